@@ -1,0 +1,127 @@
+// The vocabulary of validation.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "lathe/core/descriptor.hpp"
+#include "lathe/core/error.hpp"
+#include "lathe/core/message.hpp"
+#include "lathe/core/overlap.hpp"
+
+namespace lathe::detail {
+
+/// No view spans or counts more elements than this. It leaves the headroom that exact 64-bit sums of squares need.
+inline constexpr std::int64_t max_elements = std::int64_t{1} << 46;
+
+/// The limit on a window, a stride, a padding and the like, so that the product of two cannot overflow.
+inline constexpr std::int64_t max_parameter = std::numeric_limits<std::int32_t>::max();
+
+/// Collects the first reason to refuse a call. Each check returns whether all have passed so far, and none allocates
+/// unless it fails.
+class Check {
+ public:
+  explicit Check(std::string_view operation) : operation_(operation) {}
+
+  bool ok() const { return message_.empty(); }
+  Validation result() { return Validation(std::move(message_)); }
+
+  /// Throws if a check has failed.
+  void enforce() const {
+    if (!ok()) fail(message_);
+  }
+
+  template <class... Pieces>
+  bool that(bool condition, const Pieces&... reason) {
+    if (!condition) refuse({Piece(reason)...});
+    return ok();
+  }
+
+  bool within(std::string_view name, std::int64_t value, std::int64_t lower, std::int64_t upper = max_parameter) {
+    return that(lower <= value && value <= upper, name, " must be from ", lower, " to ", upper, ", got ", value);
+  }
+
+  /// An enumerator that came from a cast may name nothing.
+  template <class Enum>
+  bool enumerator(std::string_view name, Enum value, Enum last) {
+    return that(value <= last, name, " has the unknown value ", static_cast<int>(value));
+  }
+
+  /// Denormal scales are refused because a flush-to-zero mode would change the results.
+  bool scale(std::string_view name, float value) {
+    return that(is_finite(value) && value >= std::numeric_limits<float>::min(), name,
+                " needs a positive, finite, normal scale, got ", value);
+  }
+
+  bool quantization(std::string_view name, const TypeInfo& type, const Quantization& q) {
+    if (!type.quantized)
+      return that(q == Quantization{}, name, " is ", type.name, " and takes no quantisation, got ", q);
+    return scale(name, q.scale) &&
+           that(type.range.lower <= q.zero_point && q.zero_point <= type.range.upper, name, " needs a zero point from ",
+                type.range.lower, " to ", type.range.upper, ", got ", q.zero_point);
+  }
+
+  /// Sizes are not negative, and their product is small enough with any of the zeros left out.
+  bool sizes(std::string_view name, const Shape<NHWC>& shape, const std::array<Axis, 4>& order = NHWC::order) {
+    std::int64_t count = 1;
+    for (const Axis axis : order) {
+      const std::int64_t size = shape[axis];
+      if (!that(size >= 0, name, " has a negative size: ", InOrder<Shape<NHWC>>{shape, order}) ||
+          !that(!__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count) && count <= max_elements, name,
+                " has more than 2^46 elements: ", InOrder<Shape<NHWC>>{shape, order})) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /// What every tensor must satisfy, whatever the operator.
+  bool input(std::string_view name, const Operand& x) {
+    if (!sizes(name, x.shape, x.order)) return false;
+    for (const Axis axis : x.order) {
+      const std::int64_t stride = x.strides[axis];
+      std::int64_t reach = 0;
+      that(stride >= 0, name, " has a negative stride: ", InOrder<Position>{x.strides, x.order});
+      that(!__builtin_mul_overflow(stride, std::max<std::int64_t>(x.shape[axis], 1), &reach) && reach <= max_elements,
+           name, " spans more than 2^46 elements with the strides ", InOrder<Position>{x.strides, x.order});
+    }
+    return quantization(name, x.type, x.quantization);
+  }
+
+  bool shape(std::string_view name, const Operand& x, const Shape<NHWC>& expected) {
+    return that(x.shape == expected, name, " must have the shape ", InOrder<Shape<NHWC>>{expected, x.order}, ", got ",
+                InOrder<Shape<NHWC>>{x.shape, x.order});
+  }
+
+  bool output(std::string_view name, const Operand& y, const Shape<NHWC>& expected) {
+    return input(name, y) && shape(name, y, expected) &&
+           that(is_nested(y), name, " overlaps itself with the strides ", InOrder<Position>{y.strides, y.order});
+  }
+
+  bool quantized_as(std::string_view name, const Operand& x, const Quantization& expected) {
+    return that(x.quantization == expected, name, " must have the quantisation ", expected, ", got ", x.quantization);
+  }
+
+  bool disjoint(std::string_view output_name, const Operand& y, std::string_view input_name, const Operand& x) {
+    return ok() && that(!overlap(y, x), output_name, " must not overlap ", input_name);
+  }
+
+  /// For operators that can work in place.
+  bool same_or_disjoint(std::string_view output_name, const Operand& y, std::string_view input_name, const Operand& x) {
+    return ok() && that(coincide(y, x) || !overlap(y, x), output_name, " must be the same view as ", input_name,
+                        " or not overlap it");
+  }
+
+ private:
+  [[gnu::cold, gnu::noinline]] void refuse(std::initializer_list<Piece> reason) {
+    if (ok()) message_ = join({operation_, ": ", join(reason)});
+  }
+
+  std::string_view operation_;
+  std::string message_;
+};
+
+}  // namespace lathe::detail

@@ -1,0 +1,81 @@
+// What operators ask of their arguments.
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+#include "lathe/core/view.hpp"
+
+namespace lathe {
+
+/// `Cpu`, `OpenCL` or `Reference`.
+template <class Backend>
+concept BackendType = requires(Backend& backend) {
+  typename Backend::Memory;
+  backend.finish();
+};
+
+namespace detail {
+
+template <class X>
+using TypeOf = typename std::remove_cvref_t<X>::type;
+template <class X>
+using LayoutOf = typename std::remove_cvref_t<X>::layout;
+
+template <class T, class Layout, class Backend>
+using ViewOn = View<T, Layout, typename Backend::Memory>;
+
+/// A view, a tensor or a descriptor.
+template <class X>
+concept Described = requires(const X& x) { describe(x); };
+
+template <class X, class T, class Layout>
+concept DescribedAs = Described<X> && std::same_as<TypeOf<X>, T> && std::same_as<LayoutOf<X>, Layout>;
+
+template <class X, class Other>
+concept DescribedLike = DescribedAs<X, TypeOf<Other>, LayoutOf<Other>>;
+
+/// A view or a tensor of this type and layout in the back end's memory.
+template <class X, class T, class Layout, class Backend>
+concept InputOf = requires(const X& x) {
+  { x.const_view() } -> std::same_as<ViewOn<const T, Layout, Backend>>;
+};
+
+/// The same, and writable: not a read-only view, a const tensor or a temporary one.
+template <class Y, class T, class Layout, class Backend>
+concept OutputOf = requires(Y&& y) {
+  { std::forward<Y>(y).view() } -> std::same_as<ViewOn<T, Layout, Backend>>;
+};
+
+template <class X, class Backend>
+concept InputOn = InputOf<X, TypeOf<X>, LayoutOf<X>, Backend>;
+template <class Y, class Backend>
+concept OutputOn = OutputOf<Y, TypeOf<Y>, LayoutOf<Y>, Backend>;
+
+template <class X, class Backend>
+concept ComputeInputOn = InputOn<X, Backend> && ComputeType<TypeOf<X>>;
+
+template <class X, class Other, class Backend>
+concept InputLike = InputOf<X, TypeOf<Other>, LayoutOf<Other>, Backend>;
+template <class Y, class Other, class Backend>
+concept OutputLike = OutputOf<Y, TypeOf<Other>, LayoutOf<Other>, Backend>;
+
+/// Lets the per-element functions of `Reference` reach into an operator.
+struct Access {
+  template <class Operator>
+  static const auto& impl(const Operator& op) {
+    return op.impl_;
+  }
+};
+
+/// The base of each operator's primary `...Impl` template, which the back ends specialise.
+template <class Backend>
+struct MissingInclude {
+  static_assert(!std::is_same_v<Backend, Backend>,
+                "include this back end's header for the operator: <lathe/cpu.hpp>, <lathe/opencl.hpp>, "
+                "<lathe/reference.hpp>, or the operator's own file in the folder of that name");
+};
+
+}  // namespace detail
+}  // namespace lathe

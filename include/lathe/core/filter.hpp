@@ -1,0 +1,120 @@
+// Weights on the host, in the order that their framework stores them.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <span>
+
+#include "lathe/core/check.hpp"
+#include "lathe/core/host.hpp"
+
+namespace lathe {
+
+// o counts the output channels, i the input channels that one of them reads.
+
+/// LiteRT's convolutions and fully connected layers.
+struct Ohwi {
+  std::int64_t o = 1, h = 1, w = 1, i = 1;
+};
+
+/// PyTorch and ONNX.
+struct Oihw {
+  std::int64_t o = 1, i = 1, h = 1, w = 1;
+};
+
+/// TensorFlow, and LiteRT's depthwise filters as `Hwio{h, w, 1, channels}`.
+struct Hwio {
+  std::int64_t h = 1, w = 1, i = 1, o = 1;
+};
+
+namespace detail {
+
+/// A filter's sizes and strides, from any of the three orders.
+struct FilterLayout {
+  Ohwi size;
+  Ohwi stride;
+
+  // Products wrap: a filter that large is refused before its strides are used.
+  static constexpr std::int64_t times(std::int64_t a, std::int64_t b, std::int64_t c = 1) {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(a) * static_cast<std::uint64_t>(b) *
+                                     static_cast<std::uint64_t>(c));
+  }
+
+  constexpr FilterLayout(const Ohwi& s) : size(s), stride{times(s.h, s.w, s.i), times(s.w, s.i), s.i, 1} {}
+  constexpr FilterLayout(const Oihw& s)
+      : size{s.o, s.h, s.w, s.i}, stride{times(s.i, s.h, s.w), s.w, 1, times(s.h, s.w)} {}
+  constexpr FilterLayout(const Hwio& s)
+      : size{s.o, s.h, s.w, s.i}, stride{1, times(s.w, s.i, s.o), times(s.i, s.o), s.o} {}
+};
+
+}  // namespace detail
+
+/// Refers to weights until an operator has packed them. `data` is what a host `View` takes.
+template <class W>
+  requires ComputeType<W> || std::same_as<W, QSYMM8>
+class Filter {
+ public:
+  using Data = detail::HostData<const typename W::storage>;
+
+  Filter(Data data, const detail::FilterLayout& order)
+    requires FloatType<W>
+      : Filter(data, order, Quantization{}) {}
+
+  Filter(Data data, const detail::FilterLayout& order, const Quantization& quantization)
+    requires ComputeType<W>
+      : data_(data.pointer), layout_(order), quantization_(quantization) {
+    detail::Check check = check_size(data.capacity);
+    check.quantization("the filter", detail::TypeInfo::of<W>(), quantization);
+    check.enforce();
+  }
+
+  /// `scales` has one element for each output channel, or one for all.
+  template <detail::BorrowedArrayOf<const float> Scales>
+  Filter(Data data, const detail::FilterLayout& order, Scales&& scales)
+    requires std::same_as<W, QSYMM8>
+      : data_(data.pointer), layout_(order), scales_(scales) {
+    detail::Check check = check_size(data.capacity);
+    check.that(scales_.size() == 1 || std::ssize(scales_) == size().o, "scales must have 1 or ", size().o,
+               " elements, got ", scales_.size());
+    for (const float scale : scales_) check.scale("each channel", scale);
+    check.enforce();
+  }
+
+  /// The sizes, whichever order the weights are in.
+  const Ohwi& size() const { return layout_.size; }
+
+  typename W::storage at(std::int64_t o, std::int64_t h, std::int64_t w, std::int64_t i) const {
+    return data_[o * layout_.stride.o + h * layout_.stride.h + w * layout_.stride.w + i * layout_.stride.i];
+  }
+
+  bool per_channel() const { return scales_.size() > 1; }
+
+  /// Of the output channel `o`.
+  Quantization quantization(std::int64_t o) const {
+    if (scales_.empty()) return quantization_;
+    return {scales_[per_channel() ? static_cast<std::size_t>(o) : 0], 0};
+  }
+
+ private:
+  detail::Check check_size(std::int64_t capacity) const {
+    detail::Check check("Filter");
+    const auto [o, h, w, i] = size();
+    const Shape<NHWC> shape{o, h, w, i};
+    if (check.within("o", o, 1) && check.within("h", h, 1) && check.within("w", w, 1) && check.within("i", i, 1) &&
+        check.sizes("the filter", shape)) {
+      check.that(shape.size() <= capacity, "the sizes need ", shape.size(), " weights, the memory holds ", capacity);
+    }
+    return check;
+  }
+
+  const typename W::storage* data_;
+  detail::FilterLayout layout_;
+  Quantization quantization_;
+  std::span<const float> scales_;
+};
+
+/// Float operators take either float filter; 8-bit ones take their own type or `QSYMM8`.
+template <class W, class T>
+concept FilterTypeFor = (FloatType<T> && FloatType<W>) || (QuantizedType<T> && detail::OneOf<W, T, QSYMM8>);
+
+}  // namespace lathe

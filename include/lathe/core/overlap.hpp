@@ -1,0 +1,96 @@
+// Whether strided views share memory.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "lathe/core/descriptor.hpp"
+
+namespace lathe::detail {
+
+/// The numbers sum(stride * k) that a few bounded integers k can reach.
+///
+/// Two views overlap if the distance between their first bytes is such a number, with k >= 0 for the axes of one view
+/// and k <= 0 for those of the other. Slices of one buffer have the same strides, so their terms merge and the search
+/// meets at most two candidates an axis.
+class Lattice {
+ public:
+  void add(std::int64_t stride, Bounds<std::int64_t> k) {
+    if (stride == 0 || k.lower == k.upper) return;
+    auto* const end = terms_.data() + size_;
+    auto* const place = std::find_if(terms_.data(), end, [&](const Term& term) { return term.stride <= stride; });
+    if (place == end || place->stride != stride) {
+      std::move_backward(place, end, end + 1);
+      *place = {stride, {}};
+      ++size_;
+    }
+    place->k = {place->k.lower + k.lower, place->k.upper + k.upper};
+  }
+
+  bool reaches(std::int64_t target) const { return reaches(std::span(terms_).first(size_), target); }
+
+ private:
+  struct Term {
+    std::int64_t stride = 0;
+    Bounds<std::int64_t> k;
+  };
+
+  static bool reaches(std::span<const Term> terms, std::int64_t target) {  // NOLINT(misc-no-recursion): 9 deep at most
+    if (terms.empty()) return target == 0;
+    Bounds<std::int64_t> rest;
+    for (const Term& term : terms.subspan(1)) {
+      rest = {rest.lower + term.stride * term.k.lower, rest.upper + term.stride * term.k.upper};
+    }
+    const auto [stride, bounds] = terms.front();
+    const std::int64_t last = std::min(bounds.upper, floor_div(target - rest.lower, stride));
+    for (std::int64_t k = std::max(bounds.lower, ceil_div(target - rest.upper, stride)); k <= last; ++k) {
+      if (reaches(terms.subspan(1), target - k * stride)) return true;
+    }
+    return false;
+  }
+
+  std::array<Term, 9> terms_{};  // Largest stride first: four axes of each view, and the bytes of an element.
+  std::size_t size_ = 0;
+};
+
+/// Whether any byte belongs to both. Exact, so interleaved slices of one buffer do not overlap.
+inline bool overlap(const Operand& a, const Operand& b) {
+  if (!a.address || !b.address || a.address->allocation != b.address->allocation || a.empty() || b.empty()) {
+    return false;
+  }
+  const auto distance = static_cast<std::int64_t>(b.address->byte - a.address->byte);
+  if (distance >= a.span() * a.type.bytes || distance <= -b.span() * b.type.bytes) return false;
+
+  Lattice lattice;
+  lattice.add(1, {1 - b.type.bytes, a.type.bytes - 1});
+  for (const Axis axis : a.order) {
+    if (a.shape[axis] > 1) lattice.add(a.strides[axis] * a.type.bytes, {0, a.shape[axis] - 1});
+    if (b.shape[axis] > 1) lattice.add(b.strides[axis] * b.type.bytes, {1 - b.shape[axis], 0});
+  }
+  return lattice.reaches(distance);
+}
+
+/// Whether each element of one is the same element of the other, which is what working in place means.
+inline bool coincide(const Operand& a, const Operand& b) {
+  return a.address && b.address && a.address->allocation == b.address->allocation &&
+         a.address->byte == b.address->byte && a.type.bytes == b.type.bytes && a.shape == b.shape &&
+         std::ranges::all_of(a.order,
+                             [&](Axis axis) { return a.shape[axis] <= 1 || a.strides[axis] == b.strides[axis]; });
+}
+
+/// Whether each axis steps over all that the axes with smaller strides cover, so that no element occurs twice.
+inline bool is_nested(const Operand& x) {
+  if (x.empty()) return true;
+  for (const Axis outer : x.order) {
+    std::int64_t covered = 1;
+    for (const Axis inner : x.order) {
+      if (inner != outer && x.strides[inner] <= x.strides[outer]) covered += (x.shape[inner] - 1) * x.strides[inner];
+    }
+    if (x.shape[outer] > 1 && x.strides[outer] < covered) return false;
+  }
+  return true;
+}
+
+}  // namespace lathe::detail

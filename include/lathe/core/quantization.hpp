@@ -1,0 +1,75 @@
+// The affine map between 8-bit values and real ones.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "lathe/core/types.hpp"
+
+namespace lathe {
+
+/// real = scale * (stored - zero_point). Required for 8-bit types; the others take `{}`.
+struct Quantization {
+  float scale = 0;
+  std::int32_t zero_point = 0;
+
+  friend constexpr bool operator==(const Quantization&, const Quantization&) = default;
+};
+
+/// What an 8-bit operator with weights must know when it packs them. Float operators take `{}`.
+struct LayerQuantization {
+  Quantization input{};
+  Quantization output{};
+};
+
+/// Where a value exactly half way between two steps goes. LiteRT rounds away from zero, ONNX to even.
+enum class Ties : std::uint8_t { away, even };
+
+namespace detail {
+
+// -ffast-math lets the compiler assume that no NaN exists, so these two look at the bits.
+constexpr bool is_nan(float x) { return (std::bit_cast<std::uint32_t>(x) & 0x7fffffffU) > 0x7f800000U; }
+constexpr bool is_finite(float x) { return (std::bit_cast<std::uint32_t>(x) & 0x7fffffffU) < 0x7f800000U; }
+
+/// Hides a value from the optimiser, so that no flag can fuse, reorder or narrow the arithmetic around it.
+template <class Value>
+Value opaque(Value value) {
+  const volatile Value copy = value;
+  return copy;
+}
+
+inline double exact_product(double a, double b) { return opaque(opaque(a) * opaque(b)); }
+inline double exact_quotient(double a, double b) { return opaque(opaque(a) / opaque(b)); }
+
+/// The correctly rounded float quotient: 53 bits are enough for the second rounding to be harmless.
+inline float float_quotient(float a, float b) {
+  return opaque(static_cast<float>(exact_quotient(static_cast<double>(a), static_cast<double>(b))));
+}
+
+template <class T>
+constexpr typename T::storage saturate(std::int64_t value) {
+  return static_cast<typename T::storage>(
+      std::clamp<std::int64_t>(value, stored_range<T>.lower, stored_range<T>.upper));
+}
+
+}  // namespace detail
+
+/// saturate(round(real / scale) + zero_point), by true float division. NaN gives the zero point.
+template <QuantizedType T>
+typename T::storage quantize(float real, const Quantization& quantization, Ties ties = Ties::away) {
+  const float quotient = detail::float_quotient(real, quantization.scale);
+  if (detail::is_nan(quotient)) return detail::saturate<T>(quantization.zero_point);
+  const float magnitude = detail::is_finite(quotient) ? std::min(std::fabs(quotient), 512.0F) : 512.0F;
+  auto steps = static_cast<std::int64_t>(magnitude);
+  const float fraction = detail::opaque(magnitude - static_cast<float>(steps));
+  if (fraction > 0.5F || (fraction == 0.5F && (ties == Ties::away || steps % 2 != 0))) ++steps;
+  return detail::saturate<T>((quotient < 0 ? -steps : steps) + quantization.zero_point);
+}
+
+inline float dequantize(std::int32_t stored, const Quantization& quantization) {
+  return quantization.scale * static_cast<float>(stored - quantization.zero_point);
+}
+
+}  // namespace lathe

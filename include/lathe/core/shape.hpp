@@ -1,0 +1,173 @@
+// Layouts, axes, shapes and strides. Everything lists the outermost axis first and counts in elements.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "lathe/core/types.hpp"
+
+namespace lathe {
+
+enum class Axis : std::uint8_t { n, h, w, c };
+
+struct NHWC {
+  static constexpr std::string_view name = "NHWC";
+  static constexpr std::array order{Axis::n, Axis::h, Axis::w, Axis::c};
+};
+
+struct NCHW {
+  static constexpr std::string_view name = "NCHW";
+  static constexpr std::array order{Axis::n, Axis::c, Axis::h, Axis::w};
+};
+
+template <class Layout>
+concept LayoutType = detail::OneOf<Layout, NHWC, NCHW>;
+
+/// A set of axes: `Axis::h | Axis::w`.
+class Axes {
+ public:
+  constexpr Axes() = default;
+  constexpr Axes(Axis axis) : bits_(axis <= Axis::c ? 1U << static_cast<unsigned>(axis) : 0) {}
+
+  constexpr bool contains(Axis axis) const { return (bits_ & Axes(axis).bits_) != 0; }
+  constexpr bool empty() const { return bits_ == 0; }
+
+  friend constexpr Axes operator|(Axes a, Axes b) {
+    a.bits_ |= b.bits_;
+    return a;
+  }
+  friend constexpr bool operator==(Axes, Axes) = default;
+
+ private:
+  unsigned bits_ = 0;
+};
+
+constexpr Axes operator|(Axis a, Axis b) { return Axes(a) | Axes(b); }
+
+namespace detail {
+
+/// The member of anything with `n`, `h`, `w` and `c` that belongs to `axis`.
+template <class Quad>
+constexpr auto& along(Axis axis, Quad& quad) {
+  return axis == Axis::n ? quad.n : axis == Axis::h ? quad.h : axis == Axis::w ? quad.w : quad.c;
+}
+
+constexpr std::string_view name_of(Axis axis) {
+  return axis == Axis::n ? "n" : axis == Axis::h ? "h" : axis == Axis::w ? "w" : "c";
+}
+
+constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return a / b + (a % b > 0 ? 1 : 0); }
+constexpr std::int64_t floor_div(std::int64_t a, std::int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
+constexpr std::int64_t round_up(std::int64_t a, std::int64_t step) { return ceil_div(a, step) * step; }
+
+/// The half-open interval [begin, end).
+struct Range {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+
+  constexpr std::int64_t size() const { return end - begin; }
+  constexpr bool empty() const { return end <= begin; }
+  constexpr bool contains(std::int64_t i) const { return begin <= i && i < end; }
+};
+
+}  // namespace detail
+
+/// One element's coordinates, whatever the layout.
+struct Position {
+  std::int64_t n = 0, h = 0, w = 0, c = 0;
+
+  constexpr std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
+  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  friend constexpr bool operator==(const Position&, const Position&) = default;
+};
+
+template <LayoutType Layout>
+struct Shape;
+
+template <>
+struct Shape<NHWC> {
+  std::int64_t n = 1, h = 1, w = 1, c = 1;
+
+  constexpr std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
+  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  constexpr std::int64_t size() const { return n * h * w * c; }
+  friend constexpr bool operator==(const Shape&, const Shape&) = default;
+};
+
+template <>
+struct Shape<NCHW> {
+  std::int64_t n = 1, c = 1, h = 1, w = 1;
+
+  constexpr std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
+  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  constexpr std::int64_t size() const { return n * h * w * c; }
+  friend constexpr bool operator==(const Shape&, const Shape&) = default;
+};
+
+/// The same sizes in another layout's order: `to_layout<Layout>(Shape<NHWC>{n, h, w, c})` serves generic code.
+template <LayoutType To, LayoutType From>
+constexpr Shape<To> to_layout(const Shape<From>& shape) {
+  Shape<To> result;
+  for (const Axis axis : To::order) result[axis] = shape[axis];
+  return result;
+}
+
+/// The distances between neighbours along the three outer axes. The innermost axis is always contiguous.
+template <LayoutType Layout>
+struct Strides;
+
+template <>
+struct Strides<NHWC> {
+  std::int64_t n = 0, h = 0, w = 0;
+  static constexpr std::int64_t c = 1;
+
+  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  friend constexpr bool operator==(const Strides&, const Strides&) = default;
+};
+
+template <>
+struct Strides<NCHW> {
+  std::int64_t n = 0, c = 0, h = 0;
+  static constexpr std::int64_t w = 1;
+
+  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  friend constexpr bool operator==(const Strides&, const Strides&) = default;
+};
+
+namespace detail {
+
+/// Wraps on overflow: a shape that large is refused before its strides are used.
+template <LayoutType Layout>
+constexpr Strides<Layout> dense_strides(const Shape<Layout>& shape) {
+  const auto size = [&](std::size_t i) { return static_cast<std::uint64_t>(shape[Layout::order.at(i)]); };
+  return {static_cast<std::int64_t>(size(1) * size(2) * size(3)), static_cast<std::int64_t>(size(2) * size(3)),
+          static_cast<std::int64_t>(size(3))};
+}
+
+/// Calls `visit(Position)` for every element, in memory order.
+template <LayoutType Layout, class Visit>
+constexpr void for_each_position(const Shape<Layout>& shape, const Visit& visit) {
+  const auto [first, second, third, fourth] = Layout::order;
+  Position p;
+  for (p[first] = 0; p[first] < shape[first]; ++p[first]) {
+    for (p[second] = 0; p[second] < shape[second]; ++p[second]) {
+      for (p[third] = 0; p[third] < shape[third]; ++p[third]) {
+        for (p[fourth] = 0; p[fourth] < shape[fourth]; ++p[fourth]) visit(static_cast<const Position&>(p));
+      }
+    }
+  }
+}
+
+}  // namespace detail
+
+/// A height and a width. One number stands for both.
+struct Size2d {
+  std::int64_t h, w;
+
+  constexpr Size2d(std::int64_t both) : h(both), w(both) {}
+  constexpr Size2d(std::int64_t height, std::int64_t width) : h(height), w(width) {}
+  friend constexpr bool operator==(const Size2d&, const Size2d&) = default;
+};
+
+}  // namespace lathe

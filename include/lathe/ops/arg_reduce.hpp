@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "lathe/core/concepts.hpp"
+#include "lathe/ops/reduce.hpp"
+
+namespace lathe {
+
+enum class ArgReduce : std::uint8_t { min, max };
+
+struct ArgReduceParams {
+  ArgReduce kind = ArgReduce::max;
+  /// It keeps the size 1.
+  Axis axis = Axis::c;
+};
+
+namespace detail {
+
+inline Validation validate_arg_reduce(const ArgReduceParams& params, const Operand& x, const Operand& indices) {
+  Check check("arg_reduce");
+  check.enumerator("kind", params.kind, ArgReduce::max);
+  check.enumerator("axis", params.axis, Axis::c);
+  check.input("input", x);
+  check.output("indices", indices, reduced_shape(check, params.axis, x.shape));
+  check.within("the size of the reduced axis", x.shape[params.axis], 1);
+  check.disjoint("indices", indices, "input", x);
+  return check.result();
+}
+
+///     static void run(Backend&, const ArgReduceParams&, const ViewOn<const T, ...>& x, const ViewOn<S32, ...>&
+///     indices);
+template <class T, class Layout, class Backend>
+struct ArgReduceImpl : MissingInclude<Backend> {};
+
+template <class T, class Layout, class Backend>
+void run_arg_reduce(Backend& backend, const ArgReduceParams& params, const ViewOn<const T, Layout, Backend>& x,
+                    const ViewOn<S32, Layout, Backend>& indices) {
+  require(validate_arg_reduce(params, describe(x), describe(indices)));
+  if (!indices.empty()) ArgReduceImpl<T, Layout, Backend>::run(backend, params, x, indices);
+}
+
+}  // namespace detail
+
+template <LayoutType Layout>
+Shape<Layout> output_shape(const ArgReduceParams& params, const Shape<Layout>& input) {
+  detail::Check check("arg_reduce");
+  check.enumerator("axis", params.axis, Axis::c);
+  const Shape<NHWC> shape = detail::reduced_shape(check, params.axis, to_layout<NHWC>(input));
+  check.enforce();
+  return to_layout<Layout>(shape);
+}
+
+template <detail::Described X, detail::DescribedAs<S32, detail::LayoutOf<X>> Indices>
+Validation validate(const ArgReduceParams& params, const X& x, const Indices& indices) {
+  return detail::validate_arg_reduce(params, detail::describe(x), detail::describe(indices));
+}
+
+/// The index of the least or the greatest element along one axis: the first NaN, else the first tie.
+template <BackendType Backend, detail::ComputeInputOn<Backend> X,
+          detail::OutputOf<S32, detail::LayoutOf<X>, Backend> Indices>
+void arg_reduce(Backend& backend, const ArgReduceParams& params, const X& x, Indices&& indices) {
+  detail::run_arg_reduce<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
+                                                                 std::forward<Indices>(indices).view());
+}
+
+}  // namespace lathe

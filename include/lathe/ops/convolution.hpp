@@ -1,0 +1,200 @@
+// What `Conv2d` and `DepthwiseConv2d` have in common: all but their parameters and their kernels.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "lathe/core/concepts.hpp"
+#include "lathe/ops/activation.hpp"
+#include "lathe/ops/weights.hpp"
+#include "lathe/ops/window.hpp"
+
+namespace lathe {
+
+enum class Algorithm : std::uint8_t {
+  automatic,  ///< The fastest that keeps the error bounds.
+  direct,     ///< The plain sum of products, by GEMM or by the depthwise kernels.
+  winograd,   ///< For floats with a 3x3 window, stride 1, no dilation and one group. Spreads a NaN over its tile.
+};
+
+namespace detail {
+
+/// A convolution's parameters after validation. A depthwise convolution has one group for each input channel.
+struct ConvSpec {
+  std::string_view name;
+  WindowParams window;
+  std::int64_t groups = 1;
+  std::int64_t input_channels = 1;
+  std::int64_t output_channels = 1;
+  LayerQuantization quantization;
+  Algorithm algorithm = Algorithm::automatic;
+  Size2d expected_size = 0;
+
+  bool depthwise() const { return groups == input_channels && groups > 1; }
+
+  /// All but the type.
+  bool suits_winograd() const { return window.size == 3 && window.stride == 1 && window.dilation == 1 && groups == 1; }
+};
+
+/// A convolution's checked arguments, from which a back end packs.
+template <class T>
+struct ConvLayer {
+  ConvSpec spec;
+  Weights<T> weights;
+};
+
+/// One call's checked arguments. The output is not empty.
+template <class T, class Layout, class Memory>
+struct ConvCall {
+  Window window;
+  View<const T, Layout, Memory> x;
+  std::optional<View<const T, Layout, Memory>> residual;  ///< Floats alone. It may be `y`.
+  View<T, Layout, Memory> y;
+};
+
+inline Window resolve_window(Check& check, const ConvSpec& spec, const Shape<NHWC>& input) {
+  check.that(input.c == spec.input_channels, "input must have ", spec.input_channels, " channels, got ", input.c);
+  return resolve_window(check, spec.window, input);
+}
+
+inline Shape<NHWC> conv_output_shape(const ConvSpec& spec, const Window& window, std::int64_t batch) {
+  return {batch, window.h.output, window.w.output, spec.output_channels};
+}
+
+inline Window check_conv_call(Check& check, const ConvSpec& spec, const Operand& x, const Operand* residual,
+                              const Operand& y) {
+  check.input("input", x);
+  const Window window = resolve_window(check, spec, x.shape);
+  check.output("output", y, conv_output_shape(spec, window, x.shape.n));
+  check.quantized_as("input", x, spec.quantization.input);
+  check.quantized_as("output", y, spec.quantization.output);
+  check.disjoint("output", y, "input", x);
+  if (residual != nullptr && check.input("residual", *residual) && check.shape("residual", *residual, y.shape)) {
+    check.same_or_disjoint("output", y, "residual", *residual);
+  }
+  return window;
+}
+
+template <class Params>
+inline constexpr std::string_view operator_name{};
+
+/// `Params` must have an `operator_name` and an overload of `make_conv_spec`. A back end's `Impl` has
+///
+///     Impl(Backend&, ConvLayer<T>);
+///     void run(Backend&, const ConvCall<T, Layout, Memory>&) const;
+///     Algorithm algorithm() const;
+template <class T, class Layout, class Backend, class Params, class Impl>
+class Convolution {
+ public:
+  /// Checks and packs the weights. The caller's memory is not needed afterwards.
+  template <FilterTypeFor<T> W>
+  Convolution(Backend& backend, const Params& params, const Filter<W>& filter, std::span<const Bias<T>> bias,
+              const LayerQuantization& quantization)
+      : Convolution(backend, checked_layer(params, filter, bias, quantization)) {}
+
+  template <FilterTypeFor<T> W>
+  Convolution(Backend& backend, const Params& params, const Filter<W>& filter, std::span<const Bias<T>> bias = {})
+    requires FloatType<T>
+      : Convolution(backend, params, filter, bias, {}) {}
+
+  /// Whether the constructor would accept these arguments.
+  template <FilterTypeFor<T> W>
+  static Validation validate(const Params& params, const Filter<W>& filter, std::span<const Bias<T>> bias = {},
+                             const LayerQuantization& quantization = {}) {
+    Check check(operator_name<Params>);
+    read_layer(check, params, filter, bias, quantization);
+    return check.result();
+  }
+
+  /// Whether a call would accept these arguments.
+  Validation validate(const DescribedAs<T, Layout> auto& x, const DescribedAs<T, Layout> auto& y) const {
+    Check check(spec_.name);
+    check_conv_call(check, spec_, describe(x), nullptr, describe(y));
+    return check.result();
+  }
+
+  Validation validate(const DescribedAs<T, Layout> auto& x, const DescribedAs<T, Layout> auto& residual,
+                      const DescribedAs<T, Layout> auto& y) const
+    requires FloatType<T>
+  {
+    Check check(spec_.name);
+    const Operand addend = describe(residual);
+    check_conv_call(check, spec_, describe(x), &addend, describe(y));
+    return check.result();
+  }
+
+  Shape<Layout> output_shape(const Shape<Layout>& input) const {
+    Check check(spec_.name);
+    const Window window = resolve_window(check, spec_, to_layout<NHWC>(input));
+    check.enforce();
+    return to_layout<Layout>(conv_output_shape(spec_, window, input.n));
+  }
+
+  /// What the constructor chose; never `automatic`.
+  Algorithm algorithm() const { return impl_.algorithm(); }
+
+  /// y = activation(filter * x + bias)
+  template <InputOf<T, Layout, Backend> X, OutputOf<T, Layout, Backend> Y>
+  void operator()(Backend& backend, const X& x, Y&& y) const {
+    run(backend, x.const_view(), std::nullopt, std::forward<Y>(y).view());
+  }
+
+  /// y = activation(filter * x + bias + residual). `residual` may be `y`.
+  template <InputOf<T, Layout, Backend> X, InputOf<T, Layout, Backend> R, OutputOf<T, Layout, Backend> Y>
+  void operator()(Backend& backend, const X& x, const R& residual, Y&& y) const
+    requires FloatType<T>
+  {
+    run(backend, x.const_view(), residual.const_view(), std::forward<Y>(y).view());
+  }
+
+ private:
+  friend struct Access;
+  using Input = ViewOn<const T, Layout, Backend>;
+
+  template <class W>
+  static ConvLayer<T> read_layer(Check& check, const Params& params, const Filter<W>& filter,
+                                 std::span<const Bias<T>> bias, const LayerQuantization& quantization) {
+    ConvSpec spec = make_conv_spec(check, params, filter.size(), TypeInfo::of<T>());
+    spec.quantization = quantization;
+    const ScaleProduct rule = std::same_as<W, QASYMM8> ? ScaleProduct::rounded : ScaleProduct::exact;
+    return {spec, read_weights<T>(check, filter, bias, params.activation, quantization, rule)};
+  }
+
+  template <class W>
+  static ConvLayer<T> checked_layer(const Params& params, const Filter<W>& filter, std::span<const Bias<T>> bias,
+                                    const LayerQuantization& quantization) {
+    Check check(operator_name<Params>);
+    ConvLayer<T> layer = read_layer(check, params, filter, bias, quantization);
+    check.enforce();
+    return layer;
+  }
+
+  // Defined out of line, so that `extern template` keeps the kernels out of a translation unit.
+  Convolution(Backend& backend, ConvLayer<T> layer);
+  void run(Backend& backend, const Input& x, const std::optional<Input>& residual,
+           const ViewOn<T, Layout, Backend>& y) const;
+
+  ConvSpec spec_;
+  Impl impl_;
+};
+
+template <class T, class Layout, class Backend, class Params, class Impl>
+Convolution<T, Layout, Backend, Params, Impl>::Convolution(Backend& backend, ConvLayer<T> layer)
+    : spec_(layer.spec), impl_(backend, std::move(layer)) {}
+
+template <class T, class Layout, class Backend, class Params, class Impl>
+void Convolution<T, Layout, Backend, Params, Impl>::run(Backend& backend, const Input& x,
+                                                        const std::optional<Input>& residual,
+                                                        const ViewOn<T, Layout, Backend>& y) const {
+  Check check(spec_.name);
+  const Operand addend = residual ? describe(*residual) : Operand{};
+  const Window window = check_conv_call(check, spec_, describe(x), residual ? &addend : nullptr, describe(y));
+  check.enforce();
+  if (!y.empty()) impl_.run(backend, {window, x, residual, y});
+}
+
+}  // namespace detail
+}  // namespace lathe

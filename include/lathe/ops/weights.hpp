@@ -1,0 +1,115 @@
+// The one form in which back ends receive a filter, its bias and its rescaling, whatever the caller's type and order.
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+#include <span>
+#include <vector>
+
+#include "lathe/core/filter.hpp"
+#include "lathe/core/rescale.hpp"
+#include "lathe/ops/activation.hpp"
+
+namespace lathe::detail {
+
+template <ComputeType T>
+struct Weights {
+  /// Floats, already rounded to F16 for an F16 operator; or `stored - zero point`, from -255 to 255.
+  using Value = std::conditional_t<FloatType<T>, float, std::int16_t>;
+
+  Ohwi size;
+  std::vector<Value> values;  ///< In the order o, h, w, i.
+  std::vector<Bias<T>> bias;  ///< One for each output channel; zeros if the layer has none.
+  Bounds<Bias<T>> clamp;      ///< Real bounds for floats, stored ones for 8-bit types.
+
+  // 8-bit types alone.
+  LayerQuantization quantization;
+  std::vector<Multiplier> multipliers;  ///< One for each output channel.
+  std::int32_t signed_zero_point = 0;   ///< Added to any of `values`, it gives a number that fits `int8_t`.
+
+  /// The number of terms in one output's sum.
+  std::int64_t depth() const { return size.h * size.w * size.i; }
+
+  /// The `depth()` weights of one output channel.
+  const Value* channel(std::int64_t o) const { return values.data() + o * depth(); }
+
+  Value at(std::int64_t o, std::int64_t h, std::int64_t w, std::int64_t i) const {
+    return channel(o)[(h * size.w + w) * size.i + i];
+  }
+};
+
+/// Whether `input scale * filter scale` is rounded to float before the division by the output's scale. LiteRT does
+/// that for some layers and not for others, and a multiplier one bit off changes bytes.
+enum class ScaleProduct : std::uint8_t { exact, rounded };
+
+inline Multiplier layer_multiplier(const LayerQuantization& layer, float filter_scale, ScaleProduct rule) {
+  double product = exact_product(static_cast<double>(layer.input.scale), static_cast<double>(filter_scale));
+  if (rule == ScaleProduct::rounded && product < 0x1p127)
+    product = static_cast<double>(opaque(static_cast<float>(product)));
+  return Multiplier::from(exact_quotient(product, static_cast<double>(layer.output.scale)));
+}
+
+template <class T, class W>
+typename Weights<T>::Value weight_value(typename W::storage stored, std::int32_t zero_point) {
+  if constexpr (QuantizedType<T>) {
+    return static_cast<std::int16_t>(stored - zero_point);
+  } else {
+    return static_cast<typename T::storage>(stored);
+  }
+}
+
+/// With this, no 32-bit sum can overflow, in any order and for any input.
+template <QuantizedType T>
+void check_accumulators(Check& check, const Weights<T>& weights) {
+  for (std::int64_t o = 0; o < weights.size.o && check.ok(); ++o) {
+    std::int64_t total = 0;
+    for (const int value : std::span(weights.channel(o), static_cast<std::size_t>(weights.depth()))) {
+      total += std::abs(value);
+    }
+    const std::int64_t worst = 255 * total + std::abs(std::int64_t{weights.bias[static_cast<std::size_t>(o)]});
+    check.that(worst <= stored_range<S32>.upper, "the sum of output channel ", o, " could reach ", worst,
+               " (255 sum|filter - zero point| + |bias|), and must stay under 2^31");
+  }
+}
+
+/// The result means nothing unless the check passes.
+template <ComputeType T, FilterTypeFor<T> W>
+Weights<T> read_weights(Check& check, const Filter<W>& filter, std::span<const Bias<T>> bias,
+                        const Activation& activation, const LayerQuantization& quantization, ScaleProduct rule) {
+  const Ohwi size = filter.size();
+  check.that(bias.empty() || std::ssize(bias) == size.o, "bias must have 0 or ", size.o, " elements, got ",
+             bias.size());
+  check.quantization("input", TypeInfo::of<T>(), quantization.input);
+  check.quantization("output", TypeInfo::of<T>(), quantization.output);
+  if (!check_activation(check, activation)) return {};
+
+  Weights<T> weights;
+  weights.size = size;
+  weights.bias.assign(bias.begin(), bias.end());
+  weights.bias.resize(static_cast<std::size_t>(size.o));
+  weights.values.resize(static_cast<std::size_t>(size.o * weights.depth()));
+  const std::int32_t zero_point = filter.quantization(0).zero_point;
+  auto* value = weights.values.data();
+  for (std::int64_t o = 0; o < size.o; ++o) {
+    for (std::int64_t h = 0; h < size.h; ++h) {
+      for (std::int64_t w = 0; w < size.w; ++w) {
+        for (std::int64_t i = 0; i < size.i; ++i) *value++ = weight_value<T, W>(filter.at(o, h, w, i), zero_point);
+      }
+    }
+  }
+
+  if constexpr (FloatType<T>) {
+    weights.clamp = {activation.lower(), activation.upper()};
+  } else {
+    weights.clamp = stored_bounds<T>(activation, quantization.output);
+    weights.quantization = quantization;
+    weights.signed_zero_point = zero_point - (std::same_as<W, QASYMM8> ? 128 : 0);
+    for (std::int64_t o = 0; o < size.o; ++o) {
+      weights.multipliers.push_back(layer_multiplier(quantization, filter.quantization(o).scale, rule));
+    }
+    check_accumulators(check, weights);
+  }
+  return weights;
+}
+
+}  // namespace lathe::detail
