@@ -1,0 +1,60 @@
+cmake_minimum_required(VERSION 3.21...3.31)
+project(lathe VERSION 0.1.0 DESCRIPTION "Header-only neural-network kernels for CPUs and OpenCL GPUs" LANGUAGES CXX)
+
+include(CMakeDependentOption)
+include(GNUInstallDirs)
+
+option(LATHE_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(LATHE_BUILD_PROGRAMS "Build lathe-bench and lathe-net" ${PROJECT_IS_TOP_LEVEL})
+option(LATHE_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(LATHE_NATIVE "Build the tests and programs for this machine's instruction set" OFF)
+option(LATHE_WERROR "Treat warnings in the tests and programs as errors" OFF)
+cmake_dependent_option(LATHE_OPENCL "Offer lathe::opencl if OpenCL is found" ON "NOT CMAKE_CROSSCOMPILING" OFF)
+
+include(cmake/LatheDependencies.cmake)
+lathe_dependency(xsimd)
+lathe_dependency(fp16)
+find_package(Threads REQUIRED)
+
+add_library(lathe INTERFACE)
+add_library(lathe::lathe ALIAS lathe)
+target_compile_features(lathe INTERFACE cxx_std_20)
+target_include_directories(lathe INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(lathe INTERFACE $<BUILD_INTERFACE:lathe_xsimd> $<BUILD_INTERFACE:lathe_fp16> Threads::Threads)
+
+if(LATHE_OPENCL)
+  find_package(OpenCL QUIET)
+  if(OpenCL_FOUND)
+    include(cmake/LatheOpenCL.cmake OPTIONAL)
+  else()
+    message(STATUS "Lathe: OpenCL was not found, so there is no lathe::opencl")
+  endif()
+endif()
+
+if(LATHE_BUILD_TESTS OR LATHE_BUILD_PROGRAMS)
+  include(cmake/LatheOwnBuild.cmake)
+  include(cmake/LatheInstances.cmake)
+  lathe_add_instances(Cpu lathe::lathe)
+  lathe_add_instances(Reference lathe::lathe)
+  if(TARGET lathe::opencl)
+    lathe_add_instances(OpenCL lathe::opencl)
+  endif()
+endif()
+
+if(LATHE_BUILD_TESTS)
+  enable_testing()
+  if(EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+    add_subdirectory(tests)
+  endif()
+  add_subdirectory(examples)
+endif()
+
+if(LATHE_BUILD_PROGRAMS)
+  add_subdirectory(benchmarks)
+endif()
+
+if(LATHE_INSTALL)
+  include(cmake/LatheInstall.cmake)
+endif()
