@@ -1,0 +1,120 @@
+// The sum of products that convolutions and fully connected layers share.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "lathe/ops/convolution.hpp"
+#include "lathe/reference/definition.hpp"
+
+namespace lathe {
+namespace detail::oracle {
+
+/// One output's sum, starting from the bias of its channel.
+template <class T>
+class DotProduct {
+ public:
+  DotProduct(const Weights<T>& weights, std::int64_t channel)
+      : weights_(&weights), channel_(static_cast<std::size_t>(channel)) {
+    add(widen(weights.bias[channel_]));
+  }
+
+  /// An 8-bit sum stays under 2^31, so it is exact in a double.
+  void add(double term) {
+    sum_ += term;
+    magnitude_ += std::fabs(term);
+  }
+
+  /// The products of `count` weights from the `first` with as many inputs, which lie `stride` apart.
+  void add(std::int64_t first, std::int64_t count, const typename T::storage* x, std::int64_t stride) {
+    const auto* const w = weights_->channel(static_cast<std::int64_t>(channel_)) + first;
+    const double zero_point = weights_->quantization.input.zero_point;
+    for (std::int64_t i = 0; i < count; ++i) add((widen(x[i * stride]) - zero_point) * widen(w[i]));
+  }
+
+  Expected result() const {
+    if constexpr (FloatType<T>) {
+      const double bound = (2 * std::sqrt(widen(weights_->depth())) + 8) * u * magnitude_;
+      return roughly<T>(sum_, bound, real_bounds(weights_->clamp));
+    } else {
+      return stored(rescale(static_cast<std::int32_t>(sum_), weights_->multipliers[channel_]),
+                    weights_->quantization.output, weights_->clamp);
+    }
+  }
+
+ private:
+  const Weights<T>* weights_;
+  std::size_t channel_;
+  double sum_ = 0;
+  double magnitude_ = 0;
+};
+
+/// Serves `Conv2d` and `DepthwiseConv2d`, which has one group for each input channel.
+template <class T, class Layout>
+class GroupedConvolution {
+ public:
+  using Input = View<const T, Layout>;
+
+  GroupedConvolution(Reference& /*backend*/, ConvLayer<T> layer)
+      : layer_(std::make_shared<const ConvLayer<T>>(std::move(layer))) {}
+
+  /// `winograd` is accepted wherever the other back ends accept it, and changes nothing.
+  static Algorithm algorithm() { return Algorithm::direct; }
+
+  auto elements(const Input& x, const std::optional<Input>& residual) const {
+    Check check(layer_->spec.name);
+    const Window window = resolve_window(check, layer_->spec, to_layout<NHWC>(x.shape()));
+    return [layer = layer_, window, x, residual](const Position& p) {
+      const Ohwi& filter = layer->weights.size;
+      const std::int64_t group = p.c / (filter.o / layer->spec.groups);
+      DotProduct<T> sum(layer->weights, p.c);
+      for (std::int64_t ky = 0; ky < filter.h; ++ky) {
+        for (std::int64_t kx = 0; kx < filter.w; ++kx) {
+          const Position cell{p.n, window.h.cell(p.h, ky), window.w.cell(p.w, kx), group * filter.i};
+          if (cell.h < 0 || cell.h >= x.shape().h || cell.w < 0 || cell.w >= x.shape().w) continue;
+          sum.add((ky * filter.w + kx) * filter.i, filter.i, x.data(cell), x.strides().c);
+        }
+      }
+      if (residual) sum.add(widen((*residual)[p]));
+      return sum.result();
+    };
+  }
+
+  void run(Reference& /*backend*/, const ConvCall<T, Layout, Host>& call) const {
+    fill(call.y, elements(call.x, call.residual));
+  }
+
+ private:
+  // Shared, so that a definition may outlive its operator.
+  std::shared_ptr<const ConvLayer<T>> layer_;
+};
+
+}  // namespace detail::oracle
+
+namespace reference {
+
+/// Of `conv(backend, x, y)`, for a `Conv2d` or a `DepthwiseConv2d`.
+template <class T, class Layout, class Params, class Impl>
+Definition definition(const detail::Convolution<T, Layout, Reference, Params, Impl>& conv,
+                      const detail::InputOf<T, Layout, Reference> auto& x,
+                      const detail::DescribedAs<T, Layout> auto& y) {
+  detail::require(conv.validate(x, y));
+  return detail::oracle::define(y, detail::Access::impl(conv).elements(x.const_view(), std::nullopt));
+}
+
+/// Of `conv(backend, x, residual, y)`.
+template <FloatType T, class Layout, class Params, class Impl>
+Definition definition(const detail::Convolution<T, Layout, Reference, Params, Impl>& conv,
+                      const detail::InputOf<T, Layout, Reference> auto& x,
+                      const detail::InputOf<T, Layout, Reference> auto& residual,
+                      const detail::DescribedAs<T, Layout> auto& y) {
+  detail::require(conv.validate(x, residual, y));
+  return detail::oracle::define(y, detail::Access::impl(conv).elements(x.const_view(), residual.const_view()));
+}
+
+}  // namespace reference
+}  // namespace lathe

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <vector>
+
+#include "lathe/ops/softmax.hpp"
+#include "lathe/reference/reduce.hpp"
+
+namespace lathe {
+namespace detail {
+namespace oracle {
+
+/// Reads every row once when it is built; after that an element depends on its own input alone, so `y` may be `x`.
+template <class T, class Layout>
+class Softmax {
+ public:
+  Softmax(const SoftmaxParams& params, const View<const T, Layout>& x, const Quantization& output)
+      : params_(params), x_(x), output_(output), table_(softmax_table(params.beta, x.quantization())) {
+    if (x.empty()) return;
+    shape_ = to_layout<NHWC>(x.shape());
+    shape_[params.axis] = 1;
+    for_each_position(shape_, [&](const Position& p) {
+      const View<const T, Layout> values = reduced_part(x, params.axis, p);
+      Row row{extreme(values, true).value, 0};
+      for_each_value(values, [&](double value) { row.total += term(row.maximum - value); });
+      rows_.push_back(row);
+    });
+  }
+
+  Expected operator()(const Position& p) const {
+    Position first = p;
+    first[params_.axis] = 0;
+    const Row& row =
+        rows_[static_cast<std::size_t>(((first.n * shape_.h + first.h) * shape_.w + first.w) * shape_.c + first.c)];
+    const double below = row.maximum - widen(x_[p]);
+    if constexpr (QuantizedType<T>) {
+      return stored(softmax_steps(term(below), row.total), output_, stored_range<T>);
+    } else {
+      // 64 u for the sum, 32 u for the exponentials and the division, and the rounding of the exponent, which the
+      // exponential turns into a relative error. Near the end of F32's range an exponential may be cut off.
+      const double value = term(below) / row.total;
+      const double exponent = value > 0 ? widen(params_.beta) * below : 0;
+      return roughly<T>(value, (96 + 4 * exponent) * u * value + 0x1p-120);
+    }
+  }
+
+ private:
+  using Term = std::conditional_t<FloatType<T>, double, std::uint64_t>;
+
+  struct Row {
+    double maximum;
+    Term total;
+  };
+
+  /// Of a value that is `below` its row's maximum.
+  Term term(double below) const {
+    if constexpr (QuantizedType<T>) {
+      return table_.at(static_cast<std::size_t>(below));
+    } else {
+      return std::exp(-widen(params_.beta) * below);
+    }
+  }
+
+  SoftmaxParams params_;
+  View<const T, Layout> x_;
+  Quantization output_;
+  std::array<std::uint64_t, 256> table_;
+  Shape<NHWC> shape_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace oracle
+
+template <class T, class Layout>
+struct SoftmaxImpl<T, Layout, Reference> {
+  static void run(Reference& /*backend*/, const SoftmaxParams& params, const View<const T, Layout>& x,
+                  const View<T, Layout>& y) {
+    oracle::fill(y, oracle::Softmax<T, Layout>(params, x, y.quantization()));
+  }
+};
+
+}  // namespace detail
+
+namespace reference {
+
+template <detail::ComputeInputOn<Reference> X, detail::DescribedLike<X> Y>
+Definition definition(const SoftmaxParams& params, const X& x, const Y& y) {
+  detail::require(validate(params, x, y));
+  return detail::oracle::define(y, detail::oracle::Softmax<detail::TypeOf<X>, detail::LayoutOf<X>>(
+                                       params, x.const_view(), detail::describe(y).quantization));
+}
+
+}  // namespace reference
+}  // namespace lathe
