@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "lathe/core/check.hpp"
+#include "lathe/core/host.hpp"
+#include "lathe/core/tensor.hpp"
+#include "lathe/cpu/runtime/thread_pool.hpp"
+#include "lathe/ops/transfer.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+class Launch;
+}  // namespace lathe::detail::inline LATHE_ISA::cpu
+
+namespace lathe::inline LATHE_ISA {
+
+/// `task(index, worker)` does one piece of an operator's work. It does not throw.
+using CpuTask = detail::cpu::TaskRef;
+
+struct CpuOptions {
+  /// The calling thread counts as one. Results never depend on the number.
+  int threads = 1;
+
+  /// The caller's own pool, in place of one that `Cpu` starts. It must call `task(index, worker)` once for each index
+  /// in [0, count) and return when all are done. `worker` is in [0, threads), and no two running calls share one.
+  std::function<void(std::int64_t count, const CpuTask& task)> parallel_for{};
+
+  /// Working memory, in place of what `Cpu` would allocate. It must outlive the back end. A call that needs more is
+  /// refused; `Cpu::scratch_bytes` tells how much to lend.
+  std::span<std::byte> scratch{};
+};
+
+/// The CPU back end: threads and working memory, for one calling thread at a time. Calls return when they are done.
+class Cpu {
+ public:
+  using Memory = Host;
+
+  /// What this translation unit's flags selected, such as "avx2_fma_f16c".
+  static constexpr std::string_view instruction_set = detail::simd::instruction_set;
+
+  Cpu() = default;
+
+  explicit Cpu(CpuOptions options) : options_(std::move(options)) {
+    detail::Check check("Cpu");
+    check.within("threads", options_.threads, 1, 1024);
+    check.enforce();
+    if (options_.threads > 1 && !options_.parallel_for) {
+      pool_ = std::make_unique<detail::cpu::ThreadPool>(options_.threads);
+      pool_->start();
+    }
+  }
+
+  /// A back end that was moved from works as a new one with the calling thread alone.
+  Cpu(Cpu&& other) noexcept { *this = std::move(other); }
+  Cpu& operator=(Cpu&& other) noexcept {
+    options_ = std::exchange(other.options_, {});
+    pool_ = std::exchange(other.pool_, {});
+    scratch_ = std::exchange(other.scratch_, {});
+    scratch_bytes_ = std::exchange(other.scratch_bytes_, 0);
+    last_kernel_ = other.last_kernel_;
+    return *this;
+  }
+  Cpu(const Cpu&) = delete;
+  Cpu& operator=(const Cpu&) = delete;
+  ~Cpu() = default;
+
+  int threads() const { return options_.threads; }
+
+  /// The most working memory that a call has used so far. That much, at any alignment, is enough to lend to a back end
+  /// with as many threads for the same calls.
+  std::size_t scratch_bytes() const { return static_cast<std::size_t>(scratch_bytes_); }
+
+  /// The kernel that the last call chose, for people to read. Names may change between releases.
+  std::string_view last_kernel() const { return last_kernel_; }
+
+  /// Nothing is ever pending. This lets one piece of code serve every back end.
+  void finish() const {}
+
+ private:
+  friend class detail::cpu::Launch;
+
+  /// At least `bytes` bytes that start on a cache line.
+  std::byte* reserve(std::int64_t bytes) {
+    if (bytes == 0) return nullptr;
+    constexpr std::size_t alignment = detail::HostBuffer::alignment;
+    const std::int64_t needed = bytes + std::int64_t{alignment};
+    const std::span<std::byte> lent = options_.scratch;
+    if (lent.data() == nullptr) {
+      if (needed > scratch_bytes_) scratch_ = detail::HostBuffer(needed);
+    } else if (needed > std::ssize(lent)) {
+      detail::fail(detail::join({"Cpu: the call needs ", needed, " bytes of scratch, got ", lent.size()}));
+    }
+    scratch_bytes_ = std::max(scratch_bytes_, needed);
+    if (lent.data() == nullptr) return scratch_.data<std::byte>();
+    return lent.data() + (alignment - reinterpret_cast<std::uintptr_t>(lent.data()) % alignment);
+  }
+
+  CpuOptions options_;
+  std::unique_ptr<detail::cpu::ThreadPool> pool_;
+  detail::HostBuffer scratch_;
+  std::int64_t scratch_bytes_ = 0;
+  std::string_view last_kernel_;
+};
+
+}  // namespace lathe::inline LATHE_ISA

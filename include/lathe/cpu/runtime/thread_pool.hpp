@@ -1,0 +1,141 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "lathe/simd/isa.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// A reference to a callable `(task, worker)`, which outlives it.
+class TaskRef {
+ public:
+  template <class Body>
+  explicit TaskRef(const Body* body)
+      : body_(body),
+        call_([](const void* p, std::int64_t task, int worker) { (*static_cast<const Body*>(p))(task, worker); }) {}
+
+  void operator()(std::int64_t task, int worker) const { call_(body_, task, worker); }
+
+ private:
+  const void* body_;
+  void (*call_)(const void*, std::int64_t, int);
+};
+
+/// The calling thread, which is worker 0, and `threads - 1` others.
+///
+/// Each worker starts on its own share of the tasks, so that from one layer to the next it meets the data that its
+/// cache holds, and then takes from the others' shares, so that a little core or a late one delays nobody.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads) : shares_(static_cast<std::size_t>(threads)) {}
+
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool(ThreadPool&&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ThreadPool& operator=(ThreadPool&&) = delete;
+
+  ~ThreadPool() {
+    stopping_ = true;
+    wake();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  /// Not part of the constructor, so that the destructor joins the first threads if a later one fails to start.
+  void start() {
+    threads_.reserve(shares_.size());
+    for (std::size_t worker = 1; worker < shares_.size(); ++worker)
+      threads_.emplace_back([this, worker] { serve(worker); });
+  }
+
+  /// Returns when all tasks are done. They must not throw.
+  void run(std::int64_t tasks, const TaskRef& task) {
+    task_ = &task;
+    unfinished_.store(tasks, std::memory_order_relaxed);
+    const std::int64_t workers = std::ssize(shares_);
+    std::int64_t end = 0;
+    for (std::int64_t i = 0; Share & share : shares_) {
+      const std::int64_t size = tasks / workers + (i++ < tasks % workers ? 1 : 0);
+      share.end = end += size;
+      share.unclaimed = size;
+    }
+    if (sleepers_ > 0) wake();
+    work(0);
+    while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) std::this_thread::yield();
+  }
+
+ private:
+  /// Two cache lines, because cores fetch them in pairs.
+  struct alignas(128) Share {
+    std::atomic<std::int64_t> unclaimed = 0;
+    std::int64_t end = 0;
+  };
+
+  /// Waking a thread takes tens of microseconds, so it pays to spin across the gap between two layers.
+  template <class Condition>
+  static bool spin_until(const Condition& condition) {
+    if (condition()) return true;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(200);
+    do {
+      for (int i = 0; i < 32; ++i) {
+        if (condition()) return true;
+        simd::pause();
+      }
+    } while (std::chrono::steady_clock::now() < deadline);
+    return false;
+  }
+
+  void wake() {
+    const std::scoped_lock lock(mutex_);
+    wakeup_.notify_all();
+  }
+
+  // `task_` and `end` are read only while holding a claim, and `run` cannot return while one is unreported.
+  void work(std::size_t worker) {
+    std::int64_t finished = 0;
+    for (std::size_t i = 0; i < shares_.size(); ++i) {
+      Share& share = shares_[(worker + i) % shares_.size()];
+      std::int64_t left = share.unclaimed.load(std::memory_order_relaxed);
+      while (left > 0) {
+        if (!share.unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire,
+                                                   std::memory_order_relaxed))
+          continue;
+        (*task_)(share.end - left, static_cast<int>(worker));
+        ++finished;
+        --left;
+      }
+    }
+    if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+  }
+
+  void serve(std::size_t worker) {
+    const auto called = [&] { return shares_[worker].unclaimed > 0 || stopping_; };
+    while (!stopping_) {
+      if (!spin_until(called)) {
+        // Sequential consistency: either `run` sees this sleeper, or the sleeper sees its tasks. Any wake-up, even one
+        // that comes too late for a task, is followed by spinning, so that the next layer finds the thread ready.
+        std::unique_lock lock(mutex_);
+        ++sleepers_;
+        if (!called()) wakeup_.wait(lock);  // NOLINT(bugprone-spuriously-wake-up-functions,cert-con36-c,cert-con54-cpp)
+        --sleepers_;
+      }
+      work(worker);
+    }
+  }
+
+  std::vector<Share> shares_;
+  std::vector<std::thread> threads_;
+  std::mutex mutex_;
+  std::condition_variable wakeup_;
+  std::atomic<int> sleepers_ = 0;
+  std::atomic<bool> stopping_ = false;
+  alignas(128) std::atomic<std::int64_t> unfinished_ = 0;
+  const TaskRef* task_ = nullptr;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,94 @@
+// Loads and stores of any element into any lane that holds it, whole or in part.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/simd/portable/memory.hpp"
+
+#if defined(LATHE_SIMD_X86)
+#include "lathe/simd/x86/memory.hpp"
+#elif defined(LATHE_SIMD_NEON)
+#include "lathe/simd/neon/memory.hpp"
+#endif
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+/// In place of a count of lanes: all of them.
+struct Whole {};
+
+/// Copies up to `most` bytes, a power of two, with two overlapping moves and no call.
+template <int most = vector_bytes>
+LATHE_INLINE void copy_short(void* destination, const void* source, int bytes) {
+  constexpr int part = std::max(most / 2, 1);
+  if (bytes >= part) {
+    std::memcpy(destination, source, part);
+    std::memcpy(static_cast<char*>(destination) + (bytes - part), static_cast<const char*>(source) + (bytes - part),
+                part);
+  } else if constexpr (most > 2) {
+    copy_short<part>(destination, source, bytes);
+  }
+}
+
+/// A vector of `Lane` from as many elements: halves become floats, and bytes widen to integers or floats. Elements of
+/// the lane's size keep their bits.
+template <class Lane, class Element>
+LATHE_INLINE Vec<Lane> load(const Element* source, Whole /*count*/ = {}) {
+  if constexpr (sizeof(Lane) == sizeof(Element)) {
+    return simd::load_bits<Lane>(source);
+  } else if constexpr (std::is_same_v<Element, Half>) {
+    return simd::load_halves(source);
+  } else if constexpr (std::is_same_v<Lane, float>) {
+    return xsimd::to_float(simd::load_widened<std::int32_t>(source));
+  } else {
+    return simd::load_widened<Lane>(source);
+  }
+}
+
+/// Reads `count` elements, from 0 to a whole vector. The other lanes are zero.
+template <class Lane, class Element>
+LATHE_INLINE Vec<Lane> load(const Element* source, int count) {
+  const auto padded = simd::to_array(simd::load_prefix(source, count * static_cast<int>(sizeof(Element))));
+  return simd::load<Lane>(reinterpret_cast<const Element*>(&padded));
+}
+
+/// A whole vector if `readable` elements are enough for one, else those.
+template <class Lane, class Element>
+LATHE_INLINE Vec<Lane> load_up_to(const Element* source, std::int64_t readable) {
+  if (readable >= lanes<Lane>) [[likely]] {
+    return simd::load<Lane>(source);
+  }
+  return simd::load<Lane>(source, static_cast<int>(std::max<std::int64_t>(readable, 0)));
+}
+
+/// Floats round to halves, and 32-bit integers saturate to bytes. Lanes of the element's size keep their bits.
+template <class Element, class Lane>
+LATHE_INLINE void store(Element* destination, Vec<Lane> v, Whole /*count*/ = {}) {
+  if constexpr (sizeof(Lane) == sizeof(Element)) {
+    simd::store_bits(destination, v);
+  } else if constexpr (std::is_same_v<Element, Half>) {
+    simd::store_halves(destination, v);
+  } else {
+    const Vec<Element> bytes = simd::narrow<Element>({v, v, v, v}, Shorts(std::int16_t{0}));
+    simd::store_first<lanes<Lane>>(destination, simd::cast<std::uint8_t>(bytes));
+  }
+}
+
+/// Writes `count` elements, from 0 to a whole vector.
+template <class Element, class Lane>
+LATHE_INLINE void store(Element* destination, Vec<Lane> v, int count) {
+  constexpr int size = sizeof(Element);
+  Array<Element, lanes<Lane>> whole;
+  simd::store(&whole[0], v);
+  simd::copy_short<lanes<Lane> * size>(destination, &whole, count * size);
+}
+
+/// Covers `count` elements with `body(first, Whole{})`, and what remains with one `body(first, int count)`.
+template <class Lane, class Body>
+LATHE_INLINE void for_each_vector(std::int64_t count, const Body& body) {
+  std::int64_t i = 0;
+  for (; i + lanes<Lane> <= count; i += lanes<Lane>) body(i, Whole{});
+  if (i < count) body(i, static_cast<int>(count - i));
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::simd

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <limits>
+
+#include "lathe/simd/arithmetic.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+/// What the caller can promise a `Rescaler`, each step saving instructions.
+enum class Rescaling : std::uint8_t {
+  any,
+  shrinking,  ///< Every exponent is negative, as it is in nearly all real layers.
+  rectified,  ///< That, and a negative result may be any number up to 0, because a clamp follows.
+};
+
+namespace portable {
+
+/// Multiplies each lane by its own `Multiplier`.
+template <Rescaling promise>
+class Rescaler {
+ public:
+  LATHE_INLINE Rescaler(Ints mantissa, Ints exponent)
+      : mantissa_(mantissa),
+        left_(xsimd::max(exponent, Ints(0))),
+        right_(left_ - exponent),
+        fraction_(~simd::shift_left(Ints(-1), right_)) {}
+
+  LATHE_INLINE Ints operator()(Ints x) const {
+    if constexpr (promise == Rescaling::any) {
+      const Ints shifted = simd::shift_left(x, left_);
+      const Ints limit = (x >> 31) ^ Ints(std::numeric_limits<std::int32_t>::max());
+      x = xsimd::select(simd::shift_right(shifted, left_) == x, shifted, limit);
+    }
+    const Ints high = simd::multiply_high(x, mantissa_);
+    const Ints threshold = (fraction_ >> 1) - (high >> 31);  // One higher for negative numbers, whose ties round down.
+    return simd::shift_right(high, right_) - ((threshold - (high & fraction_)) >> 31);
+  }
+
+ private:
+  Ints mantissa_, left_, right_, fraction_;
+};
+
+}  // namespace portable
+}  // namespace lathe::detail::inline LATHE_ISA::simd

@@ -1,0 +1,127 @@
+// Vectors, and the few operations on them that are the same on every instruction set.
+//
+// xsimd's operators, `select`, `abs`, `to_float` and its integer `min` and `max` are used as they are. Its float `/`,
+// `sqrt`, `min` and `max`, its conversions and its shuffles differ between versions or CPUs: use those of simd/.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "lathe/simd/isa.hpp"
+
+/// For the small functions of an inner loop: one call left in it would spill every accumulator.
+#define LATHE_INLINE [[gnu::always_inline]] inline
+/// For a function that holds an inner loop: all that it calls is inlined, and it has the registers to itself.
+#define LATHE_KERNEL [[gnu::flatten, gnu::noinline]]
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+template <class Lane>
+using Vec = xsimd::batch<Lane, Arch>;
+
+using Floats = Vec<float>;
+using Ints = Vec<std::int32_t>;
+using Shorts = Vec<std::int16_t>;
+using Bytes = Vec<std::uint8_t>;
+
+inline constexpr int vector_bytes = sizeof(Bytes);
+
+/// How many elements of this size a vector holds.
+template <class Element>
+inline constexpr int lanes = vector_bytes / static_cast<int>(sizeof(Element));
+
+/// The unsigned lane of an element's size, for moving elements without looking at them.
+template <class Element>
+using Bits = std::conditional_t<sizeof(Element) == 1, std::uint8_t,
+                                std::conditional_t<sizeof(Element) == 2, std::uint16_t, std::uint32_t>>;
+
+template <class Element>
+concept Byte = std::is_same_v<Element, std::uint8_t> || std::is_same_v<Element, std::int8_t>;
+
+template <int value>
+using Constant = std::integral_constant<int, value>;
+
+/// Calls `body(Constant<i>{})` for i in [0, count). With a plain loop over an array of vectors, gcc -O2 keeps the array
+/// in memory.
+template <int count, class Body>
+LATHE_INLINE void unroll(const Body& body) {
+  [&]<int... i>(std::integer_sequence<int, i...>)
+      __attribute__((always_inline)) { (body(Constant<i>{}), ...); }(std::make_integer_sequence<int, count>{});
+}
+
+/// An array that `int` indexes. Like a vector, it starts out uninitialised.
+template <class Value, int count>
+struct Array {
+  Value values[static_cast<std::size_t>(count)];  // NOLINT(*-avoid-c-arrays)
+
+  LATHE_INLINE Value& operator[](int i) { return values[i]; }
+  LATHE_INLINE const Value& operator[](int i) const { return values[i]; }
+};
+
+/// The same bits as other lanes.
+template <class To, class From>
+LATHE_INLINE Vec<To> cast(Vec<From> v) {
+  return Vec<To>(reinterpret_cast<typename Vec<To>::register_type>(v.data));
+}
+
+/// A whole vector from any address. It goes through bytes, so the memory may have been written as any type.
+template <class Lane>
+LATHE_INLINE Vec<Lane> load_bits(const void* source) {
+  return simd::cast<Lane>(Bytes::load_unaligned(static_cast<const std::uint8_t*>(source)));
+}
+
+template <class Lane>
+LATHE_INLINE void store_bits(void* destination, Vec<Lane> v) {
+  simd::cast<std::uint8_t>(v).store_unaligned(static_cast<std::uint8_t*>(destination));
+}
+
+/// One scalar from any address, whatever type it was written as.
+template <class Scalar>
+LATHE_INLINE Scalar read(const void* source) {
+  Scalar scalar;
+  std::memcpy(&scalar, source, sizeof scalar);
+  return scalar;
+}
+
+template <class Lane>
+LATHE_INLINE Array<Lane, lanes<Lane>> to_array(Vec<Lane> v) {
+  Array<Lane, lanes<Lane>> array;
+  simd::store_bits(&array, v);
+  return array;
+}
+
+/// The vector of `lane(i)`: how the portable forms say what xsimd has no word for.
+template <class Lane, class Function>
+LATHE_INLINE Vec<Lane> generate(const Function& lane) {
+  Array<Lane, lanes<Lane>> array;
+  for (int i = 0; i < lanes<Lane>; ++i) array[i] = static_cast<Lane>(lane(i));
+  return simd::load_bits<Lane>(&array);
+}
+
+/// 0, 1, 2, ...
+template <class Lane>
+LATHE_INLINE Vec<Lane> iota() {
+  static constexpr auto indices = [] {
+    std::array<Lane, static_cast<std::size_t>(lanes<Lane>)> array{};
+    for (std::size_t i = 0; i < array.size(); ++i) array[i] = static_cast<Lane>(i);
+    return array;
+  }();
+  return simd::load_bits<Lane>(indices.data());
+}
+
+/// All ones in the first `count` lanes, from 0 to all of them, and zeros in the rest.
+template <class Lane>
+LATHE_INLINE Vec<Lane> first_lanes(int count) {
+  alignas(64) static constexpr auto ramp = [] {
+    std::array<std::uint8_t, 2 * sizeof(Bytes)> bytes{};
+    for (std::size_t i = 0; i < sizeof(Bytes); ++i) bytes[i] = 0xff;
+    return bytes;
+  }();
+  return simd::load_bits<Lane>(ramp.data() + (vector_bytes - count * static_cast<int>(sizeof(Lane))));
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::simd

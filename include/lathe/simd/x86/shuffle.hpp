@@ -1,0 +1,86 @@
+#pragma once
+
+#include "lathe/simd/portable/shuffle.hpp"
+#include "lathe/simd/x86/intrinsics.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+template <class Lane>
+LATHE_INLINE Array<Vec<Lane>, 2> unzip(Vec<Lane> a, Vec<Lane> b) {
+  const auto in_order = [](Ints packed) { return simd::cast<Lane>(x86::order_packed(packed)); };
+  if constexpr (sizeof(Lane) == 4) {
+    const Floats x = simd::cast<float>(a);
+    const Floats y = simd::cast<float>(b);
+    return {in_order(simd::cast<std::int32_t>(Floats(LATHE_MM(shuffle_ps)(x, y, 0x88)))),
+            in_order(simd::cast<std::int32_t>(Floats(LATHE_MM(shuffle_ps)(x, y, 0xdd))))};
+  } else if constexpr (sizeof(Lane) == 2) {
+    const Ints x = simd::cast<std::int32_t>(a);
+    const Ints y = simd::cast<std::int32_t>(b);
+    return {in_order(LATHE_MM(packs_epi32)((x << 16) >> 16, (y << 16) >> 16)),
+            in_order(LATHE_MM(packs_epi32)(x >> 16, y >> 16))};
+  } else {
+    const Shorts low(std::int16_t{0xff});
+    return {in_order(LATHE_MM(packus_epi16)(simd::cast<std::int16_t>(a) & low, simd::cast<std::int16_t>(b) & low)),
+            in_order(LATHE_MM(packus_epi16)(LATHE_MM(srli_epi16)(a, 8), LATHE_MM(srli_epi16)(b, 8)))};
+  }
+}
+
+template <class Lane>
+LATHE_INLINE Array<Vec<Lane>, 2> zip(Vec<Lane> a, Vec<Lane> b) {
+  const Ints x = simd::cast<std::int32_t>(a);
+  const Ints y = simd::cast<std::int32_t>(b);
+  constexpr int size = sizeof(Lane);
+  const Ints low = size == 1   ? LATHE_MM(unpacklo_epi8)(x, y)
+                   : size == 2 ? LATHE_MM(unpacklo_epi16)(x, y)
+                               : LATHE_MM(unpacklo_epi32)(x, y);
+  const Ints high = size == 1   ? LATHE_MM(unpackhi_epi8)(x, y)
+                    : size == 2 ? LATHE_MM(unpackhi_epi16)(x, y)
+                                : LATHE_MM(unpackhi_epi32)(x, y);
+  // The unpacks work inside each 128-bit block.
+#if LATHE_VECTOR_BITS == 512
+  const Ints first = _mm512_permutex2var_epi64(low, _mm512_setr_epi64(0, 1, 8, 9, 2, 3, 10, 11), high);
+  const Ints second = _mm512_permutex2var_epi64(low, _mm512_setr_epi64(4, 5, 12, 13, 6, 7, 14, 15), high);
+#elif LATHE_VECTOR_BITS == 256
+  const Ints first = _mm256_inserti128_si256(low, _mm256_castsi256_si128(high), 1);
+  const Ints second = _mm256_permute2x128_si256(low, high, 0x31);
+#else
+  const Ints first = low;
+  const Ints second = high;
+#endif
+  return {simd::cast<Lane>(first), simd::cast<Lane>(second)};
+}
+
+LATHE_INLINE void transpose(Array<Floats, lanes<float>>& rows) {
+  // First each 4x4 square inside a 128-bit block, then the blocks.
+  simd::unroll<lanes<float> / 4>([&](int group) {
+    Floats* const r = &rows[4 * group];
+    const Floats low01 = LATHE_MM(unpacklo_ps)(r[0], r[1]);
+    const Floats high01 = LATHE_MM(unpackhi_ps)(r[0], r[1]);
+    const Floats low23 = LATHE_MM(unpacklo_ps)(r[2], r[3]);
+    const Floats high23 = LATHE_MM(unpackhi_ps)(r[2], r[3]);
+    r[0] = LATHE_MM(shuffle_ps)(low01, low23, 0x44);
+    r[1] = LATHE_MM(shuffle_ps)(low01, low23, 0xee);
+    r[2] = LATHE_MM(shuffle_ps)(high01, high23, 0x44);
+    r[3] = LATHE_MM(shuffle_ps)(high01, high23, 0xee);
+  });
+#if LATHE_VECTOR_BITS == 512
+  simd::unroll<4>([&](int i) {
+    const __m512 even01 = _mm512_shuffle_f32x4(rows[i], rows[i + 4], 0x88);
+    const __m512 odd01 = _mm512_shuffle_f32x4(rows[i], rows[i + 4], 0xdd);
+    const __m512 even23 = _mm512_shuffle_f32x4(rows[i + 8], rows[i + 12], 0x88);
+    const __m512 odd23 = _mm512_shuffle_f32x4(rows[i + 8], rows[i + 12], 0xdd);
+    rows[i] = _mm512_shuffle_f32x4(even01, even23, 0x88);
+    rows[i + 4] = _mm512_shuffle_f32x4(odd01, odd23, 0x88);
+    rows[i + 8] = _mm512_shuffle_f32x4(even01, even23, 0xdd);
+    rows[i + 12] = _mm512_shuffle_f32x4(odd01, odd23, 0xdd);
+  });
+#elif LATHE_VECTOR_BITS == 256
+  simd::unroll<4>([&](int i) {
+    const __m256 low = _mm256_insertf128_ps(rows[i], _mm256_castps256_ps128(rows[i + 4]), 1);
+    rows[i + 4] = _mm256_permute2f128_ps(rows[i], rows[i + 4], 0x31);
+    rows[i] = low;
+  });
+#endif
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::simd
