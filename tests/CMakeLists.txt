@@ -1,0 +1,78 @@
+# The operators' tests are compiled once, without a back end, and linked into one program for each: see README.md.
+lathe_dependency(catch2)
+
+set(LATHE_TEST_OPERATORS "" CACHE STRING "Build the tests of these operators alone, such as pool2d;reduce")
+set(operators ${LATHE_TEST_OPERATORS})
+if(NOT operators)
+  set(operators conv2d depthwise_conv2d fully_connected pool2d reduce arg_reduce instance_norm elementwise softmax
+    convert fill_border im2col)
+endif()
+
+# lathe_test_objects(NAME LEVEL SOURCES...): objects that use Catch2, optimised to LEVEL whatever the build's flags.
+function(lathe_test_objects name level)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PUBLIC lathe::lathe lathe_catch2)
+  target_compile_options(${name} PRIVATE ${level})
+endfunction()
+
+lathe_test_objects(lathe_test_main -O0 harness/main.cpp harness/memory.cpp)
+
+list(TRANSFORM operators REPLACE "(.+)" "operators/\\1_test.cpp" OUTPUT_VARIABLE bodies)
+if(convert IN_LIST operators AND im2col IN_LIST operators)
+  list(APPEND bodies operators/lowering_test.cpp)
+endif()
+lathe_test_objects(lathe_test_bodies -O1 ${bodies} operators/transfer_test.cpp
+  harness/array.cpp harness/case.cpp harness/layer_case.cpp harness/random.cpp harness/run.cpp)
+
+# Defines lathe-test-cpu for Cpu, and so on. Its kernels come from the back end's library of instances; for a few
+# operators alone they are compiled here, so that the others need not even exist.
+function(lathe_add_suite backend library)
+  string(TOLOWER ${backend} folder)
+  set(target lathe-test-${folder})
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${folder}_suite.cpp)
+  add_executable(${target} ${source})
+  target_link_libraries(${target} PRIVATE lathe_test_main lathe_test_bodies ${library})
+  set(root lathe)
+  if(NOT LATHE_TEST_OPERATORS)
+    set(root instances)
+    target_link_libraries(${target} PRIVATE lathe_${folder}_instances)
+    set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -O0)
+  endif()
+
+  set(includes)
+  set(attachments "    attach_transfer<${backend}>(result);\n")
+  foreach(operator IN LISTS operators)
+    string(APPEND includes "#include <${root}/${folder}/${operator}.hpp>\n")
+    string(APPEND attachments "    attach_${operator}<${backend}>(result);\n")
+  endforeach()
+  configure_file(backends/suite.cpp.in ${source} @ONLY)
+
+  foreach(operator IN LISTS operators ITEMS transfer)
+    add_test(NAME ${folder}.${operator} COMMAND ${target} "[${operator}]")
+    set_tests_properties(${folder}.${operator} PROPERTIES LABELS ${folder})
+  endforeach()
+endfunction()
+
+lathe_add_suite(Reference lathe::lathe)
+lathe_add_suite(Cpu lathe::lathe)
+if(TARGET lathe::opencl)
+  lathe_add_suite(OpenCL lathe::opencl)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/opencl/CMakeLists.txt)
+    add_subdirectory(opencl)
+  endif()
+endif()
+
+# lathe_add_test(NAME SOURCES...): the program lathe-test-NAME, from plain Catch2 files.
+function(lathe_add_test name)
+  add_executable(lathe-test-${name} ${ARGN})
+  target_link_libraries(lathe-test-${name} PRIVATE lathe_test_main)
+  target_compile_options(lathe-test-${name} PRIVATE -O1)
+  add_test(NAME ${name} COMMAND lathe-test-${name})
+endfunction()
+
+foreach(name simd cpu_backend)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.cpp)
+    lathe_add_test(${name} ${name}_test.cpp)
+  endif()
+endforeach()

@@ -1,0 +1,134 @@
+#include "harness/layer_case.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace lathe::test {
+namespace {
+
+/// The mean and the variance of `stored - zero point` over a part of an array.
+struct Moments {
+  double mean = 0;
+  double variance = 0;
+
+  Moments(const Array& array, int64_t first, int64_t count) {
+    double squares = 0;
+    for (int64_t i = first; i < first + count; ++i) {
+      const double value = array.get(i) - array.quantization.zero_point;
+      mean += value / static_cast<double>(count);
+      squares += value * value / static_cast<double>(count);
+    }
+    variance = std::max(squares - mean * mean, 0.0);
+  }
+};
+
+void draw_float_weights(Case& test, Layer& layer, const Sizes& shape) {
+  const Type type = test.pick({Type::f32, Type::f16, test.format.type});
+  const double limit = 2 / std::sqrt(static_cast<double>(shape.h * shape.w * shape.c));
+  layer.filter = Array({type}, shape);
+  for (int64_t i = 0; i < shape.size(); ++i) layer.filter.set(i, test.real(-limit, limit));
+  if (test.chance(0.2)) return;
+  for (int64_t o = 0; o < shape.n; ++o) layer.bias.push_back(test.real(-2, 2));
+}
+
+/// The bias centres each channel's sums and the scales spread them over the output's range, since a saturated result
+/// would hide any error. Sums of few values need multipliers near 1 or above, and show an error of one.
+void draw_quantized_weights(Case& test, Layer& layer, const Sizes& shape, Data data) {
+  const Type type = test.pick({Type::qsymm8, test.format.type});
+  const Quantization input = test.quantization(test.format.type);
+  const Quantization output = test.quantization(test.format.type);
+  layer.quantization = {input, output};
+  const Quantization filter = test.quantization(type);
+  layer.filter = test.array({type}, shape, filter, test.chance(0.7) ? data : Data::spread);
+
+  const int64_t depth = shape.h * shape.w * shape.c;
+  const Moments x(test.array(test.format, {1, 1, 1, 256}, input, data), 0, 256);
+  const bool biased = test.chance(0.85);
+  const bool dyadic = test.chance(0.25);
+  for (int64_t o = 0; o < shape.n; ++o) {
+    const Moments w(layer.filter, o * depth, depth);
+    const double centre = x.mean * w.mean * static_cast<double>(depth);
+    const double deviation = std::sqrt(x.variance * (w.variance + w.mean * w.mean) * static_cast<double>(depth)) + 1;
+    if (biased) layer.bias.push_back(std::rint(test.real(-deviation, deviation) - centre));
+    double multiplier = test.magnitude(20, 80) / (deviation + (biased ? 0 : std::fabs(centre)));
+    if (dyadic) multiplier = std::exp2(std::rint(std::log2(multiplier)));
+    layer.scales.push_back(static_cast<float>(multiplier) * output.scale / input.scale);
+  }
+  if (type != Type::qsymm8) {
+    layer.filter.quantization.scale = layer.scales.front();
+    layer.scales.clear();
+  } else if (test.chance(0.15)) {
+    layer.scales.resize(1);
+  }
+}
+
+}  // namespace
+
+StoredFilter store_filter(const Layer& layer) {
+  const Sizes& size = layer.filter.shape;
+  const auto [o, h, w, i] = size;
+  if (layer.order == FilterOrder::ohwi) return {layer.filter, Ohwi{o, h, w, i}};
+  const bool oihw = layer.order == FilterOrder::oihw;
+  Array weights(layer.filter.format, oihw ? Sizes{o, i, h, w} : Sizes{h, w, i, o});
+  detail::for_each_position(size, [&](const Position& p) {
+    weights.set(oihw ? Position{p.n, p.c, p.h, p.w} : Position{p.h, p.w, p.c, p.n}, layer.filter.get(p));
+  });
+  if (oihw) return {weights, Oihw{o, i, h, w}};
+  return {weights, Hwio{h, w, i, o}};
+}
+
+Data draw_layer_data(Case& test) {
+  if (test.floating()) return test.pick({Data::spread, Data::positive});
+  return test.pick({Data::spread, Data::spread, Data::few, Data::extreme});
+}
+
+Layer draw_layer(Case& test, const Ohwi& size, Data data) {
+  Layer layer{test.format, {}, test.pick({FilterOrder::ohwi, FilterOrder::oihw, FilterOrder::hwio})};
+  const Sizes shape{size.o, size.h, size.w, size.i};
+  if (test.floating()) {
+    draw_float_weights(test, layer, shape);
+  } else {
+    draw_quantized_weights(test, layer, shape, data);
+  }
+  return layer;
+}
+
+Layer fixed_layer(Format format, const Ohwi& size, const Values& weights, const Values& bias) {
+  const Array filter = filled({format.type}, {size.o, size.h, size.w, size.i}, weights);
+  return {format, filter, FilterOrder::ohwi, {}, bias, {filter.quantization, filter.quantization}};
+}
+
+LayerCase::LayerCase(Case& test, const Layer& layer) : test_(&test), quantization_(layer.quantization) {
+  const auto [o, h, w, i] = layer.filter.shape;
+  constexpr std::array orders{"Ohwi", "Oihw", "Hwio"};
+  test.note(text("filter ", info(layer.filter.format.type).name, " o ", o, ", h ", h, ", w ", w, ", i ", i, " as ",
+                 orders.at(static_cast<std::size_t>(layer.order)), ", ", layer.filter.quantization, ", ",
+                 layer.scales.size(), " scales, ", layer.bias.size(), " biases"));
+}
+
+Array LayerCase::run(const Array& x, const Array* residual, bool in_place) const {
+  Array y(x.format, output_shape_(x.shape), quantization_.output);
+  if (residual == nullptr) {
+    test_->run(packed_.call, {in(x), out(y)});
+  } else {
+    test_->run(packed_.call, {in(x), in(*residual), in_place ? out(y, 1) : out(y)});
+  }
+  if (packed_.algorithm == Algorithm::automatic) fail("algorithm() must say what was chosen");
+  expect(y, define_(x, residual, y), packed_.algorithm);
+  return y;
+}
+
+void LayerCase::run_random(const Sizes& input, Data data, bool residuals, bool nonfinite) const {
+  Array x = test_->array(test_->format, input, quantization_.input, data);
+  if (nonfinite) test_->sprinkle(x);
+  if (!residuals || !test_->floating() || test_->chance(0.7)) {
+    run(x);
+    return;
+  }
+  Array residual = test_->array(test_->format, output_shape_(input), {}, Data::spread);
+  if (nonfinite) test_->sprinkle(residual);
+  run(x, &residual, test_->chance(0.5));
+}
+
+}  // namespace lathe::test

@@ -1,0 +1,34 @@
+// Host memory that catches stray accesses, and a count of allocations.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace lathe::test {
+
+/// Which end of a buffer touches an unreadable page. Pages are too coarse for both to.
+enum class Fence : std::uint8_t { after, before };
+
+/// Takes physical memory only where it is touched.
+class FencedMemory {
+ public:
+  FencedMemory(std::int64_t bytes, Fence fence);
+  FencedMemory(const FencedMemory&) = delete;
+  FencedMemory& operator=(const FencedMemory&) = delete;
+  ~FencedMemory();
+
+  template <class Element>
+  Element* data() const {
+    return static_cast<Element*>(data_);
+  }
+
+ private:
+  void* mapping_;
+  std::size_t mapped_;
+  void* data_;
+};
+
+/// How often any thread has called any form of `operator new`.
+std::size_t allocations();
+
+}  // namespace lathe::test

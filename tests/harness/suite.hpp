@@ -1,0 +1,104 @@
+// The back end under test, with its types erased. Each test program links one definition of `suite()`.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "harness/array.hpp"
+#include "harness/memory.hpp"
+
+namespace lathe {
+
+// Declared, not included: a change to one operator should not rebuild the tests of all.
+enum class Algorithm : std::uint8_t;
+struct ArgReduceParams;
+struct Conv2dParams;
+struct ConvertParams;
+struct DepthwiseConv2dParams;
+struct DepthwiseIm2colParams;
+struct ElementwiseParams;
+struct FillBorderParams;
+struct FullyConnectedParams;
+struct Im2colParams;
+struct InstanceNormParams;
+struct Pool2dParams;
+struct ReduceParams;
+struct SoftmaxParams;
+
+namespace test {
+
+/// Bytes in a back end's memory.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+  virtual void write(int64_t offset, std::span<const std::byte> bytes) = 0;
+  virtual void read(int64_t offset, std::span<std::byte> bytes) = 0;
+};
+
+/// A view of a buffer. The offset and the strides count elements.
+struct Slot {
+  Format format;
+  Sizes shape;
+  Quantization quantization;
+  Position strides;
+  int64_t offset = 0;
+  Buffer* buffer = nullptr;
+};
+
+/// One object of the back end's class.
+struct Device {
+  std::string name;
+  void* backend = nullptr;
+  std::function<std::unique_ptr<Buffer>(int64_t bytes, Fence)> allocate;
+  std::function<std::string()> last_kernel;
+};
+
+/// An operator with its parameters bound. The slots are its tensor arguments, in the public function's order.
+using Slots = std::span<const Slot>;
+using Call = std::function<void(const Device&, Slots)>;
+
+/// An operator with weights, packed on the first device and run on all.
+struct Packed {
+  Call call;
+  Algorithm algorithm{};
+};
+
+struct Layer;
+
+struct Suite {
+  /// They must all give the same bytes.
+  std::vector<Device> devices;
+  bool on_host = true;
+  /// Whether each call is made twice, and the second must allocate nothing.
+  bool repeats_calls = false;
+  /// The share of the random cases that this back end runs.
+  double share = 1;
+
+  Packed (*conv2d)(const Conv2dParams&, const Layer&) = nullptr;
+  Packed (*depthwise_conv2d)(const DepthwiseConv2dParams&, const Layer&) = nullptr;
+  Packed (*fully_connected)(const FullyConnectedParams&, const Layer&) = nullptr;
+  Call (*instance_norm)(Format, const InstanceNormParams&, std::span<const float> gamma, std::span<const float> beta,
+                        const LayerQuantization&) = nullptr;
+  Call (*pool2d)(const Pool2dParams&) = nullptr;
+  Call (*reduce)(const ReduceParams&) = nullptr;
+  Call (*arg_reduce)(const ArgReduceParams&) = nullptr;
+  Call (*add)(const ElementwiseParams&) = nullptr;
+  Call (*softmax)(const SoftmaxParams&) = nullptr;
+  Call (*convert)(const ConvertParams&) = nullptr;
+  Call (*fill_border)(const FillBorderParams&) = nullptr;
+  Call (*im2col)(const Im2colParams&) = nullptr;
+  Call (*depthwise_im2col)(const DepthwiseIm2colParams&) = nullptr;
+  Call col2im{};
+  Call depthwise_weights_reshape{};
+  /// Downloads the first slot into a strided view on the host, and uploads that into the second.
+  Call round_trip{};
+};
+
+const Suite& suite();
+
+}  // namespace test
+}  // namespace lathe

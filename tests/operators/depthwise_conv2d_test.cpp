@@ -1,0 +1,91 @@
+#include "lathe/reference/depthwise_conv2d.hpp"
+
+#include "harness/layer_case.hpp"
+
+namespace lathe::test {
+namespace {
+
+LayerCase depthwise(Case& t, const DepthwiseConv2dParams& params, const Layer& layer) {
+  const Sizes& filter = layer.filter.shape;
+  t.note(text("DepthwiseConv2d: ", WindowParams{{filter.h, filter.w}, params.stride, params.padding, params.dilation},
+              ", multiplier ", params.multiplier, ", ", params.activation));
+  return LayerCase::make<DepthwiseConv2d>(t, suite().depthwise_conv2d, params, layer);
+}
+
+TEST_CASE("DepthwiseConv2d matches its definition", "[depthwise_conv2d]") {
+  random_cases(160, compute_types(), [](Case& t) {
+    const WindowParams window = t.window({3, 3, 3, 3, 5, 5, 7});
+    const int64_t multiplier = t.chance(0.75) ? 1 : t.pick<int64_t>({2, 2, 3, 4, 8, 17});
+    const int64_t cost = multiplier * (window.size.h * window.size.w + 10);
+    Sizes output = t.draw_shape(200'000 / cost, 2'500'000 / cost);
+    const Data data = draw_layer_data(t);
+    const Layer layer = draw_layer(t, {output.c * multiplier, window.size.h, window.size.w, 1}, data);
+    const Activation activation = t.activation(t.format.type, layer.quantization.output);
+
+    const LayerCase op = depthwise(t, {window.stride, window.padding, window.dilation, multiplier, activation}, layer);
+    const Sizes input = t.input_for(window, output);
+    op.run_random(input, data, true, t.chance(0.12));
+    if (t.chance(0.75)) return;
+    output = {t.between(1, 2), t.between(1, 3), t.between(1, 3), output.c};
+    op.run_random(t.input_for(window, output), data, true, false);
+  });
+}
+
+TEST_CASE("DepthwiseConv2d: multiplier and dilation", "[depthwise_conv2d][cases]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    // The two channels, and then ten copies of the pair. The zero points make room for negative values.
+    for (const int64_t pairs : {1, 10}) {
+      const double zero = t.quantized() ? 5 : 0;
+      Layer layer = fixed_layer(t.format, {4 * pairs, 1, 2, 1}, {1, 1, 1, -1, 2, 0, 0, 3});
+      if (t.quantized()) {
+        layer.filter = filled({t.format.type}, layer.filter.shape, {6, 6, 6, 4, 7, 5, 5, 8}, {1, 5});
+        layer.quantization.output.zero_point = 5;
+      }
+      Array x(t.format, {1, 1, 3, 2 * pairs});
+      detail::for_each_position(
+          x.shape, [&](const Position& p) { x.set(p, static_cast<double>((p.w + 1) * (p.c % 2 == 0 ? 1 : 10))); });
+      expect_equal(depthwise(t, {.dilation = 2, .multiplier = 2}, layer).run(x),
+                   filled(t.format, {1, 1, 1, 4 * pairs}, {4 + zero, -2 + zero, 20 + zero, 90 + zero}));
+    }
+  });
+}
+
+TEST_CASE("DepthwiseConv2d: SAME padding", "[depthwise_conv2d][cases]") {
+  fixed_cases(float_types(), [](Case& t) {
+    const Layer layer = fixed_layer(t.format, {repeats, 1, 3, 1}, {1, 10, 100});
+    const Array x = image(t.format, 1, sequence(1, 6));
+    expect_pixels(depthwise(t, {.stride = 2, .padding = Padding::same()}, layer).run(x), {321, 543, 65});
+    expect_pixels(depthwise(t, {.padding = Padding::same(), .dilation = 2}, layer).run(x),
+                  {310, 420, 531, 642, 53, 64});
+  });
+}
+
+TEST_CASE("DepthwiseConv2d: tails, and rows past 2^31", "[depthwise_conv2d][cases]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const LayerCase op = depthwise(t, {}, fixed_layer(t.format, {repeats, 1, 3, 1}, {1}));
+    expect_pixels(op.run(image(t.format, 1, sequence(1, 19))), sequence(6, 54, 3));
+    Array y = image(t.format, 1, {0});
+    t.expect_refusal("DepthwiseConv2d: the window covers 1x3 cells", op.packed().call,
+                     {in(image(t.format, 1, {1, 2})), out(y)});
+    t.placement = Placement::far;
+    expect_pixels(op.run(image(t.format, 3, sequence(1, 9))), {6, 15, 24});
+  });
+}
+
+TEST_CASE("DepthwiseConv2d: saturation, a multiplier above 1 and the bias's limit", "[depthwise_conv2d][cases]") {
+  fixed_cases({Type::qasymm8}, [](Case& t) {
+    Layer layer = fixed_layer(t.format, {repeats, 2, 2, 1}, {120});
+    layer.quantization.output.scale = 1000;
+    expect_pixels(depthwise(t, {}, layer).run(image(t.format, 2, {250, 250, 250, 250})), {120});
+
+    layer = fixed_layer(t.format, {repeats, 1, 1, 1}, {1});
+    layer.quantization = {{3, 40}, {1, 100}};
+    expect_pixels(depthwise(t, {}, layer).run(image(t.format, 1, {0, 33, 47, 100}, {3, 40})), {0, 79, 121, 255});
+
+    layer = fixed_layer(t.format, {}, {127}, {2147483000});
+    expect_error("DepthwiseConv2d: the sum of output channel 0", [&] { suite().depthwise_conv2d({}, layer); });
+  });
+}
+
+}  // namespace
+}  // namespace lathe::test

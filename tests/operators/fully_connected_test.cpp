@@ -1,0 +1,74 @@
+#include "lathe/reference/fully_connected.hpp"
+
+#include <algorithm>
+
+#include "harness/layer_case.hpp"
+
+namespace lathe::test {
+namespace {
+
+LayerCase fully_connected(Case& t, const FullyConnectedParams& params, const Layer& layer) {
+  t.note(text("FullyConnected: ", params.activation));
+  return LayerCase::make<FullyConnected>(t, suite().fully_connected, params, layer);
+}
+
+TEST_CASE("FullyConnected matches its definition", "[fully_connected]") {
+  random_cases(64, compute_types(), [](Case& t) {
+    const bool flattens = t.chance(0.45);
+    Sizes input{.c = t.size(t.large || t.chance(0.2) ? 2600 : 150)};
+    if (flattens) input = {1, t.between(1, 7), t.between(1, 7), t.size(70)};
+    const int64_t depth = input.size();
+    const int64_t work = t.budget(600'000, 12'000'000) / (depth + 40);
+    const int64_t outputs = t.size(std::min<int64_t>(work / 8, t.large ? 1001 : 130));
+    const int64_t most_rows = std::min<int64_t>(work / outputs, 300);
+    const int64_t rows = t.chance(0.35) ? 1 : t.size(most_rows);
+    if (flattens) {
+      input.n = rows;
+    } else {
+      input[t.pick({Axis::n, Axis::h, Axis::w, Axis::w})] = rows;
+      if (rows <= 20 && t.chance(0.3)) input[t.pick({Axis::n, Axis::h})] *= 2;
+    }
+
+    const Data data = draw_layer_data(t);
+    const bool shaped = flattens && t.chance(0.5);
+    const Layer layer =
+        draw_layer(t, shaped ? Ohwi{outputs, input.h, input.w, input.c} : Ohwi{outputs, 1, 1, depth}, data);
+    const LayerCase op = fully_connected(t, {t.activation(t.format.type, layer.quantization.output)}, layer);
+    op.run_random(input, data, false, t.chance(0.1));
+  });
+}
+
+TEST_CASE("FullyConnected flattens in (h, w, c) order in both layouts", "[fully_connected]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const LayerCase op = fully_connected(t, {}, fixed_layer(t.format, {2, 1, 1, 4}, {1, 2, 4, 8, 0, 1, 0, 0}, {3, 0}));
+    expect_values(op.run(filled(t.format, {1, 1, 2, 2}, {1, 2, 3, 4})), {52, 2});
+    expect_values(op.run(filled(t.format, {1, 2, 2, 1}, {1, 2, 3, 4})), {52, 2});
+    expect_equal(op.run(filled(t.format, {1, 1, 2, 4}, {1, 2, 3, 4, 0, 5, 0, 1})),
+                 filled(t.format, {1, 1, 2, 2}, {52, 2, 21, 5}));
+  });
+}
+
+TEST_CASE("FullyConnected: saturation and the bias's limit", "[fully_connected][cases]") {
+  fixed_cases({Type::qasymm8}, [](Case& t) {
+    Layer layer = fixed_layer(t.format, {repeats, 1, 1, 4}, {120});
+    layer.quantization.output.scale = 1000;
+    expect_pixels(fully_connected(t, {}, layer).run(filled(t.format, {1, 1, 1, 4}, {250})), {120});
+
+    layer = fixed_layer(t.format, {}, {127}, {2147483000});
+    expect_error("FullyConnected: the sum of output channel 0", [&] { suite().fully_connected({}, layer); });
+  });
+}
+
+TEST_CASE("FullyConnected refuses bad arguments and writes nothing", "[fully_connected]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const Call call = suite().fully_connected({}, fixed_layer(t.format, {4, 1, 1, 4}, {1})).call;
+    Array y(t.format, {1, 1, 1, 4});
+    t.expect_refusal("FullyConnected: input must have 4 channels, or as many elements an image, got 3 and 6", call,
+                     {in(Array(t.format, {1, 1, 2, 3})), out(y)});
+    t.expect_refusal("output must have the shape", call, {in(Array(t.format, {2, 1, 1, 4})), out(y)});
+    t.expect_refusal("output must not overlap input", call, {in(y), out(y, 0)});
+  });
+}
+
+}  // namespace
+}  // namespace lathe::test

@@ -1,0 +1,173 @@
+#include "lathe/reference/pool2d.hpp"
+
+#include <array>
+#include <optional>
+
+#include "harness/case.hpp"
+
+namespace lathe::test {
+namespace {
+
+constexpr Pool2dParams global_average{.kind = Pool::average, .global = true};
+
+/// Runs a pool, and checks it against its definition.
+Array pool(Case& t, const Pool2dParams& params, const Array& x, std::optional<Quantization> quantization = {},
+           Array* indices = nullptr) {
+  constexpr std::array kinds{"max", "average", "l2"};
+  t.note(text("pool2d: ", kinds.at(static_cast<std::size_t>(params.kind)), ", ",
+              WindowParams{params.window, params.stride, params.padding, params.dilation},
+              params.count_padding ? ", counted" : "", params.ceil_mode ? ", ceil" : "",
+              params.global ? ", global" : ""));
+  Array y(x.format, output_shape(params, x.shape), quantization.value_or(x.quantization));
+  Arguments arguments{in(x), out(y)};
+  if (indices != nullptr) arguments.push_back(out(*indices = Array({Type::s32, x.format.order}, y.shape)));
+  t.run(suite().pool2d(params), arguments);
+  with_compute_type(x.format.type, [&]<class T>(T) {
+    expect(y, reference::definition(params, x.view<T>(), y.view<T>()));
+    if (indices != nullptr) expect(*indices, reference::definition(params, x.view<T>(), indices->view<S32>()));
+  });
+  return y;
+}
+
+bool has_no_empty_window(const Pool2dParams& params, const Sizes& input) {
+  detail::Check check("pool2d");
+  detail::resolve_window(check, params, input);
+  return check.ok();
+}
+
+TEST_CASE("pool2d matches its definition", "[pool2d]") {
+  random_cases(200, compute_types(), [](Case& t) {
+    const Pool kind = t.floating() && t.chance(0.15) ? Pool::l2 : t.pick({Pool::max, Pool::average});
+    Pool2dParams params{.kind = kind, .global = true};
+    Sizes input = t.draw_shape(20'000, 400'000);
+    while (t.chance(0.85) || !has_no_empty_window(params, input)) {
+      WindowParams window = t.window({2, 2, 2, 3, 3, 3, 3, 5, 7, 9, 13});
+      if (t.chance(0.03)) window.size = {t.between(14, 24), t.between(14, 24)};  // Past 16-bit sums.
+      if (t.chance(0.1)) window.stride = window.size;
+      const int64_t cost = window.size.h * window.size.w + 3 * window.stride.h * window.stride.w + 20;
+      params = {kind, window.size, window.stride, window.padding, window.dilation, t.chance(0.4), t.chance(0.3)};
+      input = t.input_for(window, t.draw_shape(300'000 / cost, 4'000'000 / cost));
+      if (has_no_empty_window(params, input)) break;
+    }
+    const Array x = t.draw_input(input);
+    const Quantization output = t.requantization(t.format.type, x.quantization);
+    Array indices;
+    pool(t, params, x, output, kind == Pool::max && t.chance(0.3) ? &indices : nullptr);
+  });
+}
+
+TEST_CASE("pool2d gives values worked out by hand", "[pool2d]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const Array x = image(t.format, 2, {4, 8, 12, 16, 20, 20});
+    Array indices;
+    expect_pixels(pool(t, {.window = 2}, x, {}, &indices), {20, 20});
+    expect_pixels(indices, {4, 4});
+    expect_pixels(pool(t, {.kind = Pool::average, .window = {1, 2}, .dilation = 2}, x), {8, 18});
+
+    // The last window holds a real cell, a cell of padding and a cell of overhang.
+    Pool2dParams params{Pool::average, {1, 3}, 2, {.right = 1}, 1, true, true};
+    expect_pixels(pool(t, params, image(t.format, 1, {3, 6, 9})), {6, t.floating() ? 4.5 : 5});
+    params.count_padding = false;
+    expect_pixels(pool(t, params, image(t.format, 1, {3, 6, 9})), {6, 9});
+  });
+  fixed_cases(float_types(), [](Case& t) {
+    expect_pixels(pool(t, {.kind = Pool::l2, .window = {1, 2}}, image(t.format, 1, {1, -7, 17})), {5, 13}, 1e-5);
+  });
+  fixed_cases({Type::qasymm8_signed}, [](Case& t) {
+    // Ties go away from the stored 0, not from the zero point, and counted padding is the zero point.
+    const Pool2dParams params{.kind = Pool::average, .window = {1, 2}, .padding = {.left = 1}, .count_padding = true};
+    expect_pixels(pool(t, params, image(t.format, 1, {-3, -4, 7}, {1, 50})), {24, -4, 2});
+  });
+}
+
+TEST_CASE("pool2d: F16 sums, counts and rounding", "[pool2d][cases]") {
+  fixed_cases({Type::f16}, [](Case& t) {
+    expect_pixels(pool(t, global_average, image(t.format, 9, Values(81, 1000))), {1000});
+    expect_pixels(pool(t, global_average, filled(t.format, {1, 256, 256, 2}, {1})), {1});
+    expect_pixels(pool(t, {.kind = Pool::average, .window = {1, 2}}, image(t.format, 1, {2050, 2052})), {2052});
+  });
+}
+
+TEST_CASE("pool2d: NaN by position", "[pool2d][cases]") {
+  fixed_cases(float_types(), [](Case& t) {
+    for (const std::size_t at : {0U, 9U, 18U}) {
+      Values row = sequence(0, 18);
+      row[at] = nan;
+      Array indices;
+      expect_pixels(pool(t, {.window = {1, 19}}, image(t.format, 1, row)), {nan});
+      expect_pixels(pool(t, {.global = true}, image(t.format, 1, row), {}, &indices), {nan});
+      expect_pixels(indices, {static_cast<double>(at)});
+    }
+  });
+}
+
+TEST_CASE("pool2d: exact 8-bit averages", "[pool2d][cases]") {
+  fixed_cases({Type::qasymm8}, [](Case& t) {
+    expect_pixels(pool(t, {.kind = Pool::average, .window = 2}, image(t.format, 2, {10, 11, 11, 11})), {11});
+    Values sums_to_287(41, 3);
+    sums_to_287.resize(82, 4);
+    expect_pixels(pool(t, {.kind = Pool::average, .window = {2, 41}}, image(t.format, 2, sums_to_287)), {4});
+    expect_pixels(pool(t, global_average, image(t.format, 2, sums_to_287)), {4});
+    expect_pixels(pool(t, global_average, image(t.format, 20, Values(400, 250))), {250});
+  });
+}
+
+TEST_CASE("pool2d: an empty last window, and sides mixed up", "[pool2d][cases]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    Pool2dParams params{Pool::average, {1, 2}, 2, {.left = 1, .right = 1}, 1, false, true};
+    expect_pixels(pool(t, params, image(t.format, 1, {2, 4, 8})), {2, 6});
+    params = {.kind = Pool::average, .window = {1, 4}, .stride = 4, .ceil_mode = true};
+    expect_pixels(pool(t, params, image(t.format, 1, {3, 6})), {t.floating() ? 4.5 : 5});
+    params = {.kind = Pool::average, .window = 2, .padding = {.bottom = 1}, .count_padding = true};
+    expect_pixels(pool(t, params, image(t.format, 2, {4, 8, 12, 16, 20, 24})), {12, 16, 9, 11});
+  });
+}
+
+TEST_CASE("pool2d: the start value of a maximum", "[pool2d][cases]") {
+  fixed_cases({Type::f32, Type::f16, Type::qasymm8_signed}, [](Case& t) {
+    expect_pixels(pool(t, {.window = {1, 2}, .padding = {.left = 1, .right = 1}}, image(t.format, 1, {-7, -3, -9})),
+                  {-7, -3, -3, -9});
+    const double lowest = t.floating() ? -inf : -128;
+    Array indices;
+    expect_pixels(pool(t, {.window = {1, 2}}, image(t.format, 1, {lowest, lowest})), {lowest});
+    expect_pixels(pool(t, {.window = {1, 2}}, image(t.format, 1, Values(3, lowest)), {}, &indices), {lowest, lowest});
+    expect_pixels(indices, {0, 1});
+  });
+}
+
+TEST_CASE("pool2d: narrow signed rows", "[pool2d][cases]") {
+  fixed_cases({Type::qasymm8_signed}, [](Case& t) {
+    const Array x = image(t.format, 2, {-100, 5, -3, -8, 90, 1, -7, -128, -2, -50, 127, -1});
+    expect_pixels(pool(t, {.window = 2, .stride = 2}, x), {5, -2, 127});
+    expect_pixels(pool(t, {.window = 2, .stride = 2}, x, Quantization{0.5F, -10}), {0, -14, 127});
+  });
+}
+
+TEST_CASE("pool2d: rows past 2^31", "[pool2d][cases]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    t.placement = Placement::far;
+    expect_pixels(pool(t, {.window = 2}, image(t.format, 4, sequence(1, 8))), {4, 6, 8});
+  });
+}
+
+TEST_CASE("pool2d refuses bad arguments and writes nothing", "[pool2d]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const Array x = image(t.format, 2, {1, 2, 3, 4});
+    Array y = x;
+    Array indices({Type::s32, t.format.order}, y.shape);
+    const auto refuses = [&](std::string_view reason, const Pool2dParams& params) {
+      t.expect_refusal(reason, suite().pool2d(params), {in(x), out(y)});
+    };
+    refuses("pool2d: stride must be from 1 to 2147483647, got 0x0", {.stride = 0});
+    refuses("pool2d: output must have the shape", {.window = 2});
+    refuses("would hold nothing but padding", {.stride = 2, .padding = Padding::all(1)});
+    refuses("a global pool takes no window", {.window = 2, .global = true});
+    if (t.quantized()) refuses("an L2 pool needs floats", {.kind = Pool::l2});
+    t.expect_refusal("output must not overlap input", suite().pool2d({}), {in(x), out(y, 0)});
+    t.expect_refusal("only a max pool returns indices", suite().pool2d({.kind = Pool::average}),
+                     {in(x), out(y), out(indices)});
+  });
+}
+
+}  // namespace
+}  // namespace lathe::test
