@@ -17,16 +17,16 @@ namespace lathe::detail::inline LATHE_ISA::simd {
 /// In place of a count of lanes: all of them.
 struct Whole {};
 
-/// Copies up to `most` bytes, a power of two, with two overlapping moves and no call.
-template <int most = vector_bytes>
+/// Copies a multiple of `least` bytes, up to `most`, with two overlapping moves and no call. Both are powers of two.
+template <int most = vector_bytes, int least = 1>
 LATHE_INLINE void copy_short(void* destination, const void* source, int bytes) {
-  constexpr int part = std::max(most / 2, 1);
+  constexpr int part = std::max(most / 2, least);
   if (bytes >= part) {
     std::memcpy(destination, source, part);
     std::memcpy(static_cast<char*>(destination) + (bytes - part), static_cast<const char*>(source) + (bytes - part),
                 part);
-  } else if constexpr (most > 2) {
-    copy_short<part>(destination, source, bytes);
+  } else if constexpr (part > least) {
+    copy_short<part, least>(destination, source, bytes);
   }
 }
 
@@ -80,7 +80,7 @@ LATHE_INLINE void store(Element* destination, Vec<Lane> v, int count) {
   constexpr int size = sizeof(Element);
   Array<Element, lanes<Lane>> whole;
   simd::store(&whole[0], v);
-  simd::copy_short<lanes<Lane> * size>(destination, &whole, count * size);
+  simd::copy_short<lanes<Lane> * size, size>(destination, &whole, count * size);
 }
 
 /// Covers `count` elements with `body(first, Whole{})`, and what remains with one `body(first, int count)`.

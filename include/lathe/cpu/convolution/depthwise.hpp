@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+
+#include "lathe/cpu/convolution/depthwise_nchw.hpp"
+#include "lathe/cpu/convolution/depthwise_nhwc.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+template <class T, class Layout>
+class DepthwiseConv {
+ public:
+  explicit DepthwiseConv(const ConvLayer<T>& layer) : filter_(layer) {}
+
+  void run(Cpu& cpu, const ConvArguments<T>& call) const {
+    const auto outputs = static_cast<double>(call.batch * call.window.outputs() * filter_.channels);
+    Launch launch(cpu, filter_.slide.size > 1 ? "depthwise sliding" : "depthwise by taps",
+                  outputs * static_cast<double>(call.window.taps() + 8));
+    std::conditional_t<std::same_as<Layout, NHWC>, DepthwiseNhwc<T>, DepthwiseNchw<T>>::run(launch, filter_, call);
+  }
+
+ private:
+  DepthwiseFilter<T, Layout> filter_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/cpu/convolution/depthwise_tiles.hpp"
+#include "lathe/cpu/convolution/image.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// A depthwise filter, cut into tracks and packed as `DepthwiseTiles` describes.
+template <class T, class Layout>
+struct DepthwiseFilter {
+  using Taps = simd::TapsFor<T>;
+  using Element = typename T::storage;
+  static constexpr bool nhwc = std::same_as<Layout, NHWC>;
+
+  /// Where a track starts in the window.
+  struct Tap {
+    std::int64_t ky, kx;
+  };
+
+  std::int64_t channels, multiplier;
+  Size2d size;
+  Slide slide;
+  /// Between a tile's outputs along the sliding axis. Outputs that are a dilation apart share their inputs.
+  std::int64_t spacing = 1;
+  std::int64_t tracks, words;
+  Element padding;
+  Epilogue<T> epilogue;
+  Packed<typename Taps::Value> weights;
+
+  explicit DepthwiseFilter(const ConvLayer<T>& layer)
+      : channels(layer.spec.output_channels),
+        multiplier(channels / layer.spec.input_channels),
+        size(layer.spec.window.size),
+        padding(static_cast<Element>(static_cast<Bias<T>>(layer.spec.quantization.input.zero_point))),
+        epilogue(layer.weights, layer.spec.quantization.input.zero_point + Taps::template offset<Element>) {
+    const auto sliding = [](const Size2d& both) { return nhwc ? both.w : both.h; };
+    const std::int64_t stride = sliding(layer.spec.window.stride);
+    const std::int64_t dilation = sliding(layer.spec.window.dilation);
+    const Slide wanted{static_cast<int>(sliding(size)), static_cast<int>(stride)};
+    if (wanted.size > 1 && (dilation == 1 || stride == 1) && std::ranges::count(slides, wanted) > 0) {
+      slide = wanted;
+      spacing = dilation;
+    }
+    tracks = size.h * size.w / slide.size;
+    words = ceil_div(tracks, Taps::depth);
+    pack(layer.weights);
+  }
+
+  /// Tracks past the last, which fill a word, repeat it with weights of zero.
+  Tap first_tap(std::int64_t track) const {
+    track = std::min(track, tracks - 1);
+    if (slide.size > 1) return nhwc ? Tap{track, 0} : Tap{0, track};
+    return {track / size.w, track % size.w};
+  }
+
+  /// Between the inputs that follow one another in a track.
+  std::int64_t cell_step(const WindowAxis& sliding) const { return slide.size > 1 ? sliding.dilation : sliding.stride; }
+
+  std::int64_t table_size() const { return words * Taps::depth * slide.cells(Taps::outputs); }
+
+  /// Calls `locate(track)` for a function from a cell to its address, and fills the table with those.
+  template <class Locate>
+  void fill_table(const Element** table, const Locate& locate) const {
+    const int cells = slide.cells(Taps::outputs);
+    for (std::int64_t track = 0; track < words * Taps::depth; ++track) {
+      const auto address = locate(track);
+      const Element** const entries = table + track / Taps::depth * cells * Taps::depth + track % Taps::depth;
+      for (int cell = 0; cell < cells; ++cell) entries[cell * Taps::depth] = address(cell);
+    }
+  }
+
+  /// The arguments of the kernel that belong to the filter, from one channel on. In NHWC that is channel 0.
+  template <class Out>
+  DepthwiseTiles<T, Out> tiles(const Element* const* table, std::int64_t channel) const {
+    return {.table = table,
+            .words = words,
+            .weights = weights.data() + channel * words * slide.size * Taps::depth,
+            .bias = epilogue.bias() + channel};
+  }
+
+ private:
+  void pack(const Weights<T>& source) {
+    constexpr std::int64_t width = nhwc ? Taps::width : 1;
+    weights = Packed<typename Taps::Value>(round_up(channels, width) * words * slide.size * Taps::depth);
+    for (std::int64_t start = 0; start < channels; start += width) {
+      const std::int64_t first = std::min(start, std::max<std::int64_t>(channels - width, 0));
+      for (std::int64_t track = 0; track < tracks; ++track) {
+        const auto [ky, kx] = first_tap(track);
+        for (int tap = 0; tap < slide.size; ++tap) {
+          const std::int64_t place = (start * words + track / Taps::depth * width) * slide.size + tap * width;
+          for (std::int64_t lane = 0; lane < std::min(width, channels); ++lane) {
+            weights[(place + lane) * Taps::depth + track % Taps::depth] =
+                source.at(first + lane, ky + (nhwc ? 0 : tap), kx + (nhwc ? tap : 0), 0);
+          }
+        }
+      }
+    }
+  }
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,193 @@
+// Depthwise convolution in NCHW: tiles slide down the planes.
+//
+// The lanes run along a row, so they need its padding in place and, with a stride, its cells sorted by phase. Each
+// block of a plane is therefore first copied into *sheets* that fit the nearest cache: one for each phase that a track
+// reads.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+
+#include "lathe/cpu/convolution/depthwise_filter.hpp"
+#include "lathe/cpu/convolution/lines.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+template <class T>
+class DepthwiseNchw {
+ public:
+  static void run(Launch& launch, const DepthwiseFilter<T, NCHW>& filter, const ConvArguments<T>& call) {
+    const DepthwiseNchw plan(launch, filter, call);
+    launch.reserve(plan.scratch_);
+    launch.run(call.batch * plan.channels_.parts() * plan.bands_.parts(),
+               [&](std::int64_t task, Scratch scratch) { plan.run_task(task, scratch); });
+  }
+
+ private:
+  using Taps = simd::TapsFor<T>;
+  using Element = typename T::storage;
+  using Sum = typename Taps::Sum;
+  static constexpr std::int64_t sheet_budget = 16384 / sizeof(Sum);
+
+  /// Outputs of some planes: `rows` of them from `first` on and `spacing` apart, each of `columns` cells.
+  struct Block {
+    Position first;
+    std::int64_t planes, rows, columns;
+  };
+
+  DepthwiseNchw(const Launch& launch, const DepthwiseFilter<T, NCHW>& filter, const ConvArguments<T>& call)
+      : filter_(&filter), call_(&call) {
+    const auto& [h, w] = call.window;
+    columns_ = Partition::at_most(w.output, 256, Taps::width);
+    const std::int64_t columns = std::min(columns_.largest(), w.output);
+
+    // Taps that are `phases_` apart read the same sheet, `shift_` cells further on, unless that is too far to pay.
+    phases_ = w.stride / std::gcd(w.stride, w.dilation);
+    shift_ = phases_ * w.dilation / w.stride;
+    if (phases_ > w.size || shift_ > std::max<std::int64_t>(columns, 16)) phases_ = w.size;
+    sheets_ = phases_ * (filter.slide.size > 1 ? 1 : h.size);
+    overlap_ = (w.size - 1) / phases_ * shift_;
+    pitch_ = round_up(columns + overlap_, Taps::width);
+
+    const std::int64_t class_rows = ceil_div(h.output, filter.spacing);
+    const std::int64_t row_cells = sheets_ * pitch_ * filter.slide.stride;
+    block_rows_ = Partition::at_most(class_rows, sheet_budget / row_cells, Taps::outputs).largest();
+    sheet_size_ = filter.slide.cells(static_cast<int>(block_rows_)) * pitch_;
+    planes_ = std::clamp<std::int64_t>(sheet_budget / (sheets_ * sheet_size_), 1, filter.channels);
+    sum_stride_ = block_rows_ * columns + Taps::width;
+
+    channels_ = Partition(filter.channels, ceil_div(launch.tasks_wanted(), call.batch));
+    bands_ = Partition(h.output, ceil_div(launch.tasks_wanted(), call.batch * channels_.parts()),
+                       block_rows_ * filter.spacing);
+    table_ = scratch_.add<const Element*>(filter.table_size() * (block_rows_ / Taps::outputs));
+    stage_ = scratch_.add<Element>(planes_ * sheets_ * sheet_size_ + pitch_ + simd::lanes<Element>);
+    sums_ = scratch_.add<Sum>(planes_ * sum_stride_);
+  }
+
+  void run_task(std::int64_t task, Scratch scratch) const {
+    const Range band = bands_[task % bands_.parts()];
+    task /= bands_.parts();
+    const Range channels = channels_[task % channels_.parts()];
+    const std::int64_t n = task / channels_.parts();
+    const std::int64_t spacing = filter_->spacing;
+    fill_tables(scratch);
+
+    // When a plane is one block, all blocks have their padding in the same cells, which need filling only once.
+    const bool whole_planes = columns_.parts() == 1 && spacing == 1 && band.size() <= block_rows_;
+    for (std::int64_t c = channels.begin; c < channels.end; c += planes_) {
+      for (std::int64_t top = band.begin; top < band.end; top += block_rows_ * spacing) {
+        for (std::int64_t row = top; row < std::min(top + spacing, band.end); ++row) {
+          for (std::int64_t part = 0; part < columns_.parts(); ++part) {
+            const Block block{{n, row, columns_[part].begin, c},
+                              std::min(planes_, channels.end - c),
+                              std::min(block_rows_, ceil_div(band.end - row, spacing)),
+                              columns_[part].size()};
+            stage(block, scratch[stage_], !whole_planes || c == channels.begin);
+            convolve(block, scratch);
+          }
+        }
+      }
+    }
+  }
+
+  /// One table for each tile of a block's height. They point into the sheets, and so serve every block.
+  void fill_tables(Scratch scratch) const {
+    for (std::int64_t tile = 0; tile < block_rows_ / Taps::outputs; ++tile) {
+      filter_->fill_table(scratch[table_] + tile * filter_->table_size(), [&](std::int64_t track) {
+        const auto [ky, kx] = filter_->first_tap(track);
+        const Element* const top = scratch[stage_] + (ky * phases_ + kx % phases_) * planes_ * sheet_size_ +
+                                   kx / phases_ * shift_ + tile * Taps::outputs * filter_->slide.stride * pitch_;
+        return [top, pitch = pitch_](int cell) { return top + cell * pitch; };
+      });
+    }
+  }
+
+  void stage(const Block& block, Element* sheets, bool refill) const {
+    const auto& [h, w] = call_->window;
+    const DepthwiseFilter<T, NCHW>& filter = *filter_;
+    if (refill) fill_line(sheets, planes_ * sheets_ * sheet_size_, filter.padding);
+
+    // A sheet is itself a strided window of one tap over the input.
+    const auto real = [](const WindowAxis& axis, std::int64_t first, std::int64_t step, std::int64_t count) {
+      return WindowAxis{.input = axis.input, .output = count, .stride = step, .before = -first}.real_outputs(0);
+    };
+    const std::int64_t row_step = filter.cell_step(h);
+    for (std::int64_t sheet = 0; sheet < sheets_; ++sheet) {
+      const std::int64_t top = h.cell(block.first.h, sheet / phases_);
+      const std::int64_t left = w.cell(block.first.w, sheet % phases_);
+      const Range rows = real(h, top, row_step, filter.slide.cells(static_cast<int>(block.rows)));
+      const Range columns = real(w, left, w.stride, block.columns + overlap_);
+      if (rows.empty() || columns.empty()) continue;
+      const Element* const source =
+          call_->x.at({block.first.n, top + rows.begin * row_step, left + columns.begin * w.stride, 0});
+      for (std::int64_t plane = 0; plane < block.planes; ++plane) {
+        const std::int64_t channel =
+            filter.multiplier == 1 ? block.first.c + plane : (block.first.c + plane) / filter.multiplier;
+        copy_lines<Element>({sheets + (sheet * planes_ + plane) * sheet_size_ + rows.begin * pitch_ + columns.begin,
+                             pitch_, source + channel * call_->x.strides.c, row_step * call_->x.strides.h, rows.size(),
+                             columns.size(), w.stride, call_->x.end, filter.padding});
+      }
+    }
+  }
+
+  void convolve(const Block& block, Scratch scratch) const {
+    const DepthwiseFilter<T, NCHW>& filter = *filter_;
+    const auto slide = [&]<class Out>(Matrix<Out> result, std::int64_t plane_stride, const Bounds<float>* clamp) {
+      for (std::int64_t row = 0; row < block.rows; row += Taps::outputs) {
+        auto t = filter.template tiles<Out>(scratch[table_] + row / Taps::outputs * filter.table_size(), block.first.c);
+        t.length = block.columns;
+        t.outputs = static_cast<int>(std::min<std::int64_t>(block.rows - row, Taps::outputs));
+        t.tiles = {0, block.planes};
+        t.input_step = sheet_size_;
+        t.result_step = plane_stride;
+        t.result = result.from(row, 0);
+        t.clamp = clamp;
+        slide_tiles<NCHW>(filter.slide, t);
+      }
+    };
+
+    const Image<Element>& y = call_->y;
+    const Image<const Element>& residual = call_->residual;
+    if constexpr (FloatType<T>) {
+      if (residual.data == nullptr && block.columns >= Taps::width) {
+        return slide(Matrix<Element>{y.at(block.first), y.strides.h * filter.spacing}, y.strides.c,
+                     filter.epilogue.clamp());
+      }
+    }
+
+    // The sums have no gaps between rows, so a dense output takes a whole plane's as one line.
+    slide(Matrix<Sum>{scratch[sums_], block.columns}, sum_stride_, nullptr);
+    const auto joined = [&](const auto& image) {
+      return image.data == nullptr || image.strides.h * filter.spacing == block.columns;
+    };
+    const std::int64_t rows = joined(y) && joined(residual) ? block.rows : 1;
+    Position first = block.first;
+    for (std::int64_t row = 0; row < block.rows; row += rows, first.h += filter.spacing) {
+      const auto planes = [&]<class E>(const Image<E>& image) {
+        return image.data == nullptr ? Matrix<E>{} : Matrix<E>{image.at(first), image.strides.c};
+      };
+      filter.epilogue.template finish<NCHW>({{scratch[sums_] + row * block.columns, sum_stride_},
+                                             planes(residual),
+                                             planes(y),
+                                             block.planes,
+                                             rows * block.columns,
+                                             block.first.c});
+    }
+  }
+
+  const DepthwiseFilter<T, NCHW>* filter_;
+  const ConvArguments<T>* call_;
+  Partition channels_, bands_, columns_;
+  std::int64_t phases_ = 1, shift_ = 0, overlap_ = 0;
+  std::int64_t sheets_ = 1, pitch_ = 0, sheet_size_ = 0;  // In scratch: [sheet][plane][row][pitch].
+  std::int64_t planes_ = 1, block_rows_ = 0, sum_stride_ = 0;
+
+  ScratchPlan scratch_;
+  Slot<const Element*> table_;
+  Slot<Element> stage_;
+  Slot<Sum> sums_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

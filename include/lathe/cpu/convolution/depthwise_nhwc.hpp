@@ -1,0 +1,184 @@
+// Depthwise convolution in NHWC: tiles slide along the rows, and read the input where it lies.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/cpu/convolution/depthwise_filter.hpp"
+#include "lathe/cpu/convolution/lines.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+template <class T>
+class DepthwiseNhwc {
+ public:
+  static void run(Launch& launch, const DepthwiseFilter<T, NHWC>& filter, const ConvArguments<T>& call) {
+    const DepthwiseNhwc plan(launch, filter, call);
+    launch.reserve(plan.scratch_);
+    launch.run(call.batch * plan.rows_.parts() * plan.columns_.parts(),
+               [&](std::int64_t task, Scratch scratch) { plan.run_task(task, scratch); });
+  }
+
+ private:
+  using Taps = simd::TapsFor<T>;
+  using Element = typename T::storage;
+  using Sum = typename Taps::Sum;
+
+  /// The real cells that a task reads: `origin` is the one at the start of both ranges.
+  struct Source {
+    const Element* origin;
+    Range rows, columns;
+    std::int64_t row_stride, pixel_stride;
+  };
+
+  DepthwiseNhwc(const Launch& launch, const DepthwiseFilter<T, NHWC>& filter, const ConvArguments<T>& call)
+      : filter_(&filter), call_(&call), staged_(filter.multiplier > 1 || filter.channels < Taps::width) {
+    const auto& [h, w] = call.window;
+    const std::int64_t channels = filter.channels;
+    // A task's input rows should survive in the second cache from one output row to the next.
+    const std::int64_t row_elements = 65536 / std::min(h.extent(), h.input);
+    columns_ = Partition::at_most(w.output, row_elements / (channels * w.stride), Taps::outputs * filter.spacing);
+    const std::int64_t row_parts = ceil_div(launch.tasks_wanted(), call.batch * columns_.parts());
+    rows_ = Partition(h.output, staged_ ? std::max(row_parts, ceil_div(h.output * h.stride, 8)) : row_parts);
+    tiles_per_pass_ = std::max<std::int64_t>(3072 / (Taps::outputs * channels), 1);
+
+    const auto reach = [](const WindowAxis& axis, std::int64_t outputs) {
+      return std::min((std::min(outputs, axis.output) - 1) * axis.stride + axis.extent(), axis.input);
+    };
+    table_ = scratch_.add<const Element*>(filter.table_size());
+    padding_ = scratch_.add<Element>(channels + simd::lanes<Element>);
+    sums_ = scratch_.add<Sum>(tiles_per_pass_ * Taps::outputs * channels + Taps::width);
+    stage_ = scratch_.add<Element>(
+        staged_ ? reach(h, rows_.largest()) * reach(w, columns_.largest()) * channels + 2 * simd::lanes<Element> : 0);
+  }
+
+  static Range real_cells(const WindowAxis& axis, Range outputs) {
+    const std::int64_t begin = std::clamp<std::int64_t>(axis.cell(outputs.begin), 0, axis.input - 1);
+    return {begin, std::min(axis.cell(outputs.end - 1) + axis.extent(), axis.input)};
+  }
+
+  void run_task(std::int64_t task, Scratch scratch) const {
+    const Range columns = columns_[task % columns_.parts()];
+    task /= columns_.parts();
+    const Range rows = rows_[task % rows_.parts()];
+    const std::int64_t n = task / rows_.parts();
+
+    Source source{nullptr, real_cells(call_->window.h, rows), real_cells(call_->window.w, columns), call_->x.strides.h,
+                  call_->x.strides.w};
+    source.origin = call_->x.at({n, source.rows.begin, source.columns.begin, 0});
+    if (staged_) source = stage(source, scratch[stage_]);
+    fill_line(scratch[padding_], filter_->channels, filter_->padding);
+
+    for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+      for (std::int64_t first = columns.begin; first < std::min(columns.begin + filter_->spacing, columns.end);
+           ++first) {
+        run_line(source, {n, row, first, 0}, ceil_div(columns.end - first, filter_->spacing), scratch);
+      }
+    }
+  }
+
+  /// Copies the cells with each channel `multiplier` times, into memory where a vector may be read from any pixel.
+  LATHE_KERNEL Source stage(const Source& source, Element* copy) const {
+    const std::int64_t multiplier = filter_->multiplier;
+    const std::int64_t channels = filter_->channels / multiplier;
+    const std::int64_t width = std::max<std::int64_t>(source.columns.size(), 0);
+    const bool joined = source.pixel_stride == channels;
+    const std::int64_t length = joined ? width * channels : channels;
+    Element* to = copy;
+    for (std::int64_t row = 0; row < source.rows.size(); ++row) {
+      for (std::int64_t pixel = 0; pixel < (joined ? 1 : width); ++pixel, to += length * multiplier) {
+        const Element* const from = source.origin + row * source.row_stride + pixel * source.pixel_stride;
+        for (std::int64_t i = 0; multiplier <= 2 && i < length; i += simd::lanes<Element>) {
+          const auto v = simd::load_up_to<simd::Bits<Element>>(from + i, length - i);
+          const auto doubled = simd::zip(v, v);
+          simd::store_bits(to + i * multiplier, multiplier == 1 ? v : doubled[0]);
+          if (multiplier == 2) simd::store_bits(to + 2 * i + simd::lanes<Element>, doubled[1]);
+        }
+        for (std::int64_t i = 0; multiplier > 2 && i < length; ++i) fill_line(to + i * multiplier, multiplier, from[i]);
+      }
+    }
+    return {copy, source.rows, source.columns, width * filter_->channels, filter_->channels};
+  }
+
+  /// `count` outputs of one row, from `first` on and `spacing` apart.
+  void run_line(const Source& source, Position first, std::int64_t count, Scratch scratch) const {
+    const auto& [h, w] = call_->window;
+    const DepthwiseFilter<T, NHWC>& filter = *filter_;
+    const std::int64_t tile_width = Taps::outputs * filter.spacing;
+    const std::int64_t tile_extent = (tile_width - filter.spacing) * w.stride + w.extent();
+    const std::int64_t step = filter.cell_step(w);
+    const bool rows_inside = h.cell(first.h) >= 0 && h.cell(first.h) + h.extent() <= h.input;
+
+    while (count > 0) {
+      // A table without padding serves all the tiles up to the next that has some.
+      std::int64_t tiles = 1;
+      const std::int64_t room = source.columns.end - w.cell(first.w) - tile_extent;
+      if (rows_inside && w.cell(first.w) >= 0 && room > 0) {
+        tiles = std::max<std::int64_t>(std::min(room / (tile_width * w.stride) + 1, count / Taps::outputs), 1);
+      }
+      filter.fill_table(scratch[table_], [&](std::int64_t track) {
+        const auto [ky, kx] = filter.first_tap(track);
+        const std::int64_t row = h.cell(first.h, ky) - source.rows.begin;
+        const std::int64_t start = w.cell(first.w, kx) - source.columns.begin;
+        const Range real{0, row >= 0 && row < source.rows.size() ? source.columns.size() : 0};
+        return [=, padding = static_cast<const Element*>(scratch[padding_])](int cell) {
+          const std::int64_t column = start + cell * step;
+          return real.contains(column) ? source.origin + row * source.row_stride + column * source.pixel_stride
+                                       : padding;
+        };
+      });
+      const int outputs = static_cast<int>(std::min<std::int64_t>(count, Taps::outputs));
+      run_tiles(first, tiles, outputs, tile_width * w.stride * source.pixel_stride, scratch);
+      first.w += tiles * tile_width;
+      count -= tiles * outputs;
+    }
+  }
+
+  void run_tiles(const Position& first, std::int64_t tiles, int outputs, std::int64_t input_step,
+                 Scratch scratch) const {
+    const DepthwiseFilter<T, NHWC>& filter = *filter_;
+    const auto line = [&]<class E>(const Image<E>& image) {
+      return image.data == nullptr ? Matrix<E>{} : Matrix<E>{image.at(first), image.strides.w * filter.spacing};
+    };
+    const auto slide = [&]<class Out>(Matrix<Out> result, Range part, const Bounds<float>* clamp) {
+      auto t = filter.template tiles<Out>(scratch[table_], 0);
+      t.length = filter.channels;
+      t.outputs = outputs;
+      t.tiles = part;
+      t.input_step = input_step;
+      t.result_step = Taps::outputs * result.stride;
+      t.result = result;
+      t.clamp = clamp;
+      slide_tiles<NHWC>(filter.slide, t);
+    };
+
+    if constexpr (FloatType<T>) {
+      if (call_->residual.data == nullptr && filter.channels >= Taps::width)
+        return slide(line(call_->y), {0, tiles}, filter.epilogue.clamp());
+    }
+    for (std::int64_t tile = 0; tile < tiles; tile += tiles_per_pass_) {
+      const Range part{tile, std::min(tile + tiles_per_pass_, tiles)};
+      slide(Matrix<Sum>{scratch[sums_], filter.channels}, part, nullptr);
+      filter.epilogue.template finish<NHWC>({{scratch[sums_], filter.channels},
+                                             line(call_->residual).from(tile * outputs, 0),
+                                             line(call_->y).from(tile * outputs, 0),
+                                             part.size() * outputs,
+                                             filter.channels,
+                                             0});
+    }
+  }
+
+  const DepthwiseFilter<T, NHWC>* filter_;
+  const ConvArguments<T>* call_;
+  bool staged_;
+  Partition rows_, columns_;
+  std::int64_t tiles_per_pass_ = 1;
+
+  ScratchPlan scratch_;
+  Slot<const Element*> table_;
+  Slot<Element> padding_, stage_;
+  Slot<Sum> sums_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

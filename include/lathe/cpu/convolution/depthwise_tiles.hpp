@@ -1,0 +1,120 @@
+// The inner loop of depthwise convolution, for both layouts.
+//
+// A tile is a line of outputs along the *sliding* axis, one vector wide: in NHWC it runs along a row with channels in
+// the lanes, and in NCHW down the plane with a piece of a row in the lanes. Neighbouring outputs share most of their
+// inputs, so each input is loaded once and meets every weight that applies to it. The window's other axis is a plain
+// loop over *tracks*. Inputs are found through a table of pointers, in which padding is just another place.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/cpu/convolution/epilogue.hpp"
+#include "lathe/simd/dot.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// The window along the sliding axis, as the kernel sees it. {1, 1} serves any window, with a track for each tap.
+struct Slide {
+  int size = 1, stride = 1;
+
+  /// The inputs that a track of a tile reads.
+  constexpr int cells(int outputs) const { return (outputs - 1) * stride + size; }
+  friend constexpr bool operator==(const Slide&, const Slide&) = default;
+};
+
+inline constexpr std::array slides{Slide{1, 1}, Slide{3, 1}, Slide{3, 2}, Slide{5, 1}, Slide{5, 2}, Slide{7, 1}};
+
+/// Equally spaced tiles: along a row in NHWC, from plane to plane in NCHW.
+template <class T, class Out>
+struct DepthwiseTiles {
+  using Taps = simd::TapsFor<T>;
+
+  /// [track / depth][cell][track % depth], for the first vector of tile 0.
+  const typename T::storage* const* table = nullptr;
+  std::int64_t words = 0;  ///< Tracks, counted in steps of `Taps::depth`.
+
+  /// NHWC: [vector][word][tap][lane][track % depth]. NCHW: [tile][word][tap][track % depth].
+  const typename Taps::Value* weights = nullptr;
+  const typename Taps::Sum* bias = nullptr;
+
+  std::int64_t length = 0;  ///< Along the lanes. Unless it is under one vector, nothing past it is touched.
+  int outputs = 0;          ///< Along the sliding axis.
+  Range tiles{};
+  std::int64_t input_step = 0, result_step = 0;
+
+  Matrix<Out> result{};  ///< Of the tile `tiles.begin`, with a row for each output.
+  const Bounds<float>* clamp = nullptr;
+};
+
+template <class T, class Layout, int size, int stride, class Out>
+LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Out>& arguments) {
+  using Taps = simd::TapsFor<T>;
+  using Sum = typename Taps::Sum;
+  using Operand = simd::Vec<typename Taps::Value>;
+  constexpr bool nhwc = std::same_as<Layout, NHWC>;
+  constexpr int lanes = simd::lanes<Sum>;
+  constexpr int vectors = Taps::width / lanes;
+  constexpr int cells = Slide{size, stride}.cells(Taps::outputs);
+  constexpr int tap_values = Taps::depth * (nhwc ? Taps::width : 1);
+  const DepthwiseTiles<T, Out> t = arguments;  // A copy that no store can alias.
+  const std::int64_t last = std::max<std::int64_t>(t.length - Taps::width, 0);
+
+  for (std::int64_t tile = t.tiles.begin; tile < t.tiles.end; ++tile) {
+    const auto* weights = t.weights;
+    for (std::int64_t start = 0; start < t.length; start += Taps::width) {
+      const std::int64_t i = std::min(start, last);  // The last vector steps back over the one before it.
+      const std::int64_t offset = tile * t.input_step + i;
+      if constexpr (!nhwc) weights = t.weights + tile * t.words * size * tap_values;
+
+      simd::Array<typename Taps::Sums, Taps::outputs> sums;
+      const auto each = [&](const auto& body) {
+        simd::unroll<Taps::outputs * vectors>(
+            [&](int k) { body(sums[k / vectors][k % vectors], k / vectors, k % vectors * lanes); });
+      };
+      each([&](auto& sum, int /*output*/, int lane) {
+        sum = nhwc ? simd::load<Sum>(t.bias + i + lane) : simd::Vec<Sum>(t.bias[tile]);
+      });
+
+      const auto* table = t.table;
+      for (std::int64_t word = 0; word < t.words; ++word, table += cells * Taps::depth, weights += size * tap_values) {
+        simd::Array<Operand, size> w;
+        simd::unroll<size>([&](int tap) {
+          w[tap] = nhwc ? simd::load<typename Taps::Value>(weights + tap * tap_values)
+                        : Taps::broadcast(weights + tap * tap_values);
+        });
+        simd::unroll<cells>([&](auto cell) {
+          simd::Array<const typename T::storage*, Taps::depth> sources;
+          simd::unroll<Taps::depth>([&](int d) { sources[d] = table[cell * Taps::depth + d] + offset; });
+          const Operand x = Taps::load(sources);
+          simd::unroll<size>([&](auto tap) {
+            constexpr int first = decltype(cell)::value - decltype(tap)::value;
+            if constexpr (first >= 0 && first % stride == 0 && first / stride < Taps::outputs)
+              Taps::multiply_add(sums[first / stride], x, w[tap]);
+          });
+        });
+      }
+
+      if constexpr (FloatType<T>) {
+        if (t.clamp != nullptr) {
+          each([lower = simd::Floats(t.clamp->lower), upper = simd::Floats(t.clamp->upper)](
+                   auto& sum, int /*output*/, int /*lane*/) { sum = simd::clamp(sum, lower, upper); });
+        }
+      }
+      const Matrix<Out> result{t.result.data + (tile - t.tiles.begin) * t.result_step + i, t.result.stride};
+      each([&](auto& sum, int output, int lane) {
+        if (output < t.outputs) simd::store(result[output] + lane, sum);
+      });
+    }
+  }
+}
+
+template <class Layout, class T, class Out>
+void slide_tiles(Slide slide, const DepthwiseTiles<T, Out>& tiles) {
+  simd::unroll<slides.size()>([&](auto i) {
+    constexpr Slide known = slides[decltype(i)::value];
+    if (slide == known) slide_tiles<T, Layout, known.size, known.stride>(tiles);
+  });
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,177 @@
+// From a convolution's sums to its output: bias, residual, clamp and requantisation.
+//
+// Sums start from the bias. Kernels clamp and store floats themselves where they can; anything else they leave in
+// scratch memory, from which `finish` takes it while it is in the nearest cache. That keeps one kernel for all options.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+
+#include "lathe/cpu/convolution/image.hpp"
+#include "lathe/simd/arithmetic.hpp"
+#include "lathe/simd/memory.hpp"
+#include "lathe/simd/rescale.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// Rows of contiguous elements.
+template <class Element>
+struct Matrix {
+  Element* data = nullptr;
+  std::int64_t stride = 0;
+
+  Element* operator[](std::int64_t row) const { return data + row * stride; }
+  Matrix from(std::int64_t row, std::int64_t column) const {
+    return {data == nullptr ? data : (*this)[row] + column, stride};
+  }
+};
+
+/// A block of finished sums. Its columns are channels in NHWC, and its rows are in NCHW.
+template <class T>
+struct SumBlock {
+  Matrix<const Bias<T>> sums;  ///< Each row can be read to a whole number of vectors.
+  Matrix<const typename T::storage> residual;
+  Matrix<typename T::storage> y;
+  std::int64_t rows = 0, columns = 0;
+  std::int64_t first_channel = 0;
+};
+
+/// Arrays with an element for each channel can be read this far past their end.
+inline constexpr std::int64_t channel_slack = 4 * simd::lanes<float>;
+
+template <class T>
+class Epilogue;
+
+template <FloatType T>
+class Epilogue<T> {
+ public:
+  explicit Epilogue(const Weights<T>& weights, std::int32_t /*input_zero*/ = 0)
+      : bias_(weights.size.o + channel_slack), clamp_(weights.clamp) {
+    std::ranges::copy(weights.bias, bias_.data());
+  }
+
+  const float* bias() const { return bias_.data(); }
+
+  /// Null if nothing is clamped.
+  const Bounds<float>* clamp() const {
+    return is_finite(clamp_.lower) || is_finite(clamp_.upper) || clamp_.lower == clamp_.upper ? &clamp_ : nullptr;
+  }
+
+  template <class Layout>
+  void finish(const SumBlock<T>& block) const {
+    add_and_clamp(block, clamp_);
+  }
+
+ private:
+  LATHE_KERNEL static void add_and_clamp(const SumBlock<T> block, Bounds<float> clamp) {
+    const simd::Floats lower(clamp.lower);
+    const simd::Floats upper(clamp.upper);
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      simd::for_each_vector<float>(block.columns, [&](std::int64_t i, auto count) {
+        simd::Floats v = simd::load<float>(block.sums[row] + i);
+        if (block.residual.data != nullptr) v += simd::load<float>(block.residual[row] + i, count);
+        simd::store(block.y[row] + i, simd::clamp(v, lower, upper), count);
+      });
+    }
+  }
+
+  Packed<float> bias_;
+  Bounds<float> clamp_;
+};
+
+template <QuantizedType T>
+class Epilogue<T> {
+ public:
+  /// `input_zero` is what the kernel multiplies a weight by where the input is a real 0. The bias cancels it.
+  Epilogue(const Weights<T>& weights, std::int32_t input_zero)
+      : bias_(weights.size.o + channel_slack),
+        mantissas_(weights.size.o + channel_slack),
+        exponents_(weights.size.o + channel_slack),
+        clamp_(weights.clamp),
+        zero_point_(weights.quantization.output.zero_point) {
+    bool shrinking = true;
+    for (std::int64_t o = 0; o < weights.size.o + channel_slack; ++o) {
+      const auto channel = static_cast<std::size_t>(std::min(o, weights.size.o - 1));
+      const auto [mantissa, exponent] = weights.multipliers[channel];
+      mantissas_[o] = mantissa;
+      exponents_[o] = exponent;
+      shrinking = shrinking && exponent < 0;
+      uniform_ = uniform_ && mantissa == mantissas_[0] && exponent == exponents_[0];
+      if (o >= weights.size.o) continue;
+      const std::int32_t total = input_zero == 0 ? 0 : std::accumulate(weights.channel(o), weights.channel(o + 1), 0);
+      bias_[o] = weights.bias[channel] - input_zero * total;
+    }
+    if (shrinking) promise_ = clamp_.lower >= zero_point_ ? simd::Rescaling::rectified : simd::Rescaling::shrinking;
+  }
+
+  const std::int32_t* bias() const { return bias_.data(); }
+
+  template <class Layout>
+  void finish(SumBlock<T> block) const {
+    if (uniform_ && block.sums.stride == block.columns && block.y.stride == block.columns) {
+      block.columns *= std::exchange(block.rows, 1);
+    }
+    const bool by_row = uniform_ || std::same_as<Layout, NCHW>;
+    switch (promise_) {
+      case simd::Rescaling::any: return requantize<simd::Rescaling::any>(block, by_row);
+      case simd::Rescaling::shrinking: return requantize<simd::Rescaling::shrinking>(block, by_row);
+      case simd::Rescaling::rectified: return requantize<simd::Rescaling::rectified>(block, by_row);
+    }
+  }
+
+ private:
+  using Element = typename T::storage;
+  static constexpr int lanes = simd::lanes<std::int32_t>;
+
+  /// Four vectors of sums make one of bytes. The multipliers change from row to row, or else from column to column.
+  template <simd::Rescaling promise>
+  LATHE_KERNEL void requantize(const SumBlock<T> block, bool by_row) const {
+    using Rescaler = simd::Rescaler<promise>;
+    const simd::Shorts zero_point(static_cast<std::int16_t>(zero_point_));
+    const simd::Vec<Element> lower(static_cast<Element>(clamp_.lower));
+    const simd::Vec<Element> upper(static_cast<Element>(clamp_.upper));
+    const auto emit = [&](std::int64_t row, std::int64_t column, auto count, const auto& rescaler) {
+      simd::Array<simd::Ints, 4> v{};
+      simd::unroll<4>([&](int i) {
+        if constexpr (std::is_same_v<decltype(count), int>) {
+          if (i * lanes >= count) return;
+        }
+        v[i] = rescaler(i)(simd::load<std::int32_t>(block.sums[row] + column + i * lanes));
+      });
+      simd::store(block.y[row] + column, xsimd::min(xsimd::max(simd::narrow<Element>(v, zero_point), lower), upper),
+                  count);
+    };
+
+    const std::int32_t* const mantissas = mantissas_.data() + block.first_channel;
+    const std::int32_t* const exponents = exponents_.data() + block.first_channel;
+    if (by_row) {
+      const std::int64_t step = uniform_ ? 0 : 1;
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        const auto rescaler = Rescaler(simd::Ints(mantissas[row * step]), simd::Ints(exponents[row * step]));
+        simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
+          emit(row, column, count, [&](int /*i*/) -> const Rescaler& { return rescaler; });
+        });
+      }
+      return;
+    }
+    simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
+      const auto at = [&](int i) {
+        return Rescaler(simd::load<std::int32_t>(mantissas + column + i * lanes),
+                        simd::load<std::int32_t>(exponents + column + i * lanes));
+      };
+      const simd::Array<Rescaler, 4> rescalers{at(0), at(1), at(2), at(3)};
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        emit(row, column, count, [&](int i) -> const Rescaler& { return rescalers[i]; });
+      }
+    });
+  }
+
+  Packed<std::int32_t> bias_, mantissas_, exponents_;
+  Bounds<std::int32_t> clamp_;
+  std::int32_t zero_point_;
+  simd::Rescaling promise_ = simd::Rescaling::any;
+  bool uniform_ = true;  // Whether all channels have one multiplier.
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,289 @@
+// Convolution as the product of the patch matrix and the filter.
+//
+// The output's contiguous axis is the product's columns. In NHWC that makes the patches the left operand and the
+// weights the right one; in NCHW they trade places. A task takes some pixels and some channels, and for each block of
+// the depth it packs the patches once and multiplies.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/cpu/convolution/epilogue.hpp"
+#include "lathe/cpu/convolution/gemm_weights.hpp"
+#include "lathe/cpu/convolution/patches.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+template <class T, class Layout>
+class GemmConv {
+ public:
+  explicit GemmConv(const ConvLayer<T>& layer)
+      : groups_(layer.spec.groups),
+        channels_(layer.weights.size.o / groups_),
+        depth_(layer.weights.depth()),
+        encoding_{layer.spec.quantization.input.zero_point},
+        weight_zero_(Dot::depth == 4 ? layer.weights.signed_zero_point : 0),
+        weights_(groups_, channels_, depth_),
+        epilogue_(layer.weights, encoding_.zero()) {
+    for (std::int64_t o = 0; o < layer.weights.size.o; ++o) {
+      weights_.set(o / channels_, o % channels_,
+                   [values = layer.weights.channel(o), zero = static_cast<Sum>(weight_zero_)](std::int64_t k) {
+                     return values[k] + zero;
+                   });
+    }
+  }
+
+  void run(Cpu& cpu, const ConvArguments<T>& call) const {
+    const double outputs = static_cast<double>(call.batch * call.window.outputs() * groups_ * channels_);
+    Launch launch(cpu, name, outputs * static_cast<double>(depth_ + 8));
+    const Plan plan = make_plan(call, launch);
+    launch.reserve(plan.scratch);
+    launch.run(plan.tasks(groups_), [&](std::int64_t task, Scratch scratch) { run_task(call, plan, task, scratch); });
+  }
+
+ private:
+  using Dot = simd::DotFor<T>;
+  using Element = typename T::storage;
+  using Word = typename Dot::Word;
+  using Sum = typename Dot::Sum;
+
+  static constexpr bool nhwc = std::same_as<Layout, NHWC>;
+  static constexpr simd::Side side = nhwc ? simd::Side::right : simd::Side::left;
+  static constexpr int lanes = simd::lanes<Sum>;
+  static constexpr std::int64_t panel = panel_width<Dot>;
+
+  static constexpr auto name_text = [] {
+    std::array<char, 32> text{"gemm "};
+    std::ranges::copy(Dot::name, text.begin() + 5);
+    return text;
+  }();
+  static constexpr std::string_view name{name_text.data(), 5 + Dot::name.size()};
+
+  struct Plan {
+    /// A strip is as many pixels as lie evenly spaced in the output: the batch, an image or a row.
+    std::int64_t strips = 0, strip_pixels = 0;
+    Partition pixels, channels;
+    std::int64_t patch_stride = 0, sum_stride = 0;
+
+    ScratchPlan scratch;
+    Slot<Word> patches;
+    Slot<Sum> sums, partial, corrections;
+    Slot<Element> lines;
+
+    std::int64_t tasks(std::int64_t groups) const { return strips * groups * pixels.parts() * channels.parts(); }
+  };
+
+  /// The pixels or the channels of a task, as the product's rows and columns.
+  struct Extent {
+    std::int64_t rows, columns;
+  };
+  static Extent extent(std::int64_t pixels, std::int64_t channels) {
+    return nhwc ? Extent{pixels, channels} : Extent{channels, pixels};
+  }
+
+  /// The sums of one pass of the epilogue: 12 KB, which stay in the nearest cache.
+  static constexpr std::int64_t sums_per_pass = 3072;
+  /// The left rows that meet the same cached columns. They stream from the second cache.
+  static constexpr std::int64_t most_rows = 16 * Dot::rows;
+
+  static std::int64_t strip_pixels(const ConvArguments<T>& call) {
+    const Size2d size = call.output_size();
+    const bool residual = call.residual.data != nullptr;
+    if (nhwc && call.y.joins_images(size) && (!residual || call.residual.joins_images(size)))
+      return call.batch * size.h * size.w;
+    return call.y.joins_rows(size) && (!residual || call.residual.joins_rows(size)) ? size.h * size.w : size.w;
+  }
+
+  Plan make_plan(const ConvArguments<T>& call, const Launch& launch) const {
+    Plan plan;
+    plan.strip_pixels = strip_pixels(call);
+    plan.strips = call.batch * call.window.outputs() / plan.strip_pixels;
+
+    // The packed patches take about a quarter of the second cache, and so do the sums that wait for the next block.
+    const std::int64_t words = weights_.blocks().largest();
+    const bool one_block = weights_.blocks().parts() == 1;
+    const std::int64_t pixel_step = nhwc ? Dot::rows : panel;
+    const std::int64_t channel_step = nhwc ? panel : Dot::rows;
+    const std::int64_t most_pixels =
+        nhwc ? std::max(most_rows, 2048 / words) : std::clamp<std::int64_t>(4096 / words, 256, 1024);
+    std::int64_t pixel_parts = Partition::at_most(plan.strip_pixels, most_pixels, pixel_step).parts();
+    std::int64_t channel_parts = one_block ? 1 : ceil_div(channels_, 512);
+
+    // More tasks for more threads. Cutting the longer side costs least in patches or weights that are read twice.
+    const auto count = [&] { return plan.strips * groups_ * pixel_parts * channel_parts; };
+    while (count() < launch.tasks_wanted() &&
+           (count() % launch.workers() != 0 ||
+            std::max(plan.strip_pixels / pixel_parts, channels_ / channel_parts) > 192)) {
+      ++(channels_ / channel_parts > plan.strip_pixels / pixel_parts ? channel_parts : pixel_parts);
+    }
+    plan.pixels = Partition(plan.strip_pixels, pixel_parts, pixel_step);
+    plan.channels = Partition(channels_, channel_parts, channel_step);
+
+    // An odd number of cache lines from row to row spreads the rows over the cache's sets.
+    const auto odd_lines = [](std::int64_t count_of_words) { return (ceil_div(count_of_words, 16) | 1) * 16; };
+    const std::int64_t pixels = plan.pixels.largest();
+    const auto [rows, columns] = extent(pixels, plan.channels.largest());
+    plan.patch_stride = nhwc ? odd_lines(words + lanes) : odd_lines(ColumnPacker<T, Dot>::room(pixels));
+    plan.sum_stride = odd_lines(columns);
+    plan.patches = plan.scratch.template add<Word>((nhwc ? pixels : words) * plan.patch_stride);
+    plan.sums = plan.scratch.template add<Sum>(std::max(sums_per_pass, most_rows * panel));
+    plan.partial = plan.scratch.template add<Sum>(one_block ? 0 : rows * plan.sum_stride);
+    plan.corrections = plan.scratch.template add<Sum>(pixels);
+    plan.lines = plan.scratch.template add<Element>(nhwc ? std::max(sums_per_pass, most_rows * panel)
+                                                         : Dot::depth * plan.patch_stride);
+    return plan;
+  }
+
+  /// One task's share of one block of the depth.
+  struct Step {
+    Extent size;
+    std::int64_t group, channel;  // The first channel, within the group.
+    Range words;
+    Matrix<const Word> patches;
+    const Sum* corrections;
+    Matrix<Sum> partial;
+    Matrix<const Element> residual;
+    Matrix<Element> y;
+  };
+
+  void run_task(const ConvArguments<T>& call, const Plan& plan, std::int64_t task, Scratch scratch) const {
+    const Range channels = plan.channels[task % plan.channels.parts()];
+    task /= plan.channels.parts();
+    const Range pixels = plan.pixels[task % plan.pixels.parts()];
+    task /= plan.pixels.parts();
+    const std::int64_t group = task % groups_;
+    const std::int64_t origin = task / groups_ * plan.strip_pixels;
+
+    PatchBlock<T, Dot> block{
+        call.x, call.window, depth_ / call.window.taps(), encoding_, {origin + pixels.begin, origin + pixels.end}, {}};
+    block.x.data += group * block.channels * block.x.strides.c;
+    Position first = block.first_pixel();
+    first.c = group * channels_ + channels.begin;
+    const auto matrix = [&]<class E>(const Image<E>& image) {
+      return image.data == nullptr ? Matrix<E>{} : Matrix<E>{image.at(first), nhwc ? image.strides.w : image.strides.c};
+    };
+
+    Step step{extent(pixels.size(), channels.size()),
+              group,
+              channels.begin,
+              {},
+              {},
+              nullptr,
+              {scratch[plan.partial], plan.sum_stride},
+              matrix(call.residual),
+              matrix(call.y)};
+    for (std::int64_t b = 0; b < weights_.blocks().parts(); ++b) {
+      step.words = weights_.blocks()[b];
+      block.depth = {step.words.begin * Dot::depth, std::min(step.words.end * Dot::depth, depth_)};
+      step.patches = pack_patches(block, plan, scratch);
+      if constexpr (Dot::depth == 4) {
+        if (weight_zero_ != 0) {
+          sum_patches<Dot, side>(step.patches, pixels.size(), block.depth.size(), -weight_zero_,
+                                 scratch[plan.corrections]);
+          step.corrections = scratch[plan.corrections];
+        }
+      }
+      multiply_step(step, nhwc ? call.y.strides.c : 1, plan, scratch);
+    }
+  }
+
+  static Matrix<const Word> pack_patches(const PatchBlock<T, Dot>& block, const Plan& plan, Scratch scratch) {
+    const Matrix<Word> patches{scratch[plan.patches], plan.patch_stride};
+    if constexpr (nhwc) {
+      if constexpr (std::same_as<T, F32>) {
+        if (block.pointwise() && block.x.strides.c == 1)
+          return {block.x.at(block.first_pixel()) + block.depth.begin, block.x.strides.w};
+      }
+      RowPacker<T, Dot>::pack(block, patches);
+    } else {
+      ColumnPacker<T, Dot>::pack(block, patches, {scratch[plan.lines], plan.patch_stride});
+    }
+    return {patches.data, patches.stride};
+  }
+
+  /// The product of some rows and columns of a step, all but where it goes.
+  template <class Out>
+  Product<Dot, Out> product(const Step& step, Range rows, Range columns) const {
+    Product<Dot, Out> p{.rows = rows.size(), .columns = columns.size()};
+    const std::int64_t channel = step.channel + (nhwc ? columns : rows).begin;
+    const Sum* const bias = epilogue_.bias() + step.group * channels_ + channel;
+    const Sum* const corrections =
+        step.corrections == nullptr ? nullptr : step.corrections + (nhwc ? rows : columns).begin;
+    weights_.bind(p, step.group, step.words, channel);
+    if constexpr (nhwc) {
+      p.left = step.patches.from(rows.begin, 0);
+    } else {
+      p.right = step.patches.from(0, columns.begin);
+      p.panel_stride = panel;
+    }
+    p.row_terms = nhwc ? corrections : bias;
+    p.column_terms = nhwc ? bias : corrections;
+    if (step.words.begin > 0) p.partial = {step.partial[rows.begin] + columns.begin, step.partial.stride};
+    return p;
+  }
+
+  /// `y_step` is the distance between the output's columns, which is 1 but when a fully connected layer writes NCHW.
+  void multiply_step(const Step& step, std::int64_t y_step, const Plan& plan, Scratch scratch) const {
+    const bool last = step.words.end * Dot::depth >= depth_;
+    const bool direct = FloatType<T> && step.residual.data == nullptr && y_step == 1;
+    const std::int64_t width = std::min({cached_columns<Dot>(step.words.size()), round_up(step.size.columns, panel),
+                                         sums_per_pass / (2 * Dot::rows) / panel * panel});
+    const Partition row_blocks = Partition::at_most(
+        step.size.rows, direct || !last ? most_rows : std::min(most_rows, sums_per_pass / width), Dot::rows);
+
+    for (std::int64_t part = 0; part < row_blocks.parts(); ++part) {
+      const Range rows = row_blocks[part];
+      for (std::int64_t begin = 0; begin < step.size.columns; begin += width) {
+        Range columns{begin, std::min(begin + width, step.size.columns)};
+        if (!last) {
+          auto p = product<Sum>(step, rows, columns);
+          p.result = step.partial.from(rows.begin, begin);
+          multiply<side>(p);
+          continue;
+        }
+        if constexpr (FloatType<T>) {
+          // Whole vectors go straight to the output. A panel that ends in part of one takes the way below.
+          const std::int64_t whole = columns.size() % lanes == 0 ? columns.end : columns.end / panel * panel;
+          if (direct && whole > begin) {
+            auto p = product<Element>(step, rows, {begin, whole});
+            p.result = step.y.from(rows.begin, begin);
+            p.clamp = epilogue_.clamp();
+            multiply<side>(p);
+            columns.begin = whole;
+          }
+        }
+        if (!columns.empty()) multiply_and_finish(step, rows, columns, y_step, plan, scratch);
+      }
+    }
+  }
+
+  void multiply_and_finish(const Step& step, Range rows, Range columns, std::int64_t y_step, const Plan& plan,
+                           Scratch scratch) const {
+    auto p = product<Sum>(step, rows, columns);
+    p.result = {scratch[plan.sums], round_up(columns.size(), lanes)};
+    multiply<side>(p);
+
+    const Matrix<Element> y = step.y.from(rows.begin, columns.begin * y_step);
+    const Matrix<Element> dense = y_step == 1 ? y : Matrix<Element>{scratch[plan.lines], columns.size()};
+    epilogue_.template finish<Layout>({{p.result.data, p.result.stride},
+                                       step.residual.from(rows.begin, columns.begin),
+                                       dense,
+                                       rows.size(),
+                                       columns.size(),
+                                       step.group * channels_ + step.channel + (nhwc ? columns : rows).begin});
+    for (std::int64_t row = 0; y_step != 1 && row < rows.size(); ++row) {
+      for (std::int64_t column = 0; column < columns.size(); ++column) y[row][column * y_step] = dense[row][column];
+    }
+  }
+
+  std::int64_t groups_;
+  std::int64_t channels_;  // Of the output, in one group.
+  std::int64_t depth_;
+  Encoding<T, Dot> encoding_;
+  std::int32_t weight_zero_;  // What the packed weights hold for a real 0.
+  GemmWeights<Dot, side> weights_;
+  Epilogue<T> epilogue_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,152 @@
+// The inner loops of every matrix product.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "lathe/cpu/convolution/epilogue.hpp"
+#include "lathe/simd/dot.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// The columns of a whole tile.
+template <class Dot>
+inline constexpr std::int64_t panel_width = Dot::vectors * simd::lanes<float>;
+
+/// result = left * right + the terms that are not null, for operands that are in cache.
+template <class Dot, class Out = typename Dot::Sum>
+struct Product {
+  using Word = typename Dot::Word;
+  using Sum = typename Dot::Sum;
+
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;  ///< Read and written up to a whole number of vectors.
+  std::int64_t words = 0;
+
+  Matrix<const Word> left{};
+  Matrix<const Word> right{};     ///< The first `panel_width` columns: a row for each word.
+  std::int64_t panel_stride = 0;  ///< From those to the next.
+
+  const Sum* row_terms = nullptr;
+  const Sum* column_terms = nullptr;
+  Matrix<const Sum> partial{};
+
+  Matrix<Out> result{};
+  const Bounds<float>* clamp = nullptr;
+};
+
+template <class Dot, simd::Side weights, int rows, int vectors>
+class GemmTile {
+ public:
+  /// The tiles of `rows` rows from `row`, in the columns of `span`, which starts on a panel or is a single tile.
+  template <class Out>
+  LATHE_KERNEL static void run(const Product<Dot, Out>& p, std::int64_t row, Range span) {
+    const Word* right = p.right.data + span.begin / panel_width<Dot> * p.panel_stride + span.begin % panel_width<Dot>;
+    for (std::int64_t column = span.begin; column < span.end; column += vectors * lanes, right += p.panel_stride) {
+      GemmTile tile;
+      tile.start(p, row, column);
+      tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words);
+      if constexpr (std::is_same_v<Sum, float>) {
+        if (p.clamp != nullptr) tile.clamp(*p.clamp);
+      }
+      tile.each([result = Matrix<Out>{p.result[row] + column, p.result.stride}](Sums& sums, int r, int v) {
+        simd::store(result[r] + v * lanes, sums);
+      });
+    }
+  }
+
+ private:
+  using Word = typename Dot::Word;
+  using Sum = typename Dot::Sum;
+  using Words = simd::Vec<Word>;
+  using Sums = simd::Vec<Sum>;
+  static constexpr int lanes = simd::lanes<Sum>;
+
+  template <class Body>
+  LATHE_INLINE void each(const Body& body) {
+    simd::unroll<rows * vectors>([&](int i) { body(sums_[i], i / vectors, i % vectors); });
+  }
+
+  template <class Out>
+  LATHE_INLINE void start(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column) {
+    // The bias goes with the weights. The other side has terms only to cancel the zero point of byte weights.
+    const Sum* const bias = weights == simd::Side::right ? p.column_terms : p.row_terms;
+    const Sum* const correction = weights == simd::Side::right ? p.row_terms : p.column_terms;
+    const auto term = [&](const Sum* terms, bool by_column, int r, int v) {
+      return by_column ? simd::load<Sum>(terms + column + v * lanes) : Sums(terms[row + r]);
+    };
+    if (p.partial.data != nullptr) {
+      each([&](Sums& sums, int r, int v) { sums = simd::load<Sum>(p.partial[row + r] + column + v * lanes); });
+    } else if (bias != nullptr) {
+      each([&](Sums& sums, int r, int v) { sums = term(bias, weights == simd::Side::right, r, v); });
+    } else {
+      each([](Sums& sums, int /*r*/, int /*v*/) { sums = Sums(Sum{0}); });
+    }
+    if (Dot::depth == 4 && correction != nullptr) {
+      each([&](Sums& sums, int r, int v) { sums += term(correction, weights == simd::Side::left, r, v); });
+    }
+  }
+
+  LATHE_INLINE void accumulate(Matrix<const Word> left, Matrix<const Word> right, std::int64_t words) {
+    const Word* const end = left.data + words;
+    if constexpr (Dot::span > 1) {
+      for (; end - left.data >= Dot::span; left.data += Dot::span) {
+        simd::Array<Words, rows> a;
+        simd::unroll<rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
+        simd::unroll<Dot::span>([&](auto word) {
+          simd::unroll<vectors>([&](int v) {
+            const Words b = simd::load<Word>(right.data + v * lanes);
+            simd::unroll<rows>([&](int r) { multiply_add<decltype(word)::value>(r, v, a[r], b); });
+          });
+          right.data += right.stride;
+        });
+      }
+    }
+    for (; left.data != end; ++left.data, right.data += right.stride) {
+      simd::Array<Words, vectors> b;
+      simd::unroll<vectors>([&](int v) { b[v] = simd::load<Word>(right.data + v * lanes); });
+      simd::unroll<rows>([&](int r) {
+        const Words a(simd::read<Word>(left[r]));
+        simd::unroll<vectors>([&](int v) { multiply_add<0>(r, v, a, b[v]); });
+      });
+    }
+  }
+
+  template <int word>
+  LATHE_INLINE void multiply_add(int r, int v, Words a, Words b) {
+    sums_[r * vectors + v] = Dot::template multiply_add<word, weights>(sums_[r * vectors + v], a, b);
+  }
+
+  LATHE_INLINE void clamp(Bounds<float> bounds) {
+    each([&](Sums& sums, int /*r*/, int /*v*/) { sums = simd::clamp(sums, Sums(bounds.lower), Sums(bounds.upper)); });
+  }
+
+  simd::Array<Sums, rows * vectors> sums_;
+};
+
+/// Whole tiles, then narrower ones for the columns that remain.
+template <simd::Side weights, int rows, class Dot, class Out>
+void multiply_rows(const Product<Dot, Out>& p, std::int64_t row) {
+  constexpr int lanes = simd::lanes<float>;
+  const std::int64_t end = round_up(p.columns, lanes);
+  std::int64_t column = end - end % panel_width<Dot>;
+  if (column > 0) GemmTile<Dot, weights, rows, Dot::vectors>::run(p, row, {0, column});
+  if constexpr (Dot::vectors > 2) {
+    for (; column + 2 * lanes <= end; column += 2 * lanes)
+      GemmTile<Dot, weights, rows, 2>::run(p, row, {column, column + 2 * lanes});
+  }
+  if (column < end) GemmTile<Dot, weights, rows, 1>::run(p, row, {column, end});
+}
+
+template <simd::Side weights, class Dot, class Out>
+void multiply(const Product<Dot, Out>& p) {
+  // A tile of one or two rows waits on its own results, so 8 rows go as 4 + 4, and 7 as 4 + 3.
+  std::int64_t row = 0;
+  const auto left = [&] { return p.rows - row; };
+  for (; left() >= Dot::rows + 3 || left() == Dot::rows; row += Dot::rows) multiply_rows<weights, Dot::rows>(p, row);
+  for (; left() >= 4; row += 4) multiply_rows<weights, 4>(p, row);
+  for (; left() >= 3; row += 3) multiply_rows<weights, 3>(p, row);
+  for (; left() >= 1; row += 1) multiply_rows<weights, 1>(p, row);
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/cpu/convolution/gemm_tiles.hpp"
+#include "lathe/cpu/convolution/image.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// A stack of weight matrices, each of `channels` x `depth`, packed in the order in which GEMM reads them.
+template <class Dot, simd::Side side>
+class GemmWeights {
+ public:
+  using Word = typename Dot::Word;
+
+  /// A panel of this many words fills half of a 32 KB cache, and leaves room for the left operand to stream through.
+  static constexpr std::int64_t block_words = std::max<std::int64_t>(4096 / panel_width<Dot>, 128) * 5 / 4;
+
+  GemmWeights(std::int64_t matrices, std::int64_t channels, std::int64_t depth)
+      : blocks_(Partition::at_most(ceil_div(depth, Dot::depth), block_words, Dot::span)),
+        channels_(side == simd::Side::right ? round_up(channels, panel_width<Dot>) : channels),
+        words_(ceil_div(depth, Dot::depth)),
+        depth_(depth),
+        packed_(matrices * channels_ * words_ * Dot::depth) {}
+
+  /// The depth is cut into blocks, counted in words. They never depend on the call, and so neither does a float sum.
+  const Partition& blocks() const { return blocks_; }
+
+  /// Sets the weights of one channel to `weight(k)`.
+  template <class Function>
+  void set(std::int64_t matrix, std::int64_t channel, const Function& weight) {
+    constexpr int lanes = simd::lanes<Word>;
+    constexpr std::int64_t word_step = (side == simd::Side::right ? panel_width<Dot> : 1) * Dot::depth;
+    const int lane = side == simd::Side::right ? static_cast<int>(channel % lanes) : 0;
+    for (std::int64_t b = 0; b < blocks_.parts(); ++b) {
+      const Range block = blocks_[b];
+      auto* word = packed_.data() + offset(matrix, block, channel - lane) * Dot::depth;
+      for (std::int64_t k = block.begin * Dot::depth; k < block.end * Dot::depth; k += Dot::depth, word += word_step) {
+        for (int d = 0; d < Dot::depth && k + d < depth_; ++d) {
+          word[side == simd::Side::right ? Dot::slot(lane, d) : d] = static_cast<typename Dot::Weight>(weight(k + d));
+        }
+      }
+    }
+  }
+
+  /// Makes one block, from `channel` on, the operand of a product. On the right, `channel` starts a panel.
+  template <class Out>
+  void bind(Product<Dot, Out>& product, std::int64_t matrix, Range block, std::int64_t channel) const {
+    const Word* const first = reinterpret_cast<const Word*>(packed_.data()) + offset(matrix, block, channel);
+    product.words = block.size();
+    if constexpr (side == simd::Side::right) {
+      product.right = {first, panel_width<Dot>};
+      product.panel_stride = block.size() * panel_width<Dot>;
+    } else {
+      product.left = {first, block.size()};
+    }
+  }
+
+ private:
+  /// [matrix][block], then [channel][word] on the left and [panel][word][column] on the right.
+  std::int64_t offset(std::int64_t matrix, Range block, std::int64_t channel) const {
+    const std::int64_t column = side == simd::Side::right ? channel % panel_width<Dot> : 0;
+    return (matrix * words_ + block.begin) * channels_ + (channel - column) * block.size() + column;
+  }
+
+  Partition blocks_;
+  std::int64_t channels_, words_, depth_;
+  Packed<typename Dot::Weight> packed_;
+};
+
+/// How many columns of a right operand with this many words stay in the nearest cache together.
+template <class Dot>
+std::int64_t cached_columns(std::int64_t words) {
+  return std::max<std::int64_t>(5120 / (words * panel_width<Dot>), 1) * panel_width<Dot>;
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

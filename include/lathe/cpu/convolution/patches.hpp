@@ -1,0 +1,294 @@
+// Packs one cache-sized block of a convolution's patch matrix, which never exists as a whole. A patch runs (ky, kx, c).
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/cpu/convolution/gemm_tiles.hpp"
+#include "lathe/cpu/convolution/image.hpp"
+#include "lathe/cpu/convolution/lines.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// How stored values become a dot's activations: by a subtraction, which for bytes wraps.
+template <class T, class Dot>
+struct Encoding {
+  using Element = typename T::storage;
+  using Activation = typename Dot::Activation;
+
+  std::int32_t zero_point = 0;
+
+  /// 16 bits have room to take off the zero point. Bytes only move to the range that the instruction wants.
+  std::int32_t offset() const {
+    if constexpr (Dot::depth < 4) return zero_point;
+    return (std::is_signed_v<Element> ? 0 : 128) - (std::is_signed_v<Activation> ? 0 : 128);
+  }
+
+  /// The real value 0, stored and encoded.
+  Element stored_zero() const { return static_cast<Element>(static_cast<Bias<T>>(zero_point)); }
+  std::int32_t zero() const { return zero_point - offset(); }
+
+  auto function() const {
+    return [shift = simd::Vec<Activation>(static_cast<Activation>(offset()))](simd::Vec<Activation> v) {
+      return FloatType<T> ? v : v - shift;
+    };
+  }
+};
+
+/// A block of the patches of one group of channels.
+template <class T, class Dot>
+struct PatchBlock {
+  Image<const typename T::storage> x;  ///< From the group's first channel.
+  Window window;
+  std::int64_t channels = 0;
+  Encoding<T, Dot> encoding;
+  Range pixels;  ///< Output pixels, counted through the whole batch.
+  Range depth;   ///< It starts on a word.
+
+  /// A place in a patch.
+  struct Cursor {
+    std::int64_t ky, kx, c;
+  };
+
+  Cursor first() const {
+    if (depth.begin < channels) return {0, 0, depth.begin};
+    return {depth.begin / channels / window.w.size, depth.begin / channels % window.w.size, depth.begin % channels};
+  }
+
+  /// The cursor at the start of the tap `kx`, which may be one past its row.
+  Cursor at_tap(std::int64_t ky, std::int64_t kx) const {
+    return kx < window.w.size ? Cursor{ky, kx, 0} : Cursor{ky + 1, 0, 0};
+  }
+
+  Position first_pixel() const {
+    const std::int64_t row = pixels.begin / window.w.output;
+    return {row / window.h.output, row % window.h.output, pixels.begin % window.w.output, 0};
+  }
+
+  /// Whether each patch is a pixel of the input, and the block's are evenly spaced.
+  bool pointwise() const {
+    const Size2d size{window.h.input, window.w.input};
+    return window.h.identity() && window.w.identity() &&
+           (x.joins_images(size) ||
+            (x.joins_rows(size) && pixels.begin % window.outputs() + pixels.size() <= window.outputs()));
+  }
+};
+
+/// Patches as the rows of the left operand, for NHWC. Each needs a vector of room after it.
+template <class T, class Dot>
+class RowPacker {
+ public:
+  static void pack(const PatchBlock<T, Dot>& block, Matrix<typename Dot::Word> panel) {
+    const Window& window = block.window;
+    Matrix<Activation> rows{reinterpret_cast<Activation*>(panel.data), panel.stride * Dot::depth};
+    Position pixel = block.first_pixel();
+    if (block.pointwise()) {
+      pixel.c = block.depth.begin;
+      return copy(block, rows, {block.x.at(pixel), block.x.strides.w}, block.pixels.size(), block.depth.size());
+    }
+
+    // Pixels go in runs whose windows meet the left and right padding alike.
+    const Range interior = window.w.interior();
+    const Cursor first = block.first();
+    for (std::int64_t left = block.pixels.size(); left > 0;) {
+      const bool inside = interior.contains(pixel.w);
+      const std::int64_t count = inside ? std::min(interior.end - pixel.w, left) : 1;
+      pack_run(block, rows, pixel, count, inside ? Range{0, window.w.size} : window.w.real_taps(pixel.w), first);
+      rows.data = rows[count];
+      left -= count;
+      pixel.w += count;
+      if (pixel.w == window.w.output) pixel = {pixel.n, pixel.h + 1, 0, 0};
+      if (pixel.h == window.h.output) pixel = {pixel.n + 1, 0, 0, 0};
+    }
+  }
+
+ private:
+  using Element = typename T::storage;
+  using Activation = typename Dot::Activation;
+  using Cursor = typename PatchBlock<T, Dot>::Cursor;
+  static constexpr int lanes = simd::lanes<Activation>;
+
+  /// Goes through the patches from left to right, so each piece overwrites what the one before spilled.
+  static void pack_run(const PatchBlock<T, Dot>& block, Matrix<Activation> rows, const Position& pixel,
+                       std::int64_t count, Range real, Cursor cursor) {
+    const auto& [h, w] = block.window;
+    const Position& strides = block.x.strides;
+    const bool taps_adjoin = strides.c == 1 && w.dilation * strides.w == block.channels;
+    for (std::int64_t k = 0; k < block.depth.size();) {
+      const std::int64_t row = h.cell(pixel.h, cursor.ky);
+      const bool is_real = row >= 0 && row < h.input && real.contains(cursor.kx);
+      const std::int64_t next = is_real && taps_adjoin ? real.end : cursor.kx + 1;
+      const std::int64_t length = std::min((next - cursor.kx) * block.channels - cursor.c, block.depth.size() - k);
+      if (is_real) {
+        const Element* const source = block.x.at({pixel.n, row, w.cell(pixel.w, cursor.kx), cursor.c});
+        copy(block, rows.from(0, k), {source, w.stride * strides.w}, count, length);
+      } else {
+        for (std::int64_t i = 0; i < count; ++i)
+          fill_line(rows[i] + k, length, static_cast<Activation>(block.encoding.zero()));
+      }
+      k += length;
+      cursor = block.at_tap(cursor.ky, next);
+    }
+  }
+
+  LATHE_KERNEL static void copy(const PatchBlock<T, Dot>& block, Matrix<Activation> to, Matrix<const Element> from,
+                                std::int64_t count, std::int64_t length) {
+    const auto encode = block.encoding.function();
+    const std::int64_t step = block.x.strides.c;
+    const std::int64_t whole = round_up(length, lanes);
+    if (step == 1 && block.x.readable(from[count - 1], length) >= whole) {
+      for (std::int64_t k = 0; whole <= 2 * lanes && k < whole;
+           k += lanes) {  // A stem's short pieces: the long loop inside.
+        for (std::int64_t i = 0; i < count; ++i) simd::store(to[i] + k, encode(simd::load<Activation>(from[i] + k)));
+      }
+      for (std::int64_t i = 0; whole > 2 * lanes && i < count; ++i) {
+        for (std::int64_t k = 0; k < whole; k += lanes)
+          simd::store(to[i] + k, encode(simd::load<Activation>(from[i] + k)));
+      }
+      return;
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      for (std::int64_t k = 0; k < length; k += lanes) {
+        // Channels lie apart only when a fully connected layer reads NCHW.
+        simd::Array<Element, lanes> gathered{};
+        for (int j = 0; step != 1 && j < lanes && k + j < length; ++j) gathered[j] = from[i][(k + j) * step];
+        simd::store(to[i] + k, encode(step == 1 ? simd::load_up_to<Activation>(from[i] + k, length - k)
+                                                : simd::load<Activation>(&gathered[0])));
+      }
+    }
+  }
+};
+
+/// Patches as the columns of the right operand, for NCHW. The block lies in one image.
+template <class T, class Dot>
+class ColumnPacker {
+ public:
+  using Element = typename T::storage;
+
+  /// What a row of the panel and of `lines` must hold.
+  static std::int64_t room(std::int64_t pixels) {
+    return round_up(pixels, simd::lanes<typename Dot::Activation>) + simd::lanes<Element>;
+  }
+
+  /// `lines` has `Dot::depth` rows, in which the values of a word are gathered before they are interleaved.
+  static void pack(const PatchBlock<T, Dot>& block, Matrix<typename Dot::Word> panel, Matrix<Element> lines) {
+    const Position pixel = block.first_pixel();
+    const bool pointwise = block.pointwise();
+    auto cursor = block.first();
+    Tap tap;
+    for (std::int64_t k = 0; k < block.depth.size(); k += Dot::depth, panel.data += panel.stride) {
+      // F32 needs no second step, and is gathered in place.
+      if constexpr (std::same_as<T, F32>) lines.data = panel.data;
+      simd::Array<const Element*, Dot::depth> sources{};
+      std::int64_t readable = lines.stride;
+      for (int d = 0; d < Dot::depth; ++d) {
+        if (k + d >= block.depth.size()) {
+          sources[d] = sources[0];  // Its weights are zero.
+        } else if (pointwise) {
+          sources[d] = block.x.at({pixel.n, pixel.h, pixel.w, cursor.c++});
+          readable = std::min(readable, block.x.readable(sources[d], block.pixels.size()));
+        } else {
+          if (k + d == 0 || cursor.c == 0) tap = Tap(block, pixel, cursor.ky, cursor.kx);
+          tap.gather(block, block.x.at({.n = pixel.n, .c = cursor.c}), lines[d]);
+          sources[d] = lines[d];
+          if (++cursor.c == block.channels) cursor = block.at_tap(cursor.ky, cursor.kx + 1);
+        }
+      }
+      if (pointwise || !std::same_as<T, F32>) interleave(block, sources, readable, panel.data);
+    }
+  }
+
+ private:
+  /// The real cells that one tap reads for the block's pixels, as up to three rectangles: a first row, whole rows and
+  /// a last row. They are the same in every channel.
+  class Tap {
+   public:
+    Tap() = default;
+
+    Tap(const PatchBlock<T, Dot>& block, const Position& first, std::int64_t ky, std::int64_t kx) {
+      const auto& [h, w] = block.window;
+      const Range real_rows = h.real_outputs(ky);
+      const Range real_columns = w.real_outputs(kx);
+      const auto add = [&](Range rows, Range columns) {
+        rows = {std::max(rows.begin, real_rows.begin), std::min(rows.end, real_rows.end)};
+        columns = {std::max(columns.begin, real_columns.begin), std::min(columns.end, real_columns.end)};
+        if (rows.empty() || columns.empty()) return;
+        pieces_[count_++] = {(rows.begin - first.h) * w.output + columns.begin - first.w,
+                             h.cell(rows.begin, ky) * block.x.strides.h + w.cell(columns.begin, kx), rows.size(),
+                             columns.size()};
+        padded_ -= rows.size() * columns.size();
+      };
+      padded_ = block.pixels.size();
+      const std::int64_t end = first.w + block.pixels.size();
+      const Range whole{first.h + (first.w > 0 ? 1 : 0), first.h + end / w.output};
+      if (first.w > 0) add({first.h, first.h + 1}, {first.w, end});
+      add(whole, {0, w.output});
+      if (whole.end >= whole.begin) add({whole.end, whole.end + 1}, {0, end % w.output});
+    }
+
+    void gather(const PatchBlock<T, Dot>& block, const Element* plane, Element* line) const {
+      const Element padding = block.encoding.stored_zero();
+      if (padded_ > 0) fill_line(line, block.pixels.size(), padding);
+      for (int i = 0; i < count_; ++i) {
+        const Piece& piece = pieces_[i];
+        copy_lines<Element>({line + piece.to, block.window.w.output, plane + piece.from,
+                             block.window.h.stride * block.x.strides.h, piece.rows, piece.columns,
+                             block.window.w.stride, block.x.end, padding});
+      }
+    }
+
+   private:
+    struct Piece {
+      std::int64_t to, from, rows, columns;
+    };
+    simd::Array<Piece, 3> pieces_{};
+    int count_ = 0;
+    std::int64_t padded_ = 0;
+  };
+
+  LATHE_INLINE static void interleave(const PatchBlock<T, Dot>& block, simd::Array<const Element*, Dot::depth> sources,
+                                      std::int64_t readable, typename Dot::Word* words) {
+    using Activation = typename Dot::Activation;
+    const auto encode = block.encoding.function();
+    const std::int64_t pixels = block.pixels.size();
+    for (std::int64_t i = 0; i < pixels; i += simd::lanes<Activation>) {
+      simd::Array<simd::Vec<Activation>, Dot::depth> values;
+      simd::unroll<Dot::depth>(
+          [&](int d) { values[d] = encode(simd::load_up_to<Activation>(sources[d] + i, readable - i)); });
+      const auto packed = Dot::interleave(values);
+      simd::unroll<Dot::depth>([&](int d) { simd::store(words + i + d * simd::lanes<float>, packed[d]); });
+    }
+  }
+};
+
+/// With byte operands the weights keep a zero point z, so each pixel's sum needs -z * (the sum of its patch).
+template <class Dot, simd::Side weights>
+LATHE_KERNEL void sum_patches(Matrix<const std::int32_t> panel, std::int64_t pixels, std::int64_t depth,
+                              std::int32_t factor, std::int32_t* terms) {
+  constexpr int lanes = simd::lanes<std::int32_t>;
+  const simd::Ints ones(0x01010101);
+  const auto add = [](simd::Ints sums, simd::Ints activations, simd::Ints mask) {
+    return Dot::template multiply_add<0, simd::Side::left>(sums, mask, activations);
+  };
+  if constexpr (weights == simd::Side::right) {
+    const std::int64_t whole = depth / simd::vector_bytes * lanes;
+    const simd::Ints tail =
+        simd::cast<std::int32_t>(simd::first_lanes<std::uint8_t>(static_cast<int>(depth % simd::vector_bytes)));
+    for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
+      simd::Ints sums = add(simd::Ints(0), simd::load<std::int32_t>(panel[pixel] + whole) & tail, ones);
+      for (std::int64_t k = 0; k < whole; k += lanes)
+        sums = add(sums, simd::load<std::int32_t>(panel[pixel] + k), ones);
+      terms[pixel] = factor * simd::fold_lanes(sums, std::plus<>{});
+    }
+  } else {
+    const simd::Ints tail(0x01010101 >> (8 * (-depth & 3)));
+    const std::int64_t last = (depth - 1) / 4;
+    for (std::int64_t pixel = 0; pixel < pixels; pixel += lanes) {
+      simd::Ints sums = add(simd::Ints(0), simd::load<std::int32_t>(panel[last] + pixel), tail);
+      for (std::int64_t k = 0; k < last; ++k) sums = add(sums, simd::load<std::int32_t>(panel[k] + pixel), ones);
+      simd::store(terms + pixel, sums * simd::Ints(factor));
+    }
+  }
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

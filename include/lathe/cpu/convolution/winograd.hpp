@@ -1,0 +1,269 @@
+// A 3x3 convolution by Winograd's method: for a block of tiles, transform the input, multiply by the transformed filter
+// once for each of the (m + 2)^2 points, and transform back.
+//
+// Channels are in the lanes throughout. The image passes through small *strips* of floats, which is where padding,
+// F16 and NCHW are dealt with.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/cpu/convolution/epilogue.hpp"
+#include "lathe/cpu/convolution/gemm_weights.hpp"
+#include "lathe/cpu/convolution/winograd_transforms.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// The outputs along a tile's side with which a layer is cheapest: 4, 2, or 1 for the plain product.
+inline int best_winograd_tile(const ConvSpec& spec) {
+  const bool forced = spec.algorithm == Algorithm::winograd;
+  const std::int64_t channels = std::min(spec.input_channels, spec.output_channels);
+  // With few channels the transforms cost more than they save.
+  if (!forced && (spec.algorithm == Algorithm::direct || !spec.suits_winograd() || channels < 16)) return 1;
+
+  // Without a hint, expect what most networks do: half the size for twice the channels.
+  const Size2d size = spec.expected_size != 0 ? spec.expected_size : std::max<std::int64_t>(3584 / channels, 7);
+  const auto cost = [&](int m) {
+    const double points = (m + 2) * (m + 2);
+    // Reading a weight takes as long as using it for two tiles, or for eight once they no longer fit a cache.
+    const double reading = points * static_cast<double>(spec.input_channels * spec.output_channels) > 0x1p21 ? 8 : 2;
+    return points * (static_cast<double>(ceil_div(size.h, m) * ceil_div(size.w, m)) + reading);
+  };
+  const int best = cost(4) <= cost(2) ? 4 : 2;
+  return forced || cost(best) < cost(1) ? best : 1;
+}
+
+template <class T, class Layout>
+class WinogradConv {
+ public:
+  WinogradConv(const ConvLayer<T>& layer, int tile)
+      : tile_(tile),
+        side_(tile + 2),
+        inputs_(layer.spec.input_channels),
+        outputs_(layer.spec.output_channels),
+        weights_(side_ * side_, outputs_, inputs_),
+        epilogue_(layer.weights) {
+    tile == 4 ? pack<4>(layer.weights) : pack<2>(layer.weights);
+  }
+
+  void run(Cpu& cpu, const ConvArguments<T>& call) const {
+    const Size2d grid{ceil_div(call.window.h.output, tile_), ceil_div(call.window.w.output, tile_)};
+    const std::int64_t tiles = call.batch * grid.h * grid.w;
+    const std::int64_t points = side_ * side_;
+    Launch launch(cpu, tile_ == 4 ? "winograd 4x4" : "winograd 2x2",
+                  static_cast<double>(tiles * points) * static_cast<double>(inputs_ * outputs_));
+
+    // Enough tiles to pay for reading the weights, and few enough for their transforms to stay in the second cache.
+    Plan plan{.grid = grid};
+    const std::int64_t depth = round_up(inputs_, lanes);
+    const std::int64_t most_tiles =
+        std::min(std::max<std::int64_t>(65536 / (points * depth), 4 * Dot::rows), 524288 / (points * depth));
+    std::int64_t tile_parts = Partition::at_most(tiles, most_tiles, Dot::rows).parts();
+    std::int64_t channel_parts = 1;
+    if (tile_parts < launch.tasks_wanted() && tile_parts % launch.workers() != 0) {
+      (outputs_ >= 64 * launch.workers() ? channel_parts : tile_parts) *= launch.workers();
+    }
+    plan.tiles = Partition(tiles, tile_parts, 2);
+    plan.channels = Partition(outputs_, channel_parts, panel_width<Dot>);
+
+    // An odd number of cache lines from one point's matrix to the next spreads them over the cache's sets.
+    plan.input_stride = (ceil_div(plan.tiles.largest() * depth, 16) | 1) * 16;
+    plan.product_stride = (ceil_div(plan.tiles.largest() * chunk, 16) | 1) * 16;
+    plan.inputs = plan.scratch.template add<float>(points * plan.input_stride);
+    plan.products = plan.scratch.template add<float>(points * plan.product_stride);
+    plan.strip = plan.scratch.template add<float>(side_ * strip_stride);
+    plan.planes = plan.scratch.template add<float>(lanes * strip_cells);
+    launch.reserve(plan.scratch);
+    launch.run(plan.tiles.parts() * channel_parts, [&](std::int64_t task, Scratch scratch) {
+      if (task % channel_parts < plan.channels.parts())
+        run_task(call, plan, plan.tiles[task / channel_parts], plan.channels[task % channel_parts], scratch);
+    });
+  }
+
+ private:
+  using Dot = simd::FloatDot;
+  using Element = typename T::storage;
+  static constexpr int lanes = simd::lanes<float>;
+
+  /// A strip has this many channels, and rows of this many cells, some of them room for a transposed vector to spill.
+  static constexpr std::int64_t chunk = std::max<std::int64_t>(32, panel_width<Dot>);
+  static constexpr std::int64_t strip_outputs = 32;
+  static constexpr std::int64_t strip_cells = strip_outputs + 2 * lanes;
+  static constexpr std::int64_t strip_stride = strip_cells * chunk + 16;
+
+  struct Plan {
+    Size2d grid;  ///< Tiles in an image.
+    Partition tiles{}, channels{};
+    std::int64_t input_stride = 0, product_stride = 0;
+    ScratchPlan scratch{};
+    Slot<float> inputs{}, products{}, strip{}, planes{};
+  };
+
+  template <int m>
+  void pack(const Weights<T>& filter) {
+    constexpr int side = m + 2;
+    std::vector<simd::Array<float, side * side>> transformed(static_cast<std::size_t>(inputs_));
+    for (std::int64_t o = 0; o < outputs_; ++o) {
+      for (std::int64_t i = 0; auto& square : transformed) {
+        const auto column = [&](int w) {
+          const auto at = [&](int h) { return static_cast<double>(filter.at(o, h, w, i)); };
+          return Winograd<m>::filter(at(0), at(1), at(2));
+        };
+        const simd::Array<simd::Array<double, side>, 3> columns{column(0), column(1), column(2)};
+        for (int h = 0; h < side; ++h) {
+          const auto row = Winograd<m>::filter(columns[0][h], columns[1][h], columns[2][h]);
+          for (int w = 0; w < side; ++w) square[h * side + w] = static_cast<float>(row[w]);
+        }
+        ++i;
+      }
+      for (int point = 0; point < side * side; ++point) {
+        weights_.set(point, o, [&](std::int64_t i) { return transformed[static_cast<std::size_t>(i)][point]; });
+      }
+    }
+  }
+
+  /// Calls `visit(the first output, the first tile's index in the block, tiles)` for each strip of a block of tiles.
+  template <class Visit>
+  void for_each_strip(const Plan& plan, Range tiles, const Visit& visit) const {
+    for (std::int64_t tile = tiles.begin; tile < tiles.end;) {
+      const std::int64_t row = tile / plan.grid.w;
+      const std::int64_t column = tile % plan.grid.w;
+      const std::int64_t count = std::min({tiles.end - tile, plan.grid.w - column, strip_outputs / tile_});
+      visit(Position{row / plan.grid.h, row % plan.grid.h * tile_, column * tile_, 0}, tile - tiles.begin, count);
+      tile += count;
+    }
+  }
+
+  void run_task(const ConvArguments<T>& call, const Plan& plan, Range tiles, Range channels, Scratch scratch) const {
+    const std::int64_t depth = round_up(inputs_, lanes);
+    const auto forward =
+        tile_ == 4 ? transform_squares<6, 6, Winograd<4>::input> : transform_squares<4, 4, Winograd<2>::input>;
+    const auto back =
+        tile_ == 4 ? transform_squares<6, 4, Winograd<4>::output> : transform_squares<4, 2, Winograd<2>::output>;
+    float* const strip = scratch[plan.strip];
+
+    for_each_strip(plan, tiles, [&](Position first, std::int64_t index, std::int64_t count) {
+      for (; first.c < inputs_; first.c += chunk) {
+        const std::int64_t width = std::min(chunk, inputs_ - first.c);
+        read_strip(call, first, count * tile_ + 2, width, strip);
+        forward({strip, strip_stride, chunk, tile_ * chunk},
+                {scratch[plan.inputs] + index * depth + first.c, side_ * plan.input_stride, plan.input_stride, depth},
+                count, width, nullptr);
+      }
+    });
+
+    for (std::int64_t channel = channels.begin; channel < channels.end; channel += chunk) {
+      const std::int64_t width = std::min(chunk, channels.end - channel);
+      for (std::int64_t point = 0; point < side_ * side_; ++point) {
+        Product<Dot> p{.rows = tiles.size(),
+                       .columns = width,
+                       .result = {scratch[plan.products] + point * plan.product_stride, chunk}};
+        for (std::int64_t b = 0; b < weights_.blocks().parts(); ++b) {
+          const Range words = weights_.blocks()[b];
+          weights_.bind(p, point, words, channel);
+          p.left = {scratch[plan.inputs] + point * plan.input_stride + words.begin, depth};
+          multiply<simd::Side::right>(p);
+          p.partial = {p.result.data, chunk};
+        }
+      }
+      for_each_strip(plan, tiles, [&](Position first, std::int64_t index, std::int64_t count) {
+        back({scratch[plan.products] + index * chunk, side_ * plan.product_stride, plan.product_stride, chunk},
+             {strip, strip_stride, chunk, tile_ * chunk}, count, width, epilogue_.bias() + channel);
+        first.c = channel;
+        write_strip(call, first, std::min(count * tile_, call.window.w.output - first.w), width, strip,
+                    scratch[plan.planes]);
+      });
+    }
+  }
+
+  /// The cells under the outputs from `first` on, as [row][cell][channel].
+  LATHE_KERNEL void read_strip(const ConvArguments<T>& call, Position first, std::int64_t cells, std::int64_t channels,
+                               float* strip) const {
+    const Image<const Element> x = call.x;
+    const std::int64_t left = call.window.w.cell(first.w);
+    const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, cells);
+    const std::int64_t end = std::clamp(call.window.w.input - left, begin, cells);
+    for (std::int64_t r = 0; r < side_; ++r) {
+      const Matrix<float> line{strip + r * strip_stride, chunk};
+      const std::int64_t row = call.window.h.cell(first.h) + r;
+      const Range real{begin, row >= 0 && row < call.window.h.input ? end : begin};
+      if (!real.empty())
+        read_row(x, x.at({first.n, row, left + begin, first.c}), real.size(), channels, line.from(begin, 0));
+      for (const Range padding : {Range{0, real.begin}, Range{real.end, cells}}) {
+        for (std::int64_t i = padding.begin * chunk; i < padding.end * chunk; i += lanes)
+          simd::store(line.data + i, simd::Floats(0.0F));
+      }
+    }
+  }
+
+  LATHE_INLINE static void read_row(const Image<const Element>& x, const Element* source, std::int64_t cells,
+                                    std::int64_t channels, Matrix<float> line) {
+    if constexpr (std::same_as<Layout, NHWC>) {
+      for (std::int64_t cell = 0; cell < cells; ++cell, source += x.strides.w) {
+        simd::for_each_vector<float>(channels, [&](std::int64_t c, auto count) {
+          simd::store(line[cell] + c, simd::load<float>(source + c, count));
+        });
+      }
+    } else {
+      for (std::int64_t c = 0; c < channels; c += lanes) {
+        // Lanes past the last channel repeat it, and are never multiplied.
+        const std::int64_t last = std::min<std::int64_t>(channels - c, lanes) - 1;
+        const Matrix<const Element> planes{source + c * x.strides.c, x.strides.c};
+        const std::int64_t readable = x.readable(planes[last], cells);
+        for (std::int64_t cell = 0; cell < cells; cell += lanes) {
+          simd::Array<simd::Floats, lanes> square;
+          if (readable - cell >= lanes && last == lanes - 1) {
+            simd::unroll<lanes>([&](int i) { square[i] = simd::load<float>(planes[i] + cell); });
+          } else {
+            simd::Array<simd::Floats, lanes> edge;
+            for (int i = 0; i < lanes; ++i)
+              edge[i] = simd::load_up_to<float>(planes[std::min<std::int64_t>(i, last)] + cell, readable - cell);
+            square = edge;
+          }
+          simd::transpose(square);
+          simd::unroll<lanes>([&](int i) { simd::store(line[cell + i] + c, square[i]); });
+        }
+      }
+    }
+  }
+
+  void write_strip(const ConvArguments<T>& call, Position first, std::int64_t cells, std::int64_t channels,
+                   const float* strip, float* planes) const {
+    constexpr bool nhwc = std::same_as<Layout, NHWC>;
+    const auto finish = [&](Matrix<const float> sums, const Position& p, std::int64_t rows, std::int64_t columns) {
+      const auto matrix = [&]<class E>(const Image<E>& image) {
+        return image.data == nullptr ? Matrix<E>{} : Matrix<E>{image.at(p), nhwc ? image.strides.w : image.strides.c};
+      };
+      epilogue_.template finish<Layout>({sums, matrix(call.residual), matrix(call.y), rows, columns, p.c});
+    };
+    for (const std::int64_t end = std::min(first.h + tile_, call.window.h.output); first.h < end;
+         ++first.h, strip += strip_stride) {
+      if constexpr (nhwc) {
+        finish({strip, chunk}, first, cells, channels);
+      } else {
+        for (std::int64_t c = 0; c < channels; c += lanes) {
+          to_planes(strip + c, cells, planes);
+          finish({planes, strip_cells}, {first.n, first.h, first.w, first.c + c},
+                 std::min<std::int64_t>(channels - c, lanes), cells);
+        }
+      }
+    }
+  }
+
+  LATHE_KERNEL static void to_planes(const float* line, std::int64_t cells, float* planes) {
+    for (std::int64_t cell = 0; cell < cells; cell += lanes) {
+      simd::Array<simd::Floats, lanes> square;
+      simd::unroll<lanes>([&](int i) { square[i] = simd::load<float>(line + (cell + i) * chunk); });
+      simd::transpose(square);
+      simd::unroll<lanes>([&](int i) { simd::store(planes + i * strip_cells + cell, square[i]); });
+    }
+  }
+
+  std::int64_t tile_, side_;
+  std::int64_t inputs_, outputs_;
+  GemmWeights<Dot, simd::Side::right> weights_;
+  Epilogue<T> epilogue_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,105 @@
+// The three transforms of Winograd's F(m x m, 3 x 3), which makes m x m outputs from (m + 2)^2 products.
+//
+// They evaluate polynomials at a few points and at infinity. F(4, 3) uses 0, +-sqrt(1/2) and +-sqrt(2), whose powers
+// stay closer to 1 than those of the usual 0, +-1 and +-2, and so lose fewer bits.
+#pragma once
+
+#include <cstdint>
+#include <numbers>
+
+#include "lathe/simd/arithmetic.hpp"
+#include "lathe/simd/memory.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+template <int m>
+struct Winograd;
+
+template <>
+struct Winograd<2> {
+  using Floats = simd::Floats;
+
+  static simd::Array<double, 4> filter(double g0, double g1, double g2) {
+    return {-g0, (g0 + g1 + g2) / 2, (g0 - g1 + g2) / 2, g2};
+  }
+
+  LATHE_INLINE static simd::Array<Floats, 4> input(const simd::Array<Floats, 4>& d) {
+    return {d[2] - d[0], d[2] + d[1], d[2] - d[1], d[3] - d[1]};
+  }
+
+  LATHE_INLINE static simd::Array<Floats, 2> output(const simd::Array<Floats, 4>& p) {
+    return {p[0] + p[1] + p[2], p[1] - p[2] + p[3]};
+  }
+};
+
+template <>
+struct Winograd<4> {
+  using Floats = simd::Floats;
+  static constexpr double far = std::numbers::sqrt2;
+  static constexpr double near = far / 2;
+
+  static simd::Array<double, 6> filter(double g0, double g1, double g2) {
+    const auto at = [&](double point) { return g0 + point * (g1 + point * g2); };
+    return {g0, at(near) / -1.5, at(-near) / -1.5, at(far) / 6, at(-far) / 6, g2};
+  }
+
+  LATHE_INLINE static simd::Array<Floats, 6> input(const simd::Array<Floats, 6>& d) {
+    const Floats near_even = plus(d[4], -2, d[2]);
+    const Floats near_odd = plus(d[3], -2, d[1]);
+    const Floats far_even = plus(d[4], -0.5, d[2]);
+    const Floats far_odd = plus(d[3], -0.5, d[1]);
+    return {plus(d[0] + d[4], -2.5, d[2]), plus(near_even, near, near_odd), plus(near_even, -near, near_odd),
+            plus(far_even, far, far_odd),  plus(far_even, -far, far_odd),   plus(d[1] + d[5], -2.5, d[3])};
+  }
+
+  LATHE_INLINE static simd::Array<Floats, 4> output(const simd::Array<Floats, 6>& p) {
+    const Floats near_sum = p[1] + p[2];
+    const Floats near_difference = p[1] - p[2];
+    const Floats far_sum = p[3] + p[4];
+    const Floats far_difference = p[3] - p[4];
+    return {p[0] + near_sum + far_sum, plus(times(near, near_difference), far, far_difference),
+            plus(times(0.5, near_sum), 2, far_sum),
+            plus(plus(p[5], near / 2, near_difference), 2 * far, far_difference)};
+  }
+
+ private:
+  LATHE_INLINE static Floats times(double factor, Floats v) { return Floats(static_cast<float>(factor)) * v; }
+  LATHE_INLINE static Floats plus(Floats sum, double factor, Floats v) {
+    return simd::fma(Floats(static_cast<float>(factor)), v, sum);
+  }
+};
+
+/// Squares of cells with channels in the lanes.
+template <class Value>
+struct Squares {
+  Value* data;
+  std::int64_t row_stride, cell_stride, square_stride;
+};
+
+/// Applies a transform of `from` values to `to` values along both axes of each square, and adds `bias` if there is one.
+template <int from, int to, auto transform>
+LATHE_KERNEL void transform_squares(Squares<const float> source, Squares<float> result, std::int64_t squares,
+                                    std::int64_t channels, const float* bias) {
+  for (std::int64_t square = 0; square < squares; ++square) {
+    for (std::int64_t c = 0; c < channels; c += simd::lanes<float>) {
+      const float* in = source.data + square * source.square_stride + c;
+      float* out = result.data + square * result.square_stride + c;
+      simd::Array<simd::Array<simd::Floats, from>, to> halfway;
+      for (int column = 0; column < from; ++column, in += source.cell_stride) {
+        simd::Array<simd::Floats, from> line;
+        simd::unroll<from>([&](int row) { line[row] = simd::load<float>(in + row * source.row_stride); });
+        const auto done = transform(line);
+        simd::unroll<to>([&](int row) { halfway[row][column] = done[row]; });
+      }
+      for (int row = 0; row < to; ++row, out += result.row_stride) {
+        const auto done = transform(halfway[row]);
+        simd::unroll<to>([&](int column) {
+          simd::store(out + column * result.cell_stride,
+                      to < from ? done[column] + simd::load<float>(bias + c) : done[column]);
+        });
+      }
+    }
+  }
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

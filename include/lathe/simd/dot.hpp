@@ -1,0 +1,23 @@
+// The inner products of GEMM and of depthwise convolution. portable/dot.hpp describes both kinds.
+#pragma once
+
+#include <type_traits>
+
+#include "lathe/core/types.hpp"
+#include "lathe/simd/portable/dot.hpp"
+
+#if defined(LATHE_SIMD_X86)
+#include "lathe/simd/x86/dot.hpp"
+#elif defined(LATHE_SIMD_NEON)
+#include "lathe/simd/neon/dot.hpp"
+#endif
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+template <ComputeType T>
+using DotFor = std::conditional_t<FloatType<T>, simd::FloatDot, simd::IntegerDot>;
+
+template <ComputeType T>
+using TapsFor = std::conditional_t<FloatType<T>, simd::FloatTaps, simd::IntegerTaps>;
+
+}  // namespace lathe::detail::inline LATHE_ISA::simd

@@ -1,0 +1,125 @@
+// A *dot* is how GEMM multiplies. It works on 32-bit words, each of `depth` values that follow one another in the sum:
+// one float, two 16-bit integers or four bytes. One word of the left operand meets a vector of words of the right one.
+//
+// *Taps* are how depthwise convolution multiplies: lane by lane, `depth` taps of the window at a time.
+#pragma once
+
+#include <string_view>
+
+#include "lathe/simd/arithmetic.hpp"
+#include "lathe/simd/memory.hpp"
+#include "lathe/simd/shuffle.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+/// Which operand of a GEMM the weights are. It matters where a dot multiplies unsigned bytes by signed ones.
+enum class Side : std::uint8_t { left, right };
+
+namespace portable {
+
+/// What the dots share. Each adds `name`, and `multiply_add<word, weights' side>(sums, left, right)`.
+template <class ActivationValue, class WeightValue>
+struct DotBase {
+  using Activation = ActivationValue;
+  using Weight = WeightValue;
+  using Sum = std::conditional_t<std::is_same_v<Weight, float>, float, std::int32_t>;
+  using Word = Sum;
+
+  static constexpr int depth = 4 / sizeof(Weight);
+
+  /// The tile of sums that stays in registers.
+  static constexpr int rows = registers >= 16 ? 6 : 4;
+  static constexpr int vectors = registers / 8;
+
+  /// How many words of a left row one register brings. With 1 it holds that word in every lane.
+  static constexpr int span = 1;
+
+  /// Where a vector of the right operand keeps value `k` of a column's word.
+  static constexpr int slot(int column, int k) { return column * depth + k; }
+
+  /// Makes vectors of words, in the order of `slot`, from `depth` rows of the right operand.
+  LATHE_INLINE static Array<Vec<Word>, depth> interleave(const Array<Vec<Activation>, depth>& lines) {
+    if constexpr (depth == 1) {
+      return lines;
+    } else if constexpr (depth == 2) {
+      const auto words = simd::zip(lines[0], lines[1]);
+      return {simd::cast<Word>(words[0]), simd::cast<Word>(words[1])};
+    } else {
+      const auto first = simd::zip(lines[0], lines[1]);
+      const auto second = simd::zip(lines[2], lines[3]);
+      const auto low = simd::zip(simd::cast<std::int16_t>(first[0]), simd::cast<std::int16_t>(second[0]));
+      const auto high = simd::zip(simd::cast<std::int16_t>(first[1]), simd::cast<std::int16_t>(second[1]));
+      return {simd::cast<Word>(low[0]), simd::cast<Word>(low[1]), simd::cast<Word>(high[0]), simd::cast<Word>(high[1])};
+    }
+  }
+};
+
+struct FloatDot : DotBase<float, float> {
+  static constexpr std::string_view name = "fma";
+
+  template <int word, Side weights>
+  LATHE_INLINE static Floats multiply_add(Floats sums, Floats left, Floats right) {
+    return simd::fma(left, right, sums);
+  }
+};
+
+/// With 16 bits a value, both operands have their zero points taken off.
+struct IntegerDot : DotBase<std::int16_t, std::int16_t> {
+  static constexpr std::string_view name = "int16";
+
+  template <int word, Side weights>
+  LATHE_INLINE static Ints multiply_add(Ints sums, Ints left, Ints right) {
+    return sums + ((left << 16) >> 16) * ((right << 16) >> 16) + (left >> 16) * (right >> 16);
+  }
+};
+
+/// What the taps share. Each adds `load`, which reads `width` elements under each of `depth` taps, and `multiply_add`.
+template <class Lane, int taps>
+struct TapsBase {
+  using Value = Lane;
+  using Sum = std::conditional_t<std::is_same_v<Lane, float>, float, std::int32_t>;
+
+  static constexpr int depth = taps;
+  /// The outputs that an operand serves. It keeps the `depth` values of each together.
+  static constexpr int width = lanes<Value> / depth;
+  using Sums = Array<Vec<Sum>, width / lanes<Sum>>;
+
+  /// How many `Sums` a tile keeps in registers. Feature maps are mostly 7 * 2^k wide.
+  static constexpr int outputs = 7 * (width / lanes<Sum>)+4 <= registers ? 7 : 4;
+
+  /// What `load` adds to a stored value.
+  template <class Element>
+  static constexpr int offset = 0;
+
+  /// The same `depth` weights for every output.
+  LATHE_INLINE static Vec<Value> broadcast(const Value* weights) {
+    using Word = Bits<Array<Value, depth>>;
+    return simd::cast<Value>(Vec<Word>(simd::read<Word>(weights)));
+  }
+};
+
+struct FloatTaps : TapsBase<float, 1> {
+  template <class Element>
+  LATHE_INLINE static Floats load(const Array<const Element*, 1>& taps) {
+    return simd::load<float>(taps[0]);
+  }
+
+  LATHE_INLINE static void multiply_add(Sums& sums, Floats x, Floats w) { sums[0] = simd::fma(x, w, sums[0]); }
+};
+
+/// The inputs keep their zero point, which is folded into the bias.
+struct IntegerTaps : TapsBase<std::int16_t, 2> {
+  template <Byte Element>
+  LATHE_INLINE static Shorts load(const Array<const Element*, 2>& taps) {
+    return simd::cast<std::int16_t>((simd::load<std::int32_t>(taps[0]) & Ints(0xffff)) |
+                                    (simd::load<std::int32_t>(taps[1]) << 16));
+  }
+
+  LATHE_INLINE static void multiply_add(Sums& sums, Shorts x, Shorts w) {
+    sums[0] =
+        IntegerDot::multiply_add<0, Side::right>(sums[0], simd::cast<std::int32_t>(x), simd::cast<std::int32_t>(w));
+  }
+};
+
+}  // namespace portable
+}  // namespace lathe::detail::inline LATHE_ISA::simd
