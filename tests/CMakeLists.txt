@@ -17,13 +17,14 @@ function(lathe_test_objects name level)
 endfunction()
 
 lathe_test_objects(lathe_test_main -O0 harness/main.cpp harness/memory.cpp)
+lathe_test_objects(lathe_test_data -O1 harness/array.cpp harness/random.cpp)
 
 list(TRANSFORM operators REPLACE "(.+)" "operators/\\1_test.cpp" OUTPUT_VARIABLE bodies)
 if(convert IN_LIST operators AND im2col IN_LIST operators)
   list(APPEND bodies operators/lowering_test.cpp)
 endif()
 lathe_test_objects(lathe_test_bodies -O1 ${bodies} operators/transfer_test.cpp
-  harness/array.cpp harness/case.cpp harness/layer_case.cpp harness/random.cpp harness/run.cpp)
+  harness/case.cpp harness/layer_case.cpp harness/run.cpp)
 
 # Defines lathe-test-cpu for Cpu, and so on. Its kernels come from the back end's library of instances; for a few
 # operators alone they are compiled here, so that the others need not even exist.
@@ -32,7 +33,7 @@ function(lathe_add_suite backend library)
   set(target lathe-test-${folder})
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${folder}_suite.cpp)
   add_executable(${target} ${source})
-  target_link_libraries(${target} PRIVATE lathe_test_main lathe_test_bodies ${library})
+  target_link_libraries(${target} PRIVATE lathe_test_main lathe_test_data lathe_test_bodies ${library})
   set(root lathe)
   if(NOT LATHE_TEST_OPERATORS)
     set(root instances)
@@ -70,6 +71,13 @@ function(lathe_add_test name)
   target_compile_options(lathe-test-${name} PRIVATE -O1)
   add_test(NAME ${name} COMMAND lathe-test-${name})
 endfunction()
+
+lathe_add_test(core core/arithmetic_test.cpp core/checking_test.cpp core/concepts_test.cpp core/validation_test.cpp
+  core/view_test.cpp)
+target_link_libraries(lathe-test-core PRIVATE lathe_test_data lathe_reference_instances)
+
+lathe_add_test(api api_test.cpp)
+target_link_libraries(lathe-test-api PRIVATE lathe_cpu_instances lathe_reference_instances)
 
 foreach(name simd cpu_backend)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.cpp)

@@ -46,12 +46,18 @@ void draw_quantized_weights(Case& test, Layer& layer, const Sizes& shape, Data d
   const Moments x(test.array(test.format, {1, 1, 1, 256}, input, data), 0, 256);
   const bool biased = test.chance(0.85);
   const bool dyadic = test.chance(0.25);
+  const bool outlandish = test.chance(0.08);
   for (int64_t o = 0; o < shape.n; ++o) {
     const Moments w(layer.filter, o * depth, depth);
     const double centre = x.mean * w.mean * static_cast<double>(depth);
     const double deviation = std::sqrt(x.variance * (w.variance + w.mean * w.mean) * static_cast<double>(depth)) + 1;
     if (biased) layer.bias.push_back(std::rint(test.real(-deviation, deviation) - centre));
     double multiplier = test.magnitude(20, 80) / (deviation + (biased ? 0 : std::fabs(centre)));
+    if (outlandish && biased && test.chance(0.5)) {  // Sums that need all 32 bits.
+      layer.bias.back() = std::rint(test.real(-1, 1) * (0x1p31 - 1 - 255 * 255 * static_cast<double>(depth)));
+      multiplier = 0x1p-24;
+    }
+    if (outlandish && test.chance(0.5)) multiplier = test.magnitude(1e-12, 1e12);
     if (dyadic) multiplier = std::exp2(std::rint(std::log2(multiplier)));
     layer.scales.push_back(static_cast<float>(multiplier) * output.scale / input.scale);
   }

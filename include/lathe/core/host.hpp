@@ -66,7 +66,7 @@ class HostBuffer {
 
   HostBuffer() = default;
   explicit HostBuffer(std::int64_t bytes) {
-    if (bytes <= std::numeric_limits<std::ptrdiff_t>::max() / 2) {
+    if (bytes >= 0 && bytes <= std::numeric_limits<std::ptrdiff_t>::max() / 2) {
       memory_.reset(operator new(static_cast<std::size_t>(bytes), std::align_val_t{alignment}, std::nothrow));
     }
     if (!memory_) fail(join({"cannot allocate ", bytes, " bytes of host memory"}));

@@ -30,8 +30,7 @@ class Audit {
     }
     if constexpr (!std::integral<Stored>) {
       if (!winograd_) return;
-      const double magnitude = std::fabs(detail::oracle::widen(actual));
-      const double rounding = std::isfinite(magnitude) ? detail::oracle::spacing<Stored>(magnitude) / 2 : 0;
+      const double rounding = detail::oracle::spacing<Stored>(std::fabs(detail::oracle::widen(actual))) / 2;
       squared_error_ += std::pow(std::max(miss - rounding, 0.0), 2);
       if (std::isfinite(expected.unclamped)) squared_value_ += expected.unclamped * expected.unclamped;
     }

@@ -21,16 +21,17 @@ namespace detail::oracle {
 inline constexpr double u = 0x1p-24;
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// The distance between neighbouring values of `float` or `Half` around a finite magnitude.
+/// The power of two that would follow the greatest finite `float` or `Half`. What rounds to it becomes infinity.
+template <class Stored>
+inline constexpr double overflow = std::same_as<Stored, Half> ? 0x1p16 : 0x1p128;
+
+/// The distance between neighbouring values around a magnitude; past the type's range, between its last two.
 template <OneOf<float, Half> Stored>
 double spacing(double magnitude) {
   constexpr bool half = std::same_as<Stored, Half>;
-  return std::ldexp(1.0, std::ilogb(std::max(magnitude, half ? 0x1p-14 : 0x1p-126)) - (half ? 10 : 23));
+  const double within = std::max(std::min(overflow<Stored> / 2, magnitude), half ? 0x1p-14 : 0x1p-126);
+  return std::ldexp(1.0, std::ilogb(within) - (half ? 10 : 23));
 }
-
-/// The least magnitude that rounds to infinity.
-template <class Stored>
-inline constexpr double overflow = std::same_as<Stored, Half> ? 65520 : 0x1.ffffffp127;
 
 template <class Stored>
 double widen(Stored stored) {
@@ -47,14 +48,14 @@ Stored narrow(double value) {
   if constexpr (std::integral<Stored>) {
     return static_cast<Stored>(std::llround(value));
   } else if constexpr (std::same_as<Stored, Half>) {
-    const double step = std::isfinite(value) ? spacing<Half>(std::fabs(value)) : 1;
+    const double step = spacing<Half>(std::fabs(value));
     return static_cast<float>(std::nearbyint(value / step) * step);
   } else {
     return static_cast<float>(value);
   }
 }
 
-/// How far a stored number is from `value`. A NaN matches a NaN alone; an infinity stands for all that rounds to it.
+/// How far a stored number is from `value`. A NaN matches a NaN alone; an infinity stands for `overflow` and above.
 template <class Stored>
 double distance(Stored stored, double value) {
   const double actual = widen(stored);
