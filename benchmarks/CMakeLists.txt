@@ -1,0 +1,50 @@
+foreach(dependency cli11 fmt json stb)
+  lathe_dependency(${dependency})
+endforeach()
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads.csv)
+file(READ workloads.csv workloads)
+file(CONFIGURE OUTPUT generated/workloads.inc CONTENT "R\"csv(${workloads})csv\"\n" @ONLY)
+
+add_library(lathe_programs STATIC common/device.cpp common/host_tensor.cpp common/input.cpp)
+target_include_directories(lathe_programs PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_compile_definitions(lathe_programs PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(lathe_programs PUBLIC lathe::lathe lathe_cli11 lathe_fmt lathe_json)
+
+add_library(lathe_host_roofline OBJECT bench/roofline.cpp)
+target_link_libraries(lathe_host_roofline PRIVATE lathe_programs)
+
+# Each program is a unit for each fast back end, and a library with the rest, main() included. Little of the rest is
+# timed, so it is compiled in one piece and without optimisation. It must be linked last: of an inline function's
+# copies the linker keeps the first.
+add_library(lathe_bench_core STATIC
+  bench/csv.cpp bench/main.cpp bench/measure.cpp bench/on_reference.cpp bench/problem.cpp bench/report.cpp
+  bench/workloads.cpp)
+add_library(lathe_net_core STATIC
+  net/main.cpp net/memory_plan.cpp net/network.cpp net/on_reference.cpp net/photo.cpp net/report.cpp net/runner.cpp
+  net/stb.cpp net/verify.cpp)
+target_link_libraries(lathe_net_core PRIVATE lathe_stb)
+foreach(core lathe_bench_core lathe_net_core)
+  target_link_libraries(${core} PUBLIC lathe_reference_instances lathe_programs)
+  target_compile_options(${core} PRIVATE -O0)
+  set_target_properties(${core} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endforeach()
+set_source_files_properties(bench/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # A test has its own.
+set_source_files_properties(bench/problem.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(common/input.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(net/stb.cpp PROPERTIES COMPILE_OPTIONS "-O1;-w")
+
+add_executable(lathe-bench bench/on_cpu.cpp)
+target_link_libraries(lathe-bench PRIVATE lathe_cpu_instances lathe_host_roofline lathe_bench_core)
+
+add_executable(lathe-net net/on_cpu.cpp)
+target_link_libraries(lathe-net PRIVATE lathe_cpu_instances lathe_net_core)
+
+set(LATHE_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN 3 is installed; it enables the target lathe-peers")
+if(LATHE_ONEDNN_PREFIX)
+  add_subdirectory(peers EXCLUDE_FROM_ALL)
+endif()
+
+if(LATHE_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,115 @@
+// lathe-bench: times layers, checks them against `Reference`, and holds the times against the device's roofline.
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bench/measure.hpp"
+#include "common/command_line.hpp"
+#include "common/input.hpp"
+
+namespace lathe::programs::bench {
+namespace {
+
+struct Options {
+  DeviceOptions device;
+  std::string workloads;
+  std::vector<std::string> filters, ops, types, layouts;
+  int batch = 1;
+  double min_seconds = 0.1;
+  std::string format = "table";
+};
+
+template <class Values>
+std::vector<std::string> names_of(const Values& values) {
+  std::vector<std::string> names;
+  names.reserve(values.size());
+  for (const auto value : values) names.emplace_back(name_of(value));
+  return names;
+}
+
+/// An option that was not given lets everything through.
+bool selects(const std::vector<std::string>& chosen, std::string_view name) {
+  return chosen.empty() || std::ranges::count(chosen, name) > 0;
+}
+
+std::vector<Workload> read_layers(const std::string& path) {
+  if (path.empty()) return parse_workloads(built_in_workloads()).layers;
+  const std::string text = read_file(path, 4);
+  const WorkloadFile file = within(path, [&] { return parse_workloads(text); });
+  for (const std::string& column : file.ignored_columns) {
+    fmt::print(stderr, "lathe-bench: {}: the column '{}' is unknown and ignored\n", path, column);
+  }
+  return file.layers;
+}
+
+Plan make_plan(const Options& options) {
+  Plan plan;
+  plan.min_seconds = options.min_seconds;
+  for (Workload& layer : read_layers(options.workloads)) {
+    const auto in_name = [&](const std::string& part) { return layer.name.find(part) != std::string::npos; };
+    if (!options.filters.empty() && std::ranges::none_of(options.filters, in_name)) continue;
+    if (!selects(options.ops, layer.op_name()) && !selects(options.ops, layer.family())) continue;
+    layer.input.n *= options.batch;
+    within(layer.name, [&] { return layer.output(); });
+    plan.layers.push_back(layer);
+  }
+  require(!plan.layers.empty(), "no layer matches --filter and --op");
+  for (const Type type : compute_types) {
+    if (selects(options.types, name_of(type))) plan.types.push_back(type);
+  }
+  for (const Order order : orders) {
+    if (selects(options.layouts, name_of(order))) plan.orders.push_back(order);
+  }
+  return plan;
+}
+
+int run(int argc, char** argv) {
+  const std::map<std::string, Target (*)(const DeviceOptions&, double)> targets{
+      {"cpu", cpu_target},
+      {"reference", reference_target},
+  };
+  const std::map<std::string, void (*)(const Report&)> formats{
+      {"table", print_table}, {"csv", print_csv}, {"json", print_json}};
+  std::vector<std::string> ops(op_names.begin(), op_names.end());
+  ops.emplace_back("reduce");
+
+  Options options;
+  CLI::App app(
+      "Times neural-network layers, checks each result against Reference, and shows how near the device's\n"
+      "measured limits they run. --filter, --op, --type and --layout take lists: --type F32,QASYMM8.",
+      "lathe-bench");
+  const auto add_choice = [&](const char* flag, std::vector<std::string>& chosen, const char* description,
+                              const std::vector<std::string>& choices) {
+    app.add_option(flag, chosen, description)->delimiter(',')->transform(CLI::IsMember(choices, CLI::ignore_case));
+  };
+  app.add_option("--workloads", options.workloads, "A CSV file of layers, in place of the built-in ones")
+      ->type_name("FILE");
+  app.add_option("--filter", options.filters, "Only layers whose name holds this text")->delimiter(',');
+  add_choice("--op", options.ops, "Only these operators", ops);
+  add_choice("--type", options.types, "Only these types", names_of(compute_types));
+  add_choice("--layout", options.layouts, "Only these layouts", names_of(orders));
+  add_device_options(app, options.device, targets);
+  app.add_option("--batch", options.batch, "Multiplies each layer's n")
+      ->check(CLI::Range(1, 1 << 20))
+      ->capture_default_str();
+  add_min_time_option(app, options.min_seconds, "Seconds of calls for each layer, type and layout");
+  app.add_option("--format", options.format, "The report's format")
+      ->transform(CLI::IsMember(formats, CLI::ignore_case))
+      ->capture_default_str();
+
+  return run_program(app, argc, argv, [&] {
+    const Plan plan = make_plan(options);
+    Target target = targets.at(options.device.backend)(options.device, options.min_seconds / 10);
+    const Report report = measure(plan, target);
+    formats.at(options.format)(report);
+    return report.wrong() == 0;
+  });
+}
+
+}  // namespace
+}  // namespace lathe::programs::bench
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only declaring an option wrongly throws this far.
+int main(int argc, char** argv) { return lathe::programs::bench::run(argc, argv); }

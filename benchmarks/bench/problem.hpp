@@ -1,0 +1,74 @@
+// One layer in one type and layout, with its data and its operator.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "bench/workloads.hpp"
+#include "common/host_tensor.hpp"
+#include "lathe/ops/conv2d.hpp"
+#include "lathe/ops/depthwise_conv2d.hpp"
+#include "lathe/ops/instance_norm.hpp"
+
+namespace lathe::programs::bench {
+
+struct Problem {
+  /// Draws seeded data over each type's whole range, with scales that keep most results off the clamps.
+  Problem(Workload workload, Type element_type, Order element_order);
+
+  Workload layer;
+  Type type;
+  Order order;
+  HostTensor input;
+  HostTensor filter;  ///< In the order o, h, w, i; or an instance norm's gamma.
+  HostTensor bias;    ///< Or an instance norm's beta.
+  HostTensor output;  ///< Not allocated.
+
+  /// Of the plain algorithm, padding included. 0 for the operators that do not multiply.
+  double multiply_adds() const;
+  /// The least that any kernel must move.
+  std::int64_t bytes_read() const { return input.byte_count() + std::ssize(filter.bytes) + std::ssize(bias.bytes); }
+  std::int64_t bytes_written() const { return output.byte_count(); }
+};
+
+/// Calls `visit(operator or parameters, output type's tag)`. The back end under test and `Reference` both get their
+/// operator from here.
+template <class T, class Layout, class Backend, class Visit>
+auto with_operator(Backend& backend, const Problem& problem, const Visit& visit) {
+  const Workload& layer = problem.layer;
+  const LayerQuantization quantization{problem.input.quantization, problem.output.quantization};
+  if (layer.is_convolution()) {
+    const auto [o, h, w, i] = layer.filter();
+    const Filter<T> filter(problem.filter.elements<typename T::storage>(), Ohwi{o, h, w, i},
+                           problem.filter.quantization);
+    const auto bias = problem.bias.elements<Bias<T>>();
+    if (layer.op == Op::conv) {
+      const Conv2dParams params{.stride = layer.stride,
+                                .padding = Padding::all(layer.pad),
+                                .dilation = layer.dilation,
+                                .expected_size = {layer.input.h, layer.input.w}};
+      return visit(Conv2d<T, Layout, Backend>(backend, params, filter, bias, quantization), T{});
+    }
+    const DepthwiseConv2dParams params{.stride = layer.stride,
+                                       .padding = Padding::all(layer.pad),
+                                       .dilation = layer.dilation,
+                                       .multiplier = o / layer.input.c};
+    return visit(DepthwiseConv2d<T, Layout, Backend>(backend, params, filter, bias, quantization), T{});
+  }
+  if (layer.op == Op::instnorm) {
+    return visit(InstanceNorm<T, Layout, Backend>(backend, {}, problem.filter.elements<float>(),
+                                                  problem.bias.elements<float>(), quantization),
+                 T{});
+  }
+  if (layer.is_pool()) return visit(layer.pool_params(), T{});
+  if constexpr (QuantizedType<T>) {
+    if (problem.output.type == Type::s32) return visit(layer.reduce_params(), S32{});
+  }
+  return visit(layer.reduce_params(), T{});
+}
+
+/// Holds `result` against `Reference`: all of it if that is cheap, else its corners and a seeded sample. Returns what
+/// is wrong, or nothing.
+std::string check(const Problem& problem, const HostTensor& result, Algorithm algorithm);
+
+}  // namespace lathe::programs::bench

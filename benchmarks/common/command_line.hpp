@@ -1,0 +1,52 @@
+// The options and the exit statuses that both programs have.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <exception>
+#include <iostream>
+#include <map>
+#include <new>
+#include <stdexcept>
+#include <string>
+
+#include "common/device.hpp"
+
+namespace lathe::programs {
+
+/// `targets` maps each back end's name to whatever opens it.
+template <class Open>
+void add_device_options(CLI::App& app, DeviceOptions& options, const std::map<std::string, Open>& targets) {
+  app.add_option("--backend", options.backend, "The back end")
+      ->transform(CLI::IsMember(targets, CLI::ignore_case))
+      ->capture_default_str();
+  app.add_option("--threads", options.threads, "The CPU back end's threads")
+      ->check(CLI::Range(1, 1024))
+      ->capture_default_str();
+}
+
+inline void add_min_time_option(CLI::App& app, double& seconds, const std::string& description) {
+  app.add_option("--min-time", seconds, description)->check(CLI::Range(0.0, 3600.0))->capture_default_str();
+}
+
+/// Parses the arguments and calls `run`, which says whether every result was right. Returns the exit status.
+template <class Run>
+int run_program(CLI::App& app, int argc, char** argv, const Run& run) {
+  app.footer("Exit status: 0 if every result is right, 1 if one is wrong, 2 if an option or a file cannot be used.");
+  app.set_version_flag("--version", LATHE_VERSION);
+  try {
+    app.parse(argc, argv);
+    const bool right = run();
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw std::runtime_error("cannot write the report");
+    return right ? 0 : 1;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  } catch (const std::bad_alloc&) {
+    std::cerr << app.get_name() << ": out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << app.get_name() << ": " << error.what() << '\n';
+  }
+  return 2;
+}
+
+}  // namespace lathe::programs

@@ -1,0 +1,110 @@
+// lathe-net: runs a network file through the public API, checks every layer, and times it.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "common/command_line.hpp"
+#include "common/input.hpp"
+#include "net/photo.hpp"
+#include "net/runner.hpp"
+
+namespace lathe::programs::net {
+namespace {
+
+struct Options {
+  std::string network, photo, labels;
+  DeviceOptions device;
+  std::string layout = "nhwc";
+  double min_seconds = 1;
+  std::string format = "table";
+};
+
+/// 0 unless the output is one vector of scores.
+std::size_t class_count(const Network& network) {
+  const Shape<NHWC>& shape = network.tensors[network.output].host.shape;
+  return shape.c == shape.size() ? static_cast<std::size_t>(shape.c) : 0;
+}
+
+std::vector<std::string> read_labels(const std::string& path, std::size_t classes) {
+  std::vector<std::string> labels;
+  std::istringstream lines(read_file(path, 16));
+  for (std::string line; std::getline(lines, line);) labels.push_back(line.substr(0, line.find('\r')));
+  while (labels.size() > classes && labels.back().empty()) labels.pop_back();
+  require(labels.size() == classes, "{}: it has {} labels, the network {} classes", path, labels.size(), classes);
+  return labels;
+}
+
+std::vector<Prediction> top_classes(const HostTensor& output, const std::vector<std::string>& labels) {
+  std::vector<Prediction> classes;
+  std::size_t index = 0;
+  for (const double score : real_values(output)) {
+    if (!std::isnan(score)) classes.push_back({index, score, labels.empty() ? "" : labels[index]});
+    ++index;
+  }
+  std::ranges::stable_sort(classes, std::greater{}, &Prediction::score);
+  classes.resize(std::min<std::size_t>(classes.size(), 5));
+  return classes;
+}
+
+Report run_network(const Options& options, Target (*open)(const DeviceOptions&)) {
+  const std::string content = read_file(options.network, 2047);
+  const Network network = within(options.network, [&] { return parse_network(content); });
+  std::vector<std::string> labels;
+  if (!options.labels.empty()) labels = read_labels(options.labels, class_count(network));
+  std::optional<HostTensor> photo;
+  if (!options.photo.empty()) {
+    require(class_count(network) > 0, "--photo needs a network whose output is a vector of class scores");
+    photo = load_photo(options.photo, network.tensors[network.input].host);
+  }
+
+  Target target = open(options.device);
+  return within(options.network, [&] {
+    Runner runner(network, target, options.layout == "nhwc" ? Order::nhwc : Order::nchw);
+    Report report = runner.check_and_time(options.min_seconds);
+    report.classified = options.photo;
+    if (class_count(network) > 0) report.classes = top_classes(photo ? runner.infer(*photo) : runner.output(), labels);
+    return report;
+  });
+}
+
+int run(int argc, char** argv) {
+  const std::map<std::string, Target (*)(const DeviceOptions&)> targets{
+      {"cpu", cpu_target},
+      {"reference", reference_target},
+  };
+
+  Options options;
+  CLI::App app(
+      "Runs a network file, checks every layer against its checksum or statistics, and prints the times\n"
+      "and the top classes.",
+      "lathe-net");
+  app.add_option("FILE", options.network, "A .safetensors network with its expected results")->required();
+  add_device_options(app, options.device, targets);
+  app.add_option("--layout", options.layout, "The layout of every activation")
+      ->transform(CLI::IsMember({"nhwc", "nchw"}, CLI::ignore_case))
+      ->capture_default_str();
+  app.add_option("--photo", options.photo, "Classify this image after the checks, which use the stored input")
+      ->type_name("IMAGE");
+  app.add_option("--labels", options.labels, "The classes' names, one a line")->type_name("FILE");
+  add_min_time_option(app, options.min_seconds, "Seconds of timed runs");
+  app.add_option("--format", options.format, "The report's format")
+      ->transform(CLI::IsMember({"table", "json"}, CLI::ignore_case))
+      ->capture_default_str();
+
+  return run_program(app, argc, argv, [&] {
+    const Report report = run_network(options, targets.at(options.device.backend));
+    (options.format == "json" ? print_json : print_table)(report);
+    return report.matches() == std::ssize(report.layers);
+  });
+}
+
+}  // namespace
+}  // namespace lathe::programs::net
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only declaring an option wrongly throws this far.
+int main(int argc, char** argv) { return lathe::programs::net::run(argc, argv); }

@@ -1,0 +1,259 @@
+#include "net/network.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <span>
+
+#include "common/input.hpp"
+
+namespace lathe::programs::net {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::int64_t max_int32 = std::numeric_limits<std::int32_t>::max();
+constexpr std::int64_t max_tensor_elements = sizeof(void*) >= 8 ? max_int32 : max_int32 / 8;
+
+Json parse_json(std::string_view what, std::string_view text) {
+  Json json = Json::parse(text, nullptr, false);
+  require(!json.is_discarded(), "{} is not valid JSON", what);
+  return json;
+}
+
+const Json& member(const Json& object, const std::string& key, Json::value_t kind = Json::value_t::discarded) {
+  require(object.contains(key), "'{}' is missing", key);
+  const Json& value = object[key];
+  require(kind == Json::value_t::discarded || value.type() == kind, "'{}' must be a JSON {}, got a JSON {}", key,
+          Json(kind).type_name(), value.type_name());
+  return value;
+}
+
+const std::string& text(const Json& object, const std::string& key) {
+  return member(object, key, Json::value_t::string).get_ref<const std::string&>();
+}
+
+double real(const Json& object, const std::string& key) {
+  const Json& value = member(object, key);
+  require(value.is_number() && std::fabs(value.get<double>()) <= 3e38, "'{}' must be a number that fits a float", key);
+  return value.get<double>();
+}
+
+std::int64_t whole(const Json& value, std::string_view what, std::int64_t most = max_int32) {
+  require(value.is_number_unsigned() && value.get<std::uint64_t>() <= static_cast<std::uint64_t>(most),
+          "'{}' takes whole numbers from 0 to {}", what, most);
+  return value.get<std::int64_t>();
+}
+
+std::vector<std::int64_t> wholes(const Json& object, const std::string& key, std::size_t count,
+                                 std::int64_t most = max_int32) {
+  const Json& array = member(object, key, Json::value_t::array);
+  require(array.size() == count, "'{}' must have {} elements, got {}", key, count, array.size());
+  std::vector<std::int64_t> numbers;
+  for (const Json& value : array) numbers.push_back(whole(value, key, most));
+  return numbers;
+}
+
+/// The type and the shape of an entry of the header or of `tensors`.
+HostTensor describe_tensor(const Json& entry) {
+  static const std::map<std::string, Type> types{
+      {"F32", Type::f32}, {"U8", Type::qasymm8}, {"I8", Type::qasymm8_signed}, {"I32", Type::s32}};
+  const std::string& dtype = text(entry, "dtype");
+  require(types.contains(dtype), "the dtype must be F32, U8, I8 or I32, got '{}'", dtype);
+  const std::size_t rank = member(entry, "shape", Json::value_t::array).size();
+  require(rank <= 4, "the shape has {} axes, and at most 4 are supported", rank);
+  std::vector<std::int64_t> sizes = wholes(entry, "shape", rank);
+  sizes.insert(sizes.begin(), 4 - rank, 1);
+  std::int64_t count = 1;
+  for (const std::int64_t size : sizes) {
+    count *= size;
+    require(count >= 1 && count <= max_tensor_elements, "the shape must have from 1 to {} elements, got {}",
+            max_tensor_elements, fmt::join(sizes, "x"));
+  }
+  return {types.at(dtype), {sizes[0], sizes[1], sizes[2], sizes[3]}, {}, {}};
+}
+
+/// The container: a little-endian 64-bit size, a JSON header of that size, then the data.
+class Safetensors {
+ public:
+  explicit Safetensors(std::string_view content) {
+    std::uint64_t size = 0;
+    require(content.size() > sizeof size && content[sizeof size] == '{', "this is not a safetensors file");
+    std::memcpy(&size, content.data(), sizeof size);
+    content.remove_prefix(sizeof size);
+    require(size <= content.size(), "the file is truncated: its header needs {} bytes, {} are left", size,
+            content.size());
+    require(size <= 100'000'000, "the header has {} bytes, more than the format's 100 MB", size);
+    header_ = parse_json("the header", content.substr(0, static_cast<std::size_t>(size)));
+    data_ = content.substr(static_cast<std::size_t>(size));
+
+    std::int64_t total = 0;
+    for (const auto& item : header_.items()) {
+      if (item.key() != "__metadata__") total += within(item.key(), [&] { return std::ssize(locate(item.value())); });
+    }
+    require(total == std::ssize(data_), "the tensors take {} bytes, the file has {} of data", total, data_.size());
+  }
+
+  const Json& metadata() const { return member(header_, "__metadata__", Json::value_t::object); }
+  bool contains(const std::string& key) const { return header_.contains(key); }
+
+  HostTensor load(const std::string& key) const {
+    HostTensor tensor = describe_tensor(member(header_, key));
+    const std::span<const std::byte> bytes = std::as_bytes(std::span(locate(header_[key])));
+    tensor.bytes.assign(bytes.begin(), bytes.end());
+    return tensor;
+  }
+
+ private:
+  std::span<const char> locate(const Json& entry) const {
+    const std::int64_t needed = describe_tensor(entry).byte_count();
+    const std::vector<std::int64_t> offsets = wholes(entry, "data_offsets", 2, std::int64_t{1} << 62);
+    require(offsets[1] - offsets[0] == needed, "its shape needs {} bytes, its offsets span {}", needed,
+            offsets[1] - offsets[0]);
+    require(offsets[1] <= std::ssize(data_), "the file is truncated: the tensor ends at byte {} of {}", offsets[1],
+            data_.size());
+    return {data_.data() + offsets[0], static_cast<std::size_t>(needed)};
+  }
+
+  Json header_;
+  std::string_view data_;
+};
+
+void read_quantization(const Safetensors& file, NetworkTensor& tensor) {
+  const HostTensor scales = file.load(tensor.key + ".scale");
+  const HostTensor zero_points = file.load(tensor.key + ".zero_point");
+  require(scales.type == Type::f32 && zero_points.type == Type::s32, "the scale must be F32 and the zero point I32");
+  const std::span<const float> scale = scales.elements<float>();
+  const std::span<const std::int32_t> zero_point = zero_points.elements<std::int32_t>();
+  tensor.host.quantization = {scale.front(), zero_point.front()};
+  if (scale.size() == 1 && zero_point.size() == 1) return;
+  require(tensor.host.type == Type::qasymm8_signed && std::ranges::count(zero_point, 0) == std::ssize(zero_point),
+          "a scale for each channel needs I8 with zero points of 0");
+  tensor.channel_scales.assign(scale.begin(), scale.end());
+}
+
+NetworkTensor read_tensor(const Safetensors& file, const std::string& key, const Json& entry) {
+  NetworkTensor tensor{key, describe_tensor(entry), {}, file.contains(key)};
+  if (tensor.constant) {
+    HostTensor stored = file.load(key);
+    require(stored.type == tensor.host.type && stored.shape == tensor.host.shape,
+            "it is stored as {} {} and described as {} {}", name_of(stored.type), to_string(stored.shape),
+            name_of(tensor.host.type), to_string(tensor.host.shape));
+    tensor.host = std::move(stored);
+  }
+  if (is_quantized(tensor.host.type)) read_quantization(file, tensor);
+  return tensor;
+}
+
+Activation read_activation(const std::string& name) {
+  if (name == "RELU") return Activation::relu();
+  if (name == "RELU6") return Activation::relu6();
+  if (name == "RELU_N1_TO_1") return Activation::clamp(-1, 1);
+  require(name == "NONE", "the activation '{}' is not supported", name);
+  return Activation::none();
+}
+
+LayerOptions read_options(const Json& json) {
+  LayerOptions options;
+  const auto read_size = [&](const std::string& key, Size2d& size) {
+    if (!json.contains(key)) return;
+    const std::vector<std::int64_t> numbers = wholes(json, key, 2);
+    size = {numbers[0], numbers[1]};
+  };
+  read_size("kernel", options.kernel);
+  read_size("stride", options.stride);
+  read_size("dilation", options.dilation);
+  if (json.contains("pads")) {
+    const std::vector<std::int64_t> pads = wholes(json, "pads", 4);
+    options.padding = {.top = pads[0], .bottom = pads[1], .left = pads[2], .right = pads[3]};
+  } else if (json.contains("padding") && text(json, "padding") != "VALID") {
+    require(text(json, "padding") == "SAME", "'padding' must be SAME or VALID, got '{}'", text(json, "padding"));
+    options.padding = Padding::same();
+  }
+  if (json.contains("activation")) options.activation = read_activation(text(json, "activation"));
+  if (json.contains("beta")) options.beta = static_cast<float>(real(json, "beta"));
+  if (json.contains("epsilon")) options.epsilon = static_cast<float>(real(json, "epsilon"));
+  return options;
+}
+
+class NetworkReader {
+ public:
+  explicit NetworkReader(const Safetensors& file) {
+    const Json& metadata = file.metadata();
+    const Json tensors = parse_json("'tensors'", text(metadata, "tensors"));
+    const Json layers = parse_json("'operators'", text(metadata, "operators"));
+    require(tensors.is_object() && layers.is_array(), "'tensors' must hold an object and 'operators' an array");
+    for (const auto& item : tensors.items()) {
+      ids_[item.key()] = network_.tensors.size();
+      network_.tensors.push_back(
+          within("tensor " + item.key(), [&] { return read_tensor(file, item.key(), item.value()); }));
+    }
+    network_.input = find(text(metadata, "input"));
+    network_.output = find(text(metadata, "output"));
+    require(network_.tensors[network_.input].constant, "the input's values are not stored");
+    define(network_.input);
+
+    for (const Json& json : layers) {
+      Layer layer;
+      layer.label = fmt::format("layer {}", network_.layers.size());
+      layer.type = within(layer.label, [&] { return text(json, "type"); });
+      layer.label += fmt::format(" ({})", layer.type);
+      within(layer.label, [&] { read_layer(json, layer); });
+      network_.layers.push_back(std::move(layer));
+    }
+    require(std::ranges::count(network_.layers, network_.output, &Layer::output) > 0, "no layer writes the output");
+  }
+
+  Network take() { return std::move(network_); }
+
+ private:
+  TensorId find(const std::string& key) const {
+    require(ids_.contains(key), "there is no tensor '{}'", key);
+    return ids_.at(key);
+  }
+
+  /// Makes `id` a tensor that changes from run to run. Stored values are then what it is expected to hold.
+  void define(TensorId id) {
+    NetworkTensor& tensor = network_.tensors[id];
+    require(in_use_.insert(id).second, "the tensor {} is written twice, or after it is read", tensor.key);
+    require(tensor.host.type != Type::s32, "the tensor {} is I32, which only a constant can be", tensor.key);
+    require(tensor.channel_scales.empty(), "the tensor {} has several scales, which only a filter can", tensor.key);
+    tensor.constant = false;
+  }
+
+  void read_layer(const Json& json, Layer& layer) {
+    for (const Json& input : member(json, "inputs", Json::value_t::array)) {
+      require(input.is_string(), "'inputs' must hold names");
+      std::optional<TensorId>& id = layer.inputs.emplace_back();
+      if (input.get_ref<const std::string&>().empty()) continue;
+      id = find(input.get<std::string>());
+      const NetworkTensor& tensor = network_.tensors[*id];
+      require(tensor.constant || in_use_.contains(*id), "the tensor {} is read before it is written", tensor.key);
+      in_use_.insert(*id);
+    }
+    require(!layer.inputs.empty() && layer.inputs.front(), "it has no input");
+    layer.output = find(text(json, "output"));
+    define(layer.output);
+    if (json.contains("options")) layer.options = read_options(member(json, "options", Json::value_t::object));
+    if (is_quantized(network_.tensors[layer.output].host.type)) {
+      layer.crc32 = static_cast<std::uint32_t>(whole(member(json, "crc32"), "crc32", 0xffffffff));
+    } else {
+      const Json& stats = member(json, "stats");
+      layer.statistics = {real(stats, "min"), real(stats, "max"), real(stats, "mean"), real(stats, "rms")};
+    }
+  }
+
+  Network network_;
+  std::map<std::string, TensorId> ids_;
+  std::set<TensorId> in_use_;
+};
+
+}  // namespace
+
+Network parse_network(std::string_view content) { return NetworkReader(Safetensors(content)).take(); }
+
+}  // namespace lathe::programs::net

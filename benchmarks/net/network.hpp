@@ -1,0 +1,61 @@
+// A network file: its tensors, its layers, and what each layer must give.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/host_tensor.hpp"
+#include "lathe/ops/activation.hpp"
+#include "lathe/ops/window.hpp"
+
+namespace lathe::programs::net {
+
+/// An index into `Network::tensors`.
+using TensorId = std::size_t;
+
+struct NetworkTensor {
+  std::string key;
+  /// In NHWC, with leading 1s for a lower rank. It has bytes if it is a constant, the input or an expected result.
+  HostTensor host;
+  std::vector<float> channel_scales;  ///< Of a filter with a scale for each output channel.
+  bool constant = false;
+};
+
+struct Statistics {
+  double min = 0, max = 0, mean = 0, rms = 0;
+};
+
+/// Each operator reads the ones that apply to it.
+struct LayerOptions {
+  Size2d kernel = 1, stride = 1, dilation = 1;
+  Padding padding;
+  Activation activation;
+  float beta = 1;
+  float epsilon = 1e-5F;
+};
+
+struct Layer {
+  std::string type;                             ///< LiteRT's name.
+  std::string label;                            ///< For messages: "layer 3 (CONV_2D)".
+  std::vector<std::optional<TensorId>> inputs;  ///< The first is always there.
+  TensorId output = 0;
+  LayerOptions options;
+  std::uint32_t crc32 = 0;
+  std::optional<Statistics> statistics;  ///< Every float layer has them.
+};
+
+/// Each layer reads constants, the input and earlier layers' outputs, and writes a tensor of its own.
+struct Network {
+  std::vector<NetworkTensor> tensors;
+  std::vector<Layer> layers;
+  TensorId input = 0, output = 0;
+};
+
+/// Throws with the cause if the file's content is not a whole, consistent network.
+Network parse_network(std::string_view content);
+
+}  // namespace lathe::programs::net

@@ -1,0 +1,71 @@
+#include "net/report.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+namespace lathe::programs::net {
+
+void print_table(const Report& report) {
+  std::map<std::string, double> seconds_by_type;
+  double total = 0;
+  fmt::print("{:>4}  {:18} {:16} {:>10}  {:8}  kernel\n", "#", "operator", "output (NHWC)", "time, us", "check");
+  for (const LayerResult& layer : report.layers) {
+    fmt::print("{:4}  {:18} {:16} {:10.1f}  {:8}  {}\n", &layer - report.layers.data(), layer.type,
+               to_string(layer.output), 1e6 * layer.seconds, layer.fault.empty() ? "ok" : "MISMATCH", layer.kernel);
+    seconds_by_type[layer.type] += layer.seconds;
+    total += layer.seconds;
+  }
+
+  fmt::print("\n{}, {}\n", report.device, name_of(report.order));
+  for (const auto& [type, seconds] : seconds_by_type) {
+    fmt::print("  {:18} {:9.3f} ms {:4.0f}%\n", type, 1e3 * seconds, 100 * seconds / total);
+  }
+  fmt::print("Whole network: {:.3f} ms at best, median {:.3f} ms of {} run{}\n", 1e3 * report.fastest_seconds,
+             1e3 * report.median_seconds, report.runs, report.runs == 1 ? "" : "s");
+  fmt::print("Set-up: {:.1f} ms to pack the weights; {:.2f} MB of activations\n", 1e3 * report.prepare_seconds,
+             1e-6 * static_cast<double>(report.activation_bytes));
+  for (const Overhead& overhead : report.overheads) {
+    fmt::print("  {:18} {:9.3f} ms\n", overhead.name, 1e3 * overhead.seconds);
+  }
+  if (!report.classes.empty()) {
+    fmt::print("Top classes of {}:\n", report.classified.empty() ? "the stored input" : report.classified);
+  }
+  for (const Prediction& prediction : report.classes) {
+    fmt::print("  {:8.4f}  class {}{}{}\n", prediction.score, prediction.index, prediction.label.empty() ? "" : ": ",
+               prediction.label);
+  }
+  fmt::print("{} of {} layers match.\n", report.matches(), report.layers.size());
+}
+
+void print_json(const Report& report) {
+  using Document = nlohmann::ordered_json;
+  Document json;
+  json["device"] = report.device;
+  json["layout"] = name_of(report.order);
+  json["microseconds"] = 1e6 * report.fastest_seconds;
+  json["median_microseconds"] = 1e6 * report.median_seconds;
+  json["runs"] = report.runs;
+  json["prepare_microseconds"] = 1e6 * report.prepare_seconds;
+  for (const Overhead& overhead : report.overheads) json[overhead.name + "_microseconds"] = 1e6 * overhead.seconds;
+  json["activation_bytes"] = report.activation_bytes;
+  json["classes"] = Document::array();
+  for (const Prediction& prediction : report.classes) {
+    Document& entry = json["classes"].emplace_back();
+    entry["index"] = prediction.index;
+    entry["score"] = prediction.score;
+    entry["label"] = prediction.label;
+  }
+  for (const LayerResult& layer : report.layers) {
+    Document& entry = json["layers"].emplace_back();
+    entry["type"] = layer.type;
+    entry["shape"] = {layer.output.n, layer.output.h, layer.output.w, layer.output.c};
+    entry["microseconds"] = 1e6 * layer.seconds;
+    entry["kernel"] = layer.kernel;
+    entry["correct"] = layer.fault.empty();
+  }
+  fmt::print("{}\n", json.dump(2, ' ', false, Document::error_handler_t::replace));
+}
+
+}  // namespace lathe::programs::net

@@ -1,0 +1,49 @@
+// What a run of a network gave, and the two ways to print it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/device.hpp"
+#include "common/host_tensor.hpp"
+
+namespace lathe::programs::net {
+
+struct LayerResult {
+  std::string type;
+  Shape<NHWC> output;
+  std::string kernel;
+  std::string fault;  ///< Empty if the output matched.
+  double seconds = 0;
+};
+
+struct Prediction {
+  std::size_t index = 0;
+  double score = 0;
+  std::string label;
+};
+
+struct Report {
+  std::string device;
+  Order order = Order::nhwc;
+  std::vector<LayerResult> layers;
+  std::int64_t activation_bytes = 0;
+  double prepare_seconds = 0;  ///< Allocating and packing.
+  double fastest_seconds = 0;
+  double median_seconds = 0;
+  std::size_t runs = 0;
+  std::vector<Overhead> overheads;
+  std::string classified;           ///< The photo's name, or empty for the stored input.
+  std::vector<Prediction> classes;  ///< Best first. None unless the output is a vector.
+
+  std::int64_t matches() const {
+    return std::ranges::count_if(layers, [](const LayerResult& layer) { return layer.fault.empty(); });
+  }
+};
+
+void print_table(const Report& report);
+void print_json(const Report& report);
+
+}  // namespace lathe::programs::net

@@ -1,0 +1,5 @@
+add_executable(lathe-peers main.cpp onednn.cpp problem.cpp routes.cpp xnnpack.cpp)
+set_target_properties(lathe-peers PROPERTIES UNITY_BUILD ON)
+target_include_directories(lathe-peers SYSTEM PRIVATE ${LATHE_ONEDNN_PREFIX}/include)
+target_link_directories(lathe-peers PRIVATE ${LATHE_ONEDNN_PREFIX}/lib)
+target_link_libraries(lathe-peers PRIVATE lathe_host_roofline lathe_bench_core dnnl XNNPACK gomp)

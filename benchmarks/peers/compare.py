@@ -1,0 +1,80 @@
+"""Times Lathe and its CPU peers in alternating passes. A ratio is the peer's time over Lathe's."""
+
+import argparse
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import chart
+import litert_peer
+import onnxruntime_peer
+import ratios
+from layers import BUILT_IN, read_layers
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+PARTS = ("kernels", "litert-layers", "litert-network")
+
+
+def compare_kernels(programs: Path, workloads: Path, passes: int, folder: Path) -> bool:
+    """Against oneDNN, XNNPACK and ONNX Runtime, on one thread. Returns whether every target is met."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lathe_csv, peers_csv, svg = folder / "lathe.csv", folder / "peers.csv", folder / "ratios.svg"
+    bench = [str(programs / "lathe-bench"), "--workloads", str(workloads)]
+    with lathe_csv.open("w") as ours, peers_csv.open("w", newline="") as theirs:
+        for number in range(passes):
+            print(f"pass {number + 1} of {passes}", file=sys.stderr)
+            subprocess.run([*bench, "--type", "F32,F16,QASYMM8", "--format", "csv"], stdout=ours, check=True)
+            subprocess.run([programs / "lathe-peers", workloads], stdout=theirs, check=True)
+            csv.writer(theirs, lineterminator="\n").writerows(onnxruntime_peer.rows(read_layers(workloads)))
+            theirs.flush()
+    groups = ratios.read_groups("cpu", lathe_csv, peers_csv)
+    met = ratios.report(groups)
+    chart.draw(groups, svg)
+    print(f"times and chart: {folder}\n")
+    return met
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev compare", description=__doc__)
+    parser.add_argument("--only", choices=PARTS, help="one part of the comparison")
+    parser.add_argument("--workloads", type=Path, default=BUILT_IN, help="a plain CSV file of layers")
+    parser.add_argument("--passes", type=int, default=3, help="turns for each side (3)")
+    parser.add_argument(
+        "--network",
+        type=Path,
+        nargs=2,
+        metavar=("TFLITE", "SAFETENSORS"),
+        help="a model and its network file (MobileNetV2 from LATHE_TEST_DATA)",
+    )
+    parser.add_argument("--programs", type=Path, default=BUILD / "release/bin", help="the folder of Lathe's programs")
+    parser.add_argument("--output", type=Path, default=BUILD / "compare", help="the folder for the times and the chart")
+    arguments = parser.parse_args()
+    if arguments.passes < 1:
+        parser.error("--passes must be 1 or more")
+    parts = [arguments.only] if arguments.only else PARTS
+    files = arguments.network
+    if not files and (data := os.environ.get("LATHE_TEST_DATA")):
+        files = [
+            Path(data, "networks", x) for x in ("mobilenet_v2_1.0_224_quant.tflite", "mobilenet_v2_u8.safetensors")
+        ]
+
+    met = True
+    if "kernels" in parts:
+        met = compare_kernels(arguments.programs, arguments.workloads, arguments.passes, arguments.output)
+    if "litert-layers" in parts:
+        litert_peer.compare_layers(arguments.programs / "lathe-bench", arguments.workloads, arguments.passes)
+    if "litert-network" in parts and files:
+        litert_peer.compare_network(arguments.programs / "lathe-net", files[0], files[1], arguments.passes)
+    elif "litert-network" in parts:
+        print("no whole network is compared: give --network, or set LATHE_TEST_DATA", file=sys.stderr)
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except (OSError, subprocess.CalledProcessError) as error:
+        print(f"compare: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,31 @@
+add_executable(lathe-bench-faults bench_faults.cpp)
+target_link_libraries(lathe-bench-faults PRIVATE lathe_host_roofline lathe_bench_core)
+target_compile_options(lathe-bench-faults PRIVATE -O0)
+add_test(NAME bench.faults COMMAND lathe-bench-faults)
+
+find_package(Python3 3.9 COMPONENTS Interpreter)
+if(NOT Python3_FOUND)
+  message(WARNING "Lathe: without Python, lathe-bench and lathe-net are not tested")
+  return()
+endif()
+
+# lathe_add_program_test(NAME PROGRAM TEST [BACKEND]) runs the unittest class or method TEST on the target PROGRAM.
+function(lathe_add_program_test name program test)
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${test}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "LATHE_PROGRAM=$<TARGET_FILE:${program}>;LATHE_EMULATOR=${emulator};LATHE_BACKEND=${ARGN}"
+    SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+endfunction()
+
+lathe_add_program_test(bench.reports lathe-bench test_bench.Reports)
+lathe_add_program_test(bench.options lathe-bench test_bench.Options)
+lathe_add_program_test(bench.workload_files lathe-bench test_bench.WorkloadFiles)
+
+lathe_add_program_test(net.small_networks lathe-net test_net.SmallNetworks)
+lathe_add_program_test(net.altered_files lathe-net test_net.AlteredFiles)
+lathe_add_program_test(net.unusable_files lathe-net test_net.UnusableFiles)
+foreach(network mobilenet_v2_u8 vww_i8 resnet8_i8 resnet8_f32 corners_u8 corners_i8 photo)
+  lathe_add_program_test(net.${network} lathe-net test_net.RealNetworks.test_${network})
+endforeach()
