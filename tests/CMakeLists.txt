@@ -79,8 +79,9 @@ target_link_libraries(lathe-test-core PRIVATE lathe_test_data lathe_reference_in
 lathe_add_test(api api_test.cpp)
 target_link_libraries(lathe-test-api PRIVATE lathe_cpu_instances lathe_reference_instances)
 
-foreach(name simd cpu_backend)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.cpp)
-    lathe_add_test(${name} ${name}_test.cpp)
-  endif()
-endforeach()
+lathe_add_test(cpu_backend cpu_backend_test.cpp)
+target_link_libraries(lathe-test-cpu_backend PRIVATE lathe_cpu_instances)
+
+lathe_add_test(simd simd_test.cpp)
+lathe_add_test(simd_portable simd_test.cpp)
+target_compile_definitions(lathe-test-simd_portable PRIVATE LATHE_PORTABLE_SIMD)
