@@ -38,7 +38,7 @@ Call typed_call(auto run) {
 }
 
 template <class T, class L, class B>
-Call operator_call(auto op) {
+Call operator_call(const auto& op) {
   return [op](const Device& device, Slots s) {
     B& backend = backend_of<B>(device);
     const auto x = view_of<const T, L, B>(s.front());

@@ -11,7 +11,7 @@
 namespace lathe::test {
 namespace {
 
-using Floats = Descriptor<F32, NHWC>;
+using FloatTensor = Descriptor<F32, NHWC>;
 using Conv = Conv2d<F32, NHWC, Reference>;
 
 /// Slides a window until it leaves the padded input. Returns 0 where a pool must be refused.
@@ -65,7 +65,7 @@ TEST_CASE("validate gives the message that the call throws, from descriptors alo
   const Tensor<F32, NHWC, Reference> x(backend, {1, 4, 4, 3});
   Tensor<F32, NHWC, Reference> y(backend, {1, 3, 2, 3});
   const Pool2dParams params{.window = 2};
-  const Validation verdict = validate(params, Floats{x.shape()}, Floats{y.shape()});
+  const Validation verdict = validate(params, FloatTensor{x.shape()}, FloatTensor{y.shape()});
   CHECK_FALSE(verdict.ok());
   CHECK(verdict.message() == "pool2d: output must have the shape {n 1, h 3, w 3, c 3}, got {n 1, h 3, w 2, c 3}");
   CHECK(refusal([&] { pool2d(backend, params, x, y); }) == verdict.message());
@@ -102,12 +102,13 @@ TEST_CASE("A convolution's parameters are implemented or refused") {
 
 TEST_CASE("Sizes that would overflow are refused") {
   constexpr int64_t most = 2147483647;
-  const Floats image{{1, 4, 4, 1}};
+  const FloatTensor image{{1, 4, 4, 1}};
   CHECK(
       mentions(validate(Pool2dParams{.window = most, .padding = Padding::all(most)}, image, image).message(), "2^46"));
   CHECK(mentions(validate(Im2colParams{.padding = Padding::all(most)}, image, image).message(), "2^46"));
-  CHECK(mentions(validate(ElementwiseParams{}, Floats{{.h = most}}, Floats{{.w = most}}, image).message(), "2^46"));
-  CHECK(mentions(validate(ArgReduceParams{}, Floats{{.c = most + 1}}, Descriptor<S32, NHWC>{}).message(),
+  CHECK(mentions(validate(ElementwiseParams{}, FloatTensor{{.h = most}}, FloatTensor{{.w = most}}, image).message(),
+                 "2^46"));
+  CHECK(mentions(validate(ArgReduceParams{}, FloatTensor{{.c = most + 1}}, Descriptor<S32, NHWC>{}).message(),
                  "the size of the reduced axis must be from 1 to 2147483647"));
   const Descriptor<QASYMM8, NHWC> long_row{{.c = (1 << 22) + 1}, {0x1p-8F, 0}};
   CHECK(mentions(validate(SoftmaxParams{}, long_row, long_row).message(), "the size of the axis"));
@@ -138,8 +139,9 @@ TEST_CASE("An empty batch is accepted, and an empty window or sum is not") {
   CHECK_NOTHROW(softmax(backend, {}, none, none));
   CHECK_NOTHROW(convert(backend, none, none));
   CHECK_NOTHROW(fill_border(backend, {.widths = Padding::all(1)}, none));
-  CHECK(mentions(validate(ReduceParams{.axes = Axis::n}, none, Floats{{1, 2, 2, 1}}).message(), "empty along"));
-  CHECK(mentions(validate(Pool2dParams{}, Floats{{.h = 0}}, Floats{{.h = 0}}).message(), "at least 1x1, got 0x1"));
+  CHECK(mentions(validate(ReduceParams{.axes = Axis::n}, none, FloatTensor{{1, 2, 2, 1}}).message(), "empty along"));
+  CHECK(mentions(validate(Pool2dParams{}, FloatTensor{{.h = 0}}, FloatTensor{{.h = 0}}).message(),
+                 "at least 1x1, got 0x1"));
 }
 
 }  // namespace

@@ -127,7 +127,7 @@ detail::Operand draw_operand(Random& random) {
 std::multiset<int64_t> bytes_of(const detail::Operand& x) {
   std::multiset<int64_t> bytes;
   detail::for_each_position(x.shape, [&](const Position& p) {
-    int64_t first = static_cast<int64_t>(x.address->byte);
+    auto first = static_cast<int64_t>(x.address->byte);
     for (const Axis axis : x.order) first += p[axis] * x.strides[axis] * x.type.bytes;
     for (int64_t byte = 0; byte < x.type.bytes; ++byte) bytes.insert(first + byte);
   });

@@ -88,7 +88,9 @@ Array Random::array(Format format, const Sizes& shape, const Quantization& quant
       case Data::positive: return real(middle, floating ? 4 : upper);
       case Data::negative: return real(lower, middle - 0.01);
       case Data::few: return std::floor(real(-2, 3)) + quantization.zero_point;
-      case Data::extreme: return floating ? real(-1, 1) * magnitude(1e-3, 1e2) : chance(share) ? upper : lower;
+      case Data::extreme:
+        if (floating) return chance(share) ? magnitude(1e-4, 1e2) : -magnitude(1e-4, 1e2);
+        return chance(share) ? upper : lower;
       default: return constant;
     }
   };

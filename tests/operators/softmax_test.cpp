@@ -1,6 +1,6 @@
 #include "lathe/reference/softmax.hpp"
 
-#include <cmath>
+#include <numbers>
 
 #include "harness/case.hpp"
 
@@ -29,7 +29,7 @@ TEST_CASE("softmax matches its definition", "[softmax]") {
 }
 
 TEST_CASE("softmax gives values worked out by hand", "[softmax]") {
-  const auto ln2 = static_cast<float>(std::log(2.0));
+  const float ln2 = std::numbers::ln2_v<float>;
   fixed_cases(float_types(), [&](Case& t) {
     const SoftmaxParams params{Axis::w, ln2};
     expect_pixels(soft(t, params, image(t.format, 1, {1000, 1000, 1001, 1002})), {0.125, 0.125, 0.25, 0.5}, 2e-6);

@@ -126,7 +126,7 @@ template <ComputeType T, LayoutType Layout, BackendType Backend>
 InstanceNorm<T, Layout, Backend>::InstanceNorm(Backend& backend, const InstanceNormParams& params,
                                                std::span<const float> gamma, std::span<const float> beta,
                                                const LayerQuantization& quantization)
-    : channels_(std::max<std::int64_t>({std::ssize(gamma), std::ssize(beta), 1})),
+    : channels_(static_cast<std::int64_t>(std::max({gamma.size(), beta.size(), std::size_t{1}}))),
       quantization_(quantization),
       impl_(backend, detail::read_instance_norm(detail::TypeInfo::of<T>(), params, gamma, beta, quantization)) {}
 

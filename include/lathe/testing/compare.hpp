@@ -94,9 +94,7 @@ Comparison compare(const Actual& actual, const Expected& expected, const Toleran
       element.allowed = std::max(tolerance.absolute, tolerance.relative * std::fabs(element.expected));
     }
     const double error = detail::difference(element.actual, element.expected);
-    const double multiple = element.allowed > 0 ? error / element.allowed
-                            : error > 0         ? std::numeric_limits<double>::infinity()
-                                                : 0;
+    const double multiple = error > 0 ? error / element.allowed : 0;  // Infinite where nothing is allowed.
     ++result.count;
     if (error > element.allowed) ++result.mismatches;
     if (std::pair{multiple, error} > worst) {
