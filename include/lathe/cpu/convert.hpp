@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "lathe/cpu/kernels/convert.hpp"
+#include "lathe/ops/col2im.hpp"
+#include "lathe/ops/convert.hpp"
+#include "lathe/ops/depthwise_weights_reshape.hpp"
+
+namespace lathe::detail {
+
+template <class From, class FromLayout, class To, class ToLayout>
+struct ConvertImpl<From, FromLayout, To, ToLayout, Cpu> {
+  using In = typename From::storage;
+  using Out = typename To::storage;
+
+  static void run(Cpu& backend, const ConvertParams& params, const View<const From, FromLayout>& x,
+                  const View<To, ToLayout>& y) {
+    const cpu::RowConverter<In, Out> convert_row(x.quantization(), y.quantization(), params.quantize_ties);
+    const auto loop = [&](Axis axis) { return cpu::Loop<2>{y.shape()[axis], {x.strides()[axis], y.strides()[axis]}}; };
+    const double work = 4 * static_cast<double>(y.shape().size());
+
+    if constexpr (!std::same_as<FromLayout, ToLayout>) {
+      cpu::Nest<2> nest;
+      for (const Axis axis : {Axis::n, Axis::h, Axis::w}) nest.push(loop(axis));
+      constexpr std::size_t planar = std::same_as<FromLayout, NCHW> ? 0 : 1;
+      const cpu::Loop<2> pixels = nest.pop_if(nest.innermost().strides[planar] == 1);
+      const cpu::Loop<2> channels = loop(Axis::c);
+      if (pixels.size > 1 && channels.size > 1) {
+        return cpu::convert_transposed(cpu::Launch(backend, "transpose", work), nest, planar == 0 ? channels : pixels,
+                                       planar == 0 ? pixels : channels, x.data(), y.data(), convert_row);
+      }
+    }
+    cpu::Nest<2> nest;
+    for (const Axis axis : ToLayout::order) nest.push(loop(axis));
+    cpu::map_elements(cpu::Launch(backend, "convert", work), nest, std::array{x.data()}, y.data(), convert_row);
+  }
+};
+
+}  // namespace lathe::detail

@@ -1,0 +1,118 @@
+// Operators that work on each line along one axis, such as softmax, as calls of a kernel on vectors.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/cpu/kernels/transpose.hpp"
+#include "lathe/cpu/runtime/nest.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// A sequence of vectors of 32-bit lanes: neighbouring lines with a lane each, or one line that fills all the lanes.
+template <class In, class Out>
+struct LineBundle {
+  static constexpr int lanes = simd::lanes<float>;
+
+  Strided<const In> x;
+  Strided<Out> y;
+  std::int64_t steps;
+  int width;       ///< The lanes in use, but for the last step.
+  int last_width;  ///< The lanes in use in the last step.
+  bool single;     ///< Whether all lanes belong to one line.
+
+  LATHE_INLINE int width_at(std::int64_t step) const { return step + 1 < steps ? width : last_width; }
+
+  /// Lanes that are not in use come from `filler`.
+  LATHE_INLINE simd::Floats load(std::int64_t step, simd::Floats filler) const {
+    const int count = width_at(step);
+    if (count == lanes) [[likely]] {
+      return simd::load<float>(x[step]);
+    }
+    return xsimd::select(in_use(count), simd::load<float>(x[step], count), filler);
+  }
+
+  template <class Lane>
+  LATHE_INLINE void store(std::int64_t step, simd::Vec<Lane> v) const {
+    const int count = width_at(step);
+    if (count == lanes) return simd::store(y[step], v);
+    simd::store(y[step], v, count);
+  }
+
+  /// Gives each lane the result of its whole line.
+  template <class Lane, class Combine>
+  LATHE_INLINE simd::Vec<Lane> spread(simd::Vec<Lane> v, const Combine& combine) const {
+    return single ? simd::Vec<Lane>(simd::fold_lanes(v, combine)) : v;
+  }
+
+  LATHE_INLINE static auto in_use(int count) { return simd::iota<float>() < simd::Floats(static_cast<float>(count)); }
+};
+
+/// The lines of an input and an output. The output's have the input's length, or the length 1.
+struct Lines {
+  /// How many are taken at a time.
+  static constexpr int group = 64;
+  /// Shorter ones would spend more time on combining their lanes than a transpose takes.
+  static constexpr int shortest = 48;
+
+  Nest<2> others;
+  Loop<2> line;
+  std::int64_t output_length = 1;
+
+  template <class X, class Y>
+  Lines(Axis axis, const X& x, const Y& y)
+      : line{x.shape()[axis], {x.strides()[axis], y.strides()[axis]}}, output_length(y.shape()[axis]) {
+    for (const Axis other : X::layout::order) {
+      if (other != axis) others.push({x.shape()[other], {x.strides()[other], y.strides()[other]}});
+    }
+  }
+};
+
+/// Covers the lines with calls of `kernel(LineBundle)`.
+template <class In, class Out, class Kernel>
+void for_each_line(const Launch& launch, Lines lines, const In* x, Out* y, const Kernel& kernel) {
+  using Bundle = LineBundle<In, Out>;
+  constexpr int lanes = simd::lanes<float>;
+  const Loop<2> line = lines.line;
+  const bool contiguous = line.size > 1 && line.strides[0] == 1 && (lines.output_length == 1 || line.strides[1] == 1);
+  const Loop<2> side = lines.others.pop_if(contiguous || lines.others.innermost().strides == Nest<2>::Offsets{1, 1});
+  const Partition groups = split_axis(launch, lines.others.count(), side.size, Lines::group,
+                                      contiguous && line.size >= Lines::shortest ? 1 : lanes);
+
+  const auto one_by_one = [&](Strided<const In> from, Strided<Out> to, std::int64_t count) {
+    const std::int64_t steps = ceil_div(line.size, lanes);
+    const auto last = static_cast<int>(line.size - (steps - 1) * lanes);
+    for (std::int64_t i = 0; i < count; ++i) kernel(Bundle{{from[i], lanes}, {to[i], lanes}, steps, lanes, last, true});
+  };
+  const auto side_by_side = [&](Strided<const In> from, Strided<Out> to, std::int64_t count) {
+    for (std::int64_t i = 0; i < count; i += lanes) {
+      const auto width = static_cast<int>(std::min<std::int64_t>(count - i, lanes));
+      kernel(Bundle{from.from(0, i), to.from(0, i), line.size, width, width, false});
+    }
+  };
+  const auto transposed = [&](Strided<const In> from, Strided<Out> to, std::int64_t count) {
+    Buffer<In, Lines::shortest * Lines::group> before;
+    Buffer<Out, Lines::shortest * Lines::group> after;
+    transpose_matrix<In>({before.data(), Lines::group}, from, count, line.size);
+    side_by_side({before.data(), Lines::group}, {after.data(), Lines::group}, count);
+    transpose_matrix(to, {after.data(), Lines::group}, lines.output_length, count);
+  };
+
+  run_ranges(launch, lines.others.count() * groups.parts(), [&](Range items, Scratch /*scratch*/) {
+    for (std::int64_t item = items.begin; item < items.end; ++item) {
+      const Range part = groups[item % groups.parts()];
+      const auto first = lines.others[item / groups.parts()];
+      const Strided<const In> from{x + first[0] + part.begin * side.strides[0], side.strides[0]};
+      const Strided<Out> to{y + first[1] + part.begin * side.strides[1], side.strides[1]};
+      if (!contiguous) {
+        side_by_side({from.data, line.strides[0]}, {to.data, line.strides[1]}, part.size());
+      } else if (line.size < Lines::shortest && side.size >= 4) {
+        transposed(from, to, part.size());
+      } else {
+        one_by_one(from, to, part.size());
+      }
+    }
+  });
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

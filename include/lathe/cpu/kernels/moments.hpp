@@ -1,0 +1,176 @@
+// Means and variances, for the normalisations.
+//
+// Values are summed in floats, a block at a time, as deviations from an origin: the mean of the block's first eighth.
+// However the values lie, their squares about that origin are at most 8 times those about the block's mean, so taking
+// off the rest cancels three bits at most. Blocks are merged in doubles.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+
+#include "lathe/core/shape.hpp"
+#include "lathe/cpu/kernels/rows.hpp"
+#include "lathe/simd/arithmetic.hpp"
+#include "lathe/simd/shuffle.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// Of some values whose number is known from elsewhere. It starts out uninitialised.
+struct Moments {
+  double mean;
+  double squares;  ///< The sum of (value - mean)^2.
+
+  /// Takes in `added` values after the `count` so far.
+  void merge(std::int64_t count, const Moments& other, std::int64_t added) {
+    const double share = static_cast<double>(added) / static_cast<double>(count + added);
+    const double gap = other.mean - mean;
+    mean += gap * share;
+    squares += other.squares + gap * gap * (share * static_cast<double>(count));
+  }
+
+  static Moments about(float origin, double deviations, double squared_deviations, std::int64_t count) {
+    const double shift = deviations * (1 / static_cast<double>(count));
+    return {static_cast<double>(origin) + shift, std::max(squared_deviations - deviations * shift, 0.0)};
+  }
+};
+
+struct Deviations {
+  simd::Floats sum = simd::Floats(0);
+  simd::Floats squares = simd::Floats(0);
+
+  LATHE_INLINE void add(simd::Floats deviation) {
+    sum += deviation;
+    squares = simd::fma(deviation, deviation, squares);
+  }
+
+  LATHE_INLINE void add(const Deviations& other) {
+    sum += other.sum;
+    squares += other.squares;
+  }
+};
+
+/// The deviations of the first `count` lanes, and zeros.
+template <class Element>
+LATHE_INLINE simd::Floats load_deviations(const Element* x, simd::Floats origin, int count) {
+  return (simd::load<float>(x, count) - origin) & simd::first_lanes<float>(count);
+}
+
+/// The most values of `row_moments`: 16 sums of 16 terms in each lane of four vectors.
+inline constexpr std::int64_t row_moments_block = 1024 * simd::lanes<float>;
+
+template <class Element>
+LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
+  constexpr int lanes = simd::lanes<float>;
+  const auto about = [x](float first, std::int64_t count) {
+    const simd::Floats origin(first);
+    Deviations total;
+    std::int64_t i = 0;
+    while (i + 4 * lanes <= count) {
+      simd::Array<Deviations, 4> v;
+      for (const std::int64_t last = std::min(i + 60 * lanes, count - 4 * lanes); i <= last; i += 4 * lanes) {
+        simd::unroll<4>([&](int k) { v[k].add(simd::load<float>(x + i + k * lanes) - origin); });
+      }
+      v[0].add(v[1]);
+      v[2].add(v[3]);
+      v[0].add(v[2]);
+      total.add(v[0]);
+    }
+    for (; i + lanes <= count; i += lanes) total.add(simd::load<float>(x + i) - origin);
+    if (i < count) total.add(load_deviations(x + i, origin, static_cast<int>(count - i)));
+    const auto add_up = [](simd::Floats v) { return static_cast<double>(simd::fold_lanes(v, std::plus<>())); };
+    return Moments::about(first, add_up(total.sum), add_up(total.squares), count);
+  };
+  const std::int64_t sample = std::min(round_up(ceil_div(length, 8), lanes), length);
+  return about(static_cast<float>(about(static_cast<float>(x[0]), sample).mean), length);
+}
+
+/// The moments of each channel of a block of pixels.
+template <class Element>
+class ColumnMoments {
+ public:
+  static constexpr int most_columns = 512;
+  /// The most rows of a block: 32 sums of 16 terms.
+  static constexpr std::int64_t block = 512;
+
+  /// `joined` pixels at a time are taken as one row. If that is more than one, they follow one another in memory.
+  ColumnMoments(std::int64_t channels, std::int64_t joined) : channels_(channels), joined_(joined) {}
+
+  /// Merges a block of pixels into the moments of `count` earlier ones.
+  void merge_into(Moments* moments, std::int64_t count, Strided<const Element> x, std::int64_t pixels) {
+    const std::int64_t width = joined_ * channels_;
+    const auto set_origins = [&](const auto& origin) {
+      simd::for_each_vector<float>(
+          channels_, [&](std::int64_t i, auto used) { simd::store(origins_.data() + i, origin(i, used)); });
+      for (std::int64_t done = channels_; done < width; done *= 2)
+        copy_row(origins_.data() + done, origins_.data(), done);
+    };
+    const std::int64_t sample = std::min(round_up(ceil_div(pixels, 8), joined_), pixels);
+    set_origins([&](std::int64_t i, auto used) { return simd::load<float>(x.data + i, used); });
+    sum(x, sample);
+    set_origins([&, factor = 1 / static_cast<float>(sample)](std::int64_t i, auto /*used*/) {
+      return simd::load<float>(origins_.data() + i) + simd::load<float>(sums_.data() + i) * factor;
+    });
+    sum(x, pixels);
+    for (int c = 0; c < channels_; ++c) {
+      const auto added =
+          Moments::about(origins_[c], static_cast<double>(sums_[c]), static_cast<double>(squares_[c]), pixels);
+      if (count == 0) moments[c] = added;
+      if (count > 0) moments[c].merge(count, added, pixels);
+    }
+  }
+
+ private:
+  static constexpr int lanes = simd::lanes<float>;
+
+  void sum(Strided<const Element> x, std::int64_t pixels) {
+    const std::int64_t width = joined_ * channels_;
+    fill_row(sums_.data(), 0.0F, width + lanes);
+    fill_row(squares_.data(), 0.0F, width + lanes);
+    const std::int64_t rows = pixels / joined_;
+    accumulate({x.data, joined_ * x.stride}, rows, width);
+    if (rows * joined_ < pixels) accumulate(x.from(rows * joined_, 0), 1, (pixels - rows * joined_) * channels_);
+    for (std::int64_t half = width / 2; half >= channels_; half /= 2) {
+      for (float* const sums : {sums_.data(), squares_.data()}) {
+        for (std::int64_t i = 0; i < half; i += lanes) {
+          const simd::Floats in_use =
+              simd::first_lanes<float>(static_cast<int>(std::min<std::int64_t>(half - i, lanes)));
+          simd::store(sums + i, simd::load<float>(sums + i) + (simd::load<float>(sums + half + i) & in_use));
+        }
+      }
+    }
+  }
+
+  LATHE_KERNEL void accumulate(Strided<const Element> x, std::int64_t rows, std::int64_t width) {
+    for (std::int64_t top = 0; top < rows; top += 16) {
+      const std::int64_t bottom = std::min(top + 16, rows);
+      const auto down = [&]<int vectors>(simd::Constant<vectors>, std::int64_t column, const auto& deviations) {
+        simd::Array<simd::Floats, vectors> origins;
+        simd::Array<Deviations, vectors> v;
+        simd::unroll<vectors>([&](int i) { origins[i] = simd::load<float>(origins_.data() + column + i * lanes); });
+        for (std::int64_t row = top; row < bottom; ++row) {
+          simd::unroll<vectors>([&](int i) { v[i].add(deviations(x[row] + column + i * lanes, origins[i])); });
+        }
+        simd::unroll<vectors>([&](int i) {
+          float* const sums = sums_.data() + column + i * lanes;
+          float* const squares = squares_.data() + column + i * lanes;
+          simd::store(sums, simd::load<float>(sums) + v[i].sum);
+          simd::store(squares, simd::load<float>(squares) + v[i].squares);
+        });
+      };
+      const auto whole = [](const Element* from, simd::Floats origin) { return simd::load<float>(from) - origin; };
+      std::int64_t column = 0;
+      for (; column + 4 * lanes <= width; column += 4 * lanes) down(simd::Constant<4>{}, column, whole);
+      for (; column + lanes <= width; column += lanes) down(simd::Constant<1>{}, column, whole);
+      if (column == width) continue;
+      down(simd::Constant<1>{}, column, [&](const Element* from, simd::Floats origin) {
+        return load_deviations(from, origin, static_cast<int>(width - column));
+      });
+    }
+  }
+
+  std::int64_t channels_, joined_;
+  Buffer<float, most_columns + lanes> origins_{}, sums_, squares_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

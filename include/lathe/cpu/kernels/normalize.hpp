@@ -1,0 +1,225 @@
+// Instance normalisation of strided views. An NCHW plane is an image with one channel.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "lathe/cpu/kernels/moments.hpp"
+#include "lathe/cpu/runtime/nest.hpp"
+#include "lathe/ops/instance_norm.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// y = clamp((x - mean) * scale + shift), on stored values. The mean is taken off first: folded into the shift, it
+/// would cancel after the product's rounding.
+template <class Value>
+struct Affine {
+  Value mean, scale, shift;
+};
+
+/// `affine(i)` gives the vectors for the elements from i on, the same in every row.
+template <class Element, class AffineAt>
+LATHE_KERNEL void normalize_rows(Strided<Element> y, Strided<const Element> x, std::int64_t rows, std::int64_t width,
+                                 Bounds<float> bounds, const AffineAt affine) {
+  const simd::Floats lower(bounds.lower);
+  const simd::Floats upper(bounds.upper);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    write_row(y[row], width, [&, from = x[row]](std::int64_t i, auto lanes) {
+      const Affine<simd::Floats> a = affine(i);
+      const auto v =
+          simd::clamp(simd::fma(simd::load<float>(from + i, lanes) - a.mean, a.scale, a.shift), lower, upper);
+      if constexpr (simd::Byte<Element>) {
+        return simd::round_to_int(v);
+      } else {
+        return v;
+      }
+    });
+  }
+}
+
+template <class T>
+class InstanceNormCall {
+ public:
+  using Element = typename T::storage;
+
+  template <class Layout>
+  InstanceNormCall(const InstanceNormLayer& layer, const View<const T, Layout>& x, const View<T, Layout>& y)
+      : layer_(&layer), x_(x.data()), y_(y.data()), images_(loop(Axis::n, x, y)), channels_(loop(Axis::c, x, y)) {
+    for (const Axis axis : {Axis::h, Axis::w}) runs_.push(loop(axis, x, y));
+    pixels_ = runs_.pop();
+    planar_ = pixels_.strides == Nest<2>::Offsets{1, 1} && (channels_.size == 1 || std::same_as<Layout, NCHW>);
+    const bool interleaved = !planar_ && channels_.strides == Nest<2>::Offsets{1, 1};
+    slabs_ =
+        interleaved ? Partition::at_most(channels_.size, most_channels, 32) : Partition(channels_.size, channels_.size);
+
+    const std::int64_t width = slabs_[0].size();
+    if (!planar_ && slabs_.parts() == 1 && pixels_.strides == Nest<2>::Offsets{width, width}) {
+      const auto narrow = [](std::int64_t columns) { return columns < 128 || columns % (4 * simd::lanes<float>) != 0; };
+      while (narrow(joined_ * width) && 2 * joined_ * width <= most_channels && 16 * joined_ <= pixels_.size)
+        joined_ *= 2;
+    }
+    blocks_ = Partition::at_most(pixels_.size, planar_ ? row_moments_block : Columns::block * joined_,
+                                 planar_ ? 64 : joined_);
+
+    // A few large images are each shared among the workers.
+    const std::int64_t elements = runs_.count() * pixels_.size * width;
+    const std::int64_t parts = images_.size * slabs_.parts() < 16 ? std::min(elements / 32768, most_parts) : 1;
+    parts_ = {runs_.count() * blocks_.parts(), parts};
+
+    bounds_ = {layer.params.activation.lower(), layer.params.activation.upper()};
+    if constexpr (QuantizedType<T>) {
+      const auto [lower, upper] = stored_bounds<T>(layer.params.activation, layer.quantization.output);
+      bounds_ = {static_cast<float>(lower), static_cast<float>(upper)};
+    }
+  }
+
+  void run(Launch& launch) const {
+    const std::int64_t items = images_.size * slabs_.parts();
+    if (parts_.parts() == 1) {
+      return run_ranges(launch, items, [&](Range some, Scratch /*scratch*/) {
+        for (std::int64_t index = some.begin; index < some.end; ++index) {
+          Buffer<Moments, most_channels> moments;
+          measure(item(index), parts_[0], moments.data());
+          normalize(item(index), parts_[0], moments.data());
+        }
+      });
+    }
+    ScratchPlan plan;
+    const Slot<Moments> slot = plan.add<Moments>(parts_.parts() * slabs_.largest());
+    const Strided<Moments> moments{launch.reserve({}, plan)[slot], slabs_.largest()};
+    for (std::int64_t index = 0; index < items; ++index) {
+      const Item one = item(index);
+      launch.run(parts_.parts(),
+                 [&](std::int64_t part, Scratch /*scratch*/) { measure(one, parts_[part], moments[part]); });
+      for (std::int64_t part = 1; part < parts_.parts(); ++part) {
+        const std::int64_t before = pixels_before(parts_[part].begin);
+        const std::int64_t added = pixels_before(parts_[part].end) - before;
+        for (std::int64_t c = 0; c < one.channels.size(); ++c) moments[0][c].merge(before, moments[part][c], added);
+      }
+      run_ranges(launch, parts_[parts_.parts() - 1].end,
+                 [&](Range blocks, Scratch /*scratch*/) { normalize(one, blocks, moments[0]); });
+    }
+  }
+
+ private:
+  using Columns = ColumnMoments<Element>;
+  static constexpr int most_channels = Columns::most_columns;
+  static constexpr std::int64_t most_parts = 16;
+
+  /// Some channels of one image.
+  struct Item {
+    const Element* x;
+    Element* y;
+    Range channels;
+  };
+
+  static Loop<2> loop(Axis axis, const auto& x, const auto& y) {
+    return {x.shape()[axis], {x.strides()[axis], y.strides()[axis]}};
+  }
+
+  Item item(std::int64_t index) const {
+    const std::int64_t image = index / slabs_.parts();
+    const Range channels = slabs_[index % slabs_.parts()];
+    const auto first = [&](std::size_t i) {
+      return image * images_.strides[i] + channels.begin * channels_.strides[i];
+    };
+    return {x_ + first(0), y_ + first(1), channels};
+  }
+
+  std::int64_t pixels_before(std::int64_t block) const {
+    return block / blocks_.parts() * pixels_.size + blocks_[block % blocks_.parts()].begin;
+  }
+
+  /// Calls `visit(x, y, pixels)` for each block.
+  void for_each_block(const Item& one, Range blocks, const auto& visit) const {
+    for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
+      const auto first = runs_[block / blocks_.parts()];
+      const Range pixels = blocks_[block % blocks_.parts()];
+      visit(Strided<const Element>{one.x + first[0], pixels_.strides[0]}.from(pixels.begin, 0),
+            Strided<Element>{one.y + first[1], pixels_.strides[1]}.from(pixels.begin, 0), pixels.size());
+    }
+  }
+
+  void measure(const Item& one, Range blocks, Moments* moments) const {
+    std::int64_t count = 0;
+    for_each_block(one, blocks, [&](Strided<const Element> x, Strided<Element> /*y*/, std::int64_t pixels) {
+      if (!planar_) {
+        Columns(one.channels.size(), joined_).merge_into(moments, count, x, pixels);
+      } else if (count == 0) {
+        *moments = row_moments(x.data, pixels);
+      } else {
+        moments->merge(count, row_moments(x.data, pixels), pixels);
+      }
+      count += pixels;
+    });
+  }
+
+  Affine<float> affine(const Moments& moments, std::int64_t channel) const {
+    const auto& [input, output] = layer_->quantization;
+    const double step = QuantizedType<T> ? static_cast<double>(input.scale) : 1;
+    const double gain = QuantizedType<T> ? 1 / static_cast<double>(output.scale) : 1;
+    const double variance = moments.squares * (step * step / static_cast<double>(runs_.count() * pixels_.size));
+    const auto index = static_cast<std::size_t>(layer_->gamma.size() == 1 ? 0 : channel);
+    const double scale = static_cast<double>(layer_->gamma[index]) * step * gain /
+                         std::sqrt(variance + static_cast<double>(layer_->params.epsilon));
+    const double shift = static_cast<double>(layer_->beta[index]) * gain + output.zero_point;
+    // A constant plane gives beta even where the scale is beyond floats.
+    constexpr auto largest = static_cast<double>(std::numeric_limits<float>::max());
+    const auto finite = [&](double value) { return static_cast<float>(std::clamp(value, -largest, largest)); };
+    return {static_cast<float>(moments.mean), finite(scale), finite(shift)};
+  }
+
+  void normalize(const Item& one, Range blocks, const Moments* moments) const {
+    using simd::Floats;
+    if (planar_) {
+      const Affine<float> a = affine(*moments, one.channels.begin);
+      const auto everywhere = [a](std::int64_t /*i*/) {
+        return Affine<Floats>{Floats(a.mean), Floats(a.scale), Floats(a.shift)};
+      };
+      return for_each_block(one, blocks, [&](Strided<const Element> x, Strided<Element> y, std::int64_t pixels) {
+        normalize_rows(y, x, 1, pixels, bounds_, everywhere);
+      });
+    }
+    const auto channels = static_cast<int>(one.channels.size());
+    const std::int64_t width = joined_ * channels;
+    Affine<Buffer<float, most_channels + simd::lanes<float>>> table{};
+    for (int c = 0; c < channels; ++c) {
+      const Affine<float> a = affine(moments[c], one.channels.begin + c);
+      for (int i = c; i < width; i += channels) {
+        table.mean[i] = a.mean;
+        table.scale[i] = a.scale;
+        table.shift[i] = a.shift;
+      }
+    }
+    const auto from_table = [&table](std::int64_t i) {
+      return Affine<Floats>{simd::load<float>(table.mean.data() + i), simd::load<float>(table.scale.data() + i),
+                            simd::load<float>(table.shift.data() + i)};
+    };
+    for_each_block(one, blocks, [&](Strided<const Element> x, Strided<Element> y, std::int64_t pixels) {
+      const std::int64_t rows = pixels / joined_;
+      const std::int64_t done = rows * joined_;
+      normalize_rows<Element>({y.data, joined_ * y.stride}, {x.data, joined_ * x.stride}, rows, width, bounds_,
+                              from_table);
+      if (done < pixels)
+        normalize_rows(y.from(done, 0), x.from(done, 0), 1, (pixels - done) * channels, bounds_, from_table);
+    });
+  }
+
+  const InstanceNormLayer* layer_;
+  const Element* x_;
+  Element* y_;
+  Loop<2> images_, channels_;
+  Nest<2> runs_;    // An image is runs of
+  Loop<2> pixels_;  // evenly spaced pixels.
+  bool planar_ = false;
+  std::int64_t joined_ = 1;
+  Partition slabs_;   // Of the channels.
+  Partition blocks_;  // Of a run's pixels.
+  Partition parts_;   // Of an image's blocks. The shape alone decides it, as it does the order of the sums.
+  Bounds<float> bounds_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,87 @@
+// Each kind of pool: a reducer `Op`, and `finish(cells, divisor)`, which gives the way to store a window's result.
+#pragma once
+
+#include <cstdint>
+
+#include "lathe/cpu/kernels/reduce.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+template <class Element>
+struct MaxPooling {
+  using Op = Extreme<Element, true>;
+
+  struct Finish {
+    LATHE_INLINE void operator()(Element* y, simd::Vec<typename Op::Lane> v, auto count) const {
+      simd::store(y, Op::elements(v), count);
+    }
+  };
+
+  static Finish finish(std::int64_t /*cells*/, std::int64_t /*divisor*/) { return {}; }
+};
+
+template <class Element, bool l2>
+struct FloatPooling {
+  using Op = std::conditional_t<l2, FloatSquares<Element>, FloatSum<Element>>;
+
+  struct Finish {
+    float factor;
+
+    LATHE_INLINE void operator()(Element* y, simd::Floats sum, auto count) const {
+      const simd::Floats mean = sum * simd::Floats(factor);
+      simd::store(y, l2 ? simd::sqrt(mean) : mean, count);
+    }
+  };
+
+  static Finish finish(std::int64_t /*cells*/, std::int64_t divisor) { return {1 / static_cast<float>(divisor)}; }
+};
+
+/// The usual 8-bit average: one quantisation, and a window of at most `ByteSum::most` cells.
+template <class Element>
+struct ShortAveraging {
+  using Op = ByteSum<Element>;
+  using Lane = typename Op::Lane;
+
+  struct Finish {
+    Lane padding;
+    DivideAway divide;
+
+    LATHE_INLINE void operator()(Element* y, simd::Vec<Lane> sum, auto count) const {
+      const auto halves = simd::widen(sum + simd::Vec<Lane>(padding));
+      const simd::Ints low = divide(halves[0]);
+      const simd::Ints high = divide(halves[1]);
+      const auto bytes = simd::narrow<Element>({low, high, low, high}, simd::Shorts(std::int16_t{0}));
+      if constexpr (std::is_same_v<decltype(count), simd::Whole>) {
+        simd::store_first<Op::width>(y, simd::cast<std::uint8_t>(bytes));
+      } else {
+        simd::store(y, bytes, count);
+      }
+    }
+  };
+
+  std::int32_t zero_point;
+
+  Finish finish(std::int64_t cells, std::int64_t divisor) const {
+    return {static_cast<Lane>((divisor - cells) * zero_point), DivideAway(divisor)};
+  }
+};
+
+/// Any other 8-bit average of at most `DivideAway::most` cells.
+template <class Element>
+struct WideAveraging {
+  using Op = Reducer<Element, std::int32_t, Plus>;
+
+  struct Finish {
+    ByteTotals stored;
+
+    LATHE_INLINE void operator()(Element* y, simd::Ints sum, auto count) const { simd::store(y, stored(sum), count); }
+  };
+
+  Quantization input, output;
+
+  Finish finish(std::int64_t cells, std::int64_t divisor) const {
+    return {ByteTotals::mean(cells, divisor, input, output)};
+  }
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,198 @@
+// Each kind of reduction, as a reducer and a way from its totals to the output. Pools with large windows use them too.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+#include "lathe/cpu/kernels/reduction.hpp"
+#include "lathe/cpu/kernels/requantize.hpp"
+#include "lathe/ops/reduce.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+template <class Element>
+struct FloatResults {
+  using Out = Element;
+  static constexpr std::int64_t short_terms = max_elements;
+
+  float divisor = 1;
+  bool root = false;
+
+  LATHE_KERNEL void operator()(Out* y, std::int64_t count, const float* totals) const {
+    simd::for_each_vector<float>(count, [&, self = *this](std::int64_t i, auto lanes) {
+      simd::Floats v = simd::load<float>(totals + i);
+      if (self.divisor != 1) v = simd::divide(v, simd::Floats(self.divisor));
+      simd::store(y + i, self.root ? simd::sqrt(v) : v, lanes);
+    });
+  }
+};
+
+template <class Op>
+struct ExtremeResults {
+  using Out = typename Op::Element;
+  using Lane = typename Op::Lane;
+  static constexpr std::int64_t short_terms = max_elements;
+
+  LATHE_KERNEL void operator()(Out* y, std::int64_t count, const Lane* totals) const {
+    simd::for_each_vector<Lane>(count, [&](std::int64_t i, auto lanes) {
+      simd::store(y + i, Op::elements(simd::load<Lane>(totals + i)), lanes);
+    });
+  }
+};
+
+/// From an integer total to a stored value: a rounded quotient if the quantisation stays, else a rescaling.
+class ByteTotals {
+ public:
+  /// For a total that is not divided. `offset` is added to it first.
+  static ByteTotals scaled(std::int64_t offset, Multiplier multiplier, std::int32_t zero_point) {
+    return {offset, 0, multiplier, zero_point};
+  }
+
+  /// For a total of `terms` stored values. A `divisor` above that counts padding, which holds the zero point.
+  static ByteTotals mean(std::int64_t terms, std::int64_t divisor, const Quantization& input,
+                         const Quantization& output) {
+    if (input == output) return {(divisor - terms) * input.zero_point, divisor, {}, 0};
+    return scaled(-terms * input.zero_point, mean_multiplier(input, output, divisor), output.zero_point);
+  }
+
+  /// Whether vectors will do for a total of at most `DivideAway::most` terms.
+  bool vectorizable() const { return divisor_ <= DivideAway::most; }
+
+  LATHE_INLINE simd::Ints operator()(simd::Ints total) const {
+    total += simd::Ints(static_cast<std::int32_t>(offset_));
+    return divisor_ > 0 ? divide_(total) : rescale_(total) + simd::Ints(zero_point_);
+  }
+
+  std::int64_t operator()(std::int64_t total) const {
+    total += offset_;
+    return divisor_ > 0 ? divide_away(total, divisor_) : rescale_once(total, multiplier_) + zero_point_;
+  }
+
+ private:
+  ByteTotals(std::int64_t offset, std::int64_t divisor, Multiplier multiplier, std::int32_t zero_point)
+      : offset_(offset),
+        divisor_(divisor),
+        multiplier_(multiplier),
+        zero_point_(zero_point),
+        divide_(std::max<std::int64_t>(divisor, 1)),
+        rescale_(multiplier) {}
+
+  std::int64_t offset_, divisor_;
+  Multiplier multiplier_;
+  std::int32_t zero_point_;
+  DivideAway divide_;
+  RescaleOnce rescale_;
+};
+
+template <class Element>
+Element saturate_to(std::int64_t value) {
+  using Limits = std::numeric_limits<Element>;
+  return static_cast<Element>(std::clamp<std::int64_t>(value, Limits::min(), Limits::max()));
+}
+
+template <class Element>
+struct ByteResults {
+  using Out = Element;
+  static constexpr std::int64_t short_terms = DivideAway::most;
+
+  ByteTotals stored;
+
+  LATHE_KERNEL void operator()(Out* y, std::int64_t count, const std::int32_t* totals) const {
+    if (!stored.vectorizable()) return one_by_one(y, count, totals);
+    write_row(y, count, [&, of = stored](std::int64_t i, auto) { return of(simd::load<std::int32_t>(totals + i)); });
+  }
+
+  void operator()(Out* y, std::int64_t count, const std::int64_t* totals) const { one_by_one(y, count, totals); }
+
+ private:
+  /// Thousands of terms have gone into each total.
+  template <class Total>
+  void one_by_one(Out* y, std::int64_t count, const Total* totals) const {
+    for (std::int64_t i = 0; i < count; ++i) y[i] = saturate_to<Out>(stored(std::int64_t{totals[i]}));
+  }
+};
+
+struct IntegerResults {
+  using Out = std::int32_t;
+  static constexpr std::int64_t short_terms = 1 << 15;
+
+  std::int64_t offset = 0;
+
+  LATHE_KERNEL void operator()(Out* y, std::int64_t count, const std::int32_t* totals) const {
+    const simd::Ints offsets(static_cast<std::int32_t>(offset));
+    write_row(y, count, [&](std::int64_t i, auto) { return simd::load<std::int32_t>(totals + i) + offsets; });
+  }
+
+  void operator()(Out* y, std::int64_t count, const std::int64_t* totals) const {
+    for (std::int64_t i = 0; i < count; ++i) y[i] = saturate_to<Out>(totals[i] + offset);
+  }
+};
+
+/// One reduction's operands, with a member for each kind.
+template <class Element, class Out>
+struct ReduceCall {
+  Launch& launch;
+  ReductionAxes axes;
+  const Element* x;
+  Out* y;
+  Quantization input, output;
+
+  template <bool greatest>
+  void extreme() const {
+    run(Extreme<Element, greatest>{}, ExtremeResults<Extreme<Element, greatest>>{});
+  }
+
+  void mean(std::int64_t divisor) const {
+    if constexpr (simd::Byte<Element>) {
+      sum_of_bytes(ByteResults<Out>{ByteTotals::mean(axes.reduced.count(), divisor, input, output)});
+    } else {
+      run(FloatSum<Element>{}, FloatResults<Out>{static_cast<float>(divisor)});
+    }
+  }
+
+  void root_mean_square(std::int64_t divisor) const {
+    run(FloatSquares<Element>{}, FloatResults<Out>{static_cast<float>(divisor), true});
+  }
+
+  void product() const { run(Reducer<Element, float, Times>{}, FloatResults<Out>{}); }
+
+  void sum() const {
+    if constexpr (simd::Byte<Element>) {
+      sum_of_bytes(scaled(-axes.reduced.count() * input.zero_point, [&] { return mean_multiplier(input, output); }));
+    } else {
+      mean(1);
+    }
+  }
+
+  void sum_of_squares() const {
+    if constexpr (simd::Byte<Element>) {
+      run(ByteSquares<Element>{{}, input.zero_point}, scaled(0, [&] { return square_multiplier(input, output); }));
+    } else {
+      run(FloatSquares<Element>{}, FloatResults<Out>{});
+    }
+  }
+
+ private:
+  template <class Op, class Finish>
+  void run(const Op& op, const Finish& finish) const {
+    Reduction<Op, Finish>(axes, op, finish).run(launch, x, y);
+  }
+
+  template <class Finish>
+  void sum_of_bytes(const Finish& finish) const {
+    if (axes.along_rows()) return run(ByteRunSum<Element>{}, finish);
+    run(ByteSum<Element>{}, finish);
+  }
+
+  /// An `S32` output has no scale, and so no multiplier.
+  auto scaled(std::int64_t offset, const auto& multiplier) const {
+    if constexpr (simd::Byte<Out>) {
+      return ByteResults<Out>{ByteTotals::scaled(offset, multiplier(), output.zero_point)};
+    } else {
+      return IntegerResults{offset};
+    }
+  }
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,197 @@
+// A reduction over any axes of a strided view, cut into calls of the two loops of accumulate.hpp.
+//
+// Each call is a step, and adds one term to each total of a tile of outputs. Before 32 bits could round too much or
+// overflow, the totals move to 64 bits. The steps, and the parts into which they are cut when there are too few
+// outputs for the threads, follow from the shape alone.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <type_traits>
+
+#include "lathe/cpu/kernels/accumulate.hpp"
+#include "lathe/cpu/runtime/nest.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// The axes of a reduction, each nest in memory order. The strides of `kept` are the input's and the output's.
+struct ReductionAxes {
+  Nest<2> kept;
+  Nest<1> reduced;
+
+  /// Whether neighbours in memory go to one output.
+  bool along_rows() const { return reduced.innermost().strides[0] == 1; }
+};
+
+/// The sizes of the two loops.
+struct ReductionPlan {
+  static constexpr int tile = 1024;  ///< The most outputs at a time.
+  static constexpr int most_parts = 16;
+
+  ReductionAxes outer;
+  bool along_rows;
+  Loop<1> terms;
+  Loop<2> outputs;
+  /// Narrow rows that follow one another are taken this many at a time, as one wide row.
+  std::int64_t joined = 1;
+  std::int64_t step_terms = 1;
+  std::int64_t inner_steps = 1;
+  std::int64_t steps_per_flush = 1;
+  Partition parts;
+
+  /// `width` is the number of elements in a vector.
+  ReductionPlan(const ReductionAxes& axes, std::int64_t width, bool rounds)
+      : outer(axes),
+        along_rows(axes.along_rows()),
+        terms(outer.reduced.pop()),
+        outputs(outer.kept.pop_if(along_rows || outer.kept.innermost().strides[0] == 1)) {
+    const std::int64_t rows = rounds ? 16 : 32;
+    if (!along_rows && terms.strides[0] == outputs.size) {
+      const auto narrow = [&](std::int64_t columns) { return columns < 8 * width || columns % width != 0; };
+      while (narrow(joined * outputs.size) && 2 * joined * outputs.size <= tile && 16 * joined <= terms.size)
+        joined *= 2;
+    }
+    step_terms = along_rows ? 256 * width : rows * joined;
+    inner_steps = ceil_div(terms.size, step_terms);
+    // At most 36 roundings in a step along a row, or 16 down a column and 11 to part joined rows, and 2 at the end.
+    // 2^15 squares of bytes fit in 32 bits.
+    steps_per_flush = rounds ? (along_rows ? 24 : 32) : (1 << 15) / step_terms;
+
+    const std::int64_t count = axes.reduced.count();
+    const std::int64_t all_outputs = axes.kept.count();
+    const bool few = all_outputs < (along_rows ? 32 : 256);
+    const std::int64_t wanted = few ? std::min(count / 1024, count / ceil_div(8192 * width, all_outputs)) : 1;
+    parts = {outer.reduced.count() * inner_steps, std::min<std::int64_t>(wanted, most_parts)};
+  }
+
+  /// The most that a reduction reserves.
+  static ScratchPlan shared_scratch() {
+    ScratchPlan plan;
+    plan.add<std::int64_t>(256 * most_parts);
+    return plan;
+  }
+};
+
+/// `finish(y, count, totals)` writes contiguous outputs from totals of `Op::Total`. One that also takes 64-bit totals
+/// gets those when there are more than `Finish::short_terms` terms.
+template <class Op, class Finish>
+class Reduction {
+ public:
+  using Element = typename Op::Element;
+  using Out = typename Finish::Out;
+  using Total = typename Op::Total;
+  using Wide = std::conditional_t<std::is_same_v<Total, float>, double, std::int64_t>;
+
+  Reduction(const ReductionAxes& axes, const Op& op, const Finish& finish)
+      : plan_(axes, Op::width, Op::rounds),
+        op_(op),
+        finish_(finish),
+        flushes_(plan_.parts.parts() > 1 || plan_.parts.largest() > plan_.steps_per_flush ||
+                 axes.reduced.count() > Finish::short_terms) {}
+
+  void run(Launch& launch, const Element* x, Out* y) const {
+    const std::int64_t parts = plan_.parts.parts();
+    const std::int64_t groups = plan_.outer.kept.count();
+    const std::int64_t size = plan_.outputs.size;
+    const Partition tiles = plan_.joined > 1 || parts > 1
+                                ? Partition(size, 1)
+                                : split_axis(launch, groups, size, tile, plan_.along_rows ? 8 : 64);
+    Wide* const shared = parts > 1 ? launch.reserve({}, ReductionPlan::shared_scratch())[Slot<Wide>{}] : nullptr;
+
+    run_ranges(launch, groups * tiles.parts() * parts, [&](Range items, Scratch /*scratch*/) {
+      for (std::int64_t item = items.begin; item < items.end; ++item) {
+        const std::int64_t part = item % parts;
+        const std::int64_t group = item / parts / tiles.parts();
+        const Range outputs = tiles[item / parts % tiles.parts()];
+        const auto first = plan_.outer.kept[group];
+        const Element* const from = x + first[0] + outputs.begin * plan_.outputs.strides[0];
+        Out* const to = y + first[1] + outputs.begin * plan_.outputs.strides[1];
+        if (parts > 1) {
+          reduce_long(shared + (group * parts + part) * size, from, size, plan_.parts[part]);
+        } else if (flushes_) {
+          Buffer<Wide, tile> wide;
+          reduce_long(wide.data(), from, outputs.size(), plan_.parts[0]);
+          write(to, outputs.size(), wide.data());
+        } else {
+          Totals totals;
+          reduce_short(totals.data(), from, outputs.size(), plan_.parts[0]);
+          write(to, outputs.size(), totals.data());
+        }
+      }
+    });
+
+    for (std::int64_t group = 0; parts > 1 && group < groups; ++group) {
+      Wide* const wide = shared + group * parts * size;
+      for (std::int64_t part = 1; part < parts; ++part) merge(wide, wide + part * size, size);
+      write(y + plan_.outer.kept[group][1], size, wide);
+    }
+  }
+
+ private:
+  using Algebra = typename Op::Algebra;
+  static constexpr int tile = ReductionPlan::tile;
+  using Totals = Buffer<Total, tile + 2 * simd::vector_bytes>;
+
+  void reduce_short(Total* totals, const Element* x, std::int64_t outputs, Range steps) const {
+    const std::int64_t joined = plan_.joined;
+    const std::int64_t stride = plan_.terms.strides[0];
+    fill_row(totals, Algebra::template identity<Total>, joined * outputs + simd::vector_bytes);
+    for (std::int64_t step = steps.begin; step < steps.end; ++step) {
+      const std::int64_t first = step % plan_.inner_steps * plan_.step_terms;
+      const std::int64_t count = std::min(plan_.step_terms, plan_.terms.size - first);
+      const Element* const from = x + plan_.outer.reduced[step / plan_.inner_steps][0] + first * stride;
+      if constexpr (along_rows_possible) {
+        if (plan_.along_rows) accumulate_rows(op_, totals, {from, plan_.outputs.strides[0]}, outputs, count);
+      }
+      if constexpr (down_columns_possible) {
+        if (plan_.along_rows) continue;
+        const std::int64_t rest = count & (joined - 1);
+        if (count > rest) accumulate_columns(op_, totals, {from, joined * stride}, count / joined, joined * outputs);
+        if (rest > 0) accumulate_columns(op_, totals, {from + (count - rest) * stride, 0}, 1, rest * outputs);
+      }
+    }
+    for (std::int64_t half = joined / 2; half > 0; half /= 2) {
+      accumulate_columns(Merger<Op, Total>{}, totals, {totals + half * outputs, 0}, 1, half * outputs);
+    }
+  }
+
+  void reduce_long(Wide* wide, const Element* x, std::int64_t outputs, Range steps) const {
+    std::fill_n(wide, outputs, Algebra::template identity<Total>);
+    for (std::int64_t first = steps.begin; first < steps.end; first += plan_.steps_per_flush) {
+      Totals totals;
+      reduce_short(totals.data(), x, outputs, {first, std::min(first + plan_.steps_per_flush, steps.end)});
+      merge(wide, totals.data(), outputs);
+    }
+  }
+
+  template <class Part>
+  static void merge(Wide* wide, const Part* part, std::int64_t count) {
+    for (std::int64_t i = 0; i < count; ++i) wide[i] = Algebra{}(wide[i], static_cast<Wide>(part[i]));
+  }
+
+  template <class Value>
+  void write(Out* y, std::int64_t count, const Value* totals) const {
+    if constexpr (!requires { finish_(y, count, totals); }) {
+      Totals narrowed;
+      std::transform(totals, totals + count, narrowed.data(), [](Wide total) { return static_cast<Total>(total); });
+      write(y, count, narrowed.data());
+    } else if (count == 1 || plan_.outputs.strides[1] == 1) {
+      finish_(y, count, totals);
+    } else {
+      Buffer<Out, tile> results;
+      finish_(results.data(), count, totals);
+      copy_rows<Out>({y, plan_.outputs.strides[1]}, {results.data(), 1}, count, 1);
+    }
+  }
+
+  static constexpr bool along_rows_possible = sizeof(Total) == sizeof(typename Op::Lane);
+  static constexpr bool down_columns_possible = Op::width == simd::lanes<typename Op::Lane>;
+
+  ReductionPlan plan_;
+  Op op_;
+  Finish finish_;
+  bool flushes_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

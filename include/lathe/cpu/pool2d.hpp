@@ -1,0 +1,89 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+
+#include "lathe/cpu/kernels/convert.hpp"
+#include "lathe/cpu/kernels/pool_indices.hpp"
+#include "lathe/cpu/kernels/pool_kinds.hpp"
+#include "lathe/cpu/kernels/pool_slide.hpp"
+#include "lathe/ops/pool2d.hpp"
+
+namespace lathe::detail {
+
+template <class T, class Layout>
+struct Pool2dImpl<T, Layout, Cpu> {
+  using Call = PoolCall<T, Layout, Host>;
+  using Element = typename T::storage;
+
+  static void run(Cpu& backend, const Call& call) {
+    const cpu::Launch launch = slides(call) ? slide(backend, call) : reduce_windows(backend, call);
+    if (call.kind == Pool::max) cpu::requantize_selected(launch, call.x.quantization(), call.y);
+    if (call.indices) cpu::pool_indices(launch, call.window, call.x, *call.indices);
+  }
+
+ private:
+  /// If not, each window is a reduction of its own: it is the whole image, or too large for the sliding kernels.
+  static bool slides(const Call& call) {
+    const Window& window = call.window;
+    const bool covers = window.outputs() == 1 && window.w.real_taps(0).size() == window.w.input;
+    if (covers || (QuantizedType<T> && call.kind != Pool::max && window.taps() > cpu::DivideAway::most)) return false;
+    return window.taps() <= cpu::most_pool_taps || cpu::fits_separable(window);
+  }
+
+  static cpu::Launch slide(Cpu& backend, const Call& call) {
+    const auto with = [&]<class Kind>(const Kind& kind) {
+      const auto strides = [](const Strides<Layout>& s) { return Position{s.n, s.h, s.w, s.c}; };
+      return cpu::SlidingPool<Kind>(kind, call.window, call.count_padding, call.x.shape().n, call.x.shape().c,
+                                    {call.x.data(), strides(call.x.strides())},
+                                    {call.y.data(), strides(call.y.strides())})
+          .run(backend, std::same_as<Layout, NCHW>);
+    };
+    if (call.kind == Pool::max) return with(cpu::MaxPooling<Element>{});
+    if constexpr (FloatType<T>) {
+      return call.kind == Pool::l2 ? with(cpu::FloatPooling<Element, true>{})
+                                   : with(cpu::FloatPooling<Element, false>{});
+    } else {
+      const Quantization& input = call.x.quantization();
+      const bool usual = input == call.y.quantization() && call.window.taps() <= cpu::ByteSum<Element>::most;
+      return usual ? with(cpu::ShortAveraging<Element>{input.zero_point})
+                   : with(cpu::WideAveraging<Element>{input, call.y.quantization()});
+    }
+  }
+
+  static cpu::Launch reduce_windows(Cpu& backend, const Call& call) {
+    const auto& [kind, count_padding, window, x, y, indices] = call;
+    const auto cells = static_cast<double>(std::min(window.taps(), window.h.input * window.w.input));
+    cpu::Launch launch(backend, "pool_reduction",
+                       sizeof(Element) * cells * static_cast<double>(x.shape().n * x.shape().c));
+    // A later window must not be the first to find that the scratch is too small.
+    if (window.outputs() > 1) launch.reserve({}, cpu::ReductionPlan::shared_scratch());
+
+    for (std::int64_t pixel = 0; pixel < window.outputs(); ++pixel) {
+      const Position out{.h = pixel / window.w.output, .w = pixel % window.w.output};
+      cpu::ReductionAxes axes;
+      for (const Axis axis : {Axis::n, Axis::c})
+        axes.kept.push({x.shape()[axis], {x.strides()[axis], y.strides()[axis]}});
+      Position first;
+      std::int64_t divisor = 1;
+      for (const Axis axis : {Axis::h, Axis::w}) {
+        const WindowAxis& along = axis == Axis::h ? window.h : window.w;
+        const Range taps = along.real_taps(out[axis]);
+        if (taps.size() > 1) axes.reduced.push({taps.size(), {along.dilation * x.strides()[axis]}});
+        first[axis] = along.cell(out[axis], taps.begin);
+        divisor *= counted_cells(along, out[axis], count_padding);
+      }
+      const cpu::ReduceCall<Element, Element> reduce{
+          launch, axes, x.data(first), y.data(out), x.quantization(), y.quantization()};
+      if (kind == Pool::max) reduce.template extreme<true>();
+      if (kind == Pool::average) reduce.mean(divisor);
+      if constexpr (FloatType<T>) {
+        if (kind == Pool::l2) reduce.root_mean_square(divisor);
+      }
+    }
+    return launch;
+  }
+};
+
+}  // namespace lathe::detail

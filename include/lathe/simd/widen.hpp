@@ -1,0 +1,10 @@
+// From narrow integer lanes to 32-bit ones. portable/widen.hpp says what each does.
+#pragma once
+
+#include "lathe/simd/portable/widen.hpp"
+
+#if defined(LATHE_SIMD_X86)
+#include "lathe/simd/x86/widen.hpp"
+#elif defined(LATHE_SIMD_NEON)
+#include "lathe/simd/neon/widen.hpp"
+#endif

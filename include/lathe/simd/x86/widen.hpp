@@ -1,0 +1,30 @@
+#pragma once
+
+#include "lathe/simd/portable/widen.hpp"
+#include "lathe/simd/x86/intrinsics.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+template <class Lane>
+LATHE_INLINE Array<Ints, 2> widen(Vec<Lane> v) {
+  // The unpacks work inside each 128-bit block, so each block first gets its share of both halves.
+#if LATHE_VECTOR_BITS == 512
+  v = _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), v);
+#elif LATHE_VECTOR_BITS == 256
+  v = _mm256_permute4x64_epi64(v, 0xd8);
+#endif
+  const Shorts high = std::is_signed_v<Lane> ? Shorts(LATHE_MM(srai_epi16)(v, 15)) : Shorts(std::int16_t{0});
+  return {LATHE_MM(unpacklo_epi16)(v, high), LATHE_MM(unpackhi_epi16)(v, high)};
+}
+
+template <Byte Element>
+LATHE_INLINE Ints sum_bytes(Vec<Element> v) {
+  if constexpr (std::is_signed_v<Element>) {
+    const Bytes raised = simd::cast<std::uint8_t>(v) ^ Bytes(std::uint8_t{128});
+    return Ints(LATHE_MM(sad_epu8)(raised, Ints(0))) - Ints(4 * 128);
+  } else {
+    return LATHE_MM(sad_epu8)(v, Ints(0));
+  }
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::simd
