@@ -35,6 +35,11 @@ class BufferOn final : public Buffer {
              View<U8, NHWC>(reinterpret_cast<std::uint8_t*>(bytes.data()), shape));
   }
 
+  const std::byte* address() const override {
+    if constexpr (on_host<Backend>) return memory_.template data<std::byte>();
+    return nullptr;
+  }
+
   template <class T, class Layout>
   detail::ViewOn<T, Layout, Backend> view(int64_t offset, const Shape<Layout>& shape, const Strides<Layout>& strides,
                                           const Quantization& quantization) const {

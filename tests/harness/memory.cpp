@@ -10,6 +10,14 @@
 #include <new>
 #include <system_error>
 
+// Its macros do nothing in a build without the sanitizer.
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(first, bytes) (static_cast<void>(first), static_cast<void>(bytes))
+#define ASAN_UNPOISON_MEMORY_REGION ASAN_POISON_MEMORY_REGION
+#endif
+
 namespace lathe::test {
 namespace {
 
@@ -44,6 +52,9 @@ FencedMemory::FencedMemory(std::int64_t bytes, Fence fence) {
 }
 
 FencedMemory::~FencedMemory() { munmap(mapping_, mapped_); }
+
+void forbid(const std::byte* first, std::size_t bytes) { ASAN_POISON_MEMORY_REGION(first, bytes); }
+void allow(const std::byte* first, std::size_t bytes) { ASAN_UNPOISON_MEMORY_REGION(first, bytes); }
 
 std::size_t allocations() { return allocation_count.load(std::memory_order_relaxed); }
 

@@ -28,6 +28,10 @@ class FencedMemory {
   void* data_;
 };
 
+/// Under AddressSanitizer, makes any access to these bytes an error, or allows it again. Otherwise does nothing.
+void forbid(const std::byte* first, std::size_t bytes);
+void allow(const std::byte* first, std::size_t bytes);
+
 /// How often any thread has called any form of `operator new`.
 std::size_t allocations();
 

@@ -20,6 +20,7 @@ struct Image {
   Position strides;
   int64_t offset = 0;
   int64_t far_rows = 0;
+  bool has_gaps = false;
 
   int64_t buffer_bytes() const { return far_rows == 0 ? std::ssize(bytes) : (far_rows - 1) * far_pitch + strides.h; }
 
@@ -87,6 +88,7 @@ Image lay_out(Case& test, const Array& array, Placement placement) {
     stride = stride * array.shape[*axis] + gap();
   }
   image.offset = gap();
+  image.has_gaps = strided;
   image.far_rows = placement == Placement::far ? array.shape.h : 0;
   const int64_t elements = image.offset + std::max<int64_t>(last, 0) + 1 + (test.chance(0.3) ? gap() : 0);
   image.bytes.resize(static_cast<std::size_t>(elements * info(array.format.type).bytes));
@@ -100,7 +102,7 @@ class Stage {
   Stage(Case& test, const Arguments& arguments) : arguments_(arguments) {
     const bool all_dense = test.chance(0.45);
     for (const Argument& argument : arguments) {
-      const Array& array = argument.before != nullptr ? *argument.before : *argument.after;
+      const Array& array = array_of(argument);
       homes_.push_back(argument.place ? homes_.at(*argument.place) : images_.size());
       if (!argument.place) images_.push_back(lay_out(test, array, draw_placement(test, array, all_dense)));
       Image& image = images_[homes_.back()];
@@ -127,7 +129,10 @@ class Stage {
       image.for_each_part(image.bytes, [&](int64_t offset, auto part) { buffer.write(offset, part); });
     }
     for (std::size_t i = 0; i < slots_.size(); ++i) slots_[i].buffer = buffers[homes_[i]].get();
-    action(slots_);
+    {
+      const ForbiddenGaps gaps(*this);
+      action(slots_);
+    }
     std::vector<Bytes> results;
     for (std::size_t i = 0; i < images_.size(); ++i) {
       Bytes& result = results.emplace_back(images_[i].bytes.size());
@@ -165,6 +170,39 @@ class Stage {
   static bool same(const Bytes& a, const Bytes& b) { return std::memcmp(a.data(), b.data(), a.size()) == 0; }
 
  private:
+  /// Lets AddressSanitizer see a read between a view's elements, even one that does not reach a result.
+  class ForbiddenGaps {
+   public:
+    explicit ForbiddenGaps(const Stage& stage) : stage_(&stage) {
+      for_each_buffer(
+          [](const Image& image, const Array&, const std::byte* first) { forbid(first, image.bytes.size()); });
+      for_each_buffer([](const Image& image, const Array& array, const std::byte* first) {
+        image.for_each_run(array, [&](int64_t, int64_t offset, std::size_t size) { allow(first + offset, size); });
+      });
+    }
+    ForbiddenGaps(const ForbiddenGaps&) = delete;
+    ForbiddenGaps& operator=(const ForbiddenGaps&) = delete;
+    ~ForbiddenGaps() {
+      for_each_buffer(
+          [](const Image& image, const Array&, const std::byte* first) { allow(first, image.bytes.size()); });
+    }
+
+   private:
+    void for_each_buffer(void (*visit)(const Image&, const Array&, const std::byte*)) const {
+      for (std::size_t i = 0; i < stage_->slots_.size(); ++i) {
+        const Image& image = stage_->images_[stage_->homes_[i]];
+        const std::byte* const first = stage_->slots_[i].buffer->address();
+        if (first != nullptr && image.has_gaps) visit(image, array_of(stage_->arguments_[i]), first);
+      }
+    }
+
+    const Stage* stage_;
+  };
+
+  static const Array& array_of(const Argument& argument) {
+    return argument.before != nullptr ? *argument.before : *argument.after;
+  }
+
   Arguments arguments_;
   std::vector<std::size_t> homes_;  ///< The image of each argument.
   std::vector<Image> images_;
@@ -180,6 +218,7 @@ void Case::run(const Call& call, const Arguments& arguments, bool may_allocate) 
   for (const Device& device : suite().devices) {
     for (int round = 0; round < (suite().repeats_calls ? 2 : 1); ++round) {
       fence = fence == Fence::after ? Fence::before : Fence::after;
+      if (device.prepare) device.prepare(round > 0);
       std::size_t allocated = 0;
       std::vector<Bytes> results = stage.perform(device, fence, [&](Slots slots) {
         // Printed if the call hits the fence.

@@ -37,6 +37,8 @@ class Buffer {
   virtual ~Buffer() = default;
   virtual void write(int64_t offset, std::span<const std::byte> bytes) = 0;
   virtual void read(int64_t offset, std::span<std::byte> bytes) = 0;
+  /// Null unless the memory is the host's.
+  virtual const std::byte* address() const = 0;
 };
 
 /// A view of a buffer. The offset and the strides count elements.
@@ -55,6 +57,8 @@ struct Device {
   void* backend = nullptr;
   std::function<std::unique_ptr<Buffer>(int64_t bytes, Fence)> allocate;
   std::function<std::string()> last_kernel;
+  /// If set, runs before each call, and is told whether that is the repeated one.
+  std::function<void(bool repeat)> prepare{};
 };
 
 /// An operator with its parameters bound. The slots are its tensor arguments, in the public function's order.

@@ -36,6 +36,7 @@ Ohwi draw_filter(Case& t, const Size2d& window, int64_t groups) {
     if (!t.large) filter.o = t.size(40);
   }
   if (t.chance(0.1)) filter.o = t.between(1, 4);
+  if (t.large && taps <= 9 && filter.i * taps < 1300 && t.chance(0.25)) filter.o = t.between(513, 1100) / groups;
   filter.o *= groups;
   return filter;
 }
@@ -45,7 +46,7 @@ Sizes draw_input(Case& t, const WindowParams& window, const Ohwi& filter, int64_
   const int64_t cost = filter.o * (filter.h * filter.w * filter.i + 40) + 10 * filter.i * groups;
   const int64_t pixels = std::max<int64_t>(t.budget(1'200'000, 30'000'000) / cost, 15);
   Sizes output{.n = t.chance(0.7) ? 1 : t.between(2, 3), .c = filter.i * groups};
-  output.w = t.size(std::min<int64_t>(pixels / output.n, t.chance(0.3) ? 140 : 36));
+  output.w = t.size(std::min<int64_t>(pixels / output.n, t.pick({36, 36, 36, 140, 1100})));
   const int64_t rows = pixels / output.n / output.w;
   output.h = t.large ? rows : t.size(std::min<int64_t>(rows, 30));
   return t.input_for(window, output);
