@@ -1,0 +1,90 @@
+"""Runs clang-tidy on all the C++, a folder to a unit: reading the standard library and the other dependencies is most
+of a unit's cost. Arguments select the units whose name holds one of them.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("LATHE_BUILD_DIR", ROOT / "build/release"))
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    files: list[Path]
+    flags: tuple[str, ...] = ("-march=native",)
+
+
+def common_flags() -> list[str]:
+    """Every include folder, definition and warning of the build."""
+    flags: dict[str, None] = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
+        flags.update(dict.fromkeys(word for word in words if word.startswith(("-I", "-isystem", "-D", "-W", "-std"))))
+    del flags["-DLATHE_PORTABLE_SIMD"]
+    return list(flags)
+
+
+def source_units() -> list[Unit]:
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "*.cpp"]
+    folders: dict[str, list[Path]] = defaultdict(list)
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).splitlines():
+        folders[str(Path(name).parent)].append(ROOT / name)
+    units = []
+    for folder, files in folders.items():
+        spare_mains = [file for file in files if "\nint main(" in file.read_text()][1:]
+        units.append(Unit(folder, [file for file in files if file not in spare_mains]))
+        units += [Unit(f"{folder}/{file.stem}", [file]) for file in spare_mains]
+    return units
+
+
+def library_units() -> list[Unit]:
+    """Templates are checked where they are instantiated. F16 and the signed type add no code of their own."""
+    instances = BUILD / "generated/instances"
+    cpu = [file for file in sorted(instances.glob("cpu/*.cpp")) if not file.stem.endswith(("_F16", "_SIGNED"))]
+    convolutions = [file for file in cpu if file.stem.startswith("convolution")]
+    headers = [ROOT / "include/lathe/cpu.hpp"]
+    return [
+        Unit("cpu/convolutions", convolutions),
+        Unit("cpu/others", [file for file in cpu if file not in convolutions]),
+        Unit("cpu/neon", headers, ("--target=aarch64-linux-gnu", "-march=armv8.6-a+fp16")),
+        Unit("reference and opencl", sorted(instances.glob("*/all.cpp"))),
+        Unit("test suites", [BUILD / "tests/opencl_suite.cpp"]),
+    ]
+
+
+def check(unit: Unit, flags: list[str]) -> bool:
+    source = BUILD / "tidy" / f"{unit.name.replace('/', '_').replace(' ', '_')}.cpp"
+    source.parent.mkdir(exist_ok=True)
+    source.write_text("".join(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in unit.files))
+    start = time.monotonic()
+    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source), "--"]
+    done = subprocess.run([*command, *flags, *unit.flags], capture_output=True, text=True, check=False)
+    findings = done.stdout + done.stderr if done.returncode else ""
+    print(
+        f"{findings}{unit.name}: {'FAILED' if done.returncode else 'clean'}, {time.monotonic() - start:.0f} s",
+        flush=True,
+    )
+    return done.returncode == 0
+
+
+def main() -> int:
+    wanted = sys.argv[1:] or [""]
+    units = [unit for unit in library_units() + source_units() if any(part in unit.name for part in wanted)]
+    flags = common_flags()
+    with ThreadPoolExecutor(int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count() or 1))) as pool:
+        verdicts = list(pool.map(lambda unit: check(unit, flags), units))
+    return 0 if verdicts and all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
