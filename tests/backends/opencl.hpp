@@ -1,13 +1,36 @@
 #pragma once
 
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
 #include "backends/device.hpp"
 #include "lathe/opencl/backend.hpp"
 
 namespace lathe::test {
 
+/// Any of the words `portable` (no vendor instructions), `wide` (64-bit indices), `variant=N` (the N-th variant of each
+/// kernel, wherever it can run) and `exhaustive` (see opencl/variants_test.cpp).
+inline std::string opencl_settings() {
+  const char* const variable = std::getenv("LATHE_TEST_OPENCL");
+  return variable != nullptr ? variable : "";
+}
+
+inline OpenCL make_opencl() {
+  const std::string words = opencl_settings();
+  OpenCL backend({.vendor_instructions = words.find("portable") == std::string::npos});
+  detail::ocl::Runtime& runtime = detail::ocl::runtime_of(backend);
+  runtime.overrides().wide = words.find("wide") != std::string::npos;
+  constexpr std::string_view variant = "variant=";
+  if (const std::size_t at = words.find(variant); at != std::string::npos) {
+    runtime.overrides().choice = {std::stoul(words.substr(at + variant.size())), runtime.traits().group(128)};
+  }
+  return backend;
+}
+
 /// Runs fewer random cases than `Cpu`, because each new variant of a kernel is compiled on first use.
 inline Suite opencl_suite() {
-  static OpenCL backend;
+  static OpenCL backend = make_opencl();
   return {.devices = {make_device("OpenCL", backend)}, .on_host = false, .share = 0.1};
 }
 

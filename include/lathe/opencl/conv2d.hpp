@@ -1,0 +1,45 @@
+#pragma once
+
+#include <variant>
+
+#include "lathe/opencl/depthwise_conv2d.hpp"
+#include "lathe/opencl/gemm.hpp"
+#include "lathe/opencl/winograd.hpp"
+#include "lathe/ops/conv2d.hpp"
+
+namespace lathe::detail {
+
+template <class T, class Layout>
+class Conv2dImpl<T, Layout, OpenCL> {
+ public:
+  Conv2dImpl(OpenCL& backend, const ConvLayer<T>& layer) : method_(choose(ocl::runtime_of(backend), layer)) {}
+
+  void run(OpenCL& backend, const ConvCall<T, Layout, OpenCLMemory>& call) const {
+    ocl::Runtime& runtime = ocl::runtime_of(backend);
+    const ocl::LayerCall admitted = ocl::admit_call(runtime, operator_name<Conv2dParams>, call);
+    std::visit([&](const auto& method) { method.run(runtime, admitted); }, method_);
+  }
+
+  Algorithm algorithm() const {
+    return std::holds_alternative<ocl::Winograd>(method_) ? Algorithm::winograd : Algorithm::direct;
+  }
+
+ private:
+  using Method = std::variant<ocl::Gemm, ocl::Depthwise, ocl::Winograd>;
+
+  static Method choose(ocl::Runtime& runtime, const ConvLayer<T>& layer) {
+    const ConvSpec& spec = layer.spec;
+    if (spec.depthwise()) return ocl::Depthwise(runtime, layer, std::same_as<Layout, NHWC>);
+    if constexpr (FloatType<T>) {
+      const bool pays = ocl::Winograd::pays(runtime.traits(), spec, ocl::element_of<T>);
+      if (spec.algorithm == Algorithm::winograd || (spec.algorithm == Algorithm::automatic && pays)) {
+        return ocl::Winograd(runtime, spec.name, layer.weights);
+      }
+    }
+    return ocl::Gemm(runtime, spec.name, layer.weights, spec.groups);
+  }
+
+  Method method_;
+};
+
+}  // namespace lathe::detail

@@ -1,0 +1,253 @@
+// The host's side of conv2d.cl: packs the weights, and chooses a tile and the widths of loads and stores.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "lathe/opencl/layer.hpp"
+#include "lathe/opencl/sources/conv2d.hpp"
+
+namespace lathe::detail::ocl {
+
+inline constexpr Source conv2d_source{"conv2d.cl", conv2d_text, {"conv2d"}};
+
+// The sizes are {PIXEL_BLOCKS, CHANNEL_BLOCKS, ACROSS, STEP}. The direct variants have neither of the last two.
+
+/// Named for an item's pixels and channels, and a group's channels.
+inline constexpr std::array word_gemms{
+    Variant{"gemm/direct-4x4", {1, 1}},
+    Variant{"gemm/direct-4x8", {1, 2}},
+    Variant{"gemm/direct-8x8", {2, 2}},
+    Variant{"gemm/tiled-4x4-32", {1, 1, 8, 4}},
+    Variant{"gemm/tiled-8x4-32", {2, 1, 8, 2}},
+    Variant{"gemm/tiled-8x4-32s4", {2, 1, 8, 4}},
+    Variant{"gemm/tiled-8x8-32", {2, 2, 4, 2}},
+    Variant{"gemm/tiled-8x8-64", {2, 2, 8, 2}},
+    Variant{"gemm/tiled-8x8-64s4", {2, 2, 8, 4}},
+    Variant{"gemm/tiled-8x8-128", {2, 2, 16, 2}},
+    Variant{"gemm/tiled-8x8-128s4", {2, 2, 16, 4}},
+    Variant{"gemm/tiled-16x8-128", {4, 2, 16, 2}},
+};
+
+/// Named for a warp's pixels and channels, and a group's channels.
+inline constexpr std::array mma_gemms{
+    Variant{"gemm/mma-16x32-32", {1, 1, 1, 4}},  Variant{"gemm/mma-32x32-32", {2, 1, 1, 4}},
+    Variant{"gemm/mma-64x32-32", {4, 1, 1, 4}},  Variant{"gemm/mma-32x32-64", {2, 1, 2, 4}},
+    Variant{"gemm/mma-64x32-64", {4, 1, 2, 4}},  Variant{"gemm/mma-64x32-128", {4, 1, 4, 4}},
+    Variant{"gemm/mma-32x64-64", {2, 2, 1, 4}},  Variant{"gemm/mma-64x64-64", {4, 2, 1, 4}},
+    Variant{"gemm/mma-64x64-128", {4, 2, 2, 4}}, Variant{"gemm/mma-64x64-256", {4, 2, 4, 4}},
+    Variant{"gemm/mma-32x96-96", {2, 3, 1, 4}},  Variant{"gemm/mma-128x32-128", {8, 1, 4, 4}},
+};
+
+class Gemm {
+ public:
+  template <class T>
+  Gemm(Runtime& runtime, std::string_view name, const Weights<T>& weights, std::int64_t groups)
+      : name_(name),
+        element_(element_of<T>),
+        mma_(element_ != Element::f32 && (runtime.traits().ptx || runtime.overrides().mma)),
+        groups_(groups),
+        inputs_(weights.size.i),
+        outputs_(weights.size.o / groups),
+        run_(run_length()),
+        runs_(ceil_div(inputs_, run_)),
+        chunks_(ceil_div(weights.size.h * weights.size.w * runs_ * run_, depth())),
+        packed_chunks_(round_up(chunks_, 4)),
+        packed_outputs_(round_up(outputs_, mma_ ? 32 : 4)),
+        weight_zero_(weights.signed_zero_point),
+        weights_(pack(runtime, weights)),
+        epilogue_(Epilogue::pack(runtime, weights, groups, packed_outputs_,
+                                 weights.quantization.input.zero_point - (std::same_as<T, QASYMM8> ? 128 : 0))) {}
+
+  std::string_view name() const { return name_; }
+
+  void require_own(const Runtime& runtime) const { runtime.require_own(name_, "the operator", weights_.allocation()); }
+
+  void run(Runtime& runtime, const LayerCall& call) const {
+    require_own(runtime);
+    const Traits& traits = runtime.traits();
+    const std::int64_t pixels = call.y.shape.n * call.window.outputs();
+    const bool channels_last = call.x.channels_last();
+    const Access access = choose_access(traits, call, pixels);
+    const Layer layer{call.window,
+                      call.window.w.output,
+                      call.window.outputs(),
+                      runs_,
+                      call.window.w.size,
+                      pixels,
+                      inputs_,
+                      outputs_,
+                      chunks_,
+                      packed_chunks_,
+                      packed_outputs_,
+                      weight_zero_};
+    const bool wide = call.wide() || weights_.allocation().bytes >= narrow_limit;
+
+    const Problem problem{mma_ ? "conv2d_mma" : "conv2d",
+                          element_,
+                          channels_last,
+                          {size_class(pixels * groups_), size_class(ceil_div(outputs_, 4) - 1), size_class(chunks_),
+                           call.window.taps() > 1 ? 1 : 0}};
+    const std::span<const Variant> variants = mma_ ? std::span<const Variant>(mma_gemms) : word_gemms;
+    runtime.dispatch(problem, variants, rule(traits, pixels), [&](const Variant& variant, int group) {
+      const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
+      const Tile tile = tile_of(variant, group);
+      if (tile.pixels == 0 || tile.local_bytes > traits.local_bytes) return false;
+      const Program* program = runtime.program(conv2d_source, {element_, group, wide},
+                                               {{"METHOD", across == 0 ? 0 : 1 + (mma_ ? 1 : 0)},
+                                                {"CHANNELS_LAST", channels_last},
+                                                {"PIXEL_BLOCKS", pixel_blocks},
+                                                {"CHANNEL_BLOCKS", channel_blocks},
+                                                {"ACROSS", across},
+                                                {"STEP", step},
+                                                {"RUN", run_},
+                                                {"POINTWISE", access.pointwise},
+                                                {"LOAD_CHANNELS", access.load_channels},
+                                                {"LOAD_PIXELS", access.load_pixels},
+                                                {"STORE", access.store},
+                                                {"DOT", traits.dot}});
+      if (program == nullptr) return false;
+
+      const std::int64_t down = ceil_div(pixels, tile.pixels);
+      const std::int64_t along = ceil_div(outputs_, tile.channels);
+      const Grid grid = across > 0 ? Grid(along, down, groups_)
+                                   : Grid(channels_last ? along : 1, down, channels_last ? 1 : along, groups_);
+      runtime.launch(program->kernels[0], grid.count * (across > 0 ? group : 1), grid, layer, weights_,
+                     epilogue_.channels, epilogue_.bounds,  //
+                     call.x, call.x.image(), call.x.coding(), call.residual, output_image(call.residual, access),
+                     call.has_residual,  //
+                     call.y, output_image(call.y, access), call.y.coding());
+      return true;
+    });
+  }
+
+ private:
+  struct Layer {
+    using AllIndices = void;
+    Window window;
+    Divisor width, plane, runs, taps;
+    std::int64_t pixels, inputs, outputs, chunks, packed_chunks, packed_outputs, weight_zero;
+  };
+
+  struct Access {
+    int load_channels = 1;
+    int load_pixels = 1;
+    int store = 1;
+    bool pointwise = false;
+  };
+
+  /// What an item of a direct variant makes, or a group of the others. It has no pixels if the group is too small.
+  struct Tile {
+    std::int64_t pixels = 0, channels = 0, local_bytes = 0;
+  };
+
+  int depth() const { return element_ == Element::q8 ? 16 : 4 * (mma_ ? 2 : 1); }
+
+  /// A whole chunk, unless padding each tap's channels to that would add much to the work, as in a network's stem.
+  int run_length() const { return 3 * round_up(inputs_, depth()) <= 4 * round_up(inputs_, 4) ? depth() : 4; }
+
+  /// Where term `k` of a group's output channel `o` lies among the group's weights. See gemm_words.h and gemm_mma.h.
+  std::int64_t place(std::int64_t o, std::int64_t k) const {
+    const std::int64_t per_word = depth() / 4;
+    const std::int64_t word = k / per_word;
+    if (!mma_) return (word * packed_outputs_ + o) * per_word + k % per_word;
+    const std::int64_t part = (o / 32 * packed_chunks_ + word / 16 * 4) + word % 4 / 2 * 2 + o % 4 / 2;
+    const std::int64_t lane = o % 32 / 4 * 4 + word / 4 % 4;
+    return ((part * 32 + lane) * 4 + word % 2 * 2 + o % 2) * per_word + k % per_word;
+  }
+
+  template <class T>
+  Buffer pack(Runtime& runtime, const Weights<T>& weights) const {
+    using Stored = std::conditional_t<FloatType<T>, typename T::storage, std::int8_t>;
+    const auto store = [&](typename Weights<T>::Value value) {
+      if constexpr (FloatType<T>) {
+        return Stored(value);
+      } else {
+        return static_cast<Stored>(value + weights.signed_zero_point);
+      }
+    };
+    const std::int64_t group_size = packed_chunks_ * depth() * packed_outputs_;
+    std::vector<Stored> packed(static_cast<std::size_t>(groups_ * group_size), store(0));
+    for (std::int64_t o = 0; o < weights.size.o; ++o) {
+      Stored* const group = packed.data() + o / outputs_ * group_size;
+      const auto* value = weights.channel(o);
+      for (std::int64_t tap = 0; tap < weights.size.h * weights.size.w; ++tap) {
+        for (std::int64_t i = 0; i < inputs_; ++i) group[place(o % outputs_, tap * runs_ * run_ + i)] = store(*value++);
+      }
+    }
+    return runtime.constant(packed);
+  }
+
+  static bool has_aligned_planes(const Array& array) {
+    return array.runs_as_one({Axis::h, Axis::w}) && array.run_stride({Axis::h, Axis::w}) == 1 &&
+           common_alignment(array.start_alignment(),
+                            {array.shape.h * array.shape.w, array.strides.n, array.strides.c}) >= 4;
+  }
+
+  Access choose_access(const Traits& traits, const LayerCall& call, std::int64_t pixels) const {
+    const auto takes_vectors = [&](const Array& array) {
+      if (!array.channels_last()) return has_aligned_planes(array);
+      return array.alignment() >= 4 && outputs_ % 4 == 0 && array.runs_as_one({Axis::n, Axis::h, Axis::w});
+    };
+    Access access;
+    access.store = takes_vectors(call.y) && takes_vectors(call.residual) ? 4 : 1;
+    if (call.x.channels_last()) {
+      // The widest loads pay on large layers alone, and each width is another program.
+      const int widest = traits.desktop() && is_large(traits, pixels) ? 16 : 4;
+      const int channels = common_alignment(std::min({call.x.alignment(), run_, widest}), {inputs_});
+      access.load_channels = channels >= 4 ? channels : 1;
+    } else if (call.window.h.identity() && call.window.w.identity() && has_aligned_planes(call.x) &&
+               access.store == 4) {
+      access.load_pixels = 4;
+    }
+    const auto unpadded = [](const WindowAxis& axis) { return axis.size == 1 && axis.before == 0 && axis.after == 0; };
+    access.pointwise = access.load_pixels > 1 || (traits.desktop() && is_large(traits, pixels) &&
+                                                  unpadded(call.window.h) && unpadded(call.window.w));
+    return access;
+  }
+
+  /// Vector stores step from pixel to pixel by the stride of `w`, whatever the shape.
+  static Image output_image(const Array& array, const Access& access) {
+    Image image = array.image();
+    if (access.store == 4 && array.channels_last()) image.strides.w = array.run_stride({Axis::n, Axis::h, Axis::w});
+    return image;
+  }
+
+  Tile tile_of(const Variant& variant, std::int64_t group) const {
+    const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
+    if (across == 0) return {4 * pixel_blocks, 4 * channel_blocks, 0};
+    if (mma_) {
+      const std::int64_t pixels = group / 32 / across * 16 * pixel_blocks;
+      return {pixels, 32 * channel_blocks * across, 2 * pixels * step * 16};
+    }
+    const std::int64_t pixels = group / across * 4 * pixel_blocks;
+    const std::int64_t channels = 4 * channel_blocks * across;
+    return {pixels, channels, 2 * (pixels + 4 + channels) * step * 16};
+  }
+
+  /// Whether large tiles would still fill the device.
+  bool is_large(const Traits& traits, std::int64_t pixels) const {
+    return pixels * outputs_ * groups_ >= 5 * traits.capacity;
+  }
+
+  Choice rule(const Traits& traits, std::int64_t pixels) const {
+    const bool large = is_large(traits, pixels);
+    if (mma_) return {!large ? 0U : outputs_ <= 32 ? 1U : 4U, std::min(128, traits.max_group)};
+    if (!traits.desktop()) return {0, traits.group()};
+    return {!large ? 3U : outputs_ <= 32 ? 4U : 7U, traits.group(128)};
+  }
+
+  std::string_view name_;
+  Element element_;
+  bool mma_;
+  std::int64_t groups_, inputs_, outputs_;
+  int run_;
+  std::int64_t runs_, chunks_, packed_chunks_, packed_outputs_, weight_zero_;
+  Buffer weights_;
+  Epilogue epilogue_;
+};
+
+}  // namespace lathe::detail::ocl

@@ -1,0 +1,170 @@
+// Finding a device, and what the choice of kernels needs to know of it.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cstdint>
+#include <cstdlib>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lathe/opencl/runtime/api.hpp"
+
+namespace lathe {
+
+struct OpenCLDevice {
+  cl::Device handle;
+  std::string name;
+  std::string platform;
+  std::string driver;
+  bool gpu = false;
+  /// Whether the device works on the host's memory, so that `map` and `wrap` copy nothing.
+  bool shares_memory = false;
+  std::int64_t compute_units = 0;
+  std::int64_t memory_bytes = 0;
+  std::int64_t max_buffer_bytes = 0;
+};
+
+namespace detail::ocl {
+
+inline OpenCLDevice describe_device(cl_device_id id) {
+  auto* const platform = query<cl_platform_id>(clGetDeviceInfo, id, CL_DEVICE_PLATFORM);
+  const auto bytes = [&](cl_device_info what) {
+    return static_cast<std::int64_t>(query<cl_ulong>(clGetDeviceInfo, id, what));
+  };
+  return {.handle = cl::Device(id, true),
+          .name = query_text(clGetDeviceInfo, id, CL_DEVICE_NAME),
+          .platform = query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+          .driver = query_text(clGetDeviceInfo, id, CL_DRIVER_VERSION),
+          .gpu = (query<cl_device_type>(clGetDeviceInfo, id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
+          .shares_memory = query<cl_bool>(clGetDeviceInfo, id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
+          .compute_units = query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS),
+          .memory_bytes = bytes(CL_DEVICE_GLOBAL_MEM_SIZE),
+          .max_buffer_bytes = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE)};
+}
+
+/// GPUs first, and those with their own memory before the others; otherwise in the platforms' order.
+inline void sort_devices(std::vector<OpenCLDevice>& devices) {
+  const auto rank = [](const OpenCLDevice& device) { return (device.gpu ? 0 : 2) + (device.shares_memory ? 1 : 0); };
+  for (auto next = devices.begin(); next != devices.end(); ++next) {
+    std::rotate(std::ranges::upper_bound(devices.begin(), next, rank(*next), {}, rank), next, next + 1);
+  }
+}
+
+/// A platform that fails to answer has no devices: one broken driver must not hide the others.
+inline std::vector<OpenCLDevice> list_devices() {
+  cl_uint count = 0;
+  if (clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) return {};
+  std::vector<cl_platform_id> platforms(count);
+  require_success(clGetPlatformIDs(count, platforms.data(), nullptr), "clGetPlatformIDs");
+
+  std::vector<OpenCLDevice> devices;
+  for (cl_platform_id platform : platforms) {
+    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS || count == 0) continue;
+    std::vector<cl_device_id> ids(count);
+    require_success(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, ids.data(), nullptr), "clGetDeviceIDs");
+    for (cl_device_id id : ids) {
+      if (query<cl_bool>(clGetDeviceInfo, id, CL_DEVICE_AVAILABLE) != 0) devices.push_back(describe_device(id));
+    }
+  }
+  sort_devices(devices);
+  return devices;
+}
+
+inline bool mentions(std::string_view text, std::string_view part) {
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; };
+  return !std::ranges::search(text, part, {}, lower, lower).empty();
+}
+
+/// `wanted` is empty, "gpu", "cpu", an index into `devices`, or part of a device's or a platform's name.
+inline OpenCLDevice choose_device(std::span<const OpenCLDevice> devices, std::string_view wanted) {
+  if (devices.empty()) {
+    fail(
+        "OpenCL: no platform offers a device. Install the GPU's OpenCL driver, or PoCL (pocl-opencl-icd) to run on the "
+        "CPU");
+  }
+  std::size_t index = 0;
+  const char* const end = wanted.data() + wanted.size();
+  // A long number is a model's: "630" finds an Adreno 630.
+  const bool is_index = wanted.size() <= 2 && std::from_chars(wanted.data(), end, index).ptr == end;
+  const bool is_type = wanted.size() == 3 && (mentions(wanted, "gpu") || mentions(wanted, "cpu"));
+  const auto matches = [&](std::size_t i) {
+    if (is_index) return i == index;
+    if (is_type) return devices[i].gpu == mentions(wanted, "gpu");
+    return mentions(devices[i].name, wanted) || mentions(devices[i].platform, wanted);
+  };
+  std::string list;
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    if (matches(i)) return devices[i];
+    list += join({"\n  ", i, ": ", devices[i].name, " (", devices[i].platform, ")"});
+  }
+  fail(join({"OpenCL: no device matches \"", wanted, "\". The devices are:", list}));
+}
+
+/// The option, else the environment's choice.
+inline std::string_view wanted_device(std::string_view option) {
+  const char* const variable = std::getenv("LATHE_OPENCL_DEVICE");
+  return option.empty() && variable != nullptr ? variable : option;
+}
+
+enum class DeviceKind : std::uint8_t {
+  cpu,
+  mobile,  ///< Local memory is no faster than the cache, and groups are small.
+  desktop,
+};
+
+/// Adreno has real local memory, but runs these kernels' kind of work best without it.
+inline DeviceKind classify(const OpenCLDevice& device, bool dedicated_local_memory) {
+  if (!device.gpu) return DeviceKind::cpu;
+  const auto named = [&](std::string_view part) { return mentions(device.name, part); };
+  const bool mobile = named("Mali") || named("Immortalis") || named("Adreno") || named("PowerVR");
+  return mobile || !dedicated_local_memory ? DeviceKind::mobile : DeviceKind::desktop;
+}
+
+/// The values of DOT in gemm_words.h.
+enum class Dot : std::uint8_t { portable, ptx, khr, arm };
+
+struct Traits {
+  DeviceKind kind = DeviceKind::cpu;
+  int max_group = 1;  ///< A power of two.
+  std::int64_t local_bytes = 0;
+  std::int64_t capacity = 1;  ///< About as many items as it takes to keep the device busy.
+  bool ptx = false;           ///< Compute capability 8.0 or later.
+  Dot dot = Dot::portable;
+
+  bool desktop() const { return kind == DeviceKind::desktop; }
+  int group(int desktop_size = 256) const { return std::min(desktop() ? desktop_size : 64, max_group); }
+};
+
+inline Traits read_traits(const OpenCLDevice& device, bool vendor_instructions) {
+  cl_device_id id = device.handle();
+  Traits traits;
+  traits.kind = classify(device, query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL);
+  traits.max_group = static_cast<int>(std::bit_floor(std::min(
+      {query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
+       query_list<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES).front(), std::size_t{256}})));
+  traits.local_bytes = static_cast<std::int64_t>(query<cl_ulong>(clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_SIZE));
+  traits.capacity = device.compute_units * (traits.desktop() ? 2048 : 1024);
+  if (!vendor_instructions) return traits;
+
+  const std::string extensions = query_text(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS) + ' ';
+  if (mentions(extensions, "cl_nv_device_attribute_query ") && mentions(device.platform, "NVIDIA")) {
+    constexpr cl_device_info major = 0x4000;
+    constexpr cl_device_info minor = 0x4001;
+    const cl_uint capability =
+        10 * query<cl_uint>(clGetDeviceInfo, id, major) + query<cl_uint>(clGetDeviceInfo, id, minor);
+    traits.ptx = capability >= 80;
+    if (capability >= 61) traits.dot = Dot::ptx;
+  } else if (mentions(extensions, "cl_arm_integer_dot_product_int8 ")) {
+    traits.dot = Dot::arm;
+  } else if (mentions(extensions, "cl_khr_integer_dot_product ")) {
+    traits.dot = Dot::khr;
+  }
+  return traits;
+}
+
+}  // namespace detail::ocl
+}  // namespace lathe

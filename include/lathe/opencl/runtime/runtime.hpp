@@ -1,0 +1,323 @@
+// What the operators ask of the back end: memory, programs, the choice of a variant, and launches.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "lathe/opencl/runtime/arguments.hpp"
+#include "lathe/opencl/runtime/tuning.hpp"
+
+namespace lathe {
+
+struct OpenCLOptions {
+  /// "gpu", "cpu", an index into `OpenCL::devices()`, or part of a device's or a platform's name, in any case. If it is
+  /// empty, the variable LATHE_OPENCL_DEVICE is read; failing that, the first device is taken.
+  std::string device{};
+  /// A folder for compiled programs, which processes can share. Empty: nothing is written to disk.
+  std::filesystem::path cache{};
+  /// A file from `lathe-bench --tune` or `tuning()`. If it does not suit, `tuning_status()` says why.
+  std::filesystem::path tuning{};
+  /// Whether kernels may use the matrix, dot-product and other instructions of the device's vendor.
+  bool vendor_instructions = true;
+  /// Makes `take_profile` report the device's time, at a small cost for each kernel.
+  bool profile = false;
+  /// The first call of each kind and size runs and times every variant, and keeps the fastest. It waits for the
+  /// device, and an operator that works in place is applied many times.
+  bool tune = false;
+};
+
+/// Where the time went since the last `take_profile`.
+struct OpenCLProfile {
+  double compile_seconds = 0;   ///< In building programs, or loading them from the cache.
+  double transfer_seconds = 0;  ///< In `upload`, `download` and the copying of weights.
+  double device_seconds = 0;    ///< From the first kernel's start to the last one's end. Needs `.profile`.
+  int programs_compiled = 0;
+  int programs_loaded = 0;
+};
+
+namespace detail::ocl {
+
+/// What tests and nothing else may set.
+struct Overrides {
+  std::optional<Choice> choice;  ///< Taken wherever it can run; the index wraps around each list.
+  bool wide = false;             ///< 64-bit indices for all sizes.
+  bool mma = false;              ///< The tensor cores' kernel on any device, with the instruction's portable form.
+};
+
+class Runtime {
+ public:
+  Runtime(cl::Context context, cl::CommandQueue queue, OpenCLDevice device, const OpenCLOptions& options)
+      : context_(std::move(context)),
+        queue_(std::move(queue)),
+        device_(std::move(device)),
+        traits_(read_traits(device_, options.vendor_instructions)),
+        programs_(context_, device_, traits_, BinaryCache(options.cache, device_)),
+        tuning_(device_),
+        profiles_(options.profile || options.tune),
+        tunes_(options.tune) {
+    if (!options.tuning.empty()) tuning_status_ = tuning_.load(options.tuning);
+  }
+
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  // Work that is still queued at exit would meet a driver that is being taken apart.
+  ~Runtime() { clFinish(queue_()); }
+
+  const cl::Context& context() const { return context_; }
+  const cl::CommandQueue& queue() const { return queue_; }
+  const OpenCLDevice& device() const { return device_; }
+  const Traits& traits() const { return traits_; }
+  const Tuning& tuning() const { return tuning_; }
+  const Validation& tuning_status() const { return tuning_status_; }
+  Overrides& overrides() { return overrides_; }
+  std::string_view& last_kernel() { return last_kernel_; }
+
+  // ---- Memory
+
+  /// Where the host and the device share memory, the driver's own allocation is the one that maps without a copy.
+  Buffer allocate(std::int64_t bytes) {
+    return Buffer(
+        create_buffer(CL_MEM_READ_WRITE | (device_.shares_memory ? CL_MEM_ALLOC_HOST_PTR : 0), bytes, nullptr));
+  }
+
+  template <class Value>
+  Buffer constant(const std::vector<Value>& values) {
+    const Stopwatch stopwatch(transfer_seconds_);
+    return Buffer(create_buffer(CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
+                                std::ssize(values) * std::int64_t{sizeof(Value)}, const_cast<Value*>(values.data())));
+  }
+
+  cl::Buffer create_buffer(cl_mem_flags flags, std::int64_t bytes, void* host) {
+    if (bytes > device_.max_buffer_bytes || !std::in_range<std::size_t>(bytes)) {
+      fail(join({"OpenCL: cannot allocate ", bytes, " bytes: ", device_.name, " allows ", device_.max_buffer_bytes,
+                 " in one buffer"}));
+    }
+    if (bytes == 0) return {};
+    cl_int status = CL_SUCCESS;
+    cl::Buffer buffer(clCreateBuffer(context_(), flags, static_cast<std::size_t>(bytes), host, &status));
+    require_success(status, "clCreateBuffer");
+    return buffer;
+  }
+
+  /// Memory for one call. The queue runs in order, so the next call can use it again at once.
+  const Allocation& scratch(std::int64_t bytes) {
+    if (bytes > scratch_.allocation().bytes) scratch_ = Buffer(create_buffer(CL_MEM_READ_WRITE, bytes, nullptr));
+    return scratch_.allocation();
+  }
+
+  using TableKey = std::array<std::int64_t, 18>;
+
+  /// A small table that follows from a call's parameters. `make` returns it as a vector, the first time alone.
+  template <class Make>
+  cl_mem table(const TableKey& key, const Make& make) {
+    auto place = std::ranges::find(tables_, key, &Table::key);
+    if (place == tables_.end()) {
+      if (tables_.size() == max_tables) tables_.erase(tables_.begin());
+      place = tables_.insert(tables_.end(), {key, constant(make())});
+    }
+    return place->buffer.allocation().buffer;
+  }
+
+  /// A view as the kernels' host code takes it.
+  template <class AnyView>
+  Array admit(std::string_view operation, std::string_view name, const AnyView& view) const {
+    return admit(operation, name, Array{describe(view), view.data().allocation(), view.data().offset()});
+  }
+
+  Array admit(std::string_view operation, std::string_view name, Array array) const {
+    require_own(operation, name, array.allocation);
+    for (const Axis axis : array.order) array.strides[axis] = array.shape[axis] == 1 ? 0 : array.strides[axis];
+    return array;
+  }
+
+  void require_own(std::string_view operation, std::string_view name, const Allocation& allocation) const {
+    if (allocation.context != context_())
+      fail(join({operation, ": ", name, " belongs to another OpenCL context than the back end's"}));
+  }
+
+  // ---- Kernels
+
+  /// Null if the device cannot run it in groups of that size.
+  const Program* program(const Source& source, Target target, const Macros& macros) {
+    target.wide = target.wide || overrides_.wide;
+    const Program& program = programs_.find(source, target, macros);
+    return program.fits ? &program : nullptr;
+  }
+
+  /// Runs a call in the way that was tuned, else in the way that `rule` says, else in any way that fits.
+  /// `attempt(variant, group)` enqueues the call and returns true, or returns false without enqueuing anything.
+  template <class Attempt>
+  void dispatch(const Problem& problem, std::span<const Variant> variants, Choice rule, const Attempt& attempt) {
+    const auto call = [](const void* self, const Variant& variant, int group) -> bool {
+      return (*static_cast<const Attempt*>(self))(variant, group);
+    };
+    dispatch(problem, variants, rule, Call{&attempt, call});
+  }
+
+  /// Enqueues at least `items` work-items, in whole groups.
+  template <class... Arguments>
+  void launch(const Kernel& kernel, std::int64_t items, const Arguments&... arguments) {
+    cl_uint index = 0;
+    (set_argument(kernel, index++, arguments), ...);
+    enqueue(kernel, items);
+  }
+
+  // ---- Time
+
+  void finish() { require_success(clFinish(queue_()), "clFinish"); }
+
+  /// Does not count the wait for earlier kernels as transfer time.
+  Stopwatch time_transfer() {
+    if (profiles_) finish();
+    return Stopwatch(transfer_seconds_);
+  }
+
+  OpenCLProfile take_profile() {
+    const Programs::Totals totals = programs_.take_totals();
+    return {totals.seconds, std::exchange(transfer_seconds_, 0), take_device_seconds(), totals.compiled, totals.loaded};
+  }
+
+ private:
+  static constexpr std::size_t max_tables = 64;
+
+  struct Table {
+    TableKey key;
+    Buffer buffer;
+  };
+
+  struct Call {
+    const void* self;
+    bool (*function)(const void*, const Variant&, int);
+  };
+
+  bool try_choice(std::span<const Variant> variants, Choice choice, const Call& call) {
+    const Variant& variant = variants[choice.variant % variants.size()];
+    if (choice.group > traits_.max_group || !call.function(call.self, variant, choice.group)) return false;
+    last_kernel_ = variant.name;
+    return true;
+  }
+
+  Choice run_first_that_fits(std::span<const Variant> variants, Choice rule, const Call& call) {
+    for (const std::size_t variant : {rule.variant, std::size_t{0}}) {
+      for (int group = rule.group; group >= 1; group /= 2) {
+        if (try_choice(variants, {variant, group}, call)) return {variant, group};
+      }
+    }
+    fail(join({"OpenCL: ", device_.name, " cannot run ", variants.front().name, " at any group size"}));
+  }
+
+  void dispatch(const Problem& problem, std::span<const Variant> variants, Choice rule, const Call& call) {
+    const std::optional<Choice> chosen = overrides_.choice ? overrides_.choice : tuning_.find(problem, variants);
+    if (chosen && try_choice(variants, *chosen, call)) return;
+    const Choice taken = run_first_that_fits(variants, rule, call);
+    if (tunes_ && !chosen) tune(problem, variants, taken, call);
+  }
+
+  /// The rule's choice stays unless another is clearly faster, so that noise does not add programs.
+  [[gnu::cold]] void tune(const Problem& problem, std::span<const Variant> variants, Choice best, const Call& call) {
+    const auto measure = [&](Choice choice, double rival) {
+      double fastest = std::numeric_limits<double>::infinity();
+      for (int run = 0; run < 5 && (run < 2 || fastest < 1.5 * rival); ++run) {
+        take_device_seconds();
+        if (!try_choice(variants, choice, call)) break;
+        fastest = std::min(fastest, take_device_seconds());
+      }
+      return fastest;
+    };
+    double to_beat = 0.97 * measure(best, std::numeric_limits<double>::infinity());
+    for (std::size_t variant = 0; variant < variants.size(); ++variant) {
+      for (int group = traits_.max_group; group >= std::min(traits_.desktop() ? 64 : 16, traits_.max_group);
+           group /= 2) {
+        const double seconds = measure({variant, group}, to_beat);
+        if (seconds < to_beat) best = {variant, group};
+        to_beat = std::min(to_beat, seconds);
+      }
+    }
+    tuning_.record(problem, variants[best.variant], best.group);
+    last_kernel_ = variants[best.variant].name;
+  }
+
+  template <class Value>
+  static void set_argument(const Kernel& kernel, cl_uint index, const Value& value) {
+    static_assert(std::is_trivially_copyable_v<Value> && !std::is_same_v<Value, bool>);
+    if constexpr (Indices<Value>) {
+      if (!kernel.target.wide) {
+        const auto wide = std::bit_cast<std::array<std::int64_t, sizeof(Value) / 8>>(value);
+        std::array<std::int32_t, sizeof(Value) / 8> narrow{};
+        std::ranges::transform(wide, narrow.begin(),
+                               [](std::int64_t number) { return static_cast<std::int32_t>(number); });
+        return set_bytes(kernel, index, narrow.data(), sizeof narrow);
+      }
+    }
+    set_bytes(kernel, index, static_cast<const void*>(&value),
+              sizeof(Value));  // NOLINT(bugprone-sizeof-expression): a cl_mem is a pointer
+  }
+
+  static void set_argument(const Kernel& kernel, cl_uint index, const Array& array) {
+    set_argument(kernel, index, array.allocation.buffer);
+  }
+  static void set_argument(const Kernel& kernel, cl_uint index, const Buffer& buffer) {
+    set_argument(kernel, index, buffer.allocation().buffer);
+  }
+  static void set_argument(const Kernel& kernel, cl_uint index, bool flag) {
+    set_argument(kernel, index, std::int32_t{flag ? 1 : 0});
+  }
+
+  static void set_bytes(const Kernel& kernel, cl_uint index, const void* bytes, std::size_t size) {
+    require_success(clSetKernelArg(kernel.handle(), index, size, bytes), "clSetKernelArg");
+  }
+
+  void enqueue(const Kernel& kernel, std::int64_t items) {
+    const auto local = static_cast<std::size_t>(kernel.target.group);
+    const auto global = static_cast<std::size_t>(round_up(items, kernel.target.group));
+    cl_event event = nullptr;
+    require_success(clEnqueueNDRangeKernel(queue_(), kernel.handle(), 1, nullptr, &global, &local, 0, nullptr,
+                                           profiles_ ? &event : nullptr),
+                    "clEnqueueNDRangeKernel");
+    if (!profiles_) return;
+    last_event_ = cl::Event(event);
+    if (first_event_() == nullptr) first_event_ = last_event_;
+  }
+
+  double take_device_seconds() {
+    const cl::Event first = std::exchange(first_event_, {});
+    const cl::Event last = std::exchange(last_event_, {});
+    if (first() == nullptr) return 0;
+    finish();
+    return 1e-9 * static_cast<double>(query<cl_ulong>(clGetEventProfilingInfo, last(), CL_PROFILING_COMMAND_END) -
+                                      query<cl_ulong>(clGetEventProfilingInfo, first(), CL_PROFILING_COMMAND_START));
+  }
+
+  cl::Context context_;
+  cl::CommandQueue queue_;
+  OpenCLDevice device_;
+  Traits traits_;
+  Programs programs_;
+  Tuning tuning_;
+  Validation tuning_status_;
+  Overrides overrides_;
+  Buffer scratch_;
+  std::vector<Table> tables_;
+  bool profiles_;
+  bool tunes_;
+  cl::Event first_event_, last_event_;
+  double transfer_seconds_ = 0;
+  std::string_view last_kernel_;
+};
+
+/// The first number of a `TableKey`.
+enum TableKind : std::uint8_t { quantize_thresholds, softmax_terms, pool_multipliers };
+
+inline std::int64_t key_of(const Quantization& quantization) { return std::bit_cast<std::int64_t>(quantization); }
+
+}  // namespace detail::ocl
+}  // namespace lathe

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+#include "lathe/opencl/sources/softmax.hpp"
+#include "lathe/opencl/teams.hpp"
+#include "lathe/ops/softmax.hpp"
+
+namespace lathe::detail {
+namespace ocl {
+
+inline constexpr Source softmax_source{"softmax.cl", softmax_text, {"softmax"}};
+
+struct SoftmaxTask {
+  std::uint32_t filler = 0;
+  Coding input, output;
+  float beta = 1;
+};
+
+inline void softmax(Runtime& runtime, const SoftmaxParams& params, const Array& x, const Array& y) {
+  constexpr int state_bytes = 2 * 16;  // One for each of the two passes.
+  const SoftmaxTask task{Filler::lowest(x), x.coding(), y.coding(), params.beta};
+  cl_mem table = nullptr;
+  if (x.type.quantized) {
+    table = runtime.table({softmax_terms, key_of(x.quantization), std::bit_cast<std::int32_t>(params.beta)}, [&] {
+      const auto terms = softmax_table(params.beta, x.quantization);
+      return std::vector(terms.begin(), terms.end());
+    });
+  }
+
+  const Reduction reduction(x, params.axis, y, true);
+  runtime.dispatch(
+      reduction.problem("softmax"), team_variants, reduction.rule(runtime.traits()),
+      [&](const Variant& variant, int group) {
+        const Reduction::Layout layout = reduction.lay_out(runtime.traits(), variant, group, state_bytes, false);
+        const Program* program = layout.fits ? runtime.program(softmax_source, layout.target, layout.macros) : nullptr;
+        if (program == nullptr) return false;
+        runtime.launch(program->kernels[0], layout.plan.items(), layout.plan, task, table,  //
+                       x, reduction.walk(0, x.offset), reduction.term_walk(0),              //
+                       y, reduction.walk(1, y.offset), reduction.term_walk(1));
+        return true;
+      });
+}
+
+}  // namespace ocl
+
+template <class T, class Layout>
+struct SoftmaxImpl<T, Layout, OpenCL> {
+  static void run(OpenCL& backend, const SoftmaxParams& params, const ocl::DeviceView<const T, Layout>& x,
+                  const ocl::DeviceView<T, Layout>& y) {
+    ocl::Runtime& runtime = ocl::runtime_of(backend);
+    ocl::softmax(runtime, params, runtime.admit("softmax", "input", x), runtime.admit("softmax", "output", y));
+  }
+};
+
+}  // namespace lathe::detail

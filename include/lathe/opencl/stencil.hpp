@@ -1,0 +1,123 @@
+// The host's side of stencil.h: the tile and the vectors of a pool or a depthwise convolution.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "lathe/opencl/transfer.hpp"
+
+namespace lathe::detail::ocl {
+
+// The sizes are {rows, columns, the most elements in a load}. The first variant takes its window as an argument.
+
+inline constexpr std::array channel_stencils{
+    Variant{"window/any", {0, 0, 4}},   Variant{"window/1x1x16", {1, 1, 16}}, Variant{"window/1x2x4", {1, 2, 4}},
+    Variant{"window/1x2x8", {1, 2, 8}}, Variant{"window/2x2x4", {2, 2, 4}},   Variant{"window/2x2x8", {2, 2, 8}},
+    Variant{"window/2x4x4", {2, 4, 4}}, Variant{"window/4x2x4", {4, 2, 4}},   Variant{"window/4x4x4", {4, 4, 4}},
+    Variant{"window/4x4x2", {4, 4, 2}}, Variant{"window/2x7x2", {2, 7, 2}},   Variant{"window/1x7x4", {1, 7, 4}},
+    Variant{"window/7x1x4", {7, 1, 4}}, Variant{"window/4x7x2", {4, 7, 2}},   Variant{"window/2x7x4", {2, 7, 4}},
+};
+
+inline constexpr std::array row_stencils{
+    Variant{"window/any", {0, 0, 1}},  Variant{"window/2x1", {2, 1, 16}},   Variant{"window/4x1", {4, 1, 16}},
+    Variant{"window/7x1", {7, 1, 16}}, Variant{"window/14x1", {14, 1, 16}}, Variant{"window/4x2", {4, 2, 16}},
+    Variant{"window/7x2", {7, 2, 16}}, Variant{"window/2x4", {2, 4, 16}},   Variant{"window/4x4", {4, 4, 16}},
+    Variant{"window/7x4", {7, 4, 16}}, Variant{"window/2x8", {2, 8, 16}},   Variant{"window/4x8", {4, 8, 16}},
+    Variant{"window/1x4", {1, 4, 16}},
+};
+
+class Stencil {
+ public:
+  /// `limit` caps the channels in a vector, for operands other than these two.
+  Stencil(const Window& window, const Array& x, const Array& y, int limit = 16)
+      : window_(window), x_(x), y_(y), limit_(limit) {}
+
+  /// Whether the window is small enough to unroll. Within that, 8-bit sums are exact in floats.
+  bool tiles() const {
+    const auto small = [](const WindowAxis& axis) { return axis.size <= 9 && axis.stride <= 4 && axis.dilation <= 8; };
+    return small(window_.h) && small(window_.w);
+  }
+
+  std::span<const Variant> variants(bool tiled) const {
+    const std::span<const Variant> all = x_.channels_last() ? std::span<const Variant>(channel_stencils) : row_stencils;
+    return tiled && tiles() ? all : all.first(1);
+  }
+
+  Problem problem(std::string_view family) const {
+    const auto taps = static_cast<int>(std::min<std::int64_t>(window_.taps(), 999));
+    const auto stride = static_cast<int>(std::min<std::int64_t>(window_.w.stride, 99));
+    return {
+        family, x_.element(), x_.channels_last(), {size_class(y_.shape.size()), size_class(y_.shape.w), taps, stride}};
+  }
+
+  Choice rule(const Traits& traits) const {
+    // A program for one window is not worth its compilation for a few outputs.
+    if (y_.shape.size() < (traits.kind == DeviceKind::cpu ? 1 << 16 : 1 << 12)) return {0, traits.group()};
+    return {x_.channels_last() ? 4U : 2U, traits.group(128)};
+  }
+
+  struct Layout {
+    Target target;
+    Macros macros;
+    Grid grid;
+    bool tiled;
+  };
+
+  Layout lay_out(const Variant& variant, int group) const {
+    const bool tiled = variant.sizes[0] > 0;
+    const bool channels_last = x_.channels_last();
+    const int rows = std::max(variant.sizes[0], 1);
+    const int columns = std::max(variant.sizes[1], 1);
+    int vector = std::min(variant.sizes[2], x_.alignment());
+    int store = 1;
+    if (channels_last) {
+      vector = std::min({vector, y_.alignment(), limit_});
+      if (!tiled && vector < 4) vector = 1;
+    } else {
+      vector = common_alignment(vector, {columns * window_.w.stride});
+      store = common_alignment(y_.alignment(), {columns});
+    }
+
+    const WindowAxis h = tiled ? window_.h : WindowAxis{};
+    const WindowAxis w = tiled ? window_.w : WindowAxis{};
+    const Macros macros{{"TILED", tiled},
+                        // One element of either layout is a single channel.
+                        {"CHANNELS_LAST", channels_last || !tiled},
+                        {"VECTOR", vector},
+                        {"STORE", store},
+                        {"SKEW", channels_last ? 0 : round_up(w.before, vector) - w.before},
+                        {"TILE_H", rows},
+                        {"TILE_W", columns},
+                        {"WINDOW_H", h.size},
+                        {"WINDOW_W", w.size},
+                        {"STRIDE_H", h.stride},
+                        {"STRIDE_W", w.stride},
+                        {"DILATION_H", h.dilation},
+                        {"DILATION_W", w.dilation}};
+
+    const std::int64_t vectors = channels_last ? y_.shape.c / vector : y_.shape.c;
+    const std::int64_t slab = channels_last ? slab_size(vectors, vector) : 1;
+    return {{x_.element(), group, x_.wide() || y_.wide() || is_wide(window_)},
+            macros,
+            Grid(slab, ceil_div(y_.shape.w, columns), ceil_div(y_.shape.h, rows), vectors / slab, y_.shape.n),
+            tiled};
+  }
+
+ private:
+  /// All the channels, unless the windows overlap much and some number of whole cache lines divides them.
+  std::int64_t slab_size(std::int64_t vectors, int vector) const {
+    if (window_.h.extent() < 3 * window_.h.stride) return vectors;
+    const std::int64_t line = std::min<std::int64_t>(128 / (vector * x_.type.bytes), 32);
+    return vectors % line == 0 ? line : vectors;
+  }
+
+  const Window& window_;
+  const Array& x_;
+  const Array& y_;
+  int limit_;
+};
+
+}  // namespace lathe::detail::ocl

@@ -1,0 +1,193 @@
+// The host's side of team.h: how many items work on each output of a reduction, and how they load.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+
+#include "lathe/opencl/transfer.hpp"
+
+namespace lathe::detail::ocl {
+
+/// The sizes are {the loads that an item should get, the most elements in a load}. Without the first, an item is a
+/// team of its own and needs no local memory.
+inline constexpr std::array team_variants{
+    Variant{"reduction/solo", {0, 4}},           Variant{"reduction/teams-4", {4, 8}},
+    Variant{"reduction/teams-8", {8, 8}},        Variant{"reduction/teams-16", {16, 8}},
+    Variant{"reduction/teams-32", {32, 8}},      Variant{"reduction/teams-128", {128, 8}},
+    Variant{"reduction/teams-8-narrow", {8, 4}}, Variant{"reduction/teams-32-narrow", {32, 4}},
+    Variant{"reduction/teams-8-wide", {8, 16}},  Variant{"reduction/teams-32-wide", {32, 16}},
+};
+
+struct Plan {
+  using AllIndices = void;
+  Grid teams;
+  Grid terms;
+  std::int64_t shift;
+  std::int64_t by_rows;
+
+  std::int64_t splits() const { return teams.sizes[1].value; }
+  std::int64_t items() const { return teams.count << shift; }
+};
+
+/// A reduction's axes in up to three tensors. The first is the input; the second may be an output of the same shape.
+class Reduction {
+ public:
+  /// `writes_terms`: the second tensor is stored in the vectors in which the first is loaded.
+  Reduction(const Array& x, Axes axes, const Array& y, bool writes_terms, const Position& third = {})
+      : kept_(x, complement(axes), {x.strides, y.strides, third}),
+        reduced_(x, axes, {x.strides, writes_terms ? y.strides : Position{}, third}),
+        element_(x.element()),
+        channels_last_(x.channels_last()),
+        bytes_(static_cast<int>(x.type.bytes)),
+        by_rows_(kept_.size() == 1 || (reduced_.size() > 1 && reduced_.at[0].strides[0] <= kept_.at[0].strides[0])),
+        alignment_(std::min(alignment(0, x), writes_terms ? alignment(1, y) : 16)),
+        wide_(x.wide() || y.wide()) {}
+
+  std::int64_t outputs() const { return kept_.size(); }
+  std::int64_t terms() const { return reduced_.size(); }
+
+  Problem problem(std::string_view family) const {
+    return {
+        family, element_, channels_last_, {size_class(outputs()), size_class(terms()), by_rows_ ? 1 : 0, alignment_}};
+  }
+
+  Choice rule(const Traits& traits) const {
+    if (!traits.desktop()) return {0, traits.group()};
+    return {2, traits.group()};
+  }
+
+  /// One variant at one group size.
+  struct Layout {
+    Target target;
+    Macros macros;
+    Plan plan;
+    bool fits;
+  };
+
+  Layout lay_out(const Traits& traits, const Variant& variant, int group, int state_bytes,
+                 bool may_split = true) const {
+    const int depth = variant.sizes[0];
+    int vector = alignment_ < 4 ? 1 : std::min(alignment_, variant.sizes[1]);
+    // A group's states must fit local memory, with room for other groups.
+    while (!by_rows_ && vector > 4 && vector * group * state_bytes > traits.local_bytes / 2) vector /= 2;
+    const int per_item = by_rows_ ? 1 : vector;
+    const int batch = vector * bytes_ == 16 || vector >= 8 || !traits.desktop() ? 4 : 8;
+    const std::int64_t loads = terms() / (vector / per_item);
+    const std::int64_t columns = outputs() / per_item;
+
+    // Neighbouring items that work on different outputs must cover a cache line between them.
+    const int neighbours = by_rows_ ? 1 : std::min(32, 128 / (vector * bytes_));
+    const std::int64_t largest = depth == 0 ? 1 : std::max(group / neighbours, 1);
+    std::int64_t team = std::min(largest, power_of_two(ceil_div(loads, std::max(depth, 1))));
+    while (team < largest && columns * team < traits.capacity / 2 && team * batch < loads) team *= 2;
+
+    // Splitting costs a second kernel, so it is for when teams alone leave most of the device idle. It also keeps any
+    // one item's share short.
+    std::int64_t splits = 1;
+    const std::int64_t share = ceil_div(loads, team);
+    if (may_split && share > 32 && (columns * team < traits.capacity / 2 || share > 4096)) {
+      const std::int64_t wanted = std::max(traits.capacity / (columns * team), ceil_div(share, 4096));
+      splits = std::min(wanted, ceil_div(share, depth == 0 ? 16 : 8));
+    }
+
+    return {.target = {element_, group, wide_ || (columns * splits * team * per_item >= narrow_limit)},
+            .macros = {{"VECTOR", vector}, {"OUTPUTS", per_item}, {"BATCH", batch}, {"LOCAL", depth > 0}},
+            .plan = {teams(per_item, splits), reduced_.grid(vector / per_item), log2(team), by_rows_ ? 1 : 0},
+            .fits = depth == 0 || per_item * group * state_bytes <= traits.local_bytes};
+  }
+
+  /// The first term of each output in a tensor.
+  Walk walk(std::size_t tensor, std::int64_t offset) const {
+    const auto [a, b, c, d, none] = kept_.walk(tensor, 0).strides;
+    return by_rows_ ? Walk{offset, {0, 0, a, b, c}} : Walk{offset, {a, 0, b, c}};
+  }
+
+  Walk term_walk(std::size_t tensor) const { return reduced_.walk(tensor, 0); }
+
+  /// An array of `splits` states for each output, in the order of the teams.
+  Walk state_walk(std::int64_t splits, std::int64_t offset = 0) const {
+    const auto [lead, split, a, b] = teams(1, splits).sizes;
+    const std::int64_t row = lead.value * splits;
+    return {offset, {1, 0, row, row * a.value, row * a.value * b.value}};
+  }
+
+  /// Enqueues the kernels of reduction.h. The scratch holds `splits` states for each output, from its start.
+  template <class Task>
+  void enqueue(Runtime& runtime, const Program& program, const Layout& layout, bool local, const Task& task,
+               const Array& x, cl_mem scratch, cl_mem y, const Walk& y_walk) const {
+    const Plan& plan = layout.plan;
+    runtime.launch(program.kernels[0], plan.items(), plan, task, x, walk(0, x.offset), term_walk(0), scratch, y,
+                   y_walk);
+    if (plan.splits() == 1) return;
+    const std::int64_t team =
+        local ? std::min<std::int64_t>(layout.target.group, power_of_two(ceil_div(plan.splits(), 2))) : 1;
+    const Plan second{teams(1, 1), Grid(plan.splits()), log2(team), 1};
+    runtime.launch(program.kernels[1], second.items(), second, task, scratch, state_walk(plan.splits()), y, y_walk);
+  }
+
+  /// A whole reduction into `y`.
+  template <class Task>
+  void run(Runtime& runtime, const Source& source, std::string_view family, const Task& task, int state_bytes,
+           bool wide, const Array& x, const Array& y) const {
+    runtime.dispatch(problem(family), team_variants, rule(runtime.traits()), [&](const Variant& variant, int group) {
+      Layout layout = lay_out(runtime.traits(), variant, group, state_bytes);
+      layout.target.wide = layout.target.wide || wide;
+      const Program* program = layout.fits ? runtime.program(source, layout.target, layout.macros) : nullptr;
+      if (program == nullptr) return false;
+      const std::int64_t splits = layout.plan.splits();
+      cl_mem scratch = splits > 1 ? runtime.scratch(outputs() * splits * state_bytes).buffer : nullptr;
+      enqueue(runtime, *program, layout, variant.sizes[0] > 0, task, x, scratch, y.allocation.buffer,
+              walk(1, y.offset));
+      return true;
+    });
+  }
+
+ private:
+  static Axes complement(Axes axes) {
+    Axes rest;
+    for (const Axis axis : NHWC::order) rest = axes.contains(axis) ? rest : rest | axis;
+    return rest;
+  }
+
+  static std::int64_t power_of_two(std::int64_t least) {
+    return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(least)));
+  }
+  static std::int64_t log2(std::int64_t power) { return std::countr_zero(static_cast<std::uint64_t>(power)); }
+
+  int alignment(std::size_t tensor, const Array& array) const {
+    const Dimensions& inner = by_rows_ ? reduced_ : kept_;
+    const auto [a, b, c, d, none] = (by_rows_ ? kept_ : reduced_).walk(tensor, 0).strides;
+    return common_alignment(inner.alignment(tensor, array.start_alignment()), {inner.at[0].size, a, b, c, d});
+  }
+
+  Grid teams(std::int64_t per_item, std::int64_t splits) const {
+    const auto& [a, b, c, none] = kept_.at;
+    return by_rows_ ? Grid(1, splits, a.size, b.size, c.size) : Grid(a.size / per_item, splits, b.size, c.size);
+  }
+
+  Dimensions kept_, reduced_;
+  Element element_;
+  bool channels_last_;
+  int bytes_;
+  bool by_rows_;
+  int alignment_;
+  bool wide_;
+};
+
+/// A word full of one value, for the loads past the end of a reduction.
+struct Filler {
+  static std::uint32_t lowest(const Array& x) { return of(x, 0xff800000, 0xfc00, 0); }
+  static std::uint32_t highest(const Array& x) { return of(x, 0x7f800000, 0x7c00, 0xff); }
+  static std::uint32_t one(const Array& x) { return of(x, 0x3f800000, 0x3c00, 0); }
+  static std::uint32_t zero(const Array& x) { return of(x, 0, 0, static_cast<std::uint32_t>(x.coding().zero)); }
+
+ private:
+  static std::uint32_t of(const Array& x, std::uint32_t f32, std::uint32_t f16, std::uint32_t byte) {
+    if (x.element() == Element::q8) return byte * 0x01010101U ^ x.coding().flip;
+    return x.element() == Element::f16 ? f16 * 0x10001U : f32;
+  }
+};
+
+}  // namespace lathe::detail::ocl

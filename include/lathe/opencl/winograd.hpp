@@ -1,0 +1,137 @@
+// The host's side of winograd.cl: a 3x3 convolution with a quarter of the multiplications.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <numbers>
+
+#include "lathe/opencl/gemm.hpp"
+#include "lathe/opencl/sources/winograd.hpp"
+
+namespace lathe::detail::ocl {
+
+inline constexpr Source winograd_source{"winograd.cl", winograd_text, {"spread_input", "collect_output"}};
+
+class Winograd {
+ public:
+  template <FloatType T>
+  Winograd(Runtime& runtime, std::string_view name, const Weights<T>& weights)
+      : gemm_(runtime, name, transform(weights.size, weights.values), cells),
+        epilogue_(Epilogue::pack(runtime, weights, 1, weights.size.o)) {}
+
+  /// The transformed tensors cross global memory, which many channels and a desktop GPU's bandwidth make up for.
+  /// Tensor cores are faster without it.
+  static bool pays(const Traits& traits, const ConvSpec& spec, Element element) {
+    return spec.suits_winograd() && traits.desktop() && (element == Element::f32 || !traits.ptx) &&
+           std::min(spec.input_channels, spec.output_channels) >= 64 &&
+           (spec.expected_size == 0 || std::min(spec.expected_size.h, spec.expected_size.w) >= 3);
+  }
+
+  /// Works through as many images, or else rows of tiles, at a time as keep the scratch bounded.
+  void run(Runtime& runtime, const LayerCall& call) const {
+    gemm_.require_own(runtime);
+    const auto [n, h, w, c] = call.y.shape;
+    const std::int64_t row_bytes = ceil_div(w, 4) * cells * (call.x.shape.c + c) * 4;
+    const std::int64_t rows =
+        4 * std::max<std::int64_t>(std::min(max_scratch, runtime.device().max_buffer_bytes / 2) / row_bytes, 1);
+    const std::int64_t images = std::max<std::int64_t>(rows / round_up(h, 4), 1);
+    for (std::int64_t image = 0; image < n; image += images) {
+      for (std::int64_t row = 0; row < h; row += rows) {
+        LayerCall part = call;
+        part.window.h.before -= row;
+        part.window.h.output = std::min(rows, h - row);
+        part.x.offset += image * call.x.strides.n;
+        for (Array* array : {&part.residual, &part.y})
+          array->offset += image * array->strides.n + row * array->strides.h;
+        run_part(runtime, part, std::min(images, n - image), call.wide());
+      }
+    }
+    runtime.last_kernel() = "gemm/winograd";
+  }
+
+ private:
+  static constexpr std::int64_t cells = 36;
+  static constexpr std::int64_t max_scratch = std::int64_t{1} << 28;
+
+  /// The filter as 36 groups of a 1x1 convolution.
+  static Weights<F32> transform(const Ohwi& size, const std::vector<float>& values) {
+    // Row p is (1, p, p^2) over the product of p's distances to the other finite points.
+    constexpr double near = std::numbers::sqrt2 / 2;
+    constexpr double far = std::numbers::sqrt2;
+    constexpr std::array<std::array<double, 3>, 6> g{{{1, 0, 0},
+                                                      {1 / -1.5, near / -1.5, 0.5 / -1.5},
+                                                      {1 / -1.5, -near / -1.5, 0.5 / -1.5},
+                                                      {1 / 6.0, far / 6, 2 / 6.0},
+                                                      {1 / 6.0, -far / 6, 2 / 6.0},
+                                                      {0, 0, 1}}};
+    Weights<F32> result;
+    result.size = {.o = cells * size.o, .i = size.i};
+    result.bias.resize(static_cast<std::size_t>(result.size.o));
+    result.clamp = {-std::numeric_limits<float>::infinity(), std::numeric_limits<float>::infinity()};
+    result.values.reserve(static_cast<std::size_t>(result.size.o * size.i));
+    for (std::size_t cell = 0; cell < cells; ++cell) {
+      std::array<double, 9> factors{};
+      for (std::size_t tap = 0; tap < 9; ++tap)
+        factors.at(tap) = g.at(cell / 6).at(tap / 3) * g.at(cell % 6).at(tap % 3);
+      for (std::int64_t o = 0; o < size.o; ++o) {
+        for (std::int64_t i = 0; i < size.i; ++i) {
+          double sum = 0;
+          for (std::int64_t tap = 0; const double factor : factors) {
+            sum += factor * static_cast<double>(values[static_cast<std::size_t>((o * 9 + tap++) * size.i + i)]);
+          }
+          result.values.push_back(static_cast<float>(sum));
+        }
+      }
+    }
+    return result;
+  }
+
+  void run_part(Runtime& runtime, const LayerCall& call, std::int64_t images, bool wide) const {
+    static constexpr std::array variants{Variant{"winograd"}};
+    const Array& x = call.x;
+    const Array& y = call.y;
+    const bool channels_last = x.channels_last();
+    const std::int64_t across = ceil_div(call.window.w.output, 4);
+    const std::int64_t down = ceil_div(call.window.h.output, 4);
+    const std::int64_t tiles = across * down * images;
+
+    // Both lie in the tensors' own layout, as one row of tiles with 36 times the channels.
+    Array model = x;
+    model.type = TypeInfo::of<F32>();
+    const Allocation& scratch = runtime.scratch(tiles * cells * (x.shape.c + y.shape.c) * 4);
+    const Array inputs = model.dense_in(scratch, 0, {1, 1, tiles, cells * x.shape.c});
+    const Array products = model.dense_in(scratch, inputs.shape.size(), {1, 1, tiles, cells * y.shape.c});
+
+    const auto transform_with = [&](std::size_t kernel, const Array& side, const auto& launch) {
+      const std::int64_t channels = side.shape.c / cells;
+      const Grid grid(channels_last ? channels : 1, across, down, images, channels_last ? 1 : channels);
+      const Position& strides = side.strides;
+      const Walk walk{side.offset, {1, strides.w, across * strides.w, across * down * strides.w, strides.c}};
+      const Problem problem{"winograd", x.element(), channels_last, {size_class(grid.count), static_cast<int>(kernel)}};
+      runtime.dispatch(problem, variants, {0, runtime.traits().group(128)}, [&](const Variant&, int group) {
+        const Program* program = runtime.program(winograd_source, {x.element(), group, wide || products.wide()}, {});
+        if (program != nullptr) launch(program->kernels.at(kernel), grid, walk, channels * strides.c);
+        return program != nullptr;
+      });
+    };
+
+    transform_with(0, inputs, [&](const Kernel& kernel, const Grid& grid, const Walk& walk, std::int64_t cell_stride) {
+      runtime.launch(kernel, grid.count, grid, call.window, x, x.image(), inputs, walk, cell_stride);
+    });
+    gemm_.run(runtime, {{.h = {}, .w = {.input = tiles, .output = tiles}}, inputs, products, false, products});
+    transform_with(1, products,
+                   [&](const Kernel& kernel, const Grid& grid, const Walk& walk, std::int64_t cell_stride) {
+                     runtime.launch(kernel, grid.count, grid, call.window, products, walk, cell_stride,
+                                    epilogue_.channels, epilogue_.bounds,  //
+                                    call.residual, call.residual.image(), call.has_residual, y, y.image(),
+                                    !channels_last && y.alignment() >= 4);
+                   });
+  }
+
+  Gemm gemm_;
+  Epilogue epilogue_;
+};
+
+}  // namespace lathe::detail::ocl

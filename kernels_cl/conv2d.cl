@@ -1,0 +1,206 @@
+// Convolution as an implicit GEMM: pixels times output channels, summed over taps and input channels. No patch is ever
+// written to global memory. This file reads the input and writes the output; gemm_*.h has the three ways to multiply.
+//
+// The sum advances in chunks of DEPTH terms. A chunk is made of runs: RUN neighbouring channels under one tap. Each
+// tap's channels are padded to whole runs, and the weights likewise.
+//
+//   METHOD         DIRECT, TILED or MMA.
+//   POINTWISE      The window is 1x1 and meets no padding.
+//   LOAD_CHANNELS  The channels in one load; or
+//   LOAD_PIXELS    the pixels, for a 1x1 window on contiguous planes.
+//   STORE          4 if the output takes vectors along its innermost axis, else 1.
+
+#include "common.h"
+#include "rescale.h"
+
+#define DIRECT 0
+#define TILED 1
+#define MMA 2
+
+#define DEPTH (ELEMENT == Q8 ? 16 : METHOD == MMA ? 8 : 4)
+#define PIECES (DEPTH / LOAD_CHANNELS)
+
+typedef struct {
+  Window window;
+  Divisor width, plane;     // Of the output.
+  Divisor runs, taps;       // In one tap, and in one row of the window.
+  index_t pixels;           // In the whole batch.
+  index_t inputs, outputs;  // The channels of one group.
+  index_t chunks;           // In one sum.
+  index_t packed_chunks, packed_outputs;
+  index_t weight_zero;  // 8-bit weights are signed bytes, with this zero point.
+} Layer;
+
+typedef struct {
+  Layer layer;
+  global const element_t* weights;
+  global const Channel* channels;
+  Clamp bounds;
+  global const element_t* x;
+  Image x_image;
+  Coding x_coding;
+  global const element_t* residual;
+  Image residual_image;
+  int has_residual;
+  global element_t* y;
+  Image y_image;
+  Coding y_coding;
+} Call;
+
+// 8-bit sums wrap on the way, as the zero points come out only at the end.
+#if ELEMENT == Q8
+typedef uint sum_t;
+#else
+typedef float sum_t;
+#endif
+
+// ---- The input
+
+typedef struct {
+  index_t n, h, w;
+} Pixel;
+
+INLINE Pixel find_pixel(const Call* call, index_t pixel) {
+  const index_t n = quotient(pixel, call->layer.plane);
+  const index_t cell = pixel - n * call->layer.plane.value;
+  const index_t h = quotient(cell, call->layer.width);
+  const Pixel found = {n, h, cell - h * call->layer.width.value};
+  return found;
+}
+
+// The first cell of a pixel's window.
+typedef struct {
+  index_t offset, h, w;
+} Origin;
+
+// Pixels past the end repeat the last ones, so that no load needs to ask.
+INLINE Origin find_origin(const Call* call, index_t group, index_t pixel) {
+  const Pixel p = find_pixel(call, min(pixel, call->layer.pixels - LOAD_PIXELS));
+  const index_t h = first_cell(call->layer.window.h, p.h);
+  const index_t w = first_cell(call->layer.window.w, p.w);
+  const Origin origin = {settled(image_at(call->x_image, p.n, h, w, group * call->layer.inputs)), h, w};
+  return origin;
+}
+
+// One chunk of LOAD_PIXELS pixels, as it was loaded. Nothing waits for the loads until `assemble`.
+typedef struct {
+  Packet piece[PIECES];
+} Fetched;
+
+INLINE Fetched fetch(const Call* call, Origin origin, index_t chunk) {
+  const Layer* const layer = &call->layer;
+  const index_t channel_stride = CHANNELS_LAST ? 1 : call->x_image.c;
+  Fetched fetched;
+  FOR(r, DEPTH / RUN) {
+    const index_t run = chunk * (DEPTH / RUN) + r;
+    const index_t tap = POINTWISE ? 0 : quotient(run, layer->runs);
+    const index_t channel = (run - tap * layer->runs.value) * RUN;
+    const index_t row = POINTWISE ? 0 : quotient(tap, layer->taps);
+    const index_t h = row * layer->window.h.dilation;
+    const index_t w = (tap - row * layer->taps.value) * layer->window.w.dilation;
+    const index_t available = POINTWISE || row < layer->window.h.size ? layer->inputs - channel : 0;
+    const bool real = POINTWISE || is_real_cell(layer->window, origin.h + h, origin.w + w);
+    const index_t first = origin.offset + (h * call->x_image.h + w * call->x_image.w + channel * channel_stride);
+    FOR(i, RUN / LOAD_CHANNELS) {
+      Packet piece = zeros(call->x_coding);
+      const bool exists = i * LOAD_CHANNELS < available;
+      if (real & exists) piece = load(call->x + first + i * LOAD_CHANNELS * channel_stride, LOAD_CHANNELS * LOAD_PIXELS);
+      fetched.piece[r * (RUN / LOAD_CHANNELS) + i] = piece;
+    }
+  }
+  return fetched;
+}
+
+// One pixel's chunk as four words: floats, pairs of halves for MMA, or four signed bytes each.
+INLINE uint4 assemble(const Call* call, const Fetched* fetched, int pixel) {
+  Packet chunk = repeat_word(0);
+  if (DEPTH == 4) {
+    FOR(i, 4) chunk.word[i] = as_uint(float_at(fetched->piece[i / LOAD_CHANNELS], i % LOAD_CHANNELS + pixel, call->x_coding));
+  } else if (LOAD_CHANNELS * BYTES >= 4) {
+    FOR(i, 4) chunk.word[i] = fetched->piece[i * PIECES / 4].word[i % CEIL_DIV(4, PIECES)];
+  } else {
+    FOR(i, PIECES) set_lane(&chunk, i, BYTES, get_lane(fetched->piece[i], pixel, BYTES));
+  }
+  const uint4 words = (uint4)(chunk.word[0], chunk.word[1], chunk.word[2], chunk.word[3]);
+  return ELEMENT == Q8 ? words ^ (call->x_coding.flip ^ 0x80808080u) : words;
+}
+
+// ---- The output
+
+// Four neighbouring pixels by four neighbouring channels.
+typedef struct {
+  sum_t sum[4][4];
+} Block;
+
+INLINE Block empty_block(void) {
+  Block block;
+  FOR(p, 4) FOR(c, 4) block.sum[p][c] = 0;
+  return block;
+}
+
+// With STORE 4 and the channels last, all pixels are evenly spaced; with the channels first, those of a plane are.
+INLINE index_t output_offset(const Call* call, Image image, index_t pixel, index_t channel) {
+  if (STORE == 4 && CHANNELS_LAST) return image.offset + pixel * image.w + channel;
+  if (STORE == 4) {
+    const index_t n = quotient(pixel, call->layer.plane);
+    return image.offset + n * image.n + (pixel - n * call->layer.plane.value) + channel * image.c;
+  }
+  const Pixel p = find_pixel(call, pixel);
+  return image_at(image, p.n, p.h, p.w, channel);
+}
+
+// In 8 bits `totals` has the sum of each pixel's inputs, which takes the weights' zero point out of the products.
+INLINE void store_block(const Call* call, const Block* block, const sum_t* totals, index_t group, index_t pixel,
+                        index_t channel) {
+  if (pixel >= call->layer.pixels || channel >= call->layer.outputs) return;
+  Channel endings[4];
+  FOR(c, 4) endings[c] = channel_at(call->channels + (group * call->layer.packed_outputs + channel), c, 4);
+  value_t values[16];
+  FOR(p, 4) FOR(c, 4) {
+    values[4 * p + c] = (value_t)(ELEMENT == Q8 ? block->sum[p][c] - (sum_t)call->layer.weight_zero * totals[p] : block->sum[p][c]);
+  }
+  finish_sums(values, 4, endings, 4);
+
+  // Each vector that exists starts at a pixel p and a channel c, and its values lie `step` apart.
+  const int step = CHANNELS_LAST ? 1 : 4;
+#define FOR_VECTORS(p, c)                                                       \
+  FOR(p, 4) FOR(c, 4) if ((CHANNELS_LAST ? c : p) % STORE == 0 &&               \
+                          (p == 0 || pixel + p < call->layer.pixels) &&         \
+                          (c == 0 || channel + c < call->layer.outputs))
+  const index_t first = group * call->layer.outputs + channel;
+  if (ELEMENT != Q8 && call->has_residual) FOR_VECTORS(p, c) {
+    const Packet addend = load(call->residual + output_offset(call, call->residual_image, pixel + p, first + c), STORE);
+    FOR(k, STORE) values[4 * p + c + k * step] += value_at(addend, k, call->y_coding);
+  }
+  index_t offsets[4];
+  FOR(p, 4) offsets[p] = output_offset(call, call->y_image, pixel + p, first);
+  FOR_VECTORS(p, c) {
+    value_t vector[STORE];
+    FOR(k, STORE) vector[k] = activate(values[4 * p + c + k * step], call->bounds);
+    store(call->y + (offsets[p] + c * (CHANNELS_LAST ? 1 : call->y_image.c)), vector, STORE, call->y_coding);
+  }
+}
+
+// ---- The product
+
+#if METHOD == DIRECT
+#include "gemm_direct.h"
+#elif METHOD == TILED
+#include "gemm_tiled.h"
+#else
+#include "gemm_mma.h"
+#endif
+
+KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, global const Channel* restrict channels,
+              Clamp bounds, global const element_t* restrict x, Image x_image, Coding x_coding,
+              global const element_t* residual, Image residual_image, int has_residual, global element_t* y,
+              Image y_image, Coding y_coding) {
+  const Call call = {layer,    weights,        channels,     bounds, x,       x_image, x_coding,
+                     residual, residual_image, has_residual, y,      y_image, y_coding};
+#if METHOD == DIRECT
+  multiply(&call, grid);
+#else
+  local Stage stages[2];
+  multiply(&call, grid, stages);
+#endif
+}

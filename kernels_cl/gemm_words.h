@@ -1,0 +1,64 @@
+// The inner product of DIRECT and TILED, on words: a float each, or four signed bytes.
+// The weights lie as [group][word of the sum][output channel].
+//
+//   DOT  Which instruction multiplies bytes.
+
+#define DOT_PORTABLE 0
+#define DOT_PTX 1
+#define DOT_KHR 2
+#define DOT_ARM 3
+
+#if ELEMENT == Q8 && DOT == DOT_ARM
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+#endif
+
+#define WORD_ELEMENTS (DEPTH / 4)
+
+INLINE sum_t multiply_add(uint a, uint b, sum_t sum) {
+#if ELEMENT != Q8
+  return as_float(a) * as_float(b) + sum;
+#elif DOT == DOT_PTX
+  __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+  return sum;
+#elif DOT == DOT_KHR
+  return sum + (uint)dot(as_char4(a), as_char4(b));
+#elif DOT == DOT_ARM
+  return sum + (uint)arm_dot(as_char4(a), as_char4(b));
+#else
+  const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+  return sum + (uint)(products.x + products.y + products.z + products.w);
+#endif
+}
+
+// One word of four pixels times one word of four channels.
+INLINE void multiply_block(Block* block, uint4 pixels, uint4 channels) {
+  const uint a[4] = {pixels.x, pixels.y, pixels.z, pixels.w};
+  const uint b[4] = {channels.x, channels.y, channels.z, channels.w};
+  FOR(p, 4) FOR(c, 4) block->sum[p][c] = multiply_add(a[p], b[c], block->sum[p][c]);
+}
+
+INLINE void add_to_totals(sum_t* totals, uint4 pixels) {
+  const uint a[4] = {pixels.x, pixels.y, pixels.z, pixels.w};
+  if (ELEMENT == Q8) FOR(p, 4) totals[p] = multiply_add(a[p], 0x01010101u, totals[p]);
+}
+
+// One word of four channels. Channels past the end repeat the last ones.
+INLINE Packet fetch_weights(const Call* call, index_t group, index_t word, index_t channel) {
+  const index_t row = group * call->layer.packed_chunks * 4 + word;
+  const index_t place = row * call->layer.packed_outputs + min(channel, call->layer.packed_outputs - 4);
+  return load(call->weights + place * WORD_ELEMENTS, 4 * WORD_ELEMENTS);
+}
+
+INLINE uint4 assemble_weights(Packet packet) {
+  uint words[4];
+  FOR(i, 4) words[i] = ELEMENT == F16 ? as_uint(half_to_float(packet.word[i / 2], i % 2)) : packet.word[i];
+  return (uint4)(words[0], words[1], words[2], words[3]);
+}
+
+// Word i of each of four chunks.
+INLINE uint4 word_of_each(const uint4* chunks, int i) {
+  return i == 0   ? (uint4)(chunks[0].x, chunks[1].x, chunks[2].x, chunks[3].x)
+         : i == 1 ? (uint4)(chunks[0].y, chunks[1].y, chunks[2].y, chunks[3].y)
+         : i == 2 ? (uint4)(chunks[0].z, chunks[1].z, chunks[2].z, chunks[3].z)
+                  : (uint4)(chunks[0].w, chunks[1].w, chunks[2].w, chunks[3].w);
+}

@@ -1,0 +1,80 @@
+// The integer arithmetic of core/rescale.hpp, which defines every 8-bit result.
+
+// mantissa * 2^(exponent - 31)
+typedef struct {
+  int mantissa, exponent;
+} Multiplier;
+
+// A multiplier prepared for `rescale`; see `Rescaler` in opencl/runtime/arguments.hpp.
+typedef struct {
+  int mantissa, left, right;
+} Rescaler;
+
+// For a factor of 1/2 or more. A result past +-511 may come out smaller, but not under 511.
+INLINE int shift_left(int x, Rescaler rescaler) {
+  const int limit = INT_MAX >> rescaler.left;
+  return (int)((uint)min(max(x, -limit), limit) << rescaler.left);
+}
+
+// Both of LiteRT's roundings, as one 64-bit multiply-add and a shift of its upper half. The second rounding, away
+// from zero, exists only for factors under 1/2; the others have been through `shift_left`.
+INLINE int rescale(int x, Rescaler rescaler) {
+  const int shrinks = rescaler.left == 0;
+  const long nudge = (1L << (31 + rescaler.right)) + (shrinks << 30);
+  return (int)(((long)x * rescaler.mantissa + ((long)(x & INT_MIN) * shrinks + nudge)) >> 32) >> rescaler.right;
+}
+
+// One rounding, away from zero, for a sum of any length. Results saturate at +-2^30.
+INLINE int rescale_once(long x, Multiplier multiplier) {
+  const ulong magnitude = x < 0 ? -x : x;
+  const uint shift = 31 - multiplier.exponent;
+  const ulong high = (magnitude >> 32) * (uint)multiplier.mantissa;
+  const ulong low = (magnitude & 0xffffffffu) * (uint)multiplier.mantissa + ((1UL << shift) >> 1);
+  const ulong rounded = shift >= 32 ? (high + (low >> 32)) >> (shift - 32) : high == 0 ? low >> shift : 1UL << 30;
+  const int result = (int)min(rounded, 1UL << 30);
+  return x < 0 ? -result : result;
+}
+
+// The zero point as the tensor's own type stores it.
+INLINE int stored_zero(Coding coding) { return coding.zero - (int)(coding.flip & 0x80); }
+
+// The mean of `count` values in their own quantisation. Ties go away from the stored 0, not from the zero point.
+INLINE int mean_steps(index_t sum, Divisor count, Coding coding) {
+  const index_t stored = sum + count.value * stored_zero(coding);
+  const int magnitude = (int)quotient((stored < 0 ? -stored : stored) + count.value / 2, count);
+  return (stored < 0 ? -magnitude : magnitude) - stored_zero(coding);
+}
+
+INLINE int saturate_steps(int steps, Coding coding) { return min(max(steps, -coding.zero), 255 - coding.zero); }
+
+// What a layer with weights does to its sums, short of the activation. They are `pixels` rows of `lanes` channels.
+#if ELEMENT == Q8
+typedef int4 Channel;  // The bias, and a Rescaler.
+
+INLINE Channel channel_at(global const Channel* first, int lane, int lanes) { return first[lane]; }
+
+INLINE Rescaler rescaler_of(Channel channel) {
+  const Rescaler rescaler = {channel.y, channel.z, channel.w};
+  return rescaler;
+}
+
+INLINE void finish_sums(int* sums, int pixels, const Channel* channels, int lanes) {
+  int amplifies = 0;
+  FOR(lane, lanes) amplifies |= rescaler_of(channels[lane]).left;
+  FOR(i, pixels * lanes) sums[i] = (int)((uint)sums[i] + (uint)channels[i % lanes].x);
+  if (amplifies) FOR(i, pixels * lanes) sums[i] = shift_left(sums[i], rescaler_of(channels[i % lanes]));
+  FOR(i, pixels * lanes) sums[i] = rescale(sums[i], rescaler_of(channels[i % lanes]));
+}
+#else
+typedef float Channel;  // The bias.
+
+// `first` is aligned to the lanes.
+INLINE Channel channel_at(global const Channel* first, int lane, int lanes) {
+  const int count = lanes < 4 ? lanes : 4;
+  return as_float(load_bytes(first + lane / count * count, 4 * count).word[lane % count]);
+}
+
+INLINE void finish_sums(float* sums, int pixels, const Channel* channels, int lanes) {
+  FOR(i, pixels * lanes) sums[i] += channels[i % lanes];
+}
+#endif

@@ -1,0 +1,53 @@
+# What only OpenCL has. The operators' own tests are in ../operators, and run in the same program, lathe-test-opencl.
+if(LATHE_TEST_OPERATORS)
+  return()
+endif()
+
+function(lathe_add_opencl_test name)
+  add_test(NAME opencl.${name} COMMAND ${ARGN})
+  set_tests_properties(opencl.${name} PROPERTIES LABELS opencl)
+endfunction()
+
+# One unit, as reading the headers is most of the cost. It links after the instances, whose inline functions are faster.
+add_library(lathe_test_opencl OBJECT files_test.cpp runtime_test.cpp variants_test.cpp)
+target_include_directories(lathe_test_opencl PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(lathe_test_opencl PRIVATE lathe_opencl_instances lathe_catch2)
+target_compile_options(lathe_test_opencl PRIVATE -O0)
+set_target_properties(lathe_test_opencl PROPERTIES UNITY_BUILD ON)
+target_sources(lathe-test-opencl PRIVATE $<TARGET_OBJECTS:lathe_test_opencl>)
+
+foreach(tag runtime cache tuning gemm_variants window_variants reduction_variants)
+  lathe_add_opencl_test(${tag} lathe-test-opencl "[${tag}]")
+endforeach()
+
+add_executable(lathe-test-opencl-process process.cpp)
+target_link_libraries(lathe-test-opencl-process PRIVATE lathe::opencl ${CMAKE_DL_LIBS})
+target_compile_options(lathe-test-opencl-process PRIVATE -O0)
+
+# Without hidden symbols gcc marks inline variables as unique, and the library would never be unloaded.
+add_library(lathe_test_plugin MODULE plugin.cpp)
+target_link_libraries(lathe_test_plugin PRIVATE lathe::opencl)
+target_compile_options(lathe_test_plugin PRIVATE -O0 -fno-exceptions -fno-rtti -fvisibility=hidden
+  $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+
+set(process $<TARGET_FILE:lathe-test-opencl-process>)
+lathe_add_opencl_test(exit ${CMAKE_COMMAND} -E env POCL_KERNEL_CACHE=0 ${process} exit)
+lathe_add_opencl_test(closed_library ${process} library $<TARGET_FILE:lathe_test_plugin>)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/no_vendors)
+lathe_add_opencl_test(no_platform ${CMAKE_COMMAND} -E env --unset=OCL_ICD_FILENAMES
+  OCL_ICD_VENDORS=${CMAKE_CURRENT_BINARY_DIR}/no_vendors ${process} no-platform)
+foreach(limit 1 48 64)
+  lathe_add_opencl_test(group_limit_${limit} ${CMAKE_COMMAND} -E env POCL_MAX_WORK_GROUP_SIZE=${limit} ${process} sum)
+endforeach()
+
+# Few systems have a German locale, so a numeric one is compiled here. Without localedef, C++ streams alone are German.
+set(locales ${CMAKE_CURRENT_BINARY_DIR}/locales)
+if(NOT EXISTS ${locales}/de/LC_NUMERIC)
+  file(WRITE ${locales}/de.txt "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\nEND LC_NUMERIC\n")
+  execute_process(COMMAND localedef -c -i ${locales}/de.txt ${locales}/de OUTPUT_QUIET ERROR_QUIET)
+endif()
+if(EXISTS ${locales}/de/LC_NUMERIC)
+  lathe_add_opencl_test(locale ${CMAKE_COMMAND} -E env LOCPATH=${locales} ${process} locale de)
+else()
+  lathe_add_opencl_test(locale ${process} locale)
+endif()

@@ -1,0 +1,195 @@
+// Forces each variant of each kernel, which the rules would choose only on another device or for a large layer.
+#include <cstdlib>
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "backends/opencl.hpp"
+#include "harness/layer_case.hpp"
+#include "instances/opencl.hpp"
+#include "lathe/reference.hpp"
+
+namespace lathe::test {
+namespace {
+
+namespace ocl = detail::ocl;
+
+ocl::Runtime& runtime() { return ocl::runtime_of(backend_of<OpenCL>(suite().devices.front())); }
+
+class Forced {
+ public:
+  explicit Forced(const ocl::Overrides& overrides) : before_(std::exchange(runtime().overrides(), overrides)) {}
+  Forced(const Forced&) = delete;
+  Forced& operator=(const Forced&) = delete;
+  ~Forced() { runtime().overrides() = before_; }
+
+ private:
+  ocl::Overrides before_;
+};
+
+/// `turn` differs from one run of a body to the next, so that it can go through its options.
+using VariantBody = std::function<void(Case&, std::size_t turn)>;
+
+/// Every type and layout of a variant is a program to compile, so each variant takes its turn at one of them, unless
+/// `LATHE_TEST_OPENCL` holds `exhaustive`. Then it takes them all, four times over.
+void for_each_variant(std::span<const ocl::Variant> variants, const Types& types, std::optional<Order> order,
+                      const VariantBody& body, ocl::Overrides overrides = {}) {
+  const bool exhaustive = opencl_settings().find("exhaustive") != std::string::npos;
+  const ocl::Traits& traits = runtime().traits();
+  for (std::size_t i = 0; i < variants.size(); ++i) {
+    fixed_cases(types, [&](Case& t) {
+      const Order wanted = order.value_or((i + i / types.size()) % 2 == 0 ? Order::nhwc : Order::nchw);
+      if (t.placement != Placement::dense || (t.format.order != wanted && (order || !exhaustive))) return;
+      if (t.format.type != types[i % types.size()] && !exhaustive) return;
+      for (std::size_t turn = i; turn < i + (exhaustive ? 4 : 1); ++turn) {
+        overrides.choice = {i, std::min(exhaustive && turn % 2 == 1 ? 256 : 128, traits.max_group)};
+        const Forced forced(overrides);
+        body(t, turn);
+        // A small device may be unable to run a large tile, and must then have taken another.
+        if (overrides.choice->group == 128 && traits.local_bytes >= 32768 &&
+            runtime().last_kernel() != variants[i].name) {
+          fail(text(variants[i].name, " was asked for, and ", runtime().last_kernel(), " ran"));
+        }
+      }
+    });
+  }
+}
+
+void convolve(Case& t, const Conv2dParams& params, const Ohwi& filter, const Sizes& input) {
+  const Data data = draw_layer_data(t);
+  Conv2dParams direct = params;
+  direct.algorithm = Algorithm::direct;
+  LayerCase::make<Conv2d>(t, suite().conv2d, direct, draw_layer(t, filter, data)).run_random(input, data, true, false);
+}
+
+/// Each takes another way to load and to store, and ends inside a tile of pixels, of channels and of the sum.
+void gemm_case(Case& t, std::size_t turn) {
+  switch (turn % 4) {
+    case 0: return convolve(t, {.padding = Padding::same()}, {36, 3, 3, 16}, {1, 6, 6, 16});
+    case 1: return convolve(t, {}, {68, 1, 1, 80}, {3, 2, 6, 80});
+    case 2: return convolve(t, {.stride = 2, .padding = Padding::all(1)}, {35, 3, 3, 3}, {2, 9, 13, 3});
+    default: return convolve(t, {.dilation = {1, 2}, .groups = 2}, {24, 1, 2, 24}, {1, 10, 16, 48});
+  }
+}
+
+TEST_CASE("every variant of the GEMM", "[gemm_variants]") {
+  // A device with tensor cores packs F16 and 8-bit weights for those.
+  for_each_variant(ocl::word_gemms,
+                   runtime().traits().ptx ? Types{Type::f32} : Types{Type::f32, Type::qasymm8, Type::f16}, {},
+                   gemm_case);
+}
+
+TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
+  if (runtime().traits().max_group < 32) return;
+  for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8, Type::qasymm8_signed}, {}, gemm_case,
+                   {.choice = {}, .mma = true});
+}
+
+struct WindowCase {
+  WindowParams window;
+  Sizes input;
+};
+
+WindowCase window_case(const Case& t, std::size_t turn) {
+  const int64_t c = t.format.order == Order::nhwc ? 16 : 3;
+  switch (turn % 4) {
+    case 0: return {{3, 1, Padding::all(1)}, {2, 9, 16, c}};
+    case 1: return {{3, 2, Padding::same()}, {1, 18, 24, c}};
+    case 2: return {{{2, 3}, {2, 1}, {.top = 1, .left = 2, .right = 1}, {1, 2}}, {1, 9, 11, c}};
+    default: return {{{3, 5}, {1, 3}, {.bottom = 2, .left = 3}}, {1, 8, 20, c + 2}};
+  }
+}
+
+void pool_case(Case& t, std::size_t turn) {
+  const auto [window, input] = window_case(t, turn + 1);
+  const Pool kind = turn % 2 == 0 ? Pool::max : t.floating() && turn % 3 == 0 ? Pool::l2 : Pool::average;
+  const Pool2dParams params{kind,          window.size,  window.stride, window.padding, window.dilation,
+                            t.chance(0.5), t.chance(0.5)};
+  const Array x = t.draw_input(input);
+  Array y(x.format, output_shape(params, x.shape), x.quantization);
+  t.run(suite().pool2d(params), {in(x), out(y)});
+  with_compute_type(x.format.type,
+                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
+}
+
+void depthwise_case(Case& t, std::size_t turn) {
+  const auto [window, input] = window_case(t, turn);
+  const int64_t multiplier = turn % 4 == 2 ? 2 : 1;
+  convolve(t, {window.stride, window.padding, window.dilation, input.c},
+           {input.c * multiplier, window.size.h, window.size.w, 1}, input);
+}
+
+TEST_CASE("every variant of the sliding window", "[window_variants]") {
+  for_each_variant(ocl::channel_stencils, {Type::f32, Type::qasymm8, Type::f16}, Order::nhwc, depthwise_case);
+  for_each_variant(ocl::row_stencils, {Type::qasymm8_signed, Type::f16, Type::f32}, Order::nchw, depthwise_case);
+  for_each_variant(ocl::channel_stencils, {Type::f16, Type::qasymm8_signed, Type::f32}, Order::nhwc, pool_case);
+  for_each_variant(ocl::row_stencils, {Type::f32, Type::f16, Type::qasymm8}, Order::nchw, pool_case);
+}
+
+/// Few planes, which teams must share, or many small ones; with vectors and without.
+Array planes(Case& t, std::size_t turn) {
+  constexpr std::array<Sizes, 4> shapes{{{1, 48, 48, 8}, {3, 4, 8, 48}, {1, 67, 63, 3}, {5, 7, 7, 21}}};
+  return t.draw_input(shapes.at(turn % 4));
+}
+
+template <class Out = void, class Params>
+void check_function(Case& t, const Call& call, const Params& params, const Array& x, Array y) {
+  t.run(call, {in(x), out(y)});
+  with_compute_type(x.format.type, [&]<class T>(T) {
+    expect(y, reference::definition(params, x.view<T>(), y.view<std::conditional_t<std::is_void_v<Out>, T, Out>>()));
+  });
+}
+
+void reduce_case(Case& t, std::size_t turn) {
+  const Array x = planes(t, turn);
+  for (const Reduce kind : {Reduce::mean, Reduce::max}) {
+    const ReduceParams params{kind, turn % 4 == 3 ? Axis::n | Axis::c : Axis::h | Axis::w};
+    check_function(t, suite().reduce(params), params, x,
+                   Array(x.format, output_shape(params, x.shape), x.quantization));
+  }
+}
+
+void arg_reduce_case(Case& t, std::size_t turn) {
+  const Array x = t.draw_input(turn % 2 == 0 ? Sizes{1, 2, 2400, 4} : Sizes{1, 3, 7, 37});
+  const ArgReduceParams params{t.pick({ArgReduce::min, ArgReduce::max}), turn % 2 == 0 ? Axis::w : Axis::c};
+  check_function<S32>(t, suite().arg_reduce(params), params, x,
+                      Array({Type::s32, x.format.order}, output_shape(params, x.shape)));
+}
+
+void softmax_case(Case& t, std::size_t turn) {
+  const Array x = t.draw_input(turn % 2 == 0 ? Sizes{1, 2, 4, 200} : Sizes{2, 1, 3, 37});
+  check_function(t, suite().softmax({}), SoftmaxParams{}, x, Array(x.format, x.shape, {0x1p-8F, 0}));
+}
+
+void instance_norm_case(Case& t, std::size_t turn) {
+  const Array x = planes(t, turn);
+  Array y(x.format, x.shape, t.quantization(t.format.type));
+  std::vector<float> gamma(static_cast<std::size_t>(x.shape.c));
+  for (float& factor : gamma) factor = static_cast<float>(t.real(-2, 2));
+  const LayerQuantization quantization{x.quantization, y.quantization};
+  t.run(suite().instance_norm(x.format, {}, gamma, gamma, quantization), {in(x), out(y, 0)});
+  with_compute_type(x.format.type, [&]<class T>(T) {
+    Reference backend;
+    expect(y, reference::definition(InstanceNorm<T, NHWC, Reference>(backend, {}, gamma, gamma, quantization),
+                                    x.view<T>(), y.view<T>()));
+  });
+}
+
+TEST_CASE("every variant of the reductions", "[reduction_variants]") {
+  for_each_variant(ocl::team_variants, {Type::f32, Type::qasymm8, Type::f16}, {}, reduce_case);
+  for_each_variant(ocl::team_variants, {Type::f16, Type::f32, Type::qasymm8_signed}, {}, instance_norm_case);
+  for_each_variant(ocl::team_variants, {Type::qasymm8, Type::f32}, {}, arg_reduce_case);
+  for_each_variant(ocl::team_variants, {Type::f16, Type::qasymm8}, {}, softmax_case);
+}
+
+TEST_CASE("64-bit indices", "[reduction_variants]") {
+  const ocl::Overrides wide{.choice = {}, .wide = true};
+  for (const auto body : {reduce_case, instance_norm_case}) {
+    for_each_variant(std::span(ocl::team_variants).first(1), {Type::qasymm8}, {}, body, wide);
+  }
+  for_each_variant(std::span(ocl::word_gemms).first(1), {Type::f32}, {}, gemm_case, wide);
+  for_each_variant(std::span(ocl::channel_stencils).first(1), {Type::qasymm8}, {}, pool_case, wide);
+}
+
+}  // namespace
+}  // namespace lathe::test
