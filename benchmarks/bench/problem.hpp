@@ -31,35 +31,48 @@ struct Problem {
   std::int64_t bytes_written() const { return output.byte_count(); }
 };
 
+template <class Operator, class T, class Backend, class Params>
+Operator make_convolution(Backend& backend, const Params& params, const Problem& problem) {
+  const auto [o, h, w, i] = problem.layer.filter();
+  const Filter<T> filter(problem.filter.elements<typename T::storage>(), Ohwi{o, h, w, i}, problem.filter.quantization);
+  return Operator(backend, params, filter, problem.bias.elements<Bias<T>>(),
+                  {problem.input.quantization, problem.output.quantization});
+}
+
+template <class T, class Layout, class Backend>
+Conv2d<T, Layout, Backend> make_conv2d(Backend& backend, const Problem& problem) {
+  const Workload& layer = problem.layer;
+  const Conv2dParams params{.stride = layer.stride,
+                            .padding = Padding::all(layer.pad),
+                            .dilation = layer.dilation,
+                            .expected_size = {layer.input.h, layer.input.w}};
+  return make_convolution<Conv2d<T, Layout, Backend>, T>(backend, params, problem);
+}
+
+template <class T, class Layout, class Backend>
+DepthwiseConv2d<T, Layout, Backend> make_depthwise_conv2d(Backend& backend, const Problem& problem) {
+  const Workload& layer = problem.layer;
+  const DepthwiseConv2dParams params{.stride = layer.stride,
+                                     .padding = Padding::all(layer.pad),
+                                     .dilation = layer.dilation,
+                                     .multiplier = layer.output_channels / layer.input.c};
+  return make_convolution<DepthwiseConv2d<T, Layout, Backend>, T>(backend, params, problem);
+}
+
+template <class T, class Layout, class Backend>
+InstanceNorm<T, Layout, Backend> make_instance_norm(Backend& backend, const Problem& problem) {
+  return InstanceNorm<T, Layout, Backend>(backend, {}, problem.filter.elements<float>(), problem.bias.elements<float>(),
+                                          {problem.input.quantization, problem.output.quantization});
+}
+
 /// Calls `visit(operator or parameters, output type's tag)`. The back end under test and `Reference` both get their
 /// operator from here.
 template <class T, class Layout, class Backend, class Visit>
 auto with_operator(Backend& backend, const Problem& problem, const Visit& visit) {
   const Workload& layer = problem.layer;
-  const LayerQuantization quantization{problem.input.quantization, problem.output.quantization};
-  if (layer.is_convolution()) {
-    const auto [o, h, w, i] = layer.filter();
-    const Filter<T> filter(problem.filter.elements<typename T::storage>(), Ohwi{o, h, w, i},
-                           problem.filter.quantization);
-    const auto bias = problem.bias.elements<Bias<T>>();
-    if (layer.op == Op::conv) {
-      const Conv2dParams params{.stride = layer.stride,
-                                .padding = Padding::all(layer.pad),
-                                .dilation = layer.dilation,
-                                .expected_size = {layer.input.h, layer.input.w}};
-      return visit(Conv2d<T, Layout, Backend>(backend, params, filter, bias, quantization), T{});
-    }
-    const DepthwiseConv2dParams params{.stride = layer.stride,
-                                       .padding = Padding::all(layer.pad),
-                                       .dilation = layer.dilation,
-                                       .multiplier = o / layer.input.c};
-    return visit(DepthwiseConv2d<T, Layout, Backend>(backend, params, filter, bias, quantization), T{});
-  }
-  if (layer.op == Op::instnorm) {
-    return visit(InstanceNorm<T, Layout, Backend>(backend, {}, problem.filter.elements<float>(),
-                                                  problem.bias.elements<float>(), quantization),
-                 T{});
-  }
+  if (layer.op == Op::conv) return visit(make_conv2d<T, Layout>(backend, problem), T{});
+  if (layer.op == Op::depthwise) return visit(make_depthwise_conv2d<T, Layout>(backend, problem), T{});
+  if (layer.op == Op::instnorm) return visit(make_instance_norm<T, Layout>(backend, problem), T{});
   if (layer.is_pool()) return visit(layer.pool_params(), T{});
   if constexpr (QuantizedType<T>) {
     if (problem.output.type == Type::s32) return visit(layer.reduce_params(), S32{});
