@@ -91,6 +91,11 @@ TEST_CASE("A convolution's parameters are implemented or refused") {
   CHECK(
       mentions(Conv::validate({}, filter, {}, {.input = {1, 0}}).message(), "input is F32 and takes no quantisation"));
 
+  const std::array huge{1e5F};
+  CHECK(Conv::validate({}, Filter<F32>(huge, Ohwi{})).ok());
+  CHECK(Conv2d<F16, NHWC, Reference>::validate({}, Filter<F32>(huge, Ohwi{})).message() ==
+        "Conv2d: the filter must be finite in F16");
+
   Reference backend;
   CHECK(refusal([&] { return Conv(backend, {.groups = 3}, filter); }) == why({.groups = 3}));
 

@@ -59,7 +59,7 @@ TEST_CASE("slice and reshape share the memory") {
 TEST_CASE("A view refuses what its memory or its type cannot hold") {
   std::array<std::uint8_t, 12> bytes{};
   using Plain = View<U8, NCHW>;
-  using Quantized = View<QASYMM8, NHWC>;
+  using Affine = View<QASYMM8, NHWC>;
   constexpr int64_t huge = int64_t{1} << 32;
   CHECK(refusal([&] { return Plain(bytes, {1, 1, 1, 13}); }) ==
         "View: the shape {n 1, c 1, h 1, w 13} needs 13 elements, the memory holds 12");
@@ -71,9 +71,9 @@ TEST_CASE("A view refuses what its memory or its type cannot hold") {
   CHECK(mentions(refusal([&] { return Plain(static_cast<std::uint8_t*>(nullptr), {}); }), "the memory holds 0"));
   CHECK(mentions(refusal([&] { return Plain(bytes, {}, Quantization{1, 0}); }), "takes no quantisation"));
   for (const double scale : {0.0, -1.0, nan, inf, 1e-40}) {
-    CHECK(mentions(refusal([&] { return Quantized(bytes, {}, {static_cast<float>(scale), 0}); }), "scale"));
+    CHECK(mentions(refusal([&] { return Affine(bytes, {}, {static_cast<float>(scale), 0}); }), "scale"));
   }
-  CHECK(mentions(refusal([&] { return Quantized(bytes, {}, {1, 256}); }), "a zero point from 0 to 255, got 256"));
+  CHECK(mentions(refusal([&] { return Affine(bytes, {}, {1, 256}); }), "a zero point from 0 to 255, got 256"));
 }
 
 TEST_CASE("An F16 view wraps 16-bit integers") {
@@ -94,6 +94,12 @@ TEST_CASE("A tensor owns its memory, and hands it over when moved") {
   CHECK(refusal([&] { return Tensor<F32, NHWC, Reference>(backend, {.h = -1}); }).starts_with("Tensor: "));
 }
 
+TEST_CASE("A stride that is left out follows the axis inside it") {
+  const std::vector<float> values = counting(120);
+  CHECK(View<const F32, NHWC>(values, {2, 3, 4, 3}, {.h = 16}).strides() == Strides<NHWC>{48, 16, 3});
+  CHECK(View<const F32, NCHW>(values, {2, 3, 4, 3}, {.n = 0, .h = 5}).strides() == Strides<NCHW>{0, 20, 5});
+}
+
 TEST_CASE("A filter reads each of the three orders") {
   const std::vector<float> weights = counting(120);
   CHECK(Filter<F32>(weights, Ohwi{2, 3, 4, 5}).at(1, 0, 2, 3) == 73);
@@ -101,10 +107,13 @@ TEST_CASE("A filter reads each of the three orders") {
   CHECK(Filter<F32>(weights, Hwio{3, 4, 5, 2}).at(1, 0, 2, 3) == 27);
   CHECK(refusal([&] { return Filter<F32>(weights, Ohwi{.o = 121}); }) ==
         "Filter: the sizes need 121 weights, the memory holds 120");
+  CHECK(refusal([&] { return Filter<F32>(weights, Ohwi{2, 3, 4}); }) ==
+        "Filter: the sizes need 24 weights, the memory holds 120");
+  CHECK(Filter<F32>(weights.data(), Ohwi{2, 3, 4}).at(1, 0, 0, 0) == 12);
 
   const std::array<std::int8_t, 3> bytes{};
   const std::array scales{0.5F, 0.25F};
-  CHECK(Filter<QSYMM8>(bytes, Ohwi{.o = 2}, scales).quantization(1) == Quantization{0.25F, 0});
+  CHECK(Filter<QSYMM8>(bytes.data(), Ohwi{.o = 2}, scales).quantization(1) == Quantization{0.25F, 0});
   CHECK(refusal([&] { return Filter<QSYMM8>(bytes, Ohwi{.o = 3}, scales); }) ==
         "Filter: scales must have 1 or 3 elements, got 2");
 }

@@ -78,9 +78,9 @@ TEST_CASE("Conv2d matches its definition", "[conv2d]") {
 
 TEST_CASE("Conv2d by Winograd's algorithm is close to its definition", "[conv2d]") {
   random_cases(40, float_types(), [](Case& t) {
-    WindowParams window{3, 1, t.pick({Padding{}, Padding::same(), Padding::all(1)})};
+    WindowParams window{t.pick({3, 3, 5}), 1, t.pick({Padding{}, Padding::same(), Padding::all(1)})};
     if (t.chance(0.25)) window.padding = {{}, t.between(0, 3), t.between(0, 3), t.between(0, 3), t.between(0, 3)};
-    const Ohwi filter = draw_filter(t, 3, 1);
+    const Ohwi filter = draw_filter(t, window.size, 1);
     const Data data = draw_layer_data(t);
     Sizes input = draw_input(t, window, filter, 1);
     input.n = std::max<int64_t>(input.n, 16 / filter.o);  // The bound is on the norm of many outputs.
@@ -88,7 +88,30 @@ TEST_CASE("Conv2d by Winograd's algorithm is close to its definition", "[conv2d]
                               .activation = t.activation(t.format.type, {}),
                               .algorithm = Algorithm::winograd,
                               .expected_size = t.pick<Size2d>({0, 7, 56, {input.h, input.w}})};
-    conv(t, params, draw_layer(t, filter, data)).run_random(input, data, true, false);
+    const Layer layer = draw_layer(t, filter, data);
+    if (window.size == 5 && !suite().on_host) {
+      // A device may lack this size, but then it must say so.
+      try {
+        suite().conv2d(params, layer);
+      } catch (const Error& error) {
+        if (std::string_view(error.what()).find("winograd") != std::string_view::npos) return;
+      }
+    }
+    conv(t, params, layer).run_random(input, data, true, false);
+  });
+}
+
+TEST_CASE("Conv2d with F16 sums keeps their own bound", "[conv2d]") {
+  random_cases(60, {Type::f16}, [](Case& t) {
+    const WindowParams window = t.window({1, 1, 3, 3, 5});
+    const Ohwi filter = draw_filter(t, window.size, 1);
+    const Conv2dParams params{.stride = window.stride,
+                              .padding = window.padding,
+                              .dilation = window.dilation,
+                              .algorithm = Algorithm::direct,
+                              .accumulation = Accumulation::half};
+    conv(t, params, draw_layer(t, filter, Data::spread))
+        .run_random(draw_input(t, window, filter, 1), Data::spread, true, t.chance(0.2));
   });
 }
 

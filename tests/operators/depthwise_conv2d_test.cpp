@@ -31,6 +31,17 @@ TEST_CASE("DepthwiseConv2d matches its definition", "[depthwise_conv2d]") {
   });
 }
 
+TEST_CASE("DepthwiseConv2d with F16 sums keeps their own bound", "[depthwise_conv2d]") {
+  random_cases(60, {Type::f16}, [](Case& t) {
+    const WindowParams window = t.window({3, 3, 5, 7});
+    const Sizes output = t.draw_shape(5'000, 50'000);
+    const DepthwiseConv2dParams params{window.stride,     window.padding, window.dilation, t.pick({1, 1, 2}), {},
+                                       Accumulation::half};
+    const Layer layer = draw_layer(t, {output.c * params.multiplier, window.size.h, window.size.w, 1}, Data::spread);
+    depthwise(t, params, layer).run_random(t.input_for(window, output), Data::spread, true, t.chance(0.2));
+  });
+}
+
 TEST_CASE("DepthwiseConv2d: multiplier and dilation", "[depthwise_conv2d][cases]") {
   fixed_cases(compute_types(), [](Case& t) {
     // The two channels, and then ten copies of the pair. The zero points make room for negative values.

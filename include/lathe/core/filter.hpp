@@ -3,6 +3,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <span>
 
 #include "lathe/core/check.hpp"
@@ -102,7 +103,9 @@ class Filter {
     const Shape<NHWC> shape{o, h, w, i};
     if (check.within("o", o, 1) && check.within("h", h, 1) && check.within("w", w, 1) && check.within("i", i, 1) &&
         check.sizes("the filter", shape)) {
-      check.that(shape.size() <= capacity, "the sizes need ", shape.size(), " weights, the memory holds ", capacity);
+      // More weights than the sizes need nearly always means a wrong size. A pointer's capacity is unknown.
+      check.that(shape.size() == capacity || capacity == std::numeric_limits<std::int64_t>::max(), "the sizes need ",
+                 shape.size(), " weights, the memory holds ", capacity);
     }
     return check;
   }

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 #include "lathe/core/types.hpp"
@@ -113,13 +114,18 @@ constexpr Shape<To> to_layout(const Shape<From>& shape) {
   return result;
 }
 
-/// The distances between neighbours along the three outer axes. The innermost axis is always contiguous.
+namespace detail {
+inline constexpr std::int64_t omitted_stride = std::numeric_limits<std::int64_t>::min();
+}  // namespace detail
+
+/// The distances between neighbours along the three outer axes. The innermost axis is always contiguous. A stride that
+/// is left out follows the axis inside it without a gap, so `{.h = pitch}` describes a camera's frame.
 template <LayoutType Layout>
 struct Strides;
 
 template <>
 struct Strides<NHWC> {
-  std::int64_t n = 0, h = 0, w = 0;
+  std::int64_t n = detail::omitted_stride, h = detail::omitted_stride, w = detail::omitted_stride;
   static constexpr std::int64_t c = 1;
 
   constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
@@ -128,7 +134,7 @@ struct Strides<NHWC> {
 
 template <>
 struct Strides<NCHW> {
-  std::int64_t n = 0, c = 0, h = 0;
+  std::int64_t n = detail::omitted_stride, c = detail::omitted_stride, h = detail::omitted_stride;
   static constexpr std::int64_t w = 1;
 
   constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
@@ -137,12 +143,16 @@ struct Strides<NCHW> {
 
 namespace detail {
 
-/// Wraps on overflow: a shape that large is refused before its strides are used.
+/// The strides with the omitted ones filled in. Wraps on overflow: a shape that large is refused before they are used.
 template <LayoutType Layout>
-constexpr Strides<Layout> dense_strides(const Shape<Layout>& shape) {
-  const auto size = [&](std::size_t i) { return static_cast<std::uint64_t>(shape[Layout::order.at(i)]); };
-  return {static_cast<std::int64_t>(size(1) * size(2) * size(3)), static_cast<std::int64_t>(size(2) * size(3)),
-          static_cast<std::int64_t>(size(3))};
+constexpr Strides<Layout> dense_strides(const Shape<Layout>& shape, const Strides<Layout>& given = {}) {
+  std::array<std::int64_t, 4> strides{0, 0, 0, 1};
+  for (std::size_t i = 3; i > 0; --i) {
+    const auto covered = static_cast<std::uint64_t>(strides[i]) * static_cast<std::uint64_t>(shape[Layout::order[i]]);
+    const std::int64_t stride = given[Layout::order[i - 1]];
+    strides[i - 1] = stride == omitted_stride ? static_cast<std::int64_t>(covered) : stride;
+  }
+  return {strides[0], strides[1], strides[2]};
 }
 
 /// Calls `visit(Position)` for every element, in memory order.

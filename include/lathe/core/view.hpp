@@ -42,11 +42,11 @@ class View {
   using Data = typename Memory::template Data<element>;
 
   View(Data data, const Shape<Layout>& shape, const Quantization& quantization)
-      : View(data, shape, detail::dense_strides(shape), quantization) {}
+      : View(data, shape, Strides<Layout>{}, quantization) {}
 
   View(Data data, const Shape<Layout>& shape, const Strides<Layout>& strides, const Quantization& quantization)
-      : View(detail::Unchecked{}, data.pointer, shape, strides, quantization) {
-    detail::require_fits(detail::describe<type>(shape, strides, quantization), data.capacity);
+      : View(detail::Unchecked{}, data.pointer, shape, detail::dense_strides(shape, strides), quantization) {
+    detail::require_fits(detail::describe<type>(shape, strides_, quantization), data.capacity);
   }
 
   View(Data data, const Shape<Layout>& shape)

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <variant>
-
-#include "lathe/cpu/backend.hpp"
 #include "lathe/cpu/convolution/depthwise.hpp"
 #include "lathe/cpu/convolution/gemm.hpp"
+#include "lathe/cpu/convolution/method.hpp"
 #include "lathe/cpu/convolution/winograd.hpp"
 #include "lathe/ops/conv2d.hpp"
 
@@ -13,30 +11,35 @@ namespace lathe::detail {
 template <class T, class Layout>
 class Conv2dImpl<T, Layout, Cpu> {
  public:
-  Conv2dImpl(Cpu& /*backend*/, const ConvLayer<T>& layer) : kernel_(choose(layer)) {}
+  Conv2dImpl(Cpu& /*backend*/, const ConvLayer<T>& layer) : method_(choose(layer)) {}
 
-  Algorithm algorithm() const { return kernel_.index() == 2 ? Algorithm::winograd : Algorithm::direct; }
-
-  void run(Cpu& backend, const ConvCall<T, Layout, Host>& call) const {
-    std::visit([&](const auto& kernel) { kernel.run(backend, cpu::ConvArguments<T>(call)); }, kernel_);
-  }
+  Algorithm algorithm() const { return method_.algorithm(); }
+  Accumulation accumulation() const { return method_.accumulation(); }
+  void run(Cpu& backend, const ConvCall<T, Layout, Host>& call) const { method_.run(backend, call); }
 
  private:
   using Gemm = cpu::GemmConv<T, Layout>;
   using Depthwise = cpu::DepthwiseConv<T, Layout>;
   using Winograd = cpu::WinogradConv<T, Layout>;
-  using Kernel =
-      std::conditional_t<FloatType<T>, std::variant<Gemm, Depthwise, Winograd>, std::variant<Gemm, Depthwise>>;
+  using HalfGemm = cpu::GemmConv<T, Layout, simd::HalfDot>;
+  using HalfDepthwise = cpu::DepthwiseConv<T, Layout, simd::HalfTaps>;
+  using Method = cpu::With<cpu::With<cpu::ConvMethod<Gemm, Depthwise>, FloatType<T>, Winograd>, simd::has_half_sums<T>,
+                           HalfGemm, HalfDepthwise>;
 
-  static Kernel choose(const ConvLayer<T>& layer) {
-    if (layer.spec.depthwise()) return Depthwise(layer);
+  static Method choose(const ConvLayer<T>& layer) {
+    const ConvSpec& spec = layer.spec;
+    // Winograd saves more than F16 sums would, and loses less.
     if constexpr (FloatType<T>) {
-      if (const int tile = cpu::best_winograd_tile(layer.spec); tile > 1) return Winograd(layer, tile);
+      if (const int tile = cpu::best_winograd_tile(spec); tile > 1) return Winograd(layer, tile);
     }
-    return Gemm(layer);
+    if constexpr (simd::has_half_sums<T>) {
+      if (spec.accumulation == Accumulation::half)
+        return spec.depthwise() ? Method(HalfDepthwise(layer)) : Method(HalfGemm(layer));
+    }
+    return spec.depthwise() ? Method(Depthwise(layer)) : Method(Gemm(layer));
   }
 
-  Kernel kernel_;
+  Method method_;
 };
 
 }  // namespace lathe::detail

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lathe/cpu/backend.hpp"
 #include "lathe/cpu/convolution/depthwise.hpp"
+#include "lathe/cpu/convolution/method.hpp"
 #include "lathe/ops/depthwise_conv2d.hpp"
 
 namespace lathe::detail {
@@ -9,16 +9,25 @@ namespace lathe::detail {
 template <class T, class Layout>
 class DepthwiseConv2dImpl<T, Layout, Cpu> {
  public:
-  DepthwiseConv2dImpl(Cpu& /*backend*/, const ConvLayer<T>& layer) : kernel_(layer) {}
+  DepthwiseConv2dImpl(Cpu& /*backend*/, const ConvLayer<T>& layer) : method_(choose(layer)) {}
 
-  Algorithm algorithm() const { return Algorithm::direct; }
-
-  void run(Cpu& backend, const ConvCall<T, Layout, Host>& call) const {
-    kernel_.run(backend, cpu::ConvArguments<T>(call));
-  }
+  Algorithm algorithm() const { return method_.algorithm(); }
+  Accumulation accumulation() const { return method_.accumulation(); }
+  void run(Cpu& backend, const ConvCall<T, Layout, Host>& call) const { method_.run(backend, call); }
 
  private:
-  cpu::DepthwiseConv<T, Layout> kernel_;
+  using Depthwise = cpu::DepthwiseConv<T, Layout>;
+  using HalfDepthwise = cpu::DepthwiseConv<T, Layout, simd::HalfTaps>;
+  using Method = cpu::With<cpu::ConvMethod<Depthwise>, simd::has_half_sums<T>, HalfDepthwise>;
+
+  static Method choose(const ConvLayer<T>& layer) {
+    if constexpr (simd::has_half_sums<T>) {
+      if (layer.spec.accumulation == Accumulation::half) return HalfDepthwise(layer);
+    }
+    return Depthwise(layer);
+  }
+
+  Method method_;
 };
 
 }  // namespace lathe::detail

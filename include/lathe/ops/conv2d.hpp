@@ -17,6 +17,7 @@ struct Conv2dParams {
   Algorithm algorithm = Algorithm::automatic;
   /// The input's likely height and width, or 0. It guides the choice of algorithm; other sizes stay correct.
   Size2d expected_size = 0;
+  Accumulation accumulation = Accumulation::full;
 };
 
 namespace detail {
@@ -39,8 +40,8 @@ inline ConvSpec make_conv_spec(Check& check, const Conv2dParams& params, const O
              params.groups);
   check.enumerator("algorithm", params.algorithm, Algorithm::winograd);
   check.that(params.algorithm != Algorithm::winograd || (type.floating && spec.suits_winograd()),
-             "algorithm winograd needs floats, a 3x3 filter, stride 1, dilation 1 and 1 group, got ", type.name, ", ",
-             spec.window.size, ", ", params.stride, ", ", params.dilation, " and ", params.groups);
+             "algorithm winograd needs floats, a 3x3 or 5x5 filter, stride 1, dilation 1 and 1 group, got ", type.name,
+             ", ", spec.window.size, ", ", params.stride, ", ", params.dilation, " and ", params.groups);
   if (params.expected_size != 0) check_positive(check, "expected_size", params.expected_size);
   return spec;
 }

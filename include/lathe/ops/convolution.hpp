@@ -17,10 +17,24 @@ namespace lathe {
 enum class Algorithm : std::uint8_t {
   automatic,  ///< The fastest that keeps the error bounds.
   direct,     ///< The plain sum of products, by GEMM or by the depthwise kernels.
-  winograd,   ///< For floats with a 3x3 window, stride 1, no dilation and one group. Spreads a NaN over its tile.
+  winograd,  ///< For floats with a 3x3 or 5x5 window, stride 1, no dilation and one group. Spreads a NaN over its tile.
+};
+
+/// The precision in which a convolution sums.
+enum class Accumulation : std::uint8_t {
+  full,  ///< F32, or exact integers.
+  /// For F16 alone: allows F16 sums where the hardware is twice as fast with them. They lose 13 bits, and overflow
+  /// past 65504.
+  half,
 };
 
 namespace detail {
+
+inline bool check_accumulation(Check& check, Accumulation accumulation, const TypeInfo& type) {
+  return check.enumerator("accumulation", accumulation, Accumulation::half) &&
+         check.that(accumulation == Accumulation::full || type.name == F16::name, "accumulation half needs F16, got ",
+                    type.name);
+}
 
 /// A convolution's parameters after validation. A depthwise convolution has one group for each input channel.
 struct ConvSpec {
@@ -32,11 +46,14 @@ struct ConvSpec {
   LayerQuantization quantization;
   Algorithm algorithm = Algorithm::automatic;
   Size2d expected_size = 0;
+  Accumulation accumulation = Accumulation::full;
 
   bool depthwise() const { return groups == input_channels && groups > 1; }
 
   /// All but the type.
-  bool suits_winograd() const { return window.size == 3 && window.stride == 1 && window.dilation == 1 && groups == 1; }
+  bool suits_winograd() const {
+    return (window.size == 3 || window.size == 5) && window.stride == 1 && window.dilation == 1 && groups == 1;
+  }
 };
 
 /// A convolution's checked arguments, from which a back end packs.
@@ -86,6 +103,7 @@ inline constexpr std::string_view operator_name{};
 ///     Impl(Backend&, ConvLayer<T>);
 ///     void run(Backend&, const ConvCall<T, Layout, Memory>&) const;
 ///     Algorithm algorithm() const;
+///     Accumulation accumulation() const;  // If it has F16 sums.
 template <class T, class Layout, class Backend, class Params, class Impl>
 class Convolution {
  public:
@@ -136,6 +154,12 @@ class Convolution {
   /// What the constructor chose; never `automatic`.
   Algorithm algorithm() const { return impl_.algorithm(); }
 
+  /// `half` only if the parameters allowed it and the back end took the offer.
+  Accumulation accumulation() const {
+    if constexpr (requires { impl_.accumulation(); }) return impl_.accumulation();
+    return Accumulation::full;
+  }
+
   /// y = activation(filter * x + bias)
   template <InputOf<T, Layout, Backend> X, OutputOf<T, Layout, Backend> Y>
   void operator()(Backend& backend, const X& x, Y&& y) const {
@@ -159,6 +183,8 @@ class Convolution {
                                  std::span<const Bias<T>> bias, const LayerQuantization& quantization) {
     ConvSpec spec = make_conv_spec(check, params, filter.size(), TypeInfo::of<T>());
     spec.quantization = quantization;
+    spec.accumulation = params.accumulation;
+    check_accumulation(check, params.accumulation, TypeInfo::of<T>());
     const ScaleProduct rule = std::same_as<W, QASYMM8> ? ScaleProduct::rounded : ScaleProduct::exact;
     return {spec, read_weights<T>(check, filter, bias, params.activation, quantization, rule)};
   }

@@ -14,6 +14,7 @@ struct DepthwiseConv2dParams {
   /// Output channel `c * multiplier + m` reads input channel `c`.
   std::int64_t multiplier = 1;
   Activation activation{};
+  Accumulation accumulation = Accumulation::full;
 };
 
 namespace detail {

@@ -1,6 +1,7 @@
 // The one form in which back ends receive a filter, its bias and its rescaling, whatever the caller's type and order.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <span>
@@ -99,6 +100,8 @@ Weights<T> read_weights(Check& check, const Filter<W>& filter, std::span<const B
   }
 
   if constexpr (FloatType<T>) {
+    // Some kernels multiply padding by the weights and others skip it, which is the same for finite weights alone.
+    check.that(std::ranges::all_of(weights.values, is_finite), "the filter must be finite in ", T::name);
     weights.clamp = {activation.lower(), activation.upper()};
   } else {
     weights.clamp = stored_bounds<T>(activation, quantization.output);

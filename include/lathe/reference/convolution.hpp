@@ -36,9 +36,12 @@ class DotProduct {
     for (std::int64_t i = 0; i < count; ++i) add((widen(x[i * stride]) - zero_point) * widen(w[i]));
   }
 
-  Expected result() const {
+  Expected result(Accumulation accumulation = Accumulation::full) const {
     if constexpr (FloatType<T>) {
-      const double bound = (2 * std::sqrt(widen(weights_->depth())) + 8) * u * magnitude_;
+      const double terms = widen(weights_->depth());
+      const double growth = (2 * std::sqrt(terms) + 8) * magnitude_;
+      // Among F16's denormals, each addition may be off by half of the smallest.
+      const double bound = accumulation == Accumulation::half ? growth * 0x1p-11 + terms * 0x1p-25 : growth * u;
       return roughly<T>(sum_, bound, real_bounds(weights_->clamp));
     } else {
       return stored(rescale(static_cast<std::int32_t>(sum_), weights_->multipliers[channel_]),
@@ -80,7 +83,7 @@ class GroupedConvolution {
         }
       }
       if (residual) sum.add(widen((*residual)[p]));
-      return sum.result();
+      return sum.result(layer->spec.accumulation);
     };
   }
 

@@ -17,6 +17,10 @@ namespace lathe::detail::inline LATHE_ISA::simd {
 template <ComputeType T>
 using DotFor = std::conditional_t<FloatType<T>, simd::FloatDot, simd::IntegerDot>;
 
+/// Whether `HalfDot` and `HalfTaps` exist, and serve this type.
+template <ComputeType T>
+inline constexpr bool has_half_sums = std::is_same_v<T, F16> && !std::is_void_v<simd::HalfDot>;
+
 template <ComputeType T>
 using TapsFor = std::conditional_t<FloatType<T>, simd::FloatTaps, simd::IntegerTaps>;
 

@@ -22,9 +22,10 @@ template <int most = vector_bytes, int least = 1>
 LATHE_INLINE void copy_short(void* destination, const void* source, int bytes) {
   constexpr int part = std::max(most / 2, least);
   if (bytes >= part) {
+    // The minimum changes nothing, but shows gcc that the second move stays in bounds.
+    const unsigned last = std::min(static_cast<unsigned>(bytes - part), unsigned{part});
     std::memcpy(destination, source, part);
-    std::memcpy(static_cast<char*>(destination) + (bytes - part), static_cast<const char*>(source) + (bytes - part),
-                part);
+    std::memcpy(static_cast<char*>(destination) + last, static_cast<const char*>(source) + last, part);
   } else if constexpr (part > least) {
     copy_short<part, least>(destination, source, bytes);
   }

@@ -14,7 +14,13 @@
 #include "lathe/simd/isa.hpp"
 
 /// For the small functions of an inner loop: one call left in it would spill every accumulator.
-#define LATHE_INLINE [[gnu::always_inline]] inline
+#define LATHE_INLINE LATHE_INLINE_BODY inline
+#ifdef __clang__  // Its `flatten` reaches one level deep, so each level repeats it.
+#define LATHE_INLINE_BODY __attribute__((always_inline, flatten))
+#else
+#define LATHE_INLINE_BODY __attribute__((always_inline))
+#endif
+
 /// For a function that holds an inner loop: all that it calls is inlined, and it has the registers to itself.
 #define LATHE_KERNEL [[gnu::flatten, gnu::noinline]]
 
@@ -50,7 +56,7 @@ using Constant = std::integral_constant<int, value>;
 template <int count, class Body>
 LATHE_INLINE void unroll(const Body& body) {
   [&]<int... i>(std::integer_sequence<int, i...>)
-      __attribute__((always_inline)) { (body(Constant<i>{}), ...); }(std::make_integer_sequence<int, count>{});
+      LATHE_INLINE_BODY { (body(Constant<i>{}), ...); }(std::make_integer_sequence<int, count>{});
 }
 
 /// An array that `int` indexes. Like a vector, it starts out uninitialised.

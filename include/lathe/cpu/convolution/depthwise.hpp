@@ -7,20 +7,24 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-template <class T, class Layout>
+template <class T, class Layout, class Taps = simd::TapsFor<T>>
 class DepthwiseConv {
  public:
+  static constexpr Algorithm algorithm = Algorithm::direct;
+  static constexpr Accumulation accumulation = Taps::narrow_sums ? Accumulation::half : Accumulation::full;
+
   explicit DepthwiseConv(const ConvLayer<T>& layer) : filter_(layer) {}
 
   void run(Cpu& cpu, const ConvArguments<T>& call) const {
     const auto outputs = static_cast<double>(call.batch * call.window.outputs() * filter_.channels);
     Launch launch(cpu, filter_.slide.size > 1 ? "depthwise sliding" : "depthwise by taps",
                   outputs * static_cast<double>(call.window.taps() + 8));
-    std::conditional_t<std::same_as<Layout, NHWC>, DepthwiseNhwc<T>, DepthwiseNchw<T>>::run(launch, filter_, call);
+    std::conditional_t<std::same_as<Layout, NHWC>, DepthwiseNhwc<T, Taps>, DepthwiseNchw<T, Taps>>::run(launch, filter_,
+                                                                                                        call);
   }
 
  private:
-  DepthwiseFilter<T, Layout> filter_;
+  DepthwiseFilter<T, Layout, Taps> filter_;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -9,9 +9,8 @@
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
 /// A depthwise filter, cut into tracks and packed as `DepthwiseTiles` describes.
-template <class T, class Layout>
+template <class T, class Layout, class Taps>
 struct DepthwiseFilter {
-  using Taps = simd::TapsFor<T>;
   using Element = typename T::storage;
   static constexpr bool nhwc = std::same_as<Layout, NHWC>;
 
@@ -28,7 +27,7 @@ struct DepthwiseFilter {
   std::int64_t tracks, words;
   Element padding;
   Epilogue<T> epilogue;
-  Packed<typename Taps::Value> weights;
+  Packed<typename Taps::Weight> weights;
 
   explicit DepthwiseFilter(const ConvLayer<T>& layer)
       : channels(layer.spec.output_channels),
@@ -61,30 +60,33 @@ struct DepthwiseFilter {
 
   std::int64_t table_size() const { return words * Taps::depth * slide.cells(Taps::outputs); }
 
-  /// Calls `locate(track)` for a function from a cell to its address, and fills the table with those.
+  /// For the tracks of some words, calls `locate(track)` for a function from a cell to its address, and fills the table
+  /// with those.
   template <class Locate>
-  void fill_table(const Element** table, const Locate& locate) const {
+  void fill_table(const Element** table, Range some_words, const Locate& locate) const {
     const int cells = slide.cells(Taps::outputs);
-    for (std::int64_t track = 0; track < words * Taps::depth; ++track) {
-      const auto address = locate(track);
-      const Element** const entries = table + track / Taps::depth * cells * Taps::depth + track % Taps::depth;
+    for (std::int64_t i = 0; i < some_words.size() * Taps::depth; ++i) {
+      const auto address = locate(some_words.begin * Taps::depth + i);
+      const Element** const entries = table + i / Taps::depth * cells * Taps::depth + i % Taps::depth;
       for (int cell = 0; cell < cells; ++cell) entries[cell * Taps::depth] = address(cell);
     }
   }
 
   /// The arguments of the kernel that belong to the filter, from one channel on. In NHWC that is channel 0.
   template <class Out>
-  DepthwiseTiles<T, Out> tiles(const Element* const* table, std::int64_t channel) const {
+  DepthwiseTiles<T, Taps, Out> tiles(const Element* const* table, Range some_words, std::int64_t channel) const {
+    const std::int64_t word_values = slide.size * Taps::depth * (nhwc ? Taps::width : 1);
     return {.table = table,
-            .words = words,
-            .weights = weights.data() + channel * words * slide.size * Taps::depth,
+            .words = some_words.size(),
+            .weight_step = words * word_values,
+            .weights = weights.data() + (channel * words + some_words.begin) * word_values,
             .bias = epilogue.bias() + channel};
   }
 
  private:
   void pack(const Weights<T>& source) {
     constexpr std::int64_t width = nhwc ? Taps::width : 1;
-    weights = Packed<typename Taps::Value>(round_up(channels, width) * words * slide.size * Taps::depth);
+    weights = Packed<typename Taps::Weight>(round_up(channels, width) * words * slide.size * Taps::depth);
     for (std::int64_t start = 0; start < channels; start += width) {
       const std::int64_t first = std::min(start, std::max<std::int64_t>(channels - width, 0));
       for (std::int64_t track = 0; track < tracks; ++track) {

@@ -15,10 +15,10 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-template <class T>
+template <class T, class Taps>
 class DepthwiseNchw {
  public:
-  static void run(Launch& launch, const DepthwiseFilter<T, NCHW>& filter, const ConvArguments<T>& call) {
+  static void run(Launch& launch, const DepthwiseFilter<T, NCHW, Taps>& filter, const ConvArguments<T>& call) {
     const DepthwiseNchw plan(launch, filter, call);
     launch.reserve(plan.scratch_);
     launch.run(call.batch * plan.channels_.parts() * plan.bands_.parts(),
@@ -26,7 +26,6 @@ class DepthwiseNchw {
   }
 
  private:
-  using Taps = simd::TapsFor<T>;
   using Element = typename T::storage;
   using Sum = typename Taps::Sum;
   static constexpr std::int64_t sheet_budget = 16384 / sizeof(Sum);
@@ -37,7 +36,7 @@ class DepthwiseNchw {
     std::int64_t planes, rows, columns;
   };
 
-  DepthwiseNchw(const Launch& launch, const DepthwiseFilter<T, NCHW>& filter, const ConvArguments<T>& call)
+  DepthwiseNchw(const Launch& launch, const DepthwiseFilter<T, NCHW, Taps>& filter, const ConvArguments<T>& call)
       : filter_(&filter), call_(&call) {
     const auto& [h, w] = call.window;
     columns_ = Partition::at_most(w.output, 256, Taps::width);
@@ -56,13 +55,14 @@ class DepthwiseNchw {
     block_rows_ = Partition::at_most(class_rows, sheet_budget / row_cells, Taps::outputs).largest();
     sheet_size_ = filter.slide.cells(static_cast<int>(block_rows_)) * pitch_;
     planes_ = std::clamp<std::int64_t>(sheet_budget / (sheets_ * sheet_size_), 1, filter.channels);
+    sheet_stride_ = planes_ * sheet_size_ + simd::lanes<Element>;  // A copy may spill into the gap.
     sum_stride_ = block_rows_ * columns + Taps::width;
 
     channels_ = Partition(filter.channels, ceil_div(launch.tasks_wanted(), call.batch));
     bands_ = Partition(h.output, ceil_div(launch.tasks_wanted(), call.batch * channels_.parts()),
                        block_rows_ * filter.spacing);
     table_ = scratch_.add<const Element*>(filter.table_size() * (block_rows_ / Taps::outputs));
-    stage_ = scratch_.add<Element>(planes_ * sheets_ * sheet_size_ + pitch_ + simd::lanes<Element>);
+    stage_ = scratch_.add<Element>(sheets_ * sheet_stride_ + pitch_ + simd::lanes<Element>);
     sums_ = scratch_.add<Sum>(planes_ * sum_stride_);
   }
 
@@ -74,8 +74,8 @@ class DepthwiseNchw {
     const std::int64_t spacing = filter_->spacing;
     fill_tables(scratch);
 
-    // When a plane is one block, all blocks have their padding in the same cells, which need filling only once.
-    const bool whole_planes = columns_.parts() == 1 && spacing == 1 && band.size() <= block_rows_;
+    const bool whole_planes = spacing == 1 && band.size() <= block_rows_;
+    bool fresh = true;
     for (std::int64_t c = channels.begin; c < channels.end; c += planes_) {
       for (std::int64_t top = band.begin; top < band.end; top += block_rows_ * spacing) {
         for (std::int64_t row = top; row < std::min(top + spacing, band.end); ++row) {
@@ -84,7 +84,10 @@ class DepthwiseNchw {
                               std::min(planes_, channels.end - c),
                               std::min(block_rows_, ceil_div(band.end - row, spacing)),
                               columns_[part].size()};
-            stage(block, scratch[stage_], !whole_planes || c == channels.begin);
+            // Blocks as wide as the plane have their left and right padding in the same cells.
+            if (std::exchange(fresh, false) || columns_.parts() > 1)
+              fill_line(scratch[stage_], sheets_ * sheet_stride_, filter_->padding);
+            stage(block, scratch[stage_], !whole_planes);
             convolve(block, scratch);
           }
         }
@@ -95,48 +98,75 @@ class DepthwiseNchw {
   /// One table for each tile of a block's height. They point into the sheets, and so serve every block.
   void fill_tables(Scratch scratch) const {
     for (std::int64_t tile = 0; tile < block_rows_ / Taps::outputs; ++tile) {
-      filter_->fill_table(scratch[table_] + tile * filter_->table_size(), [&](std::int64_t track) {
+      filter_->fill_table(scratch[table_] + tile * filter_->table_size(), {0, filter_->words}, [&](std::int64_t track) {
         const auto [ky, kx] = filter_->first_tap(track);
-        const Element* const top = scratch[stage_] + (ky * phases_ + kx % phases_) * planes_ * sheet_size_ +
+        const Element* const top = scratch[stage_] + (ky * phases_ + kx % phases_) * sheet_stride_ +
                                    kx / phases_ * shift_ + tile * Taps::outputs * filter_->slide.stride * pitch_;
         return [top, pitch = pitch_](int cell) { return top + cell * pitch; };
       });
     }
   }
 
-  void stage(const Block& block, Element* sheets, bool refill) const {
+  /// Copies a block's real cells into sheets that hold padding, or with `stale` another block's rows.
+  void stage(const Block& block, Element* sheets, bool stale) const {
     const auto& [h, w] = call_->window;
-    const DepthwiseFilter<T, NCHW>& filter = *filter_;
-    if (refill) fill_line(sheets, planes_ * sheets_ * sheet_size_, filter.padding);
-
-    // A sheet is itself a strided window of one tap over the input.
+    const DepthwiseFilter<T, NCHW, Taps>& filter = *filter_;
+    // Along each axis, a sheet is itself a strided window of one tap over the input.
     const auto real = [](const WindowAxis& axis, std::int64_t first, std::int64_t step, std::int64_t count) {
       return WindowAxis{.input = axis.input, .output = count, .stride = step, .before = -first}.real_outputs(0);
     };
     const std::int64_t row_step = filter.cell_step(h);
-    for (std::int64_t sheet = 0; sheet < sheets_; ++sheet) {
-      const std::int64_t top = h.cell(block.first.h, sheet / phases_);
-      const std::int64_t left = w.cell(block.first.w, sheet % phases_);
-      const Range rows = real(h, top, row_step, filter.slide.cells(static_cast<int>(block.rows)));
-      const Range columns = real(w, left, w.stride, block.columns + overlap_);
-      if (rows.empty() || columns.empty()) continue;
-      const Element* const source =
-          call_->x.at({block.first.n, top + rows.begin * row_step, left + columns.begin * w.stride, 0});
-      for (std::int64_t plane = 0; plane < block.planes; ++plane) {
-        const std::int64_t channel =
-            filter.multiplier == 1 ? block.first.c + plane : (block.first.c + plane) / filter.multiplier;
-        copy_lines<Element>({sheets + (sheet * planes_ + plane) * sheet_size_ + rows.begin * pitch_ + columns.begin,
-                             pitch_, source + channel * call_->x.strides.c, row_step * call_->x.strides.h, rows.size(),
-                             columns.size(), w.stride, call_->x.end, filter.padding});
+    const std::int64_t height = filter.slide.cells(static_cast<int>(block.rows));
+
+    for (std::int64_t ky = 0; ky < sheets_ / phases_; ++ky, sheets += phases_ * sheet_stride_) {
+      const std::int64_t top = h.cell(block.first.h, ky);
+      const Range rows = real(h, top, row_step, height);
+      for (std::int64_t i = 0; stale && rows.size() < height && i < phases_ * planes_; ++i) {
+        Element* const sheet = sheets + i / planes_ * sheet_stride_ + i % planes_ * sheet_size_;
+        std::fill_n(sheet, rows.begin * pitch_, filter.padding);
+        std::fill_n(sheet + rows.end * pitch_, (height - rows.end) * pitch_, filter.padding);
+      }
+      const auto lines_of = [&](std::int64_t phase) -> LineCopy<Element> {
+        const std::int64_t left = w.cell(block.first.w, phase);
+        const Range columns = real(w, left, w.stride, block.columns + overlap_);
+        if (rows.empty() || columns.empty()) return {};
+        return {sheets + phase * sheet_stride_ + rows.begin * pitch_ + columns.begin,
+                pitch_,
+                call_->x.at({block.first.n, top + rows.begin * row_step, left + columns.begin * w.stride, 0}),
+                row_step * call_->x.strides.h,
+                rows.size(),
+                columns.size(),
+                w.stride,
+                call_->x.end,
+                filter.padding};
+      };
+      for (std::int64_t phase = 0; phase < phases_; ++phase) {
+        LineCopy<Element> copy = lines_of(phase);
+        if (w.stride == 2 && phases_ == 2 && phase == 0 && copy.absorb(lines_of(1))) ++phase;
+        if (copy.lines > 0) copy_planes(block, copy);
       }
     }
   }
 
+  /// Repeats a copy from channel 0 for each plane of the block.
+  void copy_planes(const Block& block, LineCopy<Element> copy) const {
+    const std::int64_t multiplier = filter_->multiplier;
+    const Element* const origin = copy.source;
+    copy.planes = multiplier == 1 ? block.planes : 1;
+    copy.destination_plane = sheet_size_;
+    copy.source_plane = call_->x.strides.c;
+    for (std::int64_t plane = 0; plane < block.planes; plane += copy.planes, copy.destination += sheet_size_) {
+      copy.source = origin + (block.first.c + plane) / multiplier * copy.source_plane;
+      copy_lines(copy);
+    }
+  }
+
   void convolve(const Block& block, Scratch scratch) const {
-    const DepthwiseFilter<T, NCHW>& filter = *filter_;
+    const DepthwiseFilter<T, NCHW, Taps>& filter = *filter_;
     const auto slide = [&]<class Out>(Matrix<Out> result, std::int64_t plane_stride, const Bounds<float>* clamp) {
       for (std::int64_t row = 0; row < block.rows; row += Taps::outputs) {
-        auto t = filter.template tiles<Out>(scratch[table_] + row / Taps::outputs * filter.table_size(), block.first.c);
+        auto t = filter.template tiles<Out>(scratch[table_] + row / Taps::outputs * filter.table_size(),
+                                            {0, filter.words}, block.first.c);
         t.length = block.columns;
         t.outputs = static_cast<int>(std::min<std::int64_t>(block.rows - row, Taps::outputs));
         t.tiles = {0, block.planes};
@@ -177,11 +207,11 @@ class DepthwiseNchw {
     }
   }
 
-  const DepthwiseFilter<T, NCHW>* filter_;
+  const DepthwiseFilter<T, NCHW, Taps>* filter_;
   const ConvArguments<T>* call_;
   Partition channels_, bands_, columns_;
   std::int64_t phases_ = 1, shift_ = 0, overlap_ = 0;
-  std::int64_t sheets_ = 1, pitch_ = 0, sheet_size_ = 0;  // In scratch: [sheet][plane][row][pitch].
+  std::int64_t sheets_ = 1, pitch_ = 0, sheet_size_ = 0, sheet_stride_ = 0;  // In scratch: [sheet][plane][row][pitch].
   std::int64_t planes_ = 1, block_rows_ = 0, sum_stride_ = 0;
 
   ScratchPlan scratch_;

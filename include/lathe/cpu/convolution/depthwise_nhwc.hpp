@@ -10,10 +10,10 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-template <class T>
+template <class T, class Taps>
 class DepthwiseNhwc {
  public:
-  static void run(Launch& launch, const DepthwiseFilter<T, NHWC>& filter, const ConvArguments<T>& call) {
+  static void run(Launch& launch, const DepthwiseFilter<T, NHWC, Taps>& filter, const ConvArguments<T>& call) {
     const DepthwiseNhwc plan(launch, filter, call);
     launch.reserve(plan.scratch_);
     launch.run(call.batch * plan.rows_.parts() * plan.columns_.parts(),
@@ -21,7 +21,6 @@ class DepthwiseNhwc {
   }
 
  private:
-  using Taps = simd::TapsFor<T>;
   using Element = typename T::storage;
   using Sum = typename Taps::Sum;
 
@@ -32,7 +31,7 @@ class DepthwiseNhwc {
     std::int64_t row_stride, pixel_stride;
   };
 
-  DepthwiseNhwc(const Launch& launch, const DepthwiseFilter<T, NHWC>& filter, const ConvArguments<T>& call)
+  DepthwiseNhwc(const Launch& launch, const DepthwiseFilter<T, NHWC, Taps>& filter, const ConvArguments<T>& call)
       : filter_(&filter), call_(&call), staged_(filter.multiplier > 1 || filter.channels < Taps::width) {
     const auto& [h, w] = call.window;
     const std::int64_t channels = filter.channels;
@@ -104,11 +103,17 @@ class DepthwiseNhwc {
   /// `count` outputs of one row, from `first` on and `spacing` apart.
   void run_line(const Source& source, Position first, std::int64_t count, Scratch scratch) const {
     const auto& [h, w] = call_->window;
-    const DepthwiseFilter<T, NHWC>& filter = *filter_;
+    const DepthwiseFilter<T, NHWC, Taps>& filter = *filter_;
     const std::int64_t tile_width = Taps::outputs * filter.spacing;
     const std::int64_t tile_extent = (tile_width - filter.spacing) * w.stride + w.extent();
     const std::int64_t step = filter.cell_step(w);
-    const bool rows_inside = h.cell(first.h) >= 0 && h.cell(first.h) + h.extent() <= h.input;
+
+    // Floats skip the rows of padding. 8-bit sums need them, as the bias expects a zero point under every tap.
+    const Range real_rows = h.real_taps(first.h);
+    const bool rows_inside = FloatType<T> || real_rows.size() == h.size;
+    const std::int64_t row_tracks = w.size / filter.slide.size;
+    const Range words =
+        FloatType<T> ? Range{real_rows.begin * row_tracks, real_rows.end * row_tracks} : Range{0, filter.words};
 
     while (count > 0) {
       // A table without padding serves all the tiles up to the next that has some.
@@ -117,7 +122,7 @@ class DepthwiseNhwc {
       if (rows_inside && w.cell(first.w) >= 0 && room > 0) {
         tiles = std::max<std::int64_t>(std::min(room / (tile_width * w.stride) + 1, count / Taps::outputs), 1);
       }
-      filter.fill_table(scratch[table_], [&](std::int64_t track) {
+      filter.fill_table(scratch[table_], words, [&](std::int64_t track) {
         const auto [ky, kx] = filter.first_tap(track);
         const std::int64_t row = h.cell(first.h, ky) - source.rows.begin;
         const std::int64_t start = w.cell(first.w, kx) - source.columns.begin;
@@ -129,20 +134,20 @@ class DepthwiseNhwc {
         };
       });
       const int outputs = static_cast<int>(std::min<std::int64_t>(count, Taps::outputs));
-      run_tiles(first, tiles, outputs, tile_width * w.stride * source.pixel_stride, scratch);
+      run_tiles(first, words, tiles, outputs, tile_width * w.stride * source.pixel_stride, scratch);
       first.w += tiles * tile_width;
       count -= tiles * outputs;
     }
   }
 
-  void run_tiles(const Position& first, std::int64_t tiles, int outputs, std::int64_t input_step,
+  void run_tiles(const Position& first, Range words, std::int64_t tiles, int outputs, std::int64_t input_step,
                  Scratch scratch) const {
-    const DepthwiseFilter<T, NHWC>& filter = *filter_;
+    const DepthwiseFilter<T, NHWC, Taps>& filter = *filter_;
     const auto line = [&]<class E>(const Image<E>& image) {
       return image.data == nullptr ? Matrix<E>{} : Matrix<E>{image.at(first), image.strides.w * filter.spacing};
     };
     const auto slide = [&]<class Out>(Matrix<Out> result, Range part, const Bounds<float>* clamp) {
-      auto t = filter.template tiles<Out>(scratch[table_], 0);
+      auto t = filter.template tiles<Out>(scratch[table_], words, 0);
       t.length = filter.channels;
       t.outputs = outputs;
       t.tiles = part;
@@ -169,7 +174,7 @@ class DepthwiseNhwc {
     }
   }
 
-  const DepthwiseFilter<T, NHWC>* filter_;
+  const DepthwiseFilter<T, NHWC, Taps>* filter_;
   const ConvArguments<T>* call_;
   bool staged_;
   Partition rows_, columns_;

@@ -26,16 +26,15 @@ struct Slide {
 inline constexpr std::array slides{Slide{1, 1}, Slide{3, 1}, Slide{3, 2}, Slide{5, 1}, Slide{5, 2}, Slide{7, 1}};
 
 /// Equally spaced tiles: along a row in NHWC, from plane to plane in NCHW.
-template <class T, class Out>
+template <class T, class Taps, class Out>
 struct DepthwiseTiles {
-  using Taps = simd::TapsFor<T>;
-
   /// [track / depth][cell][track % depth], for the first vector of tile 0.
   const typename T::storage* const* table = nullptr;
-  std::int64_t words = 0;  ///< Tracks, counted in steps of `Taps::depth`.
+  std::int64_t words = 0;        ///< Tracks, counted in steps of `Taps::depth`.
+  std::int64_t weight_step = 0;  ///< From one vector's weights to the next in NHWC, from one tile's in NCHW.
 
   /// NHWC: [vector][word][tap][lane][track % depth]. NCHW: [tile][word][tap][track % depth].
-  const typename Taps::Value* weights = nullptr;
+  const typename Taps::Weight* weights = nullptr;
   const typename Taps::Sum* bias = nullptr;
 
   std::int64_t length = 0;  ///< Along the lanes. Unless it is under one vector, nothing past it is touched.
@@ -47,46 +46,52 @@ struct DepthwiseTiles {
   const Bounds<float>* clamp = nullptr;
 };
 
-template <class T, class Layout, int size, int stride, class Out>
-LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Out>& arguments) {
-  using Taps = simd::TapsFor<T>;
+template <class Layout, int size, int stride, class T, class Taps, class Out>
+LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
   using Sum = typename Taps::Sum;
-  using Operand = simd::Vec<typename Taps::Value>;
+  using Operand = decltype(Taps::broadcast(nullptr));
   constexpr bool nhwc = std::same_as<Layout, NHWC>;
   constexpr int lanes = simd::lanes<Sum>;
   constexpr int vectors = Taps::width / lanes;
   constexpr int cells = Slide{size, stride}.cells(Taps::outputs);
   constexpr int tap_values = Taps::depth * (nhwc ? Taps::width : 1);
-  const DepthwiseTiles<T, Out> t = arguments;  // A copy that no store can alias.
+  const DepthwiseTiles<T, Taps, Out> t = arguments;  // A copy that no store can alias.
   const std::int64_t last = std::max<std::int64_t>(t.length - Taps::width, 0);
 
   for (std::int64_t tile = t.tiles.begin; tile < t.tiles.end; ++tile) {
-    const auto* weights = t.weights;
     for (std::int64_t start = 0; start < t.length; start += Taps::width) {
       const std::int64_t i = std::min(start, last);  // The last vector steps back over the one before it.
       const std::int64_t offset = tile * t.input_step + i;
-      if constexpr (!nhwc) weights = t.weights + tile * t.words * size * tap_values;
+      const auto* weights = t.weights + (nhwc ? start / Taps::width : tile) * t.weight_step;
 
       simd::Array<typename Taps::Sums, Taps::outputs> sums;
-      const auto each = [&](const auto& body) {
+      const auto each = [&](const auto& body) LATHE_INLINE_BODY {
         simd::unroll<Taps::outputs * vectors>(
             [&](int k) { body(sums[k / vectors][k % vectors], k / vectors, k % vectors * lanes); });
       };
-      each([&](auto& sum, int /*output*/, int lane) {
-        sum = nhwc ? simd::load<Sum>(t.bias + i + lane) : simd::Vec<Sum>(t.bias[tile]);
-      });
+      const auto bias = [&](int lane) {
+        return nhwc ? simd::load<Sum>(t.bias + i + lane) : simd::Vec<Sum>(t.bias[tile]);
+      };
+      each([&](auto& sum, int /*output*/, int lane) { sum = Taps::narrow_sums ? simd::Vec<Sum>(Sum{0}) : bias(lane); });
 
       const auto* table = t.table;
       for (std::int64_t word = 0; word < t.words; ++word, table += cells * Taps::depth, weights += size * tap_values) {
         simd::Array<Operand, size> w;
         simd::unroll<size>([&](int tap) {
-          w[tap] = nhwc ? simd::load<typename Taps::Value>(weights + tap * tap_values)
-                        : Taps::broadcast(weights + tap * tap_values);
+          w[tap] = nhwc ? Taps::load_weights(weights + tap * tap_values) : Taps::broadcast(weights + tap * tap_values);
         });
-        simd::unroll<cells>([&](auto cell) {
+        const auto load = [&](int cell) LATHE_INLINE_BODY {
           simd::Array<const typename T::storage*, Taps::depth> sources;
           simd::unroll<Taps::depth>([&](int d) { sources[d] = table[cell * Taps::depth + d] + offset; });
-          const Operand x = Taps::load(sources);
+          return Taps::load(sources);
+        };
+        // Where registers allow, each input is loaded one step early, so that an in-order core does not wait for it.
+        constexpr int ahead = simd::registers == 32 && size < 7 ? 1 : 0;
+        simd::Array<Operand, 2> inputs;
+        if constexpr (ahead > 0) inputs[0] = load(0);
+        simd::unroll<cells>([&](auto cell) {
+          if (cell + ahead < cells) inputs[(cell + ahead) % 2] = load(cell + ahead);
+          const Operand x = inputs[cell % 2];
           simd::unroll<size>([&](auto tap) {
             constexpr int first = decltype(cell)::value - decltype(tap)::value;
             if constexpr (first >= 0 && first % stride == 0 && first / stride < Taps::outputs)
@@ -95,6 +100,10 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Out>& arguments) {
         });
       }
 
+      if constexpr (Taps::narrow_sums) {
+        simd::unroll<Taps::outputs>([&](int output) { sums[output] = Taps::widen(sums[output]); });
+        each([&](auto& sum, int /*output*/, int lane) { sum += bias(lane); });
+      }
       if constexpr (FloatType<T>) {
         if (t.clamp != nullptr) {
           each([lower = simd::Floats(t.clamp->lower), upper = simd::Floats(t.clamp->upper)](
@@ -109,11 +118,11 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Out>& arguments) {
   }
 }
 
-template <class Layout, class T, class Out>
-void slide_tiles(Slide slide, const DepthwiseTiles<T, Out>& tiles) {
+template <class Layout, class T, class Taps, class Out>
+void slide_tiles(Slide slide, const DepthwiseTiles<T, Taps, Out>& tiles) {
   simd::unroll<slides.size()>([&](auto i) {
     constexpr Slide known = slides[decltype(i)::value];
-    if (slide == known) slide_tiles<T, Layout, known.size, known.stride>(tiles);
+    if (slide == known) slide_tiles<Layout, known.size, known.stride>(tiles);
   });
 }
 

@@ -131,7 +131,7 @@ class Epilogue<T> {
     const simd::Shorts zero_point(static_cast<std::int16_t>(zero_point_));
     const simd::Vec<Element> lower(static_cast<Element>(clamp_.lower));
     const simd::Vec<Element> upper(static_cast<Element>(clamp_.upper));
-    const auto emit = [&](std::int64_t row, std::int64_t column, auto count, const auto& rescaler) {
+    const auto emit = [&](std::int64_t row, std::int64_t column, auto count, const auto& rescaler) LATHE_INLINE_BODY {
       simd::Array<simd::Ints, 4> v{};
       simd::unroll<4>([&](int i) {
         if constexpr (std::is_same_v<decltype(count), int>) {

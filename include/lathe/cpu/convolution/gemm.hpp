@@ -15,9 +15,12 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-template <class T, class Layout>
+template <class T, class Layout, class Dot = simd::DotFor<T>>
 class GemmConv {
  public:
+  static constexpr Algorithm algorithm = Algorithm::direct;
+  static constexpr Accumulation accumulation = Dot::narrow_sums ? Accumulation::half : Accumulation::full;
+
   explicit GemmConv(const ConvLayer<T>& layer)
       : groups_(layer.spec.groups),
         channels_(layer.weights.size.o / groups_),
@@ -32,6 +35,7 @@ class GemmConv {
                      return values[k] + zero;
                    });
     }
+    for (std::int64_t group = 0; group < groups_; ++group) weights_.seal(group);
   }
 
   void run(Cpu& cpu, const ConvArguments<T>& call) const {
@@ -43,7 +47,6 @@ class GemmConv {
   }
 
  private:
-  using Dot = simd::DotFor<T>;
   using Element = typename T::storage;
   using Word = typename Dot::Word;
   using Sum = typename Dot::Sum;
@@ -106,7 +109,7 @@ class GemmConv {
     const std::int64_t pixel_step = nhwc ? Dot::rows : panel;
     const std::int64_t channel_step = nhwc ? panel : Dot::rows;
     const std::int64_t most_pixels =
-        nhwc ? std::max(most_rows, 2048 / words) : std::clamp<std::int64_t>(4096 / words, 256, 1024);
+        nhwc ? std::max(most_rows, 2048 / words) : std::clamp<std::int64_t>(16384 / words, 128, 1024);
     std::int64_t pixel_parts = Partition::at_most(plan.strip_pixels, most_pixels, pixel_step).parts();
     std::int64_t channel_parts = one_block ? 1 : ceil_div(channels_, 512);
 
@@ -140,6 +143,7 @@ class GemmConv {
     Extent size;
     std::int64_t group, channel;  // The first channel, within the group.
     Range words;
+    bool first, last;  // Among the blocks that the task multiplies.
     Matrix<const Word> patches;
     const Sum* corrections;
     Matrix<Sum> partial;
@@ -168,14 +172,21 @@ class GemmConv {
               group,
               channels.begin,
               {},
+              false,
+              false,
               {},
               nullptr,
               {scratch[plan.partial], plan.sum_stride},
               matrix(call.residual),
               matrix(call.y)};
-    for (std::int64_t b = 0; b < weights_.blocks().parts(); ++b) {
+    // Padding adds nothing, so blocks of it are skipped, unless it is a zero point that the bias expects to cancel.
+    const Range real = encoding_.zero() == 0 && weight_zero_ == 0 ? block.real_depth() : Range{0, depth_};
+    for (std::int64_t b = 0; !step.last; ++b) {
       step.words = weights_.blocks()[b];
       block.depth = {step.words.begin * Dot::depth, std::min(step.words.end * Dot::depth, depth_)};
+      if (block.depth.end <= real.begin) continue;
+      step.first = block.depth.begin <= real.begin;
+      step.last = block.depth.end >= real.end;
       step.patches = pack_patches(block, plan, scratch);
       if constexpr (Dot::depth == 4) {
         if (weight_zero_ != 0) {
@@ -184,6 +195,8 @@ class GemmConv {
           step.corrections = scratch[plan.corrections];
         }
       }
+      if constexpr (!nhwc)
+        arrange_for_squares<Dot>({scratch[plan.patches], plan.patch_stride}, step.words.size(), pixels.size());
       multiply_step(step, nhwc ? call.y.strides.c : 1, plan, scratch);
     }
   }
@@ -197,6 +210,13 @@ class GemmConv {
       }
       RowPacker<T, Dot>::pack(block, patches);
     } else {
+      if constexpr (std::same_as<T, F32>) {
+        // Planes a multiple of 1 KB apart crowd into a few of the cache's sets, and are better copied.
+        const std::int64_t plane = block.x.strides.c;
+        if (block.pointwise() && plane % 256 != 0 && block.pixels.size() % lanes == 0) {
+          return {block.x.at(block.first_pixel()) + block.depth.begin * plane, plane};
+        }
+      }
       ColumnPacker<T, Dot>::pack(block, patches, {scratch[plan.lines], plan.patch_stride});
     }
     return {patches.data, patches.stride};
@@ -219,24 +239,23 @@ class GemmConv {
     }
     p.row_terms = nhwc ? corrections : bias;
     p.column_terms = nhwc ? bias : corrections;
-    if (step.words.begin > 0) p.partial = {step.partial[rows.begin] + columns.begin, step.partial.stride};
+    if (!step.first) p.partial = {step.partial[rows.begin] + columns.begin, step.partial.stride};
     return p;
   }
 
   /// `y_step` is the distance between the output's columns, which is 1 but when a fully connected layer writes NCHW.
   void multiply_step(const Step& step, std::int64_t y_step, const Plan& plan, Scratch scratch) const {
-    const bool last = step.words.end * Dot::depth >= depth_;
     const bool direct = FloatType<T> && step.residual.data == nullptr && y_step == 1;
     const std::int64_t width = std::min({cached_columns<Dot>(step.words.size()), round_up(step.size.columns, panel),
                                          sums_per_pass / (2 * Dot::rows) / panel * panel});
     const Partition row_blocks = Partition::at_most(
-        step.size.rows, direct || !last ? most_rows : std::min(most_rows, sums_per_pass / width), Dot::rows);
+        step.size.rows, direct || !step.last ? most_rows : std::min(most_rows, sums_per_pass / width), Dot::rows);
 
     for (std::int64_t part = 0; part < row_blocks.parts(); ++part) {
       const Range rows = row_blocks[part];
       for (std::int64_t begin = 0; begin < step.size.columns; begin += width) {
         Range columns{begin, std::min(begin + width, step.size.columns)};
-        if (!last) {
+        if (!step.last) {
           auto p = product<Sum>(step, rows, columns);
           p.result = step.partial.from(rows.begin, begin);
           multiply<side>(p);

@@ -1,6 +1,7 @@
 // The inner loops of every matrix product.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
@@ -35,6 +36,26 @@ struct Product {
   const Bounds<float>* clamp = nullptr;
 };
 
+/// How many of its words a dot with squares multiplies that way. Under 12, regrouping the sums costs more than it
+/// saves.
+constexpr std::int64_t square_words(std::int64_t words) { return words < 12 ? 0 : words / 4 * 4; }
+
+/// The last step in packing a right operand: squares want two words of each column side by side.
+template <class Dot>
+void arrange_for_squares([[maybe_unused]] Matrix<typename Dot::Word> right, [[maybe_unused]] std::int64_t words,
+                         [[maybe_unused]] std::int64_t columns) {
+  if constexpr (Dot::squares) {
+    for (std::int64_t word = 0; word < square_words(words); word += 2) {
+      for (std::int64_t i = 0; i < columns; i += simd::lanes<std::int32_t>) {
+        const auto pairs =
+            simd::zip(simd::load<std::int32_t>(right[word] + i), simd::load<std::int32_t>(right[word + 1] + i));
+        simd::store(right[word] + i, pairs[0]);
+        simd::store(right[word + 1] + i, pairs[1]);
+      }
+    }
+  }
+}
+
 template <class Dot, simd::Side weights, int rows, int vectors>
 class GemmTile {
  public:
@@ -44,8 +65,14 @@ class GemmTile {
     const Word* right = p.right.data + span.begin / panel_width<Dot> * p.panel_stride + span.begin % panel_width<Dot>;
     for (std::int64_t column = span.begin; column < span.end; column += vectors * lanes, right += p.panel_stride) {
       GemmTile tile;
-      tile.start(p, row, column);
-      tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words);
+      if constexpr (Dot::narrow_sums) {
+        tile.each([](Sums& sums, int /*r*/, int /*v*/) { sums = Sums(Sum{0}); });
+        tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words);
+        tile.take_terms(p, row, column, [](Sums& sums, Sums term) { sums = Dot::widen(sums) + term; });
+      } else {
+        tile.take_terms(p, row, column, [](Sums& sums, Sums term) { sums = term; });
+        tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words);
+      }
       if constexpr (std::is_same_v<Sum, float>) {
         if (p.clamp != nullptr) tile.clamp(*p.clamp);
       }
@@ -61,14 +88,16 @@ class GemmTile {
   using Words = simd::Vec<Word>;
   using Sums = simd::Vec<Sum>;
   static constexpr int lanes = simd::lanes<Sum>;
+  static constexpr int even_rows = Dot::squares ? rows + rows % 2 : rows;
 
   template <class Body>
   LATHE_INLINE void each(const Body& body) {
     simd::unroll<rows * vectors>([&](int i) { body(sums_[i], i / vectors, i % vectors); });
   }
 
-  template <class Out>
-  LATHE_INLINE void start(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column) {
+  /// Calls `take(sums, what the product adds to them)`.
+  template <class Out, class Take>
+  LATHE_INLINE void take_terms(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column, const Take& take) {
     // The bias goes with the weights. The other side has terms only to cancel the zero point of byte weights.
     const Sum* const bias = weights == simd::Side::right ? p.column_terms : p.row_terms;
     const Sum* const correction = weights == simd::Side::right ? p.row_terms : p.column_terms;
@@ -76,11 +105,11 @@ class GemmTile {
       return by_column ? simd::load<Sum>(terms + column + v * lanes) : Sums(terms[row + r]);
     };
     if (p.partial.data != nullptr) {
-      each([&](Sums& sums, int r, int v) { sums = simd::load<Sum>(p.partial[row + r] + column + v * lanes); });
+      each([&](Sums& sums, int r, int v) { take(sums, simd::load<Sum>(p.partial[row + r] + column + v * lanes)); });
     } else if (bias != nullptr) {
-      each([&](Sums& sums, int r, int v) { sums = term(bias, weights == simd::Side::right, r, v); });
+      each([&](Sums& sums, int r, int v) { take(sums, term(bias, weights == simd::Side::right, r, v)); });
     } else {
-      each([](Sums& sums, int /*r*/, int /*v*/) { sums = Sums(Sum{0}); });
+      each([&](Sums& sums, int /*r*/, int /*v*/) { take(sums, Sums(Sum{0})); });
     }
     if (Dot::depth == 4 && correction != nullptr) {
       each([&](Sums& sums, int r, int v) { sums += term(correction, weights == simd::Side::left, r, v); });
@@ -89,14 +118,22 @@ class GemmTile {
 
   LATHE_INLINE void accumulate(Matrix<const Word> left, Matrix<const Word> right, std::int64_t words) {
     const Word* const end = left.data + words;
+    if constexpr (Dot::squares) {
+      if (const std::int64_t count = square_words(words); count > 0) accumulate_squares(left, right, count);
+    }
     if constexpr (Dot::span > 1) {
       for (; end - left.data >= Dot::span; left.data += Dot::span) {
         simd::Array<Words, rows> a;
         simd::unroll<rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
         simd::unroll<Dot::span>([&](auto word) {
-          simd::unroll<vectors>([&](int v) {
-            const Words b = simd::load<Word>(right.data + v * lanes);
-            simd::unroll<rows>([&](int r) { multiply_add<decltype(word)::value>(r, v, a[r], b); });
+          // Two vectors at a time: one paired load, into the last two registers.
+          constexpr int pair = std::min(vectors, 2);
+          simd::unroll<vectors / pair>([&](int i) {
+            simd::Array<Words, pair> b;
+            simd::unroll<pair>([&](int v) { b[v] = simd::load<Word>(right.data + (i * pair + v) * lanes); });
+            simd::unroll<pair * rows>([&](int k) {
+              multiply_add<decltype(word)::value>(k % rows, i * pair + k / rows, a[k % rows], b[k / rows]);
+            });
           });
           right.data += right.stride;
         });
@@ -112,6 +149,35 @@ class GemmTile {
     }
   }
 
+  /// Rows go in pairs, an odd one with itself. Moves both operands on by `words`.
+  LATHE_INLINE void accumulate_squares(Matrix<const Word>& left, Matrix<const Word>& right, std::int64_t words) {
+    const auto trade_sums = [&] {
+      simd::unroll<even_rows / 2 * vectors>([&](int i) {
+        const int first = i / vectors * 2 * vectors + i % vectors;
+        Dot::trade_halves(sums_[first], sums_[first + vectors]);
+      });
+    };
+    simd::unroll<(even_rows - rows) * vectors>([&](int v) { sums_[rows * vectors + v] = Sums(0); });
+    trade_sums();
+    for (const Word* const end = left.data + words; left.data != end; left.data += 4) {
+      simd::Array<Words, even_rows> a;
+      simd::unroll<even_rows>([&](int r) { a[r] = simd::load<Word>(left[std::min(r, rows - 1)]); });
+      simd::unroll<even_rows / 2>([&](int pair) { Dot::trade_halves(a[2 * pair], a[2 * pair + 1]); });
+      // Steps 0 and 1 have the first two words, for the first and the last two columns of each vector.
+      simd::unroll<4>([&](int step) {
+        simd::unroll<vectors>([&](int v) {
+          const Words b = simd::load<Word>(right.data + v * lanes);
+          simd::unroll<even_rows / 2>([&](int pair) {
+            Sums& sums = sums_[(2 * pair + step % 2) * vectors + v];
+            sums = Dot::multiply_add_square(sums, a[2 * pair + step / 2], b);
+          });
+        });
+        right.data += right.stride;
+      });
+    }
+    trade_sums();
+  }
+
   template <int word>
   LATHE_INLINE void multiply_add(int r, int v, Words a, Words b) {
     sums_[r * vectors + v] = Dot::template multiply_add<word, weights>(sums_[r * vectors + v], a, b);
@@ -121,7 +187,7 @@ class GemmTile {
     each([&](Sums& sums, int /*r*/, int /*v*/) { sums = simd::clamp(sums, Sums(bounds.lower), Sums(bounds.upper)); });
   }
 
-  simd::Array<Sums, rows * vectors> sums_;
+  simd::Array<Sums, even_rows * vectors> sums_;
 };
 
 /// Whole tiles, then narrower ones for the columns that remain.

@@ -45,6 +45,16 @@ class GemmWeights {
     }
   }
 
+  /// Follows the last `set` of a matrix.
+  void seal(std::int64_t matrix) {
+    for (std::int64_t b = 0; side == simd::Side::right && b < blocks_.parts(); ++b) {
+      for (std::int64_t channel = 0; channel < channels_; channel += panel_width<Dot>) {
+        Word* const panel = reinterpret_cast<Word*>(packed_.data()) + offset(matrix, blocks_[b], channel);
+        arrange_for_squares<Dot>({panel, panel_width<Dot>}, blocks_[b].size(), panel_width<Dot>);
+      }
+    }
+  }
+
   /// Makes one block, from `channel` on, the operand of a product. On the right, `channel` starts a panel.
   template <class Out>
   void bind(Product<Dot, Out>& product, std::int64_t matrix, Range block, std::int64_t channel) const {

@@ -31,7 +31,7 @@ LATHE_INLINE simd::Vec<simd::Bits<Element>> load_every(const Element* source, st
   }
 }
 
-/// A rectangle of a plane to be copied into memory that holds padding.
+/// A rectangle of some planes, to be copied into memory that holds padding.
 template <class Element>
 struct LineCopy {
   Element* destination = nullptr;
@@ -43,31 +43,68 @@ struct LineCopy {
   std::int64_t step = 1;         ///< Between the elements that are read.
   const Element* end = nullptr;  ///< As in `Image`.
   Element padding{};             ///< What is written past the count.
+
+  std::int64_t planes = 1, destination_plane = 0, source_plane = 0;
+
+  /// With a step of 2, the elements in between can go this far from the destination. There are `count` or one fewer.
+  std::int64_t odd_offset = 0, odd_count = 0;
+
+  /// Takes over another copy of the same lines, if one of the two reads between the other's elements.
+  bool absorb(LineCopy other) {
+    if (lines == 0 || other.lines == 0) return false;
+    LineCopy even = *this;
+    if (other.source < source) std::swap(even, other);
+    if (other.source != even.source + 1 || (other.count != even.count && other.count != even.count - 1)) return false;
+    *this = even;
+    odd_offset = other.destination - destination;
+    odd_count = other.count;
+    return true;
+  }
 };
 
 /// `stride` is the copy's step, or 0 for a step that no shuffle serves.
-template <int stride, class Element>
-LATHE_KERNEL void copy_lines_by(const LineCopy<Element>& copy) {
+template <int stride, bool with_odd, class Element>
+LATHE_KERNEL void copy_lines_by(const LineCopy<Element>& arguments) {
   using Lane = simd::Bits<Element>;
   constexpr int lanes = simd::lanes<Element>;
-  const auto [destination, destination_stride, source, source_stride, lines, count, step, end, padding] = copy;
-  const std::int64_t last = (count - 1) / lanes * lanes;
-  const auto tail = simd::first_lanes<Lane>(static_cast<int>(count - last));
-  const auto rest = repeat_bits(padding) & ~tail;
+  constexpr std::int64_t whole = stride * lanes;
+  const LineCopy<Element> copy = arguments;  // A copy that no store can alias.
+  const std::int64_t last = (copy.count - 1) / lanes * lanes;
+  const std::int64_t span = std::max((copy.count - 1) * stride + 1, 2 * copy.odd_count);
+  const auto padding = repeat_bits(copy.padding);
+  const simd::Array<simd::Vec<Lane>, 2> tails{
+      simd::first_lanes<Lane>(static_cast<int>(copy.count - last)),
+      simd::first_lanes<Lane>(with_odd ? static_cast<int>(copy.odd_count - last) : 0)};
+  const auto move = [&](Element* to, const Element* from, std::int64_t readable, bool is_last) {
+    const auto put = [&](Element* place, simd::Vec<Lane> v, int parity) {
+      simd::store_bits(place, is_last ? padding ^ ((v ^ padding) & tails[parity]) : v);
+    };
+    if constexpr (with_odd) {
+      const auto first = load_every<1>(from, readable);
+      const auto both = simd::unzip(first, readable > lanes ? load_every<1>(from + lanes, readable - lanes) : first);
+      put(to, both[0], 0);
+      put(to + copy.odd_offset, both[1], 1);
+    } else if constexpr (stride > 0) {
+      put(to, load_every<stride>(from, readable), 0);
+    }
+  };
 
-  for (std::int64_t line = 0; line < lines; ++line) {
-    Element* const to = destination + line * destination_stride;
-    const Element* const from = source + line * source_stride;
-    if constexpr (stride == 0) {
-      for (std::int64_t i = 0; i < count; ++i) to[i] = from[i * step];
-    } else {
-      constexpr std::int64_t whole = stride * lanes;
-      for (std::int64_t i = 0; i < last; i += lanes)
-        simd::store_bits(to + i, load_every<stride>(from + i * stride, whole));
-      const std::int64_t readable = (end != nullptr ? end - from : (count - 1) * stride + 1) - last * stride;
-      const auto v = readable >= whole ? load_every<stride>(from + last * stride, whole)
-                                       : load_every<stride>(from + last * stride, readable);
-      simd::store_bits(to + last, (v & tail) | rest);
+  for (std::int64_t plane = 0; plane < copy.planes; ++plane) {
+    Element* to = copy.destination + plane * copy.destination_plane;
+    const Element* const top = copy.source + plane * copy.source_plane;
+    for (std::int64_t line = 0; line < copy.lines; ++line, to += copy.destination_stride) {
+      const Element* const from = top + line * copy.source_stride;
+      if constexpr (stride == 0) {
+        for (std::int64_t i = 0; i < copy.count; ++i) to[i] = from[i * copy.step];
+      } else {
+        for (std::int64_t i = 0; i < last; i += lanes) move(to + i, from + i * stride, whole, false);
+        const std::int64_t readable = (copy.end != nullptr ? copy.end - from : span) - last * stride;
+        if (readable >= whole) [[likely]] {
+          move(to + last, from + last * stride, whole, true);
+        } else {
+          move(to + last, from + last * stride, readable, true);
+        }
+      }
     }
   }
 }
@@ -75,10 +112,10 @@ LATHE_KERNEL void copy_lines_by(const LineCopy<Element>& copy) {
 template <class Element>
 void copy_lines(const LineCopy<Element>& copy) {
   switch (copy.step) {
-    case 1: return copy_lines_by<1>(copy);
-    case 2: return copy_lines_by<2>(copy);
-    case 4: return copy_lines_by<4>(copy);
-    default: return copy_lines_by<0>(copy);
+    case 1: return copy_lines_by<1, false>(copy);
+    case 2: return copy.odd_count > 0 ? copy_lines_by<2, true>(copy) : copy_lines_by<2, false>(copy);
+    case 4: return copy_lines_by<4, false>(copy);
+    default: return copy_lines_by<0, false>(copy);
   }
 }
 

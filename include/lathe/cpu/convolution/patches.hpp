@@ -65,6 +65,16 @@ struct PatchBlock {
     return {row / window.h.output, row % window.h.output, pixels.begin % window.w.output, 0};
   }
 
+  /// The part of a patch outside which all of the block's pixels have rows of padding. It is never empty.
+  Range real_depth() const {
+    const std::int64_t row_depth = window.w.size * channels;
+    const std::int64_t top = first_pixel().h;
+    const std::int64_t bottom = top + (pixels.begin % window.w.output + pixels.size() - 1) / window.w.output;
+    if (bottom >= window.h.output) return {0, window.h.size * row_depth};
+    const std::int64_t begin = std::min(window.h.real_taps(bottom).begin, window.h.size - 1);
+    return {begin * row_depth, std::max(window.h.real_taps(top).end, begin + 1) * row_depth};
+  }
+
   /// Whether each patch is a pixel of the input, and the block's are evenly spaced.
   bool pointwise() const {
     const Size2d size{window.h.input, window.w.input};
@@ -79,15 +89,29 @@ template <class T, class Dot>
 class RowPacker {
  public:
   static void pack(const PatchBlock<T, Dot>& block, Matrix<typename Dot::Word> panel) {
-    const Window& window = block.window;
-    Matrix<Activation> rows{reinterpret_cast<Activation*>(panel.data), panel.stride * Dot::depth};
-    Position pixel = block.first_pixel();
+    const Matrix<Activation> rows{reinterpret_cast<Activation*>(panel.data), panel.stride * Dot::depth};
+    const std::int64_t length = block.depth.size();
     if (block.pointwise()) {
-      pixel.c = block.depth.begin;
-      return copy(block, rows, {block.x.at(pixel), block.x.strides.w}, block.pixels.size(), block.depth.size());
+      const Element* const first = block.x.at(block.first_pixel()) + block.depth.begin * block.x.strides.c;
+      copy(block, rows, {first, block.x.strides.w}, block.pixels.size(), length);
+    } else {
+      pack_runs(block, rows);
     }
+    // What fills a last word meets a weight of zero, and so may be anything but a NaN or an infinity.
+    for (std::int64_t i = 0; FloatType<T> && length % Dot::depth != 0 && i < block.pixels.size(); ++i)
+      fill_line(rows[i] + length, 1, Activation{});
+  }
 
-    // Pixels go in runs whose windows meet the left and right padding alike.
+ private:
+  using Element = typename T::storage;
+  using Activation = typename Dot::Activation;
+  using Cursor = typename PatchBlock<T, Dot>::Cursor;
+  static constexpr int lanes = simd::lanes<Activation>;
+
+  /// Pixels go in runs whose windows meet the left and right padding alike.
+  static void pack_runs(const PatchBlock<T, Dot>& block, Matrix<Activation> rows) {
+    const Window& window = block.window;
+    Position pixel = block.first_pixel();
     const Range interior = window.w.interior();
     const Cursor first = block.first();
     for (std::int64_t left = block.pixels.size(); left > 0;) {
@@ -101,12 +125,6 @@ class RowPacker {
       if (pixel.h == window.h.output) pixel = {pixel.n + 1, 0, 0, 0};
     }
   }
-
- private:
-  using Element = typename T::storage;
-  using Activation = typename Dot::Activation;
-  using Cursor = typename PatchBlock<T, Dot>::Cursor;
-  static constexpr int lanes = simd::lanes<Activation>;
 
   /// Goes through the patches from left to right, so each piece overwrites what the one before spilled.
   static void pack_run(const PatchBlock<T, Dot>& block, Matrix<Activation> rows, const Position& pixel,
@@ -183,7 +201,8 @@ class ColumnPacker {
       std::int64_t readable = lines.stride;
       for (int d = 0; d < Dot::depth; ++d) {
         if (k + d >= block.depth.size()) {
-          sources[d] = sources[0];  // Its weights are zero.
+          fill_line(lines[d], block.pixels.size(), block.encoding.stored_zero());
+          sources[d] = lines[d];
         } else if (pointwise) {
           sources[d] = block.x.at({pixel.n, pixel.h, pixel.w, cursor.c++});
           readable = std::min(readable, block.x.readable(sources[d], block.pixels.size()));

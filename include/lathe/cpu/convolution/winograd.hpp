@@ -1,5 +1,5 @@
-// A 3x3 convolution by Winograd's method: for a block of tiles, transform the input, multiply by the transformed filter
-// once for each of the (m + 2)^2 points, and transform back.
+// A 3x3 or 5x5 convolution by Winograd's method: for a block of tiles, transform the input, multiply by the transformed
+// filter once for each of the points, and transform back.
 //
 // Channels are in the lanes throughout. The image passes through small *strips* of floats, which is where padding,
 // F16 and NCHW are dealt with.
@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "lathe/cpu/convolution/epilogue.hpp"
 #include "lathe/cpu/convolution/gemm_weights.hpp"
@@ -24,27 +25,31 @@ inline int best_winograd_tile(const ConvSpec& spec) {
 
   // Without a hint, expect what most networks do: half the size for twice the channels.
   const Size2d size = spec.expected_size != 0 ? spec.expected_size : std::max<std::int64_t>(3584 / channels, 7);
+  const std::int64_t taps = spec.window.size.h;
   const auto cost = [&](int m) {
-    const double points = (m + 2) * (m + 2);
+    const auto points = static_cast<double>((m + taps - 1) * (m + taps - 1));
     // Reading a weight takes as long as using it for two tiles, or for eight once they no longer fit a cache.
     const double reading = points * static_cast<double>(spec.input_channels * spec.output_channels) > 0x1p21 ? 8 : 2;
     return points * (static_cast<double>(ceil_div(size.h, m) * ceil_div(size.w, m)) + reading);
   };
-  const int best = cost(4) <= cost(2) ? 4 : 2;
+  const int best = taps == 3 && cost(4) <= cost(2) ? 4 : 2;
   return forced || cost(best) < cost(1) ? best : 1;
 }
 
 template <class T, class Layout>
 class WinogradConv {
  public:
+  static constexpr Algorithm algorithm = Algorithm::winograd;
+  static constexpr Accumulation accumulation = Accumulation::full;
+
   WinogradConv(const ConvLayer<T>& layer, int tile)
       : tile_(tile),
-        side_(tile + 2),
+        side_(tile + layer.weights.size.h - 1),
         inputs_(layer.spec.input_channels),
         outputs_(layer.spec.output_channels),
         weights_(side_ * side_, outputs_, inputs_),
         epilogue_(layer.weights) {
-    tile == 4 ? pack<4>(layer.weights) : pack<2>(layer.weights);
+    side_ == 6 ? pack<6>(layer.weights) : pack<4>(layer.weights);
   }
 
   void run(Cpu& cpu, const ConvArguments<T>& call) const {
@@ -89,7 +94,7 @@ class WinogradConv {
   /// A strip has this many channels, and rows of this many cells, some of them room for a transposed vector to spill.
   static constexpr std::int64_t chunk = std::max<std::int64_t>(32, panel_width<Dot>);
   static constexpr std::int64_t strip_outputs = 32;
-  static constexpr std::int64_t strip_cells = strip_outputs + 2 * lanes;
+  static constexpr std::int64_t strip_cells = strip_outputs + 4 + lanes;
   static constexpr std::int64_t strip_stride = strip_cells * chunk + 16;
 
   struct Plan {
@@ -100,25 +105,28 @@ class WinogradConv {
     Slot<float> inputs{}, products{}, strip{}, planes{};
   };
 
-  template <int m>
+  /// Transforms the rows of the filter and then its columns, in double precision.
+  template <int side>
   void pack(const Weights<T>& filter) {
-    constexpr int side = m + 2;
-    std::vector<simd::Array<float, side * side>> transformed(static_cast<std::size_t>(inputs_));
-    for (std::int64_t o = 0; o < outputs_; ++o) {
-      for (std::int64_t i = 0; auto& square : transformed) {
-        const auto column = [&](int w) {
-          const auto at = [&](int h) { return static_cast<double>(filter.at(o, h, w, i)); };
-          return Winograd<m>::filter(at(0), at(1), at(2));
-        };
-        const simd::Array<simd::Array<double, side>, 3> columns{column(0), column(1), column(2)};
-        for (int h = 0; h < side; ++h) {
-          const auto row = Winograd<m>::filter(columns[0][h], columns[1][h], columns[2][h]);
-          for (int w = 0; w < side; ++w) square[h * side + w] = static_cast<float>(row[w]);
-        }
-        ++i;
+    const std::int64_t taps = filter.size.h;
+    std::vector<double> buffer(static_cast<std::size_t>((taps + 1) * inputs_));
+    const Matrix<double> lines{buffer.data(), inputs_};  // One for each row of the filter, and one for the result.
+    const auto combine = [&](double* result, int point, const auto& tap) {
+      std::fill_n(result, inputs_, 0.0);
+      for (std::int64_t k = 0; k < taps; ++k) {
+        const double factor = filter_factor<side>(point, k, taps);
+        const auto* const values = tap(k);
+        for (std::int64_t i = 0; factor != 0 && i < inputs_; ++i) result[i] += factor * static_cast<double>(values[i]);
       }
-      for (int point = 0; point < side * side; ++point) {
-        weights_.set(point, o, [&](std::int64_t i) { return transformed[static_cast<std::size_t>(i)][point]; });
+    };
+    for (std::int64_t o = 0; o < outputs_; ++o) {
+      for (int w = 0; w < side; ++w) {
+        for (std::int64_t ky = 0; ky < taps; ++ky)
+          combine(lines[ky], w, [&](std::int64_t kx) { return filter.channel(o) + (ky * taps + kx) * inputs_; });
+        for (int h = 0; h < side; ++h) {
+          combine(lines[taps], h, [&](std::int64_t ky) { return lines[ky]; });
+          weights_.set(h * side + w, o, [&](std::int64_t i) { return lines[taps][i]; });
+        }
       }
     }
   }
@@ -138,15 +146,16 @@ class WinogradConv {
   void run_task(const ConvArguments<T>& call, const Plan& plan, Range tiles, Range channels, Scratch scratch) const {
     const std::int64_t depth = round_up(inputs_, lanes);
     const auto forward =
-        tile_ == 4 ? transform_squares<6, 6, Winograd<4>::input> : transform_squares<4, 4, Winograd<2>::input>;
-    const auto back =
-        tile_ == 4 ? transform_squares<6, 4, Winograd<4>::output> : transform_squares<4, 2, Winograd<2>::output>;
+        side_ == 6 ? transform_squares<6, 6, Winograd<6>::input> : transform_squares<4, 4, Winograd<4>::input>;
+    const auto back = side_ == 4   ? transform_squares<4, 2, Winograd<4>::output>
+                      : tile_ == 4 ? transform_squares<6, 4, Winograd<6>::output>
+                                   : transform_squares<6, 2, Winograd<6>::short_output>;
     float* const strip = scratch[plan.strip];
 
     for_each_strip(plan, tiles, [&](Position first, std::int64_t index, std::int64_t count) {
       for (; first.c < inputs_; first.c += chunk) {
         const std::int64_t width = std::min(chunk, inputs_ - first.c);
-        read_strip(call, first, count * tile_ + 2, width, strip);
+        read_strip(call, first, (count - 1) * tile_ + side_, width, strip);
         forward({strip, strip_stride, chunk, tile_ * chunk},
                 {scratch[plan.inputs] + index * depth + first.c, side_ * plan.input_stride, plan.input_stride, depth},
                 count, width, nullptr);

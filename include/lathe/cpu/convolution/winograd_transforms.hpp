@@ -1,9 +1,10 @@
-// The three transforms of Winograd's F(m x m, 3 x 3), which makes m x m outputs from (m + 2)^2 products.
+// The three transforms of Winograd's method, which makes m x m outputs of a k x k filter from (m + k - 1)^2 products.
 //
-// They evaluate polynomials at a few points and at infinity. F(4, 3) uses 0, +-sqrt(1/2) and +-sqrt(2), whose powers
-// stay closer to 1 than those of the usual 0, +-1 and +-2, and so lose fewer bits.
+// They evaluate polynomials at m + k - 1 points, the last of them infinity. The set of six uses 0, +-sqrt(1/2) and
+// +-sqrt(2), whose powers stay closer to 1 than those of the usual 0, +-1 and +-2, and so lose fewer bits.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <numbers>
 
@@ -12,16 +13,15 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-template <int m>
+/// Each has the finite `points`; their `divisors`, the products of the distances to the others; and the transforms.
+template <int side>
 struct Winograd;
 
 template <>
-struct Winograd<2> {
+struct Winograd<4> {
   using Floats = simd::Floats;
-
-  static simd::Array<double, 4> filter(double g0, double g1, double g2) {
-    return {-g0, (g0 + g1 + g2) / 2, (g0 - g1 + g2) / 2, g2};
-  }
+  static constexpr std::array<double, 3> points{0, 1, -1};
+  static constexpr std::array<double, 3> divisors{-1, 2, 2};
 
   LATHE_INLINE static simd::Array<Floats, 4> input(const simd::Array<Floats, 4>& d) {
     return {d[2] - d[0], d[2] + d[1], d[2] - d[1], d[3] - d[1]};
@@ -33,15 +33,12 @@ struct Winograd<2> {
 };
 
 template <>
-struct Winograd<4> {
+struct Winograd<6> {
   using Floats = simd::Floats;
   static constexpr double far = std::numbers::sqrt2;
   static constexpr double near = far / 2;
-
-  static simd::Array<double, 6> filter(double g0, double g1, double g2) {
-    const auto at = [&](double point) { return g0 + point * (g1 + point * g2); };
-    return {g0, at(near) / -1.5, at(-near) / -1.5, at(far) / 6, at(-far) / 6, g2};
-  }
+  static constexpr std::array<double, 5> points{0, near, -near, far, -far};
+  static constexpr std::array<double, 5> divisors{1, -1.5, -1.5, 6, 6};
 
   LATHE_INLINE static simd::Array<Floats, 6> input(const simd::Array<Floats, 6>& d) {
     const Floats near_even = plus(d[4], -2, d[2]);
@@ -62,12 +59,26 @@ struct Winograd<4> {
             plus(plus(p[5], near / 2, near_difference), 2 * far, far_difference)};
   }
 
+  /// For a filter of five taps.
+  LATHE_INLINE static simd::Array<Floats, 2> short_output(const simd::Array<Floats, 6>& p) {
+    return {p[0] + (p[1] + p[2]) + (p[3] + p[4]), plus(plus(p[5], near, p[1] - p[2]), far, p[3] - p[4])};
+  }
+
  private:
   LATHE_INLINE static Floats times(double factor, Floats v) { return Floats(static_cast<float>(factor)) * v; }
   LATHE_INLINE static Floats plus(Floats sum, double factor, Floats v) {
     return simd::fma(Floats(static_cast<float>(factor)), v, sum);
   }
 };
+
+/// What tap `k` of `taps` is multiplied by in the filter's transform at one point.
+template <int side>
+double filter_factor(std::int64_t point, std::int64_t k, std::int64_t taps) {
+  if (point == side - 1) return k == taps - 1 ? 1 : 0;
+  double factor = 1 / Winograd<side>::divisors[static_cast<std::size_t>(point)];
+  while (k-- > 0) factor *= Winograd<side>::points[static_cast<std::size_t>(point)];
+  return factor;
+}
 
 /// Squares of cells with channels in the lanes.
 template <class Value>

@@ -1,4 +1,7 @@
 // NEON multiplies by a lane, so the left operand arrives four words to a load and needs no broadcasts.
+//
+// A tile fills all 32 registers of AArch64. Given intrinsics, gcc hoists a step's loads above its arithmetic and spills
+// to make room, so the multiply-adds are volatile statements, which stay in the order that they are written in.
 #pragma once
 
 #include <arm_neon.h>
@@ -23,7 +26,8 @@ struct FloatDot : neon::DotBase<float, float> {
   template <int word, Side weights>
   LATHE_INLINE static Floats multiply_add(Floats sums, Floats left, Floats right) {
 #ifdef __aarch64__
-    return vfmaq_laneq_f32(sums.data, right.data, left.data, word);
+    asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sums.data) : "w"(right.data), "w"(left.data), "n"(word));
+    return sums;
 #else
     const float32x2_t pair = word < 2 ? vget_low_f32(left) : vget_high_f32(left);
     return vmlaq_lane_f32(sums.data, right.data, pair, word % 2);
@@ -34,11 +38,31 @@ struct FloatDot : neon::DotBase<float, float> {
 #if defined(__aarch64__) && defined(__ARM_FEATURE_DOTPROD)
 
 struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
+#ifdef __ARM_FEATURE_MATMUL_INT8
+  static constexpr std::string_view name = "smmla";
+  static constexpr bool squares = true;
+
+  /// Each operand holds two words of one row or column, then two of the next. The sums are 2x2, row by row.
+  LATHE_INLINE static Ints multiply_add_square(Ints sums, Ints left, Ints right) {
+    asm volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(sums.data) : "w"(left.data), "w"(right.data));
+    return sums;
+  }
+
+  /// Trades the second half of `a` for the first half of `b`, which takes two rows to two squares and back.
+  LATHE_INLINE static void trade_halves(Ints& a, Ints& b) {
+    const int64x2_t x = vreinterpretq_s64_s32(a);
+    const int64x2_t y = vreinterpretq_s64_s32(b);
+    a = vreinterpretq_s32_s64(vzip1q_s64(x, y));
+    b = vreinterpretq_s32_s64(vzip2q_s64(x, y));
+  }
+#else
   static constexpr std::string_view name = "sdot";
+#endif
 
   template <int word, Side weights>
   LATHE_INLINE static Ints multiply_add(Ints sums, Ints left, Ints right) {
-    return vdotq_laneq_s32(sums.data, vreinterpretq_s8_s32(right), vreinterpretq_s8_s32(left), word);
+    asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sums.data) : "w"(right.data), "w"(left.data), "n"(word));
+    return sums;
   }
 };
 
@@ -57,15 +81,71 @@ struct IntegerDot : neon::DotBase<std::int16_t, std::int16_t> {
 
   template <int word, Side weights>
   LATHE_INLINE static Ints multiply_add(Ints sums, Ints left, Ints right) {
+#ifdef __aarch64__
+    // A 16-bit lane can only be taken from the first 16 registers, which "x" asks for.
+    asm volatile("smlal %0.4s, %1.4h, %2.h[%3]" : "+w"(sums.data) : "w"(right.data), "x"(left.data), "n"(2 * word));
+    asm volatile("smlal2 %0.4s, %1.8h, %2.h[%3]"
+                 : "+w"(sums.data)
+                 : "w"(right.data), "x"(left.data), "n"(2 * word + 1));
+    return sums;
+#else
     const int16x8_t a = vreinterpretq_s16_s32(left);
     const int16x8_t b = vreinterpretq_s16_s32(right);
-#ifdef __aarch64__
-    return vmlal_high_laneq_s16(vmlal_laneq_s16(sums.data, vget_low_s16(b), a, 2 * word), b, a, 2 * word + 1);
-#else
     const int16x4_t half = word < 2 ? vget_low_s16(a) : vget_high_s16(a);
     return vmlal_lane_s16(vmlal_lane_s16(sums.data, vget_low_s16(b), half, 2 * word % 4), vget_high_s16(b), half,
                           2 * word % 4 + 1);
 #endif
+  }
+};
+
+#endif
+
+#if defined(__aarch64__) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+
+/// Each column has two F16 sums, of the even terms and the odd ones. A word is no lane of halves, so it is broadcast.
+struct HalfDot : portable::DotBase<std::uint16_t, Half> {
+  static constexpr std::string_view name = "fmla f16";
+  static constexpr bool narrow_sums = true;
+
+  template <int word, Side weights>
+  LATHE_INLINE static Floats multiply_add(Floats sums, Floats left, Floats right) {
+    asm volatile("fmla %0.8h, %1.8h, %2.8h" : "+w"(sums.data) : "w"(right.data), "w"(left.data));
+    return sums;
+  }
+
+  LATHE_INLINE static Floats widen(Floats sums) {
+    const float16x8_t pairs = vreinterpretq_f16_f32(sums);
+    return vcvt_f32_f16(vget_low_f16(vpaddq_f16(pairs, pairs)));
+  }
+};
+
+/// The F16 sums of all eight outputs are in the first vector.
+struct HalfTaps : portable::TapsBase<Half, 1> {
+  static constexpr bool narrow_sums = true;
+
+  LATHE_INLINE static Shorts load(const Array<const Half*, 1>& taps) { return simd::load_bits<std::int16_t>(taps[0]); }
+
+  LATHE_INLINE static void multiply_add(Sums& sums, Shorts x, Shorts w) {
+    sums[0] = vreinterpretq_f32_f16(
+        vfmaq_f16(vreinterpretq_f16_f32(sums[0]), vreinterpretq_f16_s16(x), vreinterpretq_f16_s16(w)));
+  }
+
+  LATHE_INLINE static Sums widen(const Sums& sums) {
+    const float16x8_t halves = vreinterpretq_f16_f32(sums[0]);
+    return {vcvt_f32_f16(vget_low_f16(halves)), vcvt_high_f32_f16(halves)};
+  }
+};
+
+#endif
+
+#ifdef __aarch64__
+
+/// Vectors go in pairs, which halves the work of finding the inputs.
+struct FloatTaps : portable::FloatTapsOf<2> {
+  LATHE_INLINE static void multiply_add(Operand& sums, const Operand& x, const Operand& w) {
+    simd::unroll<2>([&](int v) {
+      asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sums[v].data) : "w"(x[v].data), "w"(w[v].data));
+    });
   }
 };
 
@@ -78,10 +158,11 @@ struct IntegerTaps : portable::TapsBase<std::int16_t, 1> {
   }
 
   LATHE_INLINE static void multiply_add(Sums& sums, Shorts x, Shorts w) {
-    sums[0] = vmlal_s16(sums[0], vget_low_s16(x), vget_low_s16(w));
 #ifdef __aarch64__
-    sums[1] = vmlal_high_s16(sums[1], x, w);
+    asm volatile("smlal %0.4s, %1.4h, %2.4h" : "+w"(sums[0].data) : "w"(x.data), "w"(w.data));
+    asm volatile("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(sums[1].data) : "w"(x.data), "w"(w.data));
 #else
+    sums[0] = vmlal_s16(sums[0], vget_low_s16(x), vget_low_s16(w));
     sums[1] = vmlal_s16(sums[1], vget_high_s16(x), vget_high_s16(w));
 #endif
   }

@@ -22,7 +22,7 @@ template <class ActivationValue, class WeightValue>
 struct DotBase {
   using Activation = ActivationValue;
   using Weight = WeightValue;
-  using Sum = std::conditional_t<std::is_same_v<Weight, float>, float, std::int32_t>;
+  using Sum = std::conditional_t<std::is_integral_v<Weight>, std::int32_t, float>;
   using Word = Sum;
 
   static constexpr int depth = 4 / sizeof(Weight);
@@ -33,6 +33,12 @@ struct DotBase {
 
   /// How many words of a left row one register brings. With 1 it holds that word in every lane.
   static constexpr int span = 1;
+
+  /// Whether `multiply_add` keeps sums in a form of its own, which starts from zero and which `widen` ends.
+  static constexpr bool narrow_sums = false;
+
+  /// Whether it has `multiply_add_square`, which takes two rows, two columns and two words at once.
+  static constexpr bool squares = false;
 
   /// Where a vector of the right operand keeps value `k` of a column's word.
   static constexpr int slot(int column, int k) { return column * depth + k; }
@@ -74,38 +80,63 @@ struct IntegerDot : DotBase<std::int16_t, std::int16_t> {
 };
 
 /// What the taps share. Each adds `load`, which reads `width` elements under each of `depth` taps, and `multiply_add`.
-template <class Lane, int taps>
+template <class WeightValue, int taps, int outputs_of_operand = lanes<WeightValue> / taps>
 struct TapsBase {
-  using Value = Lane;
-  using Sum = std::conditional_t<std::is_same_v<Lane, float>, float, std::int32_t>;
+  using Weight = WeightValue;
+  using Sum = std::conditional_t<std::is_integral_v<Weight>, std::int32_t, float>;
 
   static constexpr int depth = taps;
   /// The outputs that an operand serves. It keeps the `depth` values of each together.
-  static constexpr int width = lanes<Value> / depth;
+  static constexpr int width = outputs_of_operand;
   using Sums = Array<Vec<Sum>, width / lanes<Sum>>;
 
   /// How many `Sums` a tile keeps in registers. Feature maps are mostly 7 * 2^k wide.
-  static constexpr int outputs = 7 * (width / lanes<Sum>)+4 <= registers ? 7 : 4;
+  static constexpr int outputs = 4 + 7 * width / lanes<Sum> <= registers ? 7 : 4;
+
+  /// As for a dot.
+  static constexpr bool narrow_sums = false;
 
   /// What `load` adds to a stored value.
   template <class Element>
   static constexpr int offset = 0;
 
-  /// The same `depth` weights for every output.
-  LATHE_INLINE static Vec<Value> broadcast(const Value* weights) {
-    using Word = Bits<Array<Value, depth>>;
-    return simd::cast<Value>(Vec<Word>(simd::read<Word>(weights)));
+  /// For 16-bit weights: those of `width` outputs, or the same `depth` for every output.
+  LATHE_INLINE static Shorts load_weights(const Weight* weights) { return simd::load_bits<std::int16_t>(weights); }
+  LATHE_INLINE static Shorts broadcast(const Weight* weights) {
+    using Word = Bits<Array<Weight, depth>>;
+    return simd::cast<std::int16_t>(Vec<Word>(simd::read<Word>(weights)));
   }
 };
 
-struct FloatTaps : TapsBase<float, 1> {
+template <int vectors>
+struct FloatTapsOf : TapsBase<float, 1, vectors * lanes<float>> {
+  using Operand = Array<Floats, vectors>;
+
   template <class Element>
-  LATHE_INLINE static Floats load(const Array<const Element*, 1>& taps) {
-    return simd::load<float>(taps[0]);
+  LATHE_INLINE static Operand load(const Array<const Element*, 1>& taps) {
+    Operand x;
+    simd::unroll<vectors>([&](int v) { x[v] = simd::load<float>(taps[0] + v * lanes<float>); });
+    return x;
   }
 
-  LATHE_INLINE static void multiply_add(Sums& sums, Floats x, Floats w) { sums[0] = simd::fma(x, w, sums[0]); }
+  LATHE_INLINE static Operand load_weights(const float* weights) { return load<float>({weights}); }
+
+  LATHE_INLINE static Operand broadcast(const float* weight) {
+    Operand w;
+    simd::unroll<vectors>([&](int v) { w[v] = Floats(*weight); });
+    return w;
+  }
+
+  LATHE_INLINE static void multiply_add(Operand& sums, const Operand& x, const Operand& w) {
+    simd::unroll<vectors>([&](int v) { sums[v] = simd::fma(x[v], w[v], sums[v]); });
+  }
 };
+
+using FloatTaps = FloatTapsOf<1>;
+
+// Without F16 arithmetic, sums that may be F16 are F32.
+using HalfDot = void;
+using HalfTaps = void;
 
 /// The inputs keep their zero point, which is folded into the bias.
 struct IntegerTaps : TapsBase<std::int16_t, 2> {
