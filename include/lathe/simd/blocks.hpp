@@ -1,8 +1,10 @@
-// Shuffles that stay inside the 128-bit blocks of a vector, where x86 does them cheaply. See portable/blocks.hpp.
+// Shuffles that x86 builds from moves inside and between the 128-bit blocks of a vector. See portable/blocks.hpp.
 #pragma once
 
 #include "lathe/simd/portable/blocks.hpp"
 
-#if defined(LATHE_SIMD_X86) && LATHE_VECTOR_BITS > 128
+#if defined(LATHE_SIMD_X86)
 #include "lathe/simd/x86/blocks.hpp"
+#elif defined(LATHE_SIMD_NEON)
+#include "lathe/simd/neon/blocks.hpp"
 #endif

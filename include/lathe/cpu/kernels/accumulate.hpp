@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 
 #include "lathe/cpu/kernels/reducers.hpp"
 #include "lathe/cpu/kernels/rows.hpp"
@@ -26,29 +27,28 @@ LATHE_INLINE void merge_into(typename Op::Total* totals, simd::Vec<typename Op::
   }
 }
 
-/// totals[column] takes x[row][column] for every row.
+/// totals[column] takes x[row][column] for every row. If `x` is `padded`, a whole vector may be read from the start of
+/// each row.
 template <class Op>
 LATHE_KERNEL void accumulate_columns(const Op op, typename Op::Total* totals, Strided<const typename Op::Element> x,
-                                     std::int64_t rows, std::int64_t columns) {
+                                     std::int64_t rows, std::int64_t columns, bool padded = false) {
   constexpr int width = Op::width;
-  const auto down = [&]<int vectors>(simd::Constant<vectors>, std::int64_t column, const auto& load) {
-    const auto* row = x.data + column;
+  const auto down = [&]<int vectors>(simd::Constant<vectors>, std::int64_t column, const auto& load, const auto& keep) {
+    const auto at = [&](std::int64_t row, int i) { return load(x[row] + column + i * width); };
     simd::Array<simd::Vec<typename Op::Lane>, vectors> v;
-    simd::unroll<vectors>([&](int i) { v[i] = load(row + i * width); });
-    for (std::int64_t left = rows - 1; left > 0; --left) {
-      row += x.stride;
-      simd::unroll<vectors>([&](int i) { v[i] = op.combine(v[i], load(row + i * width)); });
+    simd::unroll<vectors>([&](int i) { v[i] = at(0, i); });
+    std::int64_t row = 1;
+    for (; vectors > 1 && row + 1 < rows; row += 2) {
+      simd::unroll<vectors>([&](int i) { v[i] = op.combine(v[i], at(row, i), at(row + 1, i)); });
     }
-    return v;
+    for (; row < rows; ++row) simd::unroll<vectors>([&](int i) { v[i] = op.combine(v[i], at(row, i)); });
+    simd::unroll<vectors>([&](int i) { merge_into<Op>(totals + column + i * width, keep(v[i])); });
   };
   const auto whole = [&](const auto* source) { return op.load(source); };
 
   std::int64_t column = 0;
   const auto blocks_of = [&]<int vectors>(simd::Constant<vectors> size) {
-    for (; column + vectors * width <= columns; column += vectors * width) {
-      const auto v = down(size, column, whole);
-      simd::unroll<vectors>([&](int i) { merge_into<Op>(totals + column + i * width, v[i]); });
-    }
+    for (; column + vectors * width <= columns; column += vectors * width) down(size, column, whole, std::identity{});
   };
   blocks_of(simd::Constant<8>{});
   blocks_of(simd::Constant<2>{});
@@ -56,34 +56,40 @@ LATHE_KERNEL void accumulate_columns(const Op op, typename Op::Total* totals, St
 
   const auto rest = static_cast<int>(columns - column);
   if (rest == 0) return;
-  if (column > 0) {
-    const auto v = down(simd::Constant<1>{}, columns - width, whole);
-    merge_into<Op>(totals + columns - width, ElementMask<Op>::last(rest)(v[0]));
-  } else {
-    const auto v = down(simd::Constant<1>{}, 0, [&](const auto* source) { return load_part(op, source, rest); });
-    merge_into<Op>(totals, ElementMask<Op>::first(rest)(v[0]));
-  }
+  if (column > 0) return down(simd::Constant<1>{}, columns - width, whole, ElementMask<Op>::last(rest));
+  if (padded) return down(simd::Constant<1>{}, 0, whole, ElementMask<Op>::first(rest));
+  const auto part = [&](const auto* source) { return load_part(op, source, rest); };
+  down(simd::Constant<1>{}, 0, part, ElementMask<Op>::first(rest));
 }
 
-/// Reduces each of four rows to a vector. With up to 256 vectors a row, no float takes more than 31 roundings.
+/// Reduces each of four rows to a quarter of a vector. With up to 256 vectors a row, no float takes more than 28
+/// roundings.
 template <class Op>
 LATHE_INLINE auto reduce_four_rows(const Op& op, const simd::Array<const typename Op::Element*, 4>& rows,
                                    std::int64_t length, const ElementMask<Op>& tail) {
+  using Vector = simd::Vec<typename Op::Lane>;
   constexpr int width = Op::width;
-  constexpr std::int64_t serial = (Op::rounds ? 16 : 256) * width;
+  constexpr std::int64_t serial = 32 * std::int64_t{width};
   const std::int64_t body = (length - 1) / width * width;
-  simd::Array<simd::Vec<typename Op::Lane>, 4> totals;
-  simd::unroll<4>([&](int i) { totals[i] = tail.load(op, rows[i] + std::max<std::int64_t>(length - width, 0)); });
-  for (std::int64_t first = 0; first < body; first += serial) {
-    decltype(totals) v;
-    simd::unroll<4>([&](int i) { v[i] = op.load(rows[i] + first); });
-    const std::int64_t end = std::min(first + serial, body);
-    for (std::int64_t column = first + width; column < end; column += width) {
-      simd::unroll<4>([&](int i) { v[i] = op.combine(v[i], op.load(rows[i] + column)); });
+  const auto pairwise = [](Vector a, Vector b) { return simd::pairwise(a, b, typename Op::Algebra{}); };
+  const auto reduce = [&](std::int64_t column, std::int64_t end, const auto& initial) {
+    simd::Array<Vector, 4> v;
+    simd::unroll<4>([&](int i) { v[i] = initial(rows[i]); });
+    for (; column + width < end; column += 2 * width) {
+      simd::unroll<4>(
+          [&](int i) { v[i] = op.combine(v[i], op.load(rows[i] + column), op.load(rows[i] + column + width)); });
     }
-    simd::unroll<4>([&](int i) { totals[i] = op.combine(totals[i], v[i]); });
+    if (column < end) simd::unroll<4>([&](int i) { v[i] = op.combine(v[i], op.load(rows[i] + column)); });
+    return pairwise(pairwise(v[0], v[1]), pairwise(v[2], v[3]));
+  };
+  const std::int64_t last_chunk = body - body % serial;
+  Vector total = op.identity();
+  for (std::int64_t first = 0; Op::rounds && first < last_chunk; first += serial) {
+    total = op.combine(total, reduce(first, first + serial, [&](const auto* /*row*/) { return op.identity(); }));
   }
-  return totals;
+  const std::int64_t last = std::max<std::int64_t>(length - width, 0);
+  return op.combine(
+      total, reduce(Op::rounds ? last_chunk : 0, body, [&](const auto* row) { return tail.load(op, row + last); }));
 }
 
 /// totals[row] takes x[row][column] for every column. The lanes of as many rows as a vector has are combined together,
@@ -104,7 +110,23 @@ LATHE_KERNEL void accumulate_rows(const Op op, typename Op::Total* totals, Strid
   const std::int64_t readable = length >= width ? rows : joined ? rows + 1 - ceil_div(width, length) : 0;
   simd::Array<simd::Array<std::uint8_t, simd::vector_bytes>, 4> copies;
 
-  for (std::int64_t first = 0; first < rows; first += 4 * quads) {
+  const auto merge_quads = [&](std::int64_t first, simd::Array<Vector, quads>& v) {
+    for (int count = quads / 2; count > 1; count /= 2) {
+      for (int i = 0; i < count; ++i) v[i] = pairwise(v[2 * i], v[2 * i + 1]);
+    }
+    merge_into<Op>(totals + first, quads > 1 ? pairwise(v[0], v[quads > 1 ? 1 : 0]) : v[0]);
+  };
+
+  std::int64_t first = 0;
+  for (; length <= width && first + 4 * quads <= readable; first += 4 * quads) {
+    simd::Array<Vector, quads> v;
+    simd::unroll<quads>([&](int quad) {
+      const auto row = [&](int i) { return tail.load(op, x[first + 4 * quad + i]); };
+      v[quad] = pairwise(pairwise(row(0), row(1)), pairwise(row(2), row(3)));
+    });
+    merge_quads(first, v);
+  }
+  for (; first < rows; first += 4 * quads) {
     simd::Array<Vector, quads> v;
     for (int quad = 0; quad < quads; ++quad) {
       const std::int64_t row = first + 4 * quad;
@@ -121,13 +143,9 @@ LATHE_KERNEL void accumulate_rows(const Op op, typename Op::Total* totals, Strid
         v[quad] = op.identity();
         continue;
       }
-      const auto reduced = reduce_four_rows(op, four, length, tail);
-      v[quad] = pairwise(pairwise(reduced[0], reduced[1]), pairwise(reduced[2], reduced[3]));
+      v[quad] = reduce_four_rows(op, four, length, tail);
     }
-    for (int count = quads / 2; count > 0; count /= 2) {
-      for (int i = 0; i < count; ++i) v[i] = pairwise(v[2 * i], v[2 * i + 1]);
-    }
-    merge_into<Op>(totals + first, v[0]);
+    merge_quads(first, v);
   }
 }
 

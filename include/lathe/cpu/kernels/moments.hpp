@@ -23,6 +23,10 @@ struct Moments {
 
   /// Takes in `added` values after the `count` so far.
   void merge(std::int64_t count, const Moments& other, std::int64_t added) {
+    if (count == 0) {
+      *this = other;
+      return;
+    }
     const double share = static_cast<double>(added) / static_cast<double>(count + added);
     const double gap = other.mean - mean;
     mean += gap * share;
@@ -62,8 +66,8 @@ inline constexpr std::int64_t row_moments_block = 1024 * simd::lanes<float>;
 template <class Element>
 LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
   constexpr int lanes = simd::lanes<float>;
-  const auto about = [x](float first, std::int64_t count) {
-    const simd::Floats origin(first);
+  const auto about = [x](float value, std::int64_t count) {
+    const simd::Floats origin(value);
     Deviations total;
     std::int64_t i = 0;
     while (i + 4 * lanes <= count) {
@@ -78,11 +82,14 @@ LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
     }
     for (; i + lanes <= count; i += lanes) total.add(simd::load<float>(x + i) - origin);
     if (i < count) total.add(load_deviations(x + i, origin, static_cast<int>(count - i)));
-    const auto add_up = [](simd::Floats v) { return static_cast<double>(simd::fold_lanes(v, std::plus<>())); };
-    return Moments::about(first, add_up(total.sum), add_up(total.squares), count);
+    return total;
   };
+  const auto add_up = [](simd::Floats v) { return simd::fold_lanes(v, std::plus<>()); };
   const std::int64_t sample = std::min(round_up(ceil_div(length, 8), lanes), length);
-  return about(static_cast<float>(about(static_cast<float>(x[0]), sample).mean), length);
+  const auto first = static_cast<float>(x[0]);
+  const float origin = first + add_up(about(first, sample).sum) * (1 / static_cast<float>(sample));
+  const Deviations all = about(origin, length);
+  return Moments::about(origin, static_cast<double>(add_up(all.sum)), static_cast<double>(add_up(all.squares)), length);
 }
 
 /// The moments of each channel of a block of pixels.
@@ -115,8 +122,7 @@ class ColumnMoments {
     for (int c = 0; c < channels_; ++c) {
       const auto added =
           Moments::about(origins_[c], static_cast<double>(sums_[c]), static_cast<double>(squares_[c]), pixels);
-      if (count == 0) moments[c] = added;
-      if (count > 0) moments[c].merge(count, added, pixels);
+      moments[c].merge(count, added, pixels);
     }
   }
 

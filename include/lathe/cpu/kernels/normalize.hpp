@@ -52,8 +52,11 @@ class InstanceNormCall {
     pixels_ = runs_.pop();
     planar_ = pixels_.strides == Nest<2>::Offsets{1, 1} && (channels_.size == 1 || std::same_as<Layout, NCHW>);
     const bool interleaved = !planar_ && channels_.strides == Nest<2>::Offsets{1, 1};
-    slabs_ =
-        interleaved ? Partition::at_most(channels_.size, most_channels, 32) : Partition(channels_.size, channels_.size);
+    count_ = runs_.count() * pixels_.size;
+    // Small planes go together too, so that the square roots and divisions of one overlap with those of the next.
+    const std::int64_t planes = planar_ ? std::min<std::int64_t>(4096 / count_, most_planes) : 1;
+    slabs_ = interleaved ? Partition::at_most(channels_.size, most_channels, 32)
+                         : Partition::at_most(channels_.size, planes);
 
     const std::int64_t width = slabs_[0].size();
     if (!planar_ && slabs_.parts() == 1 && pixels_.strides == Nest<2>::Offsets{width, width}) {
@@ -65,15 +68,18 @@ class InstanceNormCall {
                                  planar_ ? 64 : joined_);
 
     // A few large images are each shared among the workers.
-    const std::int64_t elements = runs_.count() * pixels_.size * width;
+    const std::int64_t elements = count_ * width;
     const std::int64_t parts = images_.size * slabs_.parts() < 16 ? std::min(elements / 32768, most_parts) : 1;
     parts_ = {runs_.count() * blocks_.parts(), parts};
 
     bounds_ = {layer.params.activation.lower(), layer.params.activation.upper()};
     if constexpr (QuantizedType<T>) {
+      step_ = static_cast<double>(layer.quantization.input.scale);
+      gain_ = 1 / static_cast<double>(layer.quantization.output.scale);
       const auto [lower, upper] = stored_bounds<T>(layer.params.activation, layer.quantization.output);
       bounds_ = {static_cast<float>(lower), static_cast<float>(upper)};
     }
+    variance_factor_ = step_ * step_ / static_cast<double>(count_);
   }
 
   void run(Launch& launch) const {
@@ -107,6 +113,7 @@ class InstanceNormCall {
  private:
   using Columns = ColumnMoments<Element>;
   static constexpr int most_channels = Columns::most_columns;
+  static constexpr int most_planes = 32;
   static constexpr std::int64_t most_parts = 16;
 
   /// Some channels of one image.
@@ -146,26 +153,20 @@ class InstanceNormCall {
   void measure(const Item& one, Range blocks, Moments* moments) const {
     std::int64_t count = 0;
     for_each_block(one, blocks, [&](Strided<const Element> x, Strided<Element> /*y*/, std::int64_t pixels) {
-      if (!planar_) {
-        Columns(one.channels.size(), joined_).merge_into(moments, count, x, pixels);
-      } else if (count == 0) {
-        *moments = row_moments(x.data, pixels);
-      } else {
-        moments->merge(count, row_moments(x.data, pixels), pixels);
+      if (!planar_) Columns(one.channels.size(), joined_).merge_into(moments, count, x, pixels);
+      for (std::int64_t c = 0; planar_ && c < one.channels.size(); ++c) {
+        moments[c].merge(count, row_moments(x.data + c * channels_.strides[0], pixels), pixels);
       }
       count += pixels;
     });
   }
 
   Affine<float> affine(const Moments& moments, std::int64_t channel) const {
-    const auto& [input, output] = layer_->quantization;
-    const double step = QuantizedType<T> ? static_cast<double>(input.scale) : 1;
-    const double gain = QuantizedType<T> ? 1 / static_cast<double>(output.scale) : 1;
-    const double variance = moments.squares * (step * step / static_cast<double>(runs_.count() * pixels_.size));
+    const double variance = moments.squares * variance_factor_;
     const auto index = static_cast<std::size_t>(layer_->gamma.size() == 1 ? 0 : channel);
-    const double scale = static_cast<double>(layer_->gamma[index]) * step * gain /
+    const double scale = static_cast<double>(layer_->gamma[index]) * step_ * gain_ /
                          std::sqrt(variance + static_cast<double>(layer_->params.epsilon));
-    const double shift = static_cast<double>(layer_->beta[index]) * gain + output.zero_point;
+    const double shift = static_cast<double>(layer_->beta[index]) * gain_ + layer_->quantization.output.zero_point;
     // A constant plane gives beta even where the scale is beyond floats.
     constexpr auto largest = static_cast<double>(std::numeric_limits<float>::max());
     const auto finite = [&](double value) { return static_cast<float>(std::clamp(value, -largest, largest)); };
@@ -173,16 +174,27 @@ class InstanceNormCall {
   }
 
   void normalize(const Item& one, Range blocks, const Moments* moments) const {
+    if (planar_) return normalize_planes(one, blocks, moments);
+    normalize_pixels(one, blocks, moments);
+  }
+
+  void normalize_planes(const Item& one, Range blocks, const Moments* moments) const {
     using simd::Floats;
-    if (planar_) {
-      const Affine<float> a = affine(*moments, one.channels.begin);
-      const auto everywhere = [a](std::int64_t /*i*/) {
-        return Affine<Floats>{Floats(a.mean), Floats(a.scale), Floats(a.shift)};
-      };
-      return for_each_block(one, blocks, [&](Strided<const Element> x, Strided<Element> y, std::int64_t pixels) {
-        normalize_rows(y, x, 1, pixels, bounds_, everywhere);
-      });
-    }
+    Buffer<Affine<float>, most_planes> planes;
+    for (int c = 0; c < one.channels.size(); ++c) planes[c] = affine(moments[c], one.channels.begin + c);
+    for_each_block(one, blocks, [&](Strided<const Element> x, Strided<Element> y, std::int64_t pixels) {
+      for (int c = 0; c < one.channels.size(); ++c) {
+        const auto everywhere = [a = planes[c]](std::int64_t /*i*/) {
+          return Affine<Floats>{Floats(a.mean), Floats(a.scale), Floats(a.shift)};
+        };
+        normalize_rows(y.from(0, c * channels_.strides[1]), x.from(0, c * channels_.strides[0]), 1, pixels, bounds_,
+                       everywhere);
+      }
+    });
+  }
+
+  void normalize_pixels(const Item& one, Range blocks, const Moments* moments) const {
+    using simd::Floats;
     const auto channels = static_cast<int>(one.channels.size());
     const std::int64_t width = joined_ * channels;
     Affine<Buffer<float, most_channels + simd::lanes<float>>> table{};
@@ -214,12 +226,15 @@ class InstanceNormCall {
   Loop<2> images_, channels_;
   Nest<2> runs_;    // An image is runs of
   Loop<2> pixels_;  // evenly spaced pixels.
+  std::int64_t count_ = 0;
   bool planar_ = false;
   std::int64_t joined_ = 1;
   Partition slabs_;   // Of the channels.
   Partition blocks_;  // Of a run's pixels.
   Partition parts_;   // Of an image's blocks. The shape alone decides it, as it does the order of the sums.
   Bounds<float> bounds_;
+  double step_ = 1, gain_ = 1;  // From stored inputs to real values, and from those to stored outputs.
+  double variance_factor_ = 1;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "lathe/cpu/kernels/pool_taps.hpp"
 #include "lathe/cpu/kernels/transpose.hpp"
+#include "lathe/cpu/runtime/nest.hpp"
 #include "lathe/ops/pool2d.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -58,6 +60,7 @@ class ImagePooler {
   using Op = typename Kind::Op;
   using Element = typename Op::Element;
   using Lane = typename Op::Lane;
+  using Finish = typename Kind::Finish;
 
   /// The lanes that `separable` keeps between its passes, which stay in the first-level cache.
   static constexpr std::int64_t capacity = 12288 / sizeof(Lane);
@@ -78,6 +81,38 @@ class ImagePooler {
                                                step(h_.stride, rows.outputs.size(), x.row_stride),
                                                step(w_.stride, columns.outputs.size(), x.pixel_stride)};
         finish_runs<Op, false>(windows, taps, y, rows, columns, tile.channels);
+      });
+    });
+  }
+
+  /// Whole rows of a few planes by `pool_halving`, and their edges directly. The planes share the work of laying out
+  /// each kind of window.
+  void halving(PixelGrid<const Element> x, PixelGrid<Element> y, const Loop<2>& planes, Range outputs) const {
+    for_each_window_run(h_, count_padding_, outputs, max_elements, [&](const WindowRun& rows) {
+      const std::int64_t down = step(h_.dilation, rows.taps, x.row_stride);
+      for_each_window_run(w_, count_padding_, {0, w_.output}, max_elements, [&](const WindowRun& columns) {
+        const Finish finish = kind_.finish(rows.taps * columns.taps, rows.divisor * columns.divisor);
+        const std::int64_t width = columns.outputs.size();
+        // The kernels take the longer of the two other axes.
+        Loop<2> inner{rows.outputs.size(), {step(h_.stride, rows.outputs.size(), x.row_stride), y.row_stride}};
+        Loop<2> outer = planes;
+        if (inner.size < std::min<std::int64_t>(outer.size, 4)) std::swap(inner, outer);
+        const auto for_each_outer = [&](const auto& pool) {
+          for (std::int64_t i = 0; i < outer.size; ++i) {
+            pool(Strided<Element>{y.at(rows.outputs.begin, columns.outputs.begin) + i * outer.strides[1],
+                                  inner.strides[1]},
+                 Strided<const Element>{x.at(rows.first_cell, columns.first_cell) + i * outer.strides[0],
+                                        inner.strides[0]});
+          }
+        };
+        if (width == 1) {
+          const TapOffsets taps(rows.taps, down, columns.taps, 1);
+          return for_each_outer(
+              [&](auto to, auto from) { pool_rows<Op, false>(to, from, taps, inner.size, width, finish); });
+        }
+        const TapOffsets taps(rows.taps, down);
+        const auto kernel = w_.size == 2 ? pool_halving<Op, 2, Finish> : pool_halving<Op, 3, Finish>;
+        for_each_outer([&](auto to, auto from) { kernel(to, from, taps, inner.size, width, finish); });
       });
     });
   }
@@ -133,7 +168,7 @@ class ImagePooler {
 
   /// `origins` is where the taps of each output of the two runs are counted from.
   template <class Pass, bool padded>
-  void finish_runs(PixelGrid<const typename Pass::Element> origins, const TapOffsets& taps, PixelGrid<Element> y,
+  void finish_runs(PixelGrid<const typename Pass::Element> origins, TapSpan taps, PixelGrid<Element> y,
                    const WindowRun& rows, const WindowRun& columns, std::int64_t channels) const {
     const auto finish = kind_.finish(rows.taps * columns.taps, rows.divisor * columns.divisor);
     y.data = y.at(rows.outputs.begin, columns.outputs.begin);

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "lathe/cpu/kernels/pool_image.hpp"
+#include "lathe/cpu/kernels/pool_flat.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -35,26 +35,32 @@ class SlidingPool {
 
   SlidingPool(const Kind& kind, const Window& window, bool count_padding, std::int64_t images, std::int64_t channels,
               PoolImages<const Element> x, PoolImages<Element> y)
-      : pooler_(kind, window, count_padding), window_(window), images_(images), channels_(channels), x_(x), y_(y) {}
+      : kind_(kind),
+        count_padding_(count_padding),
+        pooler_(kind, window, count_padding),
+        window_(window),
+        images_(images),
+        channels_(channels),
+        x_(x),
+        y_(y) {}
 
   /// Returns its launch, for the passes that may follow.
   Launch run(Cpu& backend, bool planar) const {
-    const std::int64_t group = planar ? plane_group() : 0;
-    const Method method = choose(planar ? 1 : channels_, x_.strides.w);
-    const std::string_view name = method.separable ? "pool_separable" : "pool_direct";
-    const double taps =
-        static_cast<double>(images_ * channels_ * window_.outputs()) * static_cast<double>(window_.taps());
-    const Launch launch(backend, group > 0 ? "pool_across_planes" : name, 2 * taps * simd::lanes<float> / lanes);
-    if (group > 0) {
-      across_planes(launch, group);
-    } else {
-      by_tiles(launch, method);
+    const auto outputs = static_cast<double>(images_ * channels_ * window_.outputs());
+    const double work = 2 * outputs * static_cast<double>(window_.taps()) * simd::lanes<float> / lanes;
+    if constexpr (Flat::possible) {
+      const bool dense = x_.strides.h == window_.w.input && y_.strides.h == window_.w.output;
+      if (planar && dense && Flat::suits(window_)) return flat(Launch(backend, "pool_flat", work));
     }
-    return launch;
+    if (planar && halves()) return halving(Launch(backend, "pool_halving", work));
+    if (planar && planes_fill_vectors()) return across_planes(Launch(backend, "pool_across", work));
+    const Method method = choose(planar ? 1 : channels_, x_.strides.w);
+    return by_tiles(Launch(backend, method.separable ? "pool_separable" : "pool_direct", work), method);
   }
 
  private:
   using Pooler = ImagePooler<Kind>;
+  using Flat = FlatPooler<Kind>;
   static constexpr std::int64_t lanes = Kind::Op::width;
 
   struct Method {
@@ -63,10 +69,11 @@ class SlidingPool {
     std::int64_t columns;  ///< The most outputs in its rows.
   };
 
-  Method choose(std::int64_t channels, std::int64_t pixel_stride) const {
+  Method choose(std::int64_t channels, std::int64_t pixel_stride, bool cached = false) const {
     const WindowAxis& w = window_.w;
-    // In loads for each output. The second pass has a store and a loop of its own.
-    const std::int64_t two_passes = window_.h.size * w.stride + w.size + 2 * (w.stride + 1);
+    // In loads for each output. The first pass also stores, and unless the image is `cached`, leaves memory idle during
+    // the second.
+    const std::int64_t two_passes = window_.h.size * w.stride + w.size + (cached ? 0 : 2) + w.stride + 1;
     const bool narrow =
         channels < lanes && (pixel_stride == channels) && (w.stride > 1 || w.interior().size() < w.output);
     const bool wanted = window_.taps() > most_pool_taps || two_passes < window_.taps() ||
@@ -74,7 +81,8 @@ class SlidingPool {
     if (!wanted || !fits_separable(window_)) return {false, channels, w.output};
 
     // Tiles several windows wide, since neighbouring ones both make the first pass over the cells that they share.
-    const std::int64_t cells = std::max(std::min(w.input, 4 * w.extent()), w.extent());
+    const std::int64_t cells =
+        w.stride >= w.extent() ? w.extent() : std::max(std::min(w.input, 4 * w.extent()), w.extent());
     const std::int64_t room = Pooler::capacity / cells;
     const std::int64_t slab =
         std::min(channels, room >= lanes ? room / lanes * lanes : std::min(lanes, Pooler::capacity / w.extent()));
@@ -87,7 +95,7 @@ class SlidingPool {
     pooler_.direct(x, y, tile);
   }
 
-  void by_tiles(const Launch& launch, const Method& method) const {
+  Launch by_tiles(Launch launch, const Method& method) const {
     const std::int64_t slabs = ceil_div(channels_, method.slab);
     const std::int64_t fewest = images_ * slabs * ceil_div(window_.w.output, method.columns);
     const Partition rows = split_axis(launch, fewest, window_.h.output, window_.h.output);
@@ -101,24 +109,75 @@ class SlidingPool {
               std::min(method.slab, channels_ - channel)});
       }
     });
+    return launch;
   }
 
-  /// How many planes to pool at once with a lane for each, or 0 if their rows are long enough to fill the vectors.
-  std::int64_t plane_group() const {
-    constexpr std::int64_t least = simd::lanes<Element>;
+  /// Calls `pool(x, y, planes, rows)`, which each worker gets from `make()`, for tiles of a few small planes or of some
+  /// rows of a large one. A tile has about `outputs` outputs, and no more unless one row has.
+  Launch by_planes(Launch launch, std::int64_t outputs, bool several, const auto& make) const {
+    const Partition groups = split_axis(launch, images_, channels_, several ? outputs / window_.outputs() : 1);
+    const Partition rows = split_axis(launch, groups.largest() > 1 ? max_elements : images_ * channels_,
+                                      window_.h.output, outputs / window_.w.output);
+    run_ranges(launch, images_ * groups.parts() * rows.parts(), [&](Range tiles, Scratch /*scratch*/) {
+      auto pool_planes = make();
+      for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+        const std::int64_t image = tile / rows.parts() / groups.parts();
+        const Range planes = groups[tile / rows.parts() % groups.parts()];
+        pool_planes(x_.grid(image, planes.begin), y_.grid(image, planes.begin), planes.size(),
+                    rows[tile % rows.parts()]);
+      }
+    });
+    return launch;
+  }
+
+  Launch flat(Launch launch) const {
+    return by_planes(launch, Flat::capacity, y_.strides.c == window_.outputs(), [&] {
+      return
+          [&, pooler = Flat(kind_, window_, count_padding_)](auto x, auto y, std::int64_t planes, Range rows) mutable {
+            pooler.run(y.at(rows.begin, 0), {x.data, x_.strides.c}, planes, rows);
+          };
+    });
+  }
+
+  /// Whether `pool_halving` applies and fills its vectors. An output at an edge costs almost a vector.
+  bool halves() const {
     const WindowAxis& w = window_.w;
-    const std::int64_t pixels = window_.h.input * w.input + window_.outputs();
-    const std::int64_t edges = w.output - w.interior().size();
-    const bool short_rows = w.output < (3 + 2 * edges) * lanes;
-    if (!short_rows || 2 * channels_ < least || pixels * simd::vector_bytes > (1 << 18)) return 0;
-    return least * std::clamp<std::int64_t>(49152 / (pixels * simd::vector_bytes), 1, 8);
+    const std::int64_t interior = w.interior().size();
+    if (w.stride != 2 || w.dilation != 1 || w.size < 2 || w.size > 3 || interior < lanes) return false;
+    const std::int64_t vectors = ceil_div(interior, lanes) + (w.output - interior);
+    return window_.taps() <= most_pool_taps && (2 * vectors * lanes <= 3 * w.output || !planes_fill_vectors());
   }
 
-  /// A few small planes at a time become an image in the cache.
-  void across_planes(Launch launch, std::int64_t most) const {
-    const Partition groups = split_axis(launch, images_, channels_, most, simd::lanes<Element>);
+  Launch halving(Launch launch) const {
+    return by_planes(launch, 8192 / int{sizeof(Element)}, true, [&] {
+      return [&](auto x, auto y, std::int64_t planes, Range rows) {
+        pooler_.halving(x, y, {planes, {x_.strides.c, y_.strides.c}}, rows);
+      };
+    });
+  }
+
+  /// The scratch that a vector of planes and their outputs takes.
+  std::int64_t bytes_across_planes() const {
+    return (window_.h.input * window_.w.input + window_.outputs()) * simd::vector_bytes;
+  }
+
+  /// Whether the planes are many and small, and their rows too short to be the better axis for the vectors.
+  bool planes_fill_vectors() const {
+    const WindowAxis& w = window_.w;
+    const std::int64_t edges = w.output - w.interior().size();
+    // A large stride leaves little to do after the pass down the columns, which is cheaper than a transpose.
+    if (window_.h.stride >= 4 && window_.h.input * w.input >= 1024) return false;
+    return w.output < (3 + 2 * edges) * lanes && 2 * channels_ >= simd::lanes<Element> &&
+           bytes_across_planes() <= 1 << 18;
+  }
+
+  /// A few small planes at a time become an image in the cache, with a lane for each.
+  Launch across_planes(Launch launch) const {
+    const std::int64_t vectors = std::clamp<std::int64_t>(98304 / bytes_across_planes(), 1, 8);
+    const Partition groups =
+        split_axis(launch, images_, channels_, vectors * simd::lanes<Element>, simd::lanes<Element>);
     const std::int64_t pitch = groups.largest();
-    const Method method = choose(pitch, pitch);
+    const Method method = choose(pitch, pitch, true);
     const WindowAxis& h = window_.h;
     const WindowAxis& w = window_.w;
     ScratchPlan plan;
@@ -155,8 +214,11 @@ class SlidingPool {
         }
       }
     });
+    return launch;
   }
 
+  Kind kind_;
+  bool count_padding_;
   Pooler pooler_;
   Window window_;
   std::int64_t images_, channels_;

@@ -1,19 +1,24 @@
-// The inner loop of every pool: each output combines the inputs at a list of offsets.
+// The inner loops of every pool: each output combines the inputs at a list of offsets.
 #pragma once
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "lathe/cpu/kernels/reducers.hpp"
 #include "lathe/cpu/kernels/rows.hpp"
+#include "lathe/simd/blocks.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// 16 sums of 16 terms take 30 roundings, so that both passes of a separable pool together stay under 64.
-inline constexpr int most_pool_taps = 256;
+/// Taken two at a time, so many terms see 30 roundings at most, and both passes of a separable pool stay under 64.
+inline constexpr int most_pool_taps = 59;
 
 /// The offsets of a window's cells from its first.
+using TapSpan = std::span<const std::int64_t>;
+
 class TapOffsets {
  public:
   TapOffsets() = default;
@@ -25,86 +30,123 @@ class TapOffsets {
   }
 
   void add(std::int64_t offset) { offsets_[count_++] = offset; }
-  const std::int64_t* begin() const { return offsets_.values; }
-  const std::int64_t* end() const { return begin() + count_; }
+  operator TapSpan() const { return {offsets_.values, static_cast<std::size_t>(count_)}; }
 
  private:
   int count_ = 0;
   simd::Array<std::int64_t, most_pool_taps> offsets_;
 };
 
-/// y[row][i] = finish(x[row][i + tap] combined over the taps), for `rows` rows of `width` elements.
+/// Calls `use(i, result)` for `count` vectors of windows, `step` apart, which `load(address, i)` reads. gcc would
+/// keep a returned array in memory.
+template <class Op, int count, class Load, class Use>
+LATHE_INLINE void combine_taps(const typename Op::Element* origin, std::int64_t step, TapSpan taps, const Load& load,
+                               const Use& use) {
+  simd::Array<simd::Vec<typename Op::Lane>, count> v;
+  const auto at = [&](std::size_t tap, int i) { return load(origin + taps[tap] + i * step, i); };
+  simd::unroll<count>([&](int i) { v[i] = at(0, i); });
+  std::size_t tap = 1;
+  for (; tap + 1 < taps.size(); tap += 2) {
+    simd::unroll<count>([&](int i) { v[i] = Op::combine(v[i], at(tap, i), at(tap + 1, i)); });
+  }
+  if (tap < taps.size()) simd::unroll<count>([&](int i) { v[i] = Op::combine(v[i], at(tap, i)); });
+  simd::unroll<count>([&](auto i) { use(i, v[i]); });
+}
+
+/// One vector's worth of each row, four rows side by side. `count` is that of the elements to store.
+template <class Op, class Out, class Load, class Finish>
+LATHE_INLINE void pool_strip(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
+                             const Load& load, auto count, const Finish& finish) {
+  std::int64_t row = 0;
+  const auto store = [&](int i, auto v) { finish(y[row + i], v, count); };
+  for (; row + 4 <= rows; row += 4) {
+    combine_taps<Op, 4>(x[row], x.stride, taps, load, store);
+  }
+  for (; row < rows; ++row) combine_taps<Op, 1>(x[row], 0, taps, load, store);
+}
+
+/// y[row][i] = finish(x[row][i + tap] combined over the taps), for rows of at least a vector.
 ///
-/// `finish(y, vector, count)` stores a vector. If `x` is `padded`, a whole vector may be read from any of its elements.
-template <class Op, bool padded, class Out, class Finish>
-LATHE_KERNEL void pool_taps(Strided<Out> y, Strided<const typename Op::Element> x, const TapOffsets& taps,
-                            std::int64_t rows, std::int64_t width, const Finish finish) {
-  using Element = typename Op::Element;
+/// `finish(y, vector, count)` stores a vector.
+template <class Op, class Out, class Finish>
+LATHE_KERNEL void pool_wide(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
+                            std::int64_t width, const Finish finish) {
   constexpr int lanes = Op::width;
   constexpr int block = simd::registers / 4;
-  const std::int64_t* const first_tap = taps.begin();
-  const std::int64_t* const end_tap = taps.end();
-
-  // `count` results at once, whose inputs are `step` apart.
-  const auto combine = [&]<int count>(simd::Constant<count>, const Element* origin, std::int64_t step, auto load) {
-    using Vectors = simd::Array<simd::Vec<typename Op::Lane>, count>;
-    const auto serially = [&](const std::int64_t* tap, const std::int64_t* end) {
-      Vectors v;
-      simd::unroll<count>([&](int i) { v[i] = load(origin + *tap + i * step); });
-      while (++tap != end) {
-        simd::unroll<count>([&](int i) { v[i] = Op::combine(v[i], load(origin + *tap + i * step)); });
-      }
-      return v;
-    };
-    if (!Op::rounds || end_tap - first_tap <= 30) return serially(first_tap, end_tap);
-    Vectors total;
-    simd::unroll<count>([&](int i) { total[i] = Op::identity(); });
-    for (const std::int64_t* tap = first_tap; tap < end_tap; tap += 16) {
-      const Vectors v = serially(tap, std::min(tap + 16, end_tap));
-      simd::unroll<count>([&](int i) { total[i] = Op::combine(total[i], v[i]); });
-    }
-    return total;
-  };
-  const auto whole = [](const Element* source) { return Op::load(source); };
-  const int used = static_cast<int>(std::min<std::int64_t>(width, lanes));
-  const auto store = [&](Out* to, auto v) { used == lanes ? finish(to, v, simd::Whole{}) : finish(to, v, used); };
-
-  if (!padded && used < lanes) {
-    const auto part = [&](const Element* source) { return load_part(Op{}, source, used); };
-    for (std::int64_t row = 0; row < rows; ++row)
-      finish(y[row], combine(simd::Constant<1>{}, x[row], 0, part)[0], used);
-    return;
-  }
+  const auto load = [](const auto* source, int /*i*/) { return Op::load(source); };
   const std::int64_t blocked = width - width % (block * lanes);
   for (std::int64_t top = 0; top < rows; top += 4) {
     const std::int64_t bottom = std::min(top + 4, rows);
     for (std::int64_t row = top; row < bottom; ++row) {
       for (std::int64_t column = 0; column < blocked; column += block * lanes) {
-        const auto v = combine(simd::Constant<block>{}, x[row] + column, lanes, whole);
-        simd::unroll<block>([&](int i) { finish(y[row] + column + i * lanes, v[i], simd::Whole{}); });
+        combine_taps<Op, block>(x[row] + column, lanes, taps, load,
+                                [&](int i, auto v) { finish(y[row] + column + i * lanes, v, simd::Whole{}); });
       }
     }
-    // What is left of four rows is done side by side. The last vector overlaps the one before it.
     for (std::int64_t next = blocked; next < width; next += lanes) {
-      const std::int64_t column = std::min(next, width - used);
-      if (bottom - top == 4) {
-        const auto v = combine(simd::Constant<4>{}, x[top] + column, x.stride, whole);
-        simd::unroll<4>([&](int i) { store(y[top + i] + column, v[i]); });
-        continue;
-      }
-      for (std::int64_t row = top; row < bottom; ++row) {
-        store(y[row] + column, combine(simd::Constant<1>{}, x[row] + column, 0, whole)[0]);
-      }
+      const std::int64_t column = std::min(next, width - lanes);  // The last vector overlaps the one before it.
+      pool_strip<Op>(y.from(top, column), x.from(top, column), taps, bottom - top, load, simd::Whole{}, finish);
     }
   }
 }
 
-/// The same, for rows that may follow one another so closely as to be one.
+/// The same for rows of less than a vector. If `x` is `padded`, a whole one may be read from any of its elements.
 template <class Op, bool padded, class Out, class Finish>
-void pool_rows(Strided<Out> y, Strided<const typename Op::Element> x, const TapOffsets& taps, std::int64_t rows,
+LATHE_KERNEL void pool_narrow(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
+                              int width, const Finish finish) {
+  width = std::clamp(width, 1, Op::width - 1);  // For gcc, which would warn of sizes that never come.
+  if constexpr (padded) {
+    pool_strip<Op>(y, x, taps, rows, [](const auto* source, int /*i*/) { return Op::load(source); }, width, finish);
+  } else if (width == 1) {
+    pool_strip<Op>(
+        y, x, taps, rows, [](const auto* source, int /*i*/) { return load_part(Op{}, source, 1); }, 1, finish);
+  } else {
+    const auto load = [&](const auto* source, int /*i*/) { return load_part(Op{}, source, width); };
+    for (std::int64_t row = 0; row < rows; ++row) {
+      combine_taps<Op, 1>(x[row], 0, taps, load, [&](int /*i*/, auto v) { finish(y[row], v, width); });
+    }
+  }
+}
+
+/// For windows of `size` 2 or 3 with the stride 2, along rows of at least a vector. `taps` are those of one column.
+/// Each column is combined once, and only then do lanes move.
+template <class Op, int size, class Finish>
+LATHE_KERNEL void pool_halving(Strided<typename Op::Element> y, Strided<const typename Op::Element> x, TapSpan taps,
+                               std::int64_t rows, std::int64_t width, const Finish finish) {
+  using Vector = simd::Vec<typename Op::Lane>;
+  constexpr int lanes = Op::width;
+  const auto pool = [&]<int count>(simd::Constant<count>, std::int64_t row, std::int64_t column) {
+    const auto* const origin = x[row] + 2 * column;
+    const auto store = [&](int i, Vector v) { finish(y[row] + column + i * lanes, v, simd::Whole{}); };
+    // A window of 3 ends on one more element.
+    simd::Array<Vector, 2 * count + 1> v;
+    const auto load = [](const auto* source, int i) {
+      return i < 2 * count ? Op::load(source) : load_part(Op{}, source, 1);
+    };
+    combine_taps<Op, 2 * count + size - 2>(origin, lanes, taps, load, [&](int i, Vector columns) { v[i] = columns; });
+    simd::unroll<count>([&](int i) {
+      if constexpr (size == 2) {
+        store(i, simd::pairwise(v[2 * i], v[2 * i + 1], typename Op::Algebra{}));
+      } else {
+        const auto halves = simd::unzip(v[2 * i], v[2 * i + 1]);
+        store(i, Op::combine(halves[0], halves[1], simd::slide(halves[0], v[2 * i + 2])));
+      }
+    });
+  };
+  for (std::int64_t row = 0; row < rows; ++row) {
+    std::int64_t column = 0;
+    for (; column + 2 * lanes <= width; column += 2 * lanes) pool(simd::Constant<2>{}, row, column);
+    for (; column < width; column += lanes) pool(simd::Constant<1>{}, row, std::min(column, width - lanes));
+  }
+}
+
+/// `pool_wide` or `pool_narrow`, on rows that may follow one another so closely as to be one.
+template <class Op, bool padded, class Out, class Finish>
+void pool_rows(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
                std::int64_t width, const Finish& finish) {
-  const bool joined = x.stride == width && y.stride == width;
-  pool_taps<Op, padded>(y, x, taps, joined ? 1 : rows, joined ? rows * width : width, finish);
+  if (x.stride == width && y.stride == width) width *= std::exchange(rows, 1);
+  if (width >= Op::width) return pool_wide<Op>(y, x, taps, rows, width, finish);
+  pool_narrow<Op, padded>(y, x, taps, rows, static_cast<int>(width), finish);
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -69,6 +69,15 @@ struct Reducer {
   LATHE_INLINE static simd::Vec<Lane> identity() { return simd::Vec<Lane>(Algebra::template identity<Lane>); }
   LATHE_INLINE static simd::Vec<Lane> combine(simd::Vec<Lane> a, simd::Vec<Lane> b) { return Algebra{}(a, b); }
   LATHE_INLINE static simd::Vec<Lane> load(const Element* x) { return simd::load<Lane>(x); }
+
+  /// Taking two terms at a time halves the chain of dependent operations, and with it the roundings.
+  LATHE_INLINE static simd::Vec<Lane> combine(simd::Vec<Lane> total, simd::Vec<Lane> a, simd::Vec<Lane> b) {
+    if constexpr (std::is_same_v<Lane, float> && !rounds) {
+      return std::is_same_v<Algebra, Extremum<true>> ? simd::maximum(total, a, b) : simd::minimum(total, a, b);
+    } else {
+      return rounds ? combine(total, combine(a, b)) : combine(combine(total, a), b);
+    }
+  }
 };
 
 /// The reducer for what another has stored.
@@ -142,6 +151,8 @@ class ElementMask {
  public:
   using Lane = typename Op::Lane;
 
+  LATHE_INLINE explicit ElementMask(simd::Bytes mask) : mask_(mask) {}
+
   LATHE_INLINE static ElementMask first(int count) { return ElementMask(ones(count)); }
   LATHE_INLINE static ElementMask last(int count) { return ElementMask(~ones(Op::width - count)); }
 
@@ -160,8 +171,6 @@ class ElementMask {
   }
 
  private:
-  LATHE_INLINE explicit ElementMask(simd::Bytes mask) : mask_(mask) {}
-
   LATHE_INLINE static simd::Bytes ones(int count) {
     return simd::first_lanes<std::uint8_t>(count * (simd::vector_bytes / Op::width));
   }

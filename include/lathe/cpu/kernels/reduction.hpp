@@ -20,8 +20,10 @@ struct ReductionAxes {
   Nest<2> kept;
   Nest<1> reduced;
 
-  /// Whether neighbours in memory go to one output.
-  bool along_rows() const { return reduced.innermost().strides[0] == 1; }
+  /// Whether neighbours in memory go to one output. A single long row is better taken as a column.
+  bool along_rows() const {
+    return reduced.innermost().strides[0] == 1 && (kept.count() > 1 || reduced.innermost().size < 1024);
+  }
 };
 
 /// The sizes of the two loops.
@@ -33,6 +35,9 @@ struct ReductionPlan {
   bool along_rows;
   Loop<1> terms;
   Loop<2> outputs;
+  /// Small matrices, such as the planes of a reduction over h in NCHW, whose outputs follow one another and share a
+  /// tile.
+  Loop<2> stack;
   /// Narrow rows that follow one another are taken this many at a time, as one wide row.
   std::int64_t joined = 1;
   std::int64_t step_terms = 1;
@@ -46,15 +51,19 @@ struct ReductionPlan {
         along_rows(axes.along_rows()),
         terms(outer.reduced.pop()),
         outputs(outer.kept.pop_if(along_rows || outer.kept.innermost().strides[0] == 1)) {
-    const std::int64_t rows = rounds ? 16 : 32;
-    if (!along_rows && terms.strides[0] == outputs.size) {
+    if (!along_rows && outputs.size > 1 && outputs.size * terms.size <= 64 * width && outputs.strides[1] == 1) {
+      stack = outer.kept.pop_if(outer.kept.innermost().strides[1] == outputs.size && axes.kept.count() >= 256);
+    }
+    if (!along_rows && stack.size == 1 && terms.strides[0] == outputs.size) {
       const auto narrow = [&](std::int64_t columns) { return columns < 8 * width || columns % width != 0; };
       while (narrow(joined * outputs.size) && 2 * joined * outputs.size <= tile && 16 * joined <= terms.size)
         joined *= 2;
     }
+    // Rows that are far apart are as many streams, and prefetchers follow only a few.
+    const std::int64_t rows = !rounds ? 32 : outputs.size > 32 * width ? 8 : 16;
     step_terms = along_rows ? 256 * width : rows * joined;
     inner_steps = ceil_div(terms.size, step_terms);
-    // At most 36 roundings in a step along a row, or 16 down a column and 11 to part joined rows, and 2 at the end.
+    // At most 30 roundings in a step along a row, or 16 down a column and 10 to part joined rows, and 3 at the end.
     // 2^15 squares of bytes fit in 32 bits.
     steps_per_flush = rounds ? (along_rows ? 24 : 32) : (1 << 15) / step_terms;
 
@@ -93,10 +102,11 @@ class Reduction {
   void run(Launch& launch, const Element* x, Out* y) const {
     const std::int64_t parts = plan_.parts.parts();
     const std::int64_t groups = plan_.outer.kept.count();
-    const std::int64_t size = plan_.outputs.size;
-    const Partition tiles = plan_.joined > 1 || parts > 1
-                                ? Partition(size, 1)
-                                : split_axis(launch, groups, size, tile, plan_.along_rows ? 8 : 64);
+    const std::int64_t size = plan_.stack.size * plan_.outputs.size;
+    const bool stacked = plan_.stack.size > 1;
+    const std::int64_t step = stacked ? plan_.outputs.size : plan_.along_rows ? 8 : 64;
+    const Partition tiles =
+        plan_.joined > 1 || parts > 1 ? Partition(size, 1) : split_axis(launch, groups, size, tile, step);
     Wide* const shared = parts > 1 ? launch.reserve({}, ReductionPlan::shared_scratch())[Slot<Wide>{}] : nullptr;
 
     run_ranges(launch, groups * tiles.parts() * parts, [&](Range items, Scratch /*scratch*/) {
@@ -105,7 +115,9 @@ class Reduction {
         const std::int64_t group = item / parts / tiles.parts();
         const Range outputs = tiles[item / parts % tiles.parts()];
         const auto first = plan_.outer.kept[group];
-        const Element* const from = x + first[0] + outputs.begin * plan_.outputs.strides[0];
+        const Element* const from =
+            x + first[0] +
+            (stacked ? outputs.begin / step * plan_.stack.strides[0] : outputs.begin * plan_.outputs.strides[0]);
         Out* const to = y + first[1] + outputs.begin * plan_.outputs.strides[1];
         if (parts > 1) {
           reduce_long(shared + (group * parts + part) * size, from, size, plan_.parts[part]);
@@ -145,15 +157,29 @@ class Reduction {
         if (plan_.along_rows) accumulate_rows(op_, totals, {from, plan_.outputs.strides[0]}, outputs, count);
       }
       if constexpr (down_columns_possible) {
-        if (plan_.along_rows) continue;
-        const std::int64_t rest = count & (joined - 1);
-        if (count > rest) accumulate_columns(op_, totals, {from, joined * stride}, count / joined, joined * outputs);
-        if (rest > 0) accumulate_columns(op_, totals, {from + (count - rest) * stride, 0}, 1, rest * outputs);
+        if (!plan_.along_rows) down_columns(totals, {from, stride}, count, outputs);
       }
     }
     for (std::int64_t half = joined / 2; half > 0; half /= 2) {
-      accumulate_columns(Merger<Op, Total>{}, totals, {totals + half * outputs, 0}, 1, half * outputs);
+      accumulate_columns(Merger<Op, Total>{}, totals, {totals + half * outputs, 0}, 1, half * outputs, true);
     }
+  }
+
+  void down_columns(Total* totals, Strided<const Element> x, std::int64_t rows, std::int64_t outputs) const {
+    if (plan_.stack.size > 1) {
+      const std::int64_t columns = plan_.outputs.size;
+      const std::int64_t stride = plan_.stack.strides[0];
+      const bool dense = x.stride == columns && stride == plan_.terms.size * columns;
+      for (std::int64_t first = 0, matrix = 0; first < outputs; first += columns, ++matrix) {
+        accumulate_columns(op_, totals + first, x.from(0, matrix * stride), rows, columns,
+                           dense && first + Op::width <= outputs);
+      }
+      return;
+    }
+    const std::int64_t joined = plan_.joined;
+    const std::int64_t rest = rows & (joined - 1);
+    if (rows > rest) accumulate_columns(op_, totals, {x.data, joined * x.stride}, rows / joined, joined * outputs);
+    if (rest > 0) accumulate_columns(op_, totals, x.from(rows - rest, 0), 1, rest * outputs);
   }
 
   void reduce_long(Wide* wide, const Element* x, std::int64_t outputs, Range steps) const {

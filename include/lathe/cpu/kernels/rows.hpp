@@ -1,6 +1,7 @@
 // Writing rows of elements: copies, fills, and results that come a vector at a time.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -48,7 +49,7 @@ template <class Element>
 LATHE_INLINE void fill_row(Element* y, Element value, std::int64_t count) {
   constexpr int step = simd::lanes<Element>;
   const simd::Vec<simd::Bits<Element>> v(simd::read<simd::Bits<Element>>(&value));
-  if (count < step) return simd::store(y, v, static_cast<int>(count));
+  if (count < step) return simd::store(y, v, static_cast<int>(std::max<std::int64_t>(count, 0)));
   for (std::int64_t i = 0; i < count - step; i += step) simd::store_bits(y + i, v);
   simd::store_bits(y + (count - step), v);
 }

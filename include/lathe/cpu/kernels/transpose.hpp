@@ -53,9 +53,14 @@ class Transposer {
       });
       simd::unroll<tile_columns>([&](int i) { simd::store_bits(y[column + i] + row, v[i]); });
     };
-    for (std::int64_t row = 0; row < rows; row += tile_rows) {
+    // Whole cache lines of `y` are written at a time.
+    constexpr int height = 128 / sizeof(Raw);
+    for (std::int64_t top = 0; top < rows; top += height) {
+      const std::int64_t bottom = std::min(top + height, rows);
       for (std::int64_t column = 0; column < columns; column += tile_columns) {
-        tile(std::min(row, rows - tile_rows), std::min(column, columns - tile_columns));
+        for (std::int64_t row = top; row < bottom; row += tile_rows) {
+          tile(std::min(row, rows - tile_rows), std::min(column, columns - tile_columns));
+        }
       }
     }
   }

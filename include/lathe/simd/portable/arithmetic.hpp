@@ -27,6 +27,10 @@ LATHE_INLINE Floats sqrt(Floats v) {
 LATHE_INLINE Floats maximum(Floats a, Floats b) { return xsimd::select(xsimd::isnan(a) | (a > b), a, b); }
 LATHE_INLINE Floats minimum(Floats a, Floats b) { return xsimd::select(xsimd::isnan(a) | (a < b), a, b); }
 
+/// Of three, which x86 does with one test for NaN.
+LATHE_INLINE Floats maximum(Floats a, Floats b, Floats c) { return maximum(a, maximum(b, c)); }
+LATHE_INLINE Floats minimum(Floats a, Floats b, Floats c) { return minimum(a, minimum(b, c)); }
+
 /// NaN if `v` is. The bounds are not.
 LATHE_INLINE Floats clamp(Floats v, Floats lower, Floats upper) {
   return xsimd::select(v < lower, lower, xsimd::select(v > upper, upper, v));

@@ -42,5 +42,12 @@ LATHE_INLINE Vec<Lane> pairwise(Vec<Lane> a, Vec<Lane> b, const Combine& combine
   return combine(halves[0], halves[1]);
 }
 
+/// All lanes of `a` but the first, and then the first of `b`.
+template <class Lane>
+LATHE_INLINE Vec<Lane> slide(Vec<Lane> a, Vec<Lane> b) {
+  const Array<Array<Lane, lanes<Lane>>, 2> both{simd::to_array(a), simd::to_array(b)};
+  return simd::generate<Lane>([&](int i) { return both[(i + 1) / lanes<Lane>][(i + 1) % lanes<Lane>]; });
+}
+
 }  // namespace portable
 }  // namespace lathe::detail::inline LATHE_ISA::simd

@@ -41,6 +41,35 @@ LATHE_INLINE Floats minimum(Floats a, Floats b) {
 #endif
 }
 
+#if LATHE_VECTOR_BITS < 512
+namespace x86 {
+/// All ones where either is NaN.
+LATHE_INLINE Floats unordered(Floats a, Floats b) {
+#if LATHE_VECTOR_BITS == 256
+  return _mm256_cmp_ps(a, b, _CMP_UNORD_Q);
+#else
+  return _mm_cmpunord_ps(a, b);
+#endif
+}
+}  // namespace x86
+#endif
+
+LATHE_INLINE Floats maximum(Floats a, Floats b, Floats c) {
+#if LATHE_VECTOR_BITS == 512
+  return simd::maximum(a, simd::maximum(b, c));
+#else
+  return LATHE_MM(or_ps)(LATHE_MM(max_ps)(LATHE_MM(max_ps)(a, b), c), x86::unordered(a, b));
+#endif
+}
+
+LATHE_INLINE Floats minimum(Floats a, Floats b, Floats c) {
+#if LATHE_VECTOR_BITS == 512
+  return simd::minimum(a, simd::minimum(b, c));
+#else
+  return LATHE_MM(or_ps)(LATHE_MM(min_ps)(LATHE_MM(min_ps)(a, b), c), x86::unordered(a, b));
+#endif
+}
+
 LATHE_INLINE Floats clamp(Floats v, Floats lower, Floats upper) {
   return LATHE_MM(min_ps)(upper, LATHE_MM(max_ps)(lower, v));
 }

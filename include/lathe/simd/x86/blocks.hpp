@@ -6,6 +6,21 @@
 namespace lathe::detail::inline LATHE_ISA::simd {
 
 template <class Lane>
+LATHE_INLINE Vec<Lane> slide(Vec<Lane> a, Vec<Lane> b) {
+  const Ints x = simd::cast<std::int32_t>(a);
+  const Ints y = simd::cast<std::int32_t>(b);
+#if LATHE_VECTOR_BITS == 512
+  return simd::cast<Lane>(Ints(_mm512_alignr_epi8(_mm512_alignr_epi64(y, x, 2), x, sizeof(Lane))));
+#elif LATHE_VECTOR_BITS == 256
+  return simd::cast<Lane>(Ints(_mm256_alignr_epi8(_mm256_permute2x128_si256(x, y, 0x21), x, sizeof(Lane))));
+#else
+  return simd::cast<Lane>(Ints(_mm_or_si128(_mm_srli_si128(x, sizeof(Lane)), _mm_slli_si128(y, 16 - sizeof(Lane)))));
+#endif
+}
+
+#if LATHE_VECTOR_BITS > 128
+
+template <class Lane>
 LATHE_INLINE Vec<Lane> load_blocks(const Lane* source, std::int64_t stride) {
   const auto two = [&](const Lane* first) {
     return _mm256_inserti128_si256(_mm256_castsi128_si256(x86::load_register<16>(first)),
@@ -51,5 +66,7 @@ LATHE_INLINE Vec<Lane> pairwise(Vec<Lane> a, Vec<Lane> b, const Combine& combine
   }
   return simd::cast<Lane>(x86::order_packed(packed));
 }
+
+#endif
 
 }  // namespace lathe::detail::inline LATHE_ISA::simd
