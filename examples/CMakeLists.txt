@@ -5,3 +5,11 @@ add_test(NAME example.first_convolution COMMAND first_convolution)
 set_tests_properties(example.first_convolution PROPERTIES PASS_REGULAR_EXPRESSION "^6 8 12 14 \n$")
 add_test(NAME example.in_readme COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/README.md
   -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/first_convolution.cpp -P ${PROJECT_SOURCE_DIR}/cmake/CheckQuoted.cmake)
+
+if(TARGET lathe::opencl)
+  add_executable(shared_buffer shared_buffer.cpp)
+  target_link_libraries(shared_buffer PRIVATE lathe::opencl)
+  target_compile_options(shared_buffer PRIVATE -O0)
+  add_test(NAME example.shared_buffer COMMAND shared_buffer)
+  set_tests_properties(example.shared_buffer PROPERTIES PASS_REGULAR_EXPRESSION "^5 7 13 15 \n$" LABELS opencl)
+endif()

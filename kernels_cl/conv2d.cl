@@ -5,12 +5,14 @@
 // tap's channels are padded to whole runs, and the weights likewise.
 //
 //   METHOD         DIRECT, TILED or MMA.
+//   WEIGHT_ZERO    0 if the 8-bit weights' zero point is known to be 0.
 //   POINTWISE      The window is 1x1 and meets no padding.
 //   LOAD_CHANNELS  The channels in one load; or
 //   LOAD_PIXELS    the pixels, for a 1x1 window on contiguous planes.
 //   STORE          4 if the output takes vectors along its innermost axis, else 1.
 
 #include "common.h"
+#include "products.h"
 #include "rescale.h"
 
 #define DIRECT 0
@@ -47,13 +49,6 @@ typedef struct {
   Coding y_coding;
 } Call;
 
-// 8-bit sums wrap on the way, as the zero points come out only at the end.
-#if ELEMENT == Q8
-typedef uint sum_t;
-#else
-typedef float sum_t;
-#endif
-
 // ---- The input
 
 typedef struct {
@@ -87,24 +82,36 @@ typedef struct {
   Packet piece[PIECES];
 } Fetched;
 
-INLINE Fetched fetch(const Call* call, Origin origin, index_t chunk) {
+// A run under one pixel's window.
+typedef struct {
+  index_t first;     // Its place in the input.
+  index_t channels;  // How many of its channels exist.
+  bool real;         // False in the padding.
+} Run;
+
+INLINE Run find_run(const Call* call, Origin origin, index_t run) {
   const Layer* const layer = &call->layer;
+  const index_t tap = POINTWISE ? 0 : quotient(run, layer->runs);
+  const index_t channel = (run - tap * layer->runs.value) * RUN;
+  const index_t row = POINTWISE ? 0 : quotient(tap, layer->taps);
+  const index_t h = row * layer->window.h.dilation;
+  const index_t w = (tap - row * layer->taps.value) * layer->window.w.dilation;
+  const Run found = {origin.offset + (h * call->x_image.h + w * call->x_image.w + channel * (CHANNELS_LAST ? 1 : call->x_image.c)),
+                     POINTWISE || row < layer->window.h.size ? layer->inputs - channel : 0,
+                     POINTWISE || is_real_cell(layer->window, origin.h + h, origin.w + w)};
+  return found;
+}
+
+INLINE Fetched fetch(const Call* call, Origin origin, index_t chunk) {
   const index_t channel_stride = CHANNELS_LAST ? 1 : call->x_image.c;
   Fetched fetched;
   FOR(r, DEPTH / RUN) {
-    const index_t run = chunk * (DEPTH / RUN) + r;
-    const index_t tap = POINTWISE ? 0 : quotient(run, layer->runs);
-    const index_t channel = (run - tap * layer->runs.value) * RUN;
-    const index_t row = POINTWISE ? 0 : quotient(tap, layer->taps);
-    const index_t h = row * layer->window.h.dilation;
-    const index_t w = (tap - row * layer->taps.value) * layer->window.w.dilation;
-    const index_t available = POINTWISE || row < layer->window.h.size ? layer->inputs - channel : 0;
-    const bool real = POINTWISE || is_real_cell(layer->window, origin.h + h, origin.w + w);
-    const index_t first = origin.offset + (h * call->x_image.h + w * call->x_image.w + channel * channel_stride);
+    const Run run = find_run(call, origin, chunk * (DEPTH / RUN) + r);
+    global const element_t* const first = call->x + settled(run.first);
     FOR(i, RUN / LOAD_CHANNELS) {
       Packet piece = zeros(call->x_coding);
-      const bool exists = i * LOAD_CHANNELS < available;
-      if (real & exists) piece = load(call->x + first + i * LOAD_CHANNELS * channel_stride, LOAD_CHANNELS * LOAD_PIXELS);
+      const bool exists = i * LOAD_CHANNELS < run.channels;
+      if (run.real & exists) piece = load(first + i * LOAD_CHANNELS * channel_stride, LOAD_CHANNELS * LOAD_PIXELS);
       fetched.piece[r * (RUN / LOAD_CHANNELS) + i] = piece;
     }
   }
@@ -149,25 +156,38 @@ INLINE index_t output_offset(const Call* call, Image image, index_t pixel, index
   return image_at(image, p.n, p.h, p.w, channel);
 }
 
-// In 8 bits `totals` has the sum of each pixel's inputs, which takes the weights' zero point out of the products.
-INLINE void store_block(const Call* call, const Block* block, const sum_t* totals, index_t group, index_t pixel,
-                        index_t channel) {
-  if (pixel >= call->layer.pixels || channel >= call->layer.outputs) return;
+// The four channels of a block.
+typedef struct {
+  index_t first;  // Among the output's channels.
+  index_t count;  // How many exist, if under four.
   Channel endings[4];
-  FOR(c, 4) endings[c] = channel_at(call->channels + (group * call->layer.packed_outputs + channel), c, 4);
+} Quad;
+
+INLINE Quad find_quad(const Call* call, index_t group, index_t channel) {
+  const Layer* const layer = &call->layer;
+  Quad quad;
+  quad.first = group * layer->outputs + channel;
+  quad.count = layer->outputs - channel;
+  global const Channel* const endings = call->channels + (group * layer->packed_outputs + min(channel, layer->packed_outputs - 4));
+  FOR(c, 4) quad.endings[c] = channel_at(endings, c, 4);
+  return quad;
+}
+
+// In 8 bits `totals` has the sum of each pixel's inputs, which takes the weights' zero point out of the products.
+INLINE void store_block(const Call* call, const Block* block, const sum_t* totals, const Quad* quad, index_t pixel) {
   value_t values[16];
   FOR(p, 4) FOR(c, 4) {
     values[4 * p + c] = (value_t)(ELEMENT == Q8 ? block->sum[p][c] - (sum_t)call->layer.weight_zero * totals[p] : block->sum[p][c]);
   }
-  finish_sums(values, 4, endings, 4);
+  finish_sums(values, 4, quad->endings, 4);
 
   // Each vector that exists starts at a pixel p and a channel c, and its values lie `step` apart.
   const int step = CHANNELS_LAST ? 1 : 4;
 #define FOR_VECTORS(p, c)                                                       \
   FOR(p, 4) FOR(c, 4) if ((CHANNELS_LAST ? c : p) % STORE == 0 &&               \
-                          (p == 0 || pixel + p < call->layer.pixels) &&         \
-                          (c == 0 || channel + c < call->layer.outputs))
-  const index_t first = group * call->layer.outputs + channel;
+                          pixel + p < call->layer.pixels &&         \
+                          c < quad->count)
+  const index_t first = quad->first;
   if (ELEMENT != Q8 && call->has_residual) FOR_VECTORS(p, c) {
     const Packet addend = load(call->residual + output_offset(call, call->residual_image, pixel + p, first + c), STORE);
     FOR(k, STORE) values[4 * p + c + k * step] += value_at(addend, k, call->y_coding);
@@ -200,7 +220,7 @@ KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, 
 #if METHOD == DIRECT
   multiply(&call, grid);
 #else
-  local Stage stages[2];
+  local Stage stages[STAGES > 0 ? STAGES : 2];
   multiply(&call, grid, stages);
 #endif
 }

@@ -3,32 +3,35 @@
 //
 // The order of a matrix's rows, columns and terms is free as long as both sides agree. They are chosen so that every
 // operand is one 16-byte load, and every lane ends up with whole blocks. The weights are the instruction's left side,
-// packed in the order of its registers, and go from global memory straight into them.
+// packed in the order of its registers.
+//
+//   STAGES  0: inputs pass through registers, which can gather them, one step ahead, and weights go straight into
+//              registers. Otherwise both are copied to local memory in the background, STAGES - 1 steps ahead; that
+//              needs chunks that are one aligned load.
 
 #define TILE_PIXELS (GROUP / 32 / ACROSS * 16 * PIXEL_BLOCKS)
+
+#define TILE_SLABS (ACROSS * CHANNEL_BLOCKS)
+#define SLAB_PACKETS 128  // 32 channels of one step.
 
 #include "gemm_loader.h"
 
 typedef struct {
   uint4 chunks[TILE_PIXELS * STEP];
+#if STAGES
+  uint4 weights[TILE_SLABS][SLAB_PACKETS];
+#endif
 #if !PTX
   uint operands[GROUP][6];
 #endif
 } Stage;
 
-// A lane 4 g + t holds the words t and t + 4 of the left rows g and g + 8, and of the right column g. It receives the
-// sums of those two rows with the columns 2 t and 2 t + 1.
+// `mma_instruction`, or its portable form.
 INLINE void mma(sum_t* s0, sum_t* s1, sum_t* s2, sum_t* s3, Packet a, uint2 b, local Stage* stage) {
-#if PTX && ELEMENT == F16
-  __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-          : "+f"(*s0), "+f"(*s1), "+f"(*s2), "+f"(*s3)
-          : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.x), "r"(b.y));
-#elif PTX
-  __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-          : "+r"(*s0), "+r"(*s1), "+r"(*s2), "+r"(*s3)
-          : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.x), "r"(b.y));
+#if PTX
+  mma_instruction(s0, s1, s2, s3, a, b);
 #else
-  // The instruction's portable form. It is slow, and lets the tests run the rest of this file on any device.
+  // Slow, but it lets the tests run the rest of this file on any device.
   const int id = get_local_id(0);
   barrier(CLK_LOCAL_MEM_FENCE);
   FOR(i, 6) stage->operands[id][i] = i < 4 ? a.word[i] : i == 4 ? b.x : b.y;
@@ -55,71 +58,146 @@ typedef struct {
   Packet part[CHANNEL_BLOCKS][2][2];
 } Fragments;
 
-INLINE Fragments fetch_fragments(const Call* call, index_t group, index_t chunk, index_t channel) {
+// Slabs past the end repeat the last one.
+INLINE global const uint4* find_slab(const Call* call, index_t group, index_t slab) {
   const index_t slabs = (uindex_t)call->layer.packed_outputs / 32;
+  return (global const uint4*)call->weights + (group * slabs + min(slab, slabs - 1)) * call->layer.packed_chunks * 32;
+}
+
+typedef struct {
+  Block blocks[PIXEL_BLOCKS][CHANNEL_BLOCKS];
+  sum_t totals[PIXEL_BLOCKS][4], unused[PIXEL_BLOCKS][4];
+} Sums;
+
+// Of 16 pixels, one instruction takes 0, 1, 4, 5, ... and the next 2, 3, 6, 7, ...
+INLINE void multiply_step(Sums* sums, local Stage* stage, const Fragments* weights, int warp_pixel, uint flip) {
+  const int g = (uint)get_local_id(0) % 32 / 4;
+  const int t = (uint)get_local_id(0) % 4;
+  FOR(i, PIXEL_BLOCKS) {
+    uint4 inputs[2];
+    FOR(pair, 2) inputs[pair] = stage->chunks[staged_at(warp_pixel + 16 * i + g / 2 * 4 + 2 * pair + g % 2, t)] ^ flip;
+    FOR(part, 2) FOR(pair, 2) {
+      const int p = 2 * pair;
+      const uint2 words = part == 0 ? inputs[pair].lo : inputs[pair].hi;
+      FOR(j, CHANNEL_BLOCKS) FOR(k, 2) {
+        Block* const block = &sums->blocks[i][j];
+        mma(&block->sum[p][2 * k], &block->sum[p + 1][2 * k], &block->sum[p][2 * k + 1], &block->sum[p + 1][2 * k + 1],
+            weights->part[j][part][k], words, stage);
+      }
+      if (ELEMENT == Q8 && WEIGHT_ZERO) {
+        mma(&sums->totals[i][p], &sums->totals[i][p + 1], &sums->unused[i][p], &sums->unused[i][p + 1], repeat_word(0x01010101u), words, stage);
+      }
+    }
+  }
+}
+
+#if STAGES
+
+INLINE void start_copy(local uint4* to, global const void* from) {
+#if PTX
+  __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 16;" ::"r"((uint)(size_t)to), "l"(from) : "memory");
+#else
+  *to = *(global const uint4*)from;
+#endif
+}
+
+// Every step ends a batch of copies, even past the end of the sum, so that the batches can be counted.
+INLINE void start_step(local Stage* stage, const Call* call, const Loader* loader, Point tile, index_t chunk) {
+  if (chunk < call->layer.chunks) {
+    if (has_share(STEP * LOAD_COLUMNS)) FOR(i, LOADS) {
+      const Run run = find_run(call, loader->origins[i], chunk + loaded_chunk(i));
+      local uint4* const to = &stage->chunks[staged_at(loaded_pixel(i), loaded_chunk(i))];
+      const bool exists = run.channels > 0;
+      if (run.real & exists) {
+        start_copy(to, call->x + run.first);
+      } else {
+        *to = zeros(call->x_coding).word[0];
+      }
+    }
+    if (has_share(TILE_SLABS * SLAB_PACKETS)) FOR(i, CEIL_DIV(TILE_SLABS * SLAB_PACKETS, GROUP)) {
+      const int slab = share_row(i, SLAB_PACKETS);
+      const int packet = share_column(i, SLAB_PACKETS);
+      start_copy(&stage->weights[slab][packet], find_slab(call, tile.at[2], tile.at[0] * TILE_SLABS + slab) + (chunk * 32 + packet));
+    }
+  }
+#if PTX
+  __asm__ volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, int warp_pixel, int warp_slab) {
+  FOR(i, STAGES - 1) start_step(stages + i, call, loader, tile, i * STEP);
+  int current = 0;
+  int spare = STAGES - 1;
+  for (index_t chunk = 0; chunk < call->layer.chunks; chunk += STEP) {
+#if PTX
+    __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
+#endif
+    // Now every item's copies of this step have arrived, and none still reads the stage of the step before.
+    barrier(CLK_LOCAL_MEM_FENCE);
+    start_step(stages + spare, call, loader, tile, chunk + (STAGES - 1) * STEP);
+    Fragments weights;
+    FOR(j, CHANNEL_BLOCKS) FOR(i, 4) {
+      const uint4 words = stages[current].weights[warp_slab + j][32 * i + (uint)get_local_id(0) % 32];
+      const Packet packet = {{words.x, words.y, words.z, words.w}};
+      weights.part[j][i / 2][i % 2] = packet;
+    }
+    multiply_step(sums, stages + current, &weights, warp_pixel, ELEMENT == Q8 ? call->x_coding.flip ^ 0x80808080u : 0);
+    spare = current;
+    current = current == STAGES - 1 ? 0 : current + 1;
+  }
+}
+
+#else
+
+INLINE Fragments fetch_fragments(const Call* call, Point tile, int warp_slab, index_t chunk) {
   Fragments fragments;
   FOR(j, CHANNEL_BLOCKS) {
-    const index_t slab = group * slabs + min((index_t)((uindex_t)channel / 32 + j), slabs - 1);
-    global const uint4* const first =
-        (global const uint4*)call->weights + ((slab * call->layer.packed_chunks + chunk) * 32 + (int)get_local_id(0) % 32);
+    global const uint4* const first = find_slab(call, tile.at[2], tile.at[0] * TILE_SLABS + warp_slab + j) + (chunk * 32 + (int)get_local_id(0) % 32);
     FOR(i, 4) fragments.part[j][i / 2][i % 2] = load_bytes(first + 32 * i, 16);
   }
   return fragments;
 }
 
-INLINE void multiply(const Call* call, Grid grid, local Stage* stages) {
-  const Point point = unravel(grid, get_group_id(0));
-  const uint warp = (uint)get_local_id(0) / 32;
-  const int g = (uint)get_local_id(0) % 32 / 4;
-  const int t = (uint)get_local_id(0) % 4;
-  const index_t channel = (point.at[0] * ACROSS + warp % ACROSS) * 32 * CHANNEL_BLOCKS;
-  const index_t pixel = point.at[1] * TILE_PIXELS;
-  const index_t group = point.at[2];
-  const int warp_pixel = warp / ACROSS * 16 * PIXEL_BLOCKS;
-
-  Block blocks[PIXEL_BLOCKS][CHANNEL_BLOCKS];
-  sum_t totals[PIXEL_BLOCKS][4], unused[PIXEL_BLOCKS][4];
-  FOR(i, PIXEL_BLOCKS) {
-    FOR(j, CHANNEL_BLOCKS) blocks[i][j] = empty_block();
-    FOR(p, 4) totals[i][p] = unused[i][p] = 0;
-  }
-
-  Loader loader;
-  start_loader(&loader, call, group, pixel);
-  fetch_step(&loader, call, 0);
-  Fragments next = fetch_fragments(call, group, 0, channel);
+INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, int warp_pixel, int warp_slab) {
+  fetch_step(loader, call, 0);
+  Fragments next = fetch_fragments(call, tile, warp_slab, 0);
   for (index_t chunk = 0; chunk < call->layer.chunks; chunk += STEP) {
     local Stage* const stage = stages + (uindex_t)chunk / STEP % 2;
     if (has_share(STEP * LOAD_COLUMNS)) FOR(i, LOADS) FOR(k, LOAD_PIXELS) {
-      stage->chunks[staged_at(loaded_pixel(i) + k, loaded_chunk(i))] = assemble(call, &loader.fetched[i], k);
+      stage->chunks[staged_at(loaded_pixel(i) + k, loaded_chunk(i))] = assemble(call, &loader->fetched[i], k);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     const Fragments weights = next;
     if (chunk + STEP < call->layer.chunks) {
-      fetch_step(&loader, call, chunk + STEP);
-      next = fetch_fragments(call, group, chunk + STEP, channel);
+      fetch_step(loader, call, chunk + STEP);
+      next = fetch_fragments(call, tile, warp_slab, chunk + STEP);
     }
-
-    // Of 16 pixels, one instruction takes 0, 1, 4, 5, ... and the next 2, 3, 6, 7, ...
-    FOR(i, PIXEL_BLOCKS) {
-      uint4 inputs[2];
-      FOR(pair, 2) inputs[pair] = stage->chunks[staged_at(warp_pixel + 16 * i + g / 2 * 4 + 2 * pair + g % 2, t)];
-      FOR(part, 2) FOR(pair, 2) {
-        const int p = 2 * pair;
-        const uint2 words = part == 0 ? inputs[pair].lo : inputs[pair].hi;
-        FOR(j, CHANNEL_BLOCKS) FOR(k, 2) {
-          Block* const block = &blocks[i][j];
-          mma(&block->sum[p][2 * k], &block->sum[p + 1][2 * k], &block->sum[p][2 * k + 1], &block->sum[p + 1][2 * k + 1],
-              weights.part[j][part][k], words, stage);
-        }
-        if (ELEMENT == Q8) {
-          mma(&totals[i][p], &totals[i][p + 1], &unused[i][p], &unused[i][p + 1], repeat_word(0x01010101u), words, stage);
-        }
-      }
-    }
+    multiply_step(sums, stage, &weights, warp_pixel, 0);
   }
+}
 
-  FOR(j, CHANNEL_BLOCKS) FOR(i, PIXEL_BLOCKS) {
-    store_block(call, &blocks[i][j], totals[i], group, pixel + warp_pixel + 16 * i + 4 * t, channel + 32 * j + 4 * g);
+#endif
+
+INLINE void multiply(const Call* call, Grid grid, local Stage* stages) {
+  const Point tile = unravel(grid, get_group_id(0));
+  const uint id = get_local_id(0);
+  const int warp_pixel = id / 32 / ACROSS * 16 * PIXEL_BLOCKS;
+  const int warp_slab = id / 32 % ACROSS * CHANNEL_BLOCKS;
+
+  Sums sums;
+  FOR(i, PIXEL_BLOCKS) {
+    FOR(j, CHANNEL_BLOCKS) sums.blocks[i][j] = empty_block();
+    FOR(p, 4) sums.totals[i][p] = sums.unused[i][p] = 0;
+  }
+  Loader loader;
+  start_loader(&loader, call, tile.at[2], tile.at[1] * TILE_PIXELS);
+  multiply_steps(&sums, stages, call, &loader, tile, warp_pixel, warp_slab);
+
+  const index_t pixel = tile.at[1] * TILE_PIXELS + warp_pixel + id % 4 * 4;
+  const index_t channel = (tile.at[0] * TILE_SLABS + warp_slab) * 32 + id % 32 / 4 * 4;
+  FOR(j, CHANNEL_BLOCKS) {
+    const Quad quad = find_quad(call, tile.at[2], channel + 32 * j);
+    FOR(i, PIXEL_BLOCKS) store_block(call, &sums.blocks[i][j], sums.totals[i], &quad, pixel + 16 * i);
   }
 }

@@ -87,7 +87,8 @@ INLINE void multiply(const Call* call, Grid grid, local Stage* stages) {
     }
   }
 
-  FOR(i, PIXEL_BLOCKS) FOR(j, CHANNEL_BLOCKS) {
-    store_block(call, &blocks[i][j], totals[i], group, pixel + 4 * (i * DOWN + down), channel + 4 * (j * ACROSS + across));
+  FOR(j, CHANNEL_BLOCKS) {
+    const Quad quad = find_quad(call, group, channel + 4 * (j * ACROSS + across));
+    FOR(i, PIXEL_BLOCKS) store_block(call, &blocks[i][j], totals[i], &quad, pixel + 4 * (i * DOWN + down));
   }
 }

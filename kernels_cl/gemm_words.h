@@ -1,34 +1,7 @@
 // The inner product of DIRECT and TILED, on words: a float each, or four signed bytes.
 // The weights lie as [group][word of the sum][output channel].
-//
-//   DOT  Which instruction multiplies bytes.
-
-#define DOT_PORTABLE 0
-#define DOT_PTX 1
-#define DOT_KHR 2
-#define DOT_ARM 3
-
-#if ELEMENT == Q8 && DOT == DOT_ARM
-#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
-#endif
 
 #define WORD_ELEMENTS (DEPTH / 4)
-
-INLINE sum_t multiply_add(uint a, uint b, sum_t sum) {
-#if ELEMENT != Q8
-  return as_float(a) * as_float(b) + sum;
-#elif DOT == DOT_PTX
-  __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
-  return sum;
-#elif DOT == DOT_KHR
-  return sum + (uint)dot(as_char4(a), as_char4(b));
-#elif DOT == DOT_ARM
-  return sum + (uint)arm_dot(as_char4(a), as_char4(b));
-#else
-  const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
-  return sum + (uint)(products.x + products.y + products.z + products.w);
-#endif
-}
 
 // One word of four pixels times one word of four channels.
 INLINE void multiply_block(Block* block, uint4 pixels, uint4 channels) {
@@ -39,7 +12,7 @@ INLINE void multiply_block(Block* block, uint4 pixels, uint4 channels) {
 
 INLINE void add_to_totals(sum_t* totals, uint4 pixels) {
   const uint a[4] = {pixels.x, pixels.y, pixels.z, pixels.w};
-  if (ELEMENT == Q8) FOR(p, 4) totals[p] = multiply_add(a[p], 0x01010101u, totals[p]);
+  if (ELEMENT == Q8 && WEIGHT_ZERO) FOR(p, 4) totals[p] = multiply_add(a[p], 0x01010101u, totals[p]);
 }
 
 // One word of four channels. Channels past the end repeat the last ones.

@@ -56,34 +56,39 @@ INLINE value_t round_result(float value, Clamp bounds) {
 #endif
 }
 
-// If each plane has one team, this is the only kernel, and its second reading of the plane meets the cache. Otherwise
-// `gather` and `combine` have left each plane's state in `planes`.
-KERNEL normalize_planes(Plan plan, Task task, global const State* restrict planes, Walk planes_walk,
+// If each plane has one team `alone`, this is the only kernel, and its second reading of the plane meets the cache. Otherwise
+// `gather` and `combine` have left each plane's state in `planes`. The innermost kept axis may run over the `channels`
+// several times, when the host has folded pixels into it.
+KERNEL normalize_planes(Plan plan, Task task, int alone, Divisor channels, global const State* restrict planes, Walk planes_walk,
                         global const float2* restrict affine, Walk affine_walk, global const element_t* x, Walk x_walk,
                         Walk x_terms, global element_t* y, Walk y_walk, Walk y_terms) {
   DECLARE_SHARED(shared, OUTPUTS);
-  const Seat seat = find_seat(plan, OUTPUTS);
+  // The groups go backwards, and so do their loops: what was read last is the likeliest to be in the cache still.
+  const Seat seat = find_seat(plan, OUTPUTS, get_num_groups(0) - 1 - get_group_id(0));
   x += walk_to(x_walk, seat.point);
   y += walk_to(y_walk, seat.point);
 
-  const bool alone = plan.teams.size[1].value == 1;
+  Point outputs[OUTPUTS];
+  FOR(i, OUTPUTS) {
+    outputs[i] = seat.point;
+    outputs[i].at[0] += i - quotient(seat.point.at[0] + i, channels) * channels.value;
+  }
   State states[OUTPUTS];
   if (alone) {
     absorb_terms(states, x, x_terms, plan, seat, task);
     merge_team(states, OUTPUTS, shared, plan, seat, task, true);
   } else {
-    FOR(i, OUTPUTS) states[i] = planes[walk_to(planes_walk, seat.point) + i];
+    FOR(i, OUTPUTS) states[i] = planes[walk_to(planes_walk, outputs[i])];
   }
   if (seat.worker >= plan.terms.count) return;
 
   float scale[OUTPUTS], shift[OUTPUTS];
   FOR(i, OUTPUTS) {
-    const float2 gamma_beta = affine[walk_to(affine_walk, seat.point) + i * affine_walk.stride[0]];
+    const float2 gamma_beta = affine[walk_to(affine_walk, outputs[i])];
     scale[i] = gamma_beta.x * rsqrt(states[i].squares / states[i].count + task.epsilon);
     shift[i] = gamma_beta.y - states[i].rest * scale[i];
   }
 
-  // Backwards: what was read last is the likeliest to be in the cache still.
   const index_t step = BATCH * seat.workers;
   for (index_t first = seat.worker + (plan.terms.count - 1 - seat.worker) / step * step; first >= 0; first -= step) {
     const Batch batch = load_batch(x, plan, x_terms, seat, first, 0);

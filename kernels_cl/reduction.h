@@ -5,9 +5,9 @@
 #include "merge.h"
 
 KERNEL gather(Plan plan, Task task, global const element_t* restrict x, Walk x_walk, Walk x_terms,
-              global State* restrict parts, global void* restrict y, Walk y_walk) {
+              global State* parts, global void* y, Walk y_walk) {
   DECLARE_SHARED(shared, OUTPUTS);
-  const Seat seat = find_seat(plan, OUTPUTS);
+  const Seat seat = find_seat(plan, OUTPUTS, get_group_id(0));
   State states[OUTPUTS];
   absorb_terms(states, x + walk_to(x_walk, seat.point), x_terms, plan, seat, task);
   merge_team(states, OUTPUTS, shared, plan, seat, task, false);
@@ -19,10 +19,10 @@ KERNEL gather(Plan plan, Task task, global const element_t* restrict x, Walk x_w
   }
 }
 
-KERNEL combine(Plan plan, Task task, global const State* restrict parts, Walk parts_walk, global void* restrict y,
+KERNEL combine(Plan plan, Task task, global const State* parts, Walk parts_walk, global void* y,
                Walk y_walk) {
   DECLARE_SHARED(shared, 1);
-  const Seat seat = find_seat(plan, 1);
+  const Seat seat = find_seat(plan, 1, get_group_id(0));
   State state = absorb_states(parts, parts_walk, plan, seat, task);
   merge_team(&state, 1, shared, plan, seat, task, false);
   if (seat.active && seat.member == 0) finish(state, y, walk_to(y_walk, seat.point), task);

@@ -16,12 +16,22 @@ INLINE int shift_left(int x, Rescaler rescaler) {
   return (int)((uint)min(max(x, -limit), limit) << rescaler.left);
 }
 
+INLINE long multiply_add_wide(int a, int b, long sum) {
+#if PTX  // The compiler would find cleverer ways, of three times the instructions.
+  __asm__("mad.wide.s32 %0, %1, %2, %3;" : "=l"(sum) : "r"(a), "r"(b), "l"(sum));
+  return sum;
+#else
+  return (long)a * b + sum;
+#endif
+}
+
 // Both of LiteRT's roundings, as one 64-bit multiply-add and a shift of its upper half. The second rounding, away
 // from zero, exists only for factors under 1/2; the others have been through `shift_left`.
 INLINE int rescale(int x, Rescaler rescaler) {
   const int shrinks = rescaler.left == 0;
   const long nudge = (1L << (31 + rescaler.right)) + (shrinks << 30);
-  return (int)(((long)x * rescaler.mantissa + ((long)(x & INT_MIN) * shrinks + nudge)) >> 32) >> rescaler.right;
+  const long product = multiply_add_wide(x, rescaler.mantissa, multiply_add_wide(x & INT_MIN, shrinks, nudge));
+  return (int)(product >> 32) >> rescaler.right;
 }
 
 // One rounding, away from zero, for a sum of any length. Results saturate at +-2^30.

@@ -55,7 +55,7 @@ KERNEL softmax(Plan plan, Task task, global const ulong* restrict table, global 
                Walk x_terms, global element_t* y, Walk y_walk, Walk y_terms) {
   DECLARE_SHARED(maxima, OUTPUTS);
   DECLARE_SHARED(totals, OUTPUTS);
-  const Seat seat = find_seat(plan, OUTPUTS);
+  const Seat seat = find_seat(plan, OUTPUTS, get_group_id(0));
   x += walk_to(x_walk, seat.point);
   y += walk_to(y_walk, seat.point);
 

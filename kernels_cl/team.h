@@ -26,7 +26,7 @@ typedef struct {
   bool active;
 } Seat;
 
-INLINE Seat find_seat(Plan plan, int outputs) {
+INLINE Seat find_seat(Plan plan, int outputs, index_t group) {
   const int id = get_local_id(0);
   const int shift = LOCAL ? plan.shift : 0;
   const int teams = GROUP >> shift;
@@ -34,7 +34,7 @@ INLINE Seat find_seat(Plan plan, int outputs) {
   Seat seat;
   seat.member = plan.by_rows ? id & ((1 << shift) - 1) : (id << shift) / GROUP;
   seat.distance = plan.by_rows ? 1 : teams;
-  seat.team = (index_t)get_group_id(0) * teams + (plan.by_rows ? id >> shift : id & (teams - 1));
+  seat.team = group * teams + (plan.by_rows ? id >> shift : id & (teams - 1));
   seat.active = seat.team < plan.teams.count;
   seat.point = unravel(plan.teams, seat.active ? seat.team : 0);
   seat.point.at[0] *= outputs;

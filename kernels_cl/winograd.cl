@@ -1,8 +1,10 @@
-// The transforms of Winograd's F(4x4, 3x3), at the points 0, +-sqrt(1/2), +-sqrt(2) and infinity. Between the two,
-// conv2d.cl multiplies each of a tile's 36 cells as one group of a 1x1 convolution in F32.
+// The transforms of Winograd's F(4x4, 3x3) and F(2x2, 5x5), at the points 0, +-sqrt(1/2), +-sqrt(2) and infinity.
+// Between the two, conv2d.cl multiplies each of a tile's 36 cells as one group of a 1x1 convolution in F32.
 //
 // An item takes one channel of one tile. The grid runs over channels if they are last, the columns and rows of tiles,
 // images, and channels otherwise.
+//
+//   TILE  The outputs along each side of a tile: 4 or 2.
 
 #include "common.h"
 
@@ -20,12 +22,12 @@ INLINE void spread(float* d, int step) {
   d[5 * step] = d1 - 2.5f * d3 + d5;
 }
 
-// Takes six products back to four outputs, in the places of the first four.
+// Takes six products back to TILE outputs, in the first places.
 INLINE void collect(float* m, int step) {
   const float near_even = m[step] + m[2 * step], near_odd = NEAR * (m[step] - m[2 * step]);
   const float far_even = m[3 * step] + m[4 * step], far_odd = FAR * (m[3 * step] - m[4 * step]);
   m[0] += near_even + far_even;
-  m[step] = near_odd + far_odd;
+  m[step] = TILE == 2 ? near_odd + far_odd + m[5 * step] : near_odd + far_odd;
   m[2 * step] = 0.5f * near_even + 2 * far_even;
   m[3 * step] = 0.5f * near_odd + 2 * far_odd + m[5 * step];
 }
@@ -34,8 +36,8 @@ KERNEL spread_input(Grid grid, Window window, global const element_t* restrict x
                     global float* restrict cells, Walk walk, index_t cell_stride) {
   if (get_global_id(0) >= grid.count) return;
   const Point point = unravel(grid, get_global_id(0));
-  const index_t top = first_cell(window.h, 4 * point.at[2]);
-  const index_t left = first_cell(window.w, 4 * point.at[1]);
+  const index_t top = first_cell(window.h, TILE * point.at[2]);
+  const index_t left = first_cell(window.w, TILE * point.at[1]);
   const index_t first = settled(image_at(image, point.at[3], top, left, point.at[0] + point.at[4]));
   const Coding plain = {0, 0};
 
@@ -56,17 +58,17 @@ KERNEL collect_output(Grid grid, Window window, global const float* restrict cel
                       Image residual_image, int has_residual, global element_t* y, Image image, int aligned) {
   if (get_global_id(0) >= grid.count) return;
   const Point point = unravel(grid, get_global_id(0));
-  const index_t n = point.at[3], top = 4 * point.at[2], left = 4 * point.at[1], c = point.at[0] + point.at[4];
+  const index_t n = point.at[3], top = TILE * point.at[2], left = TILE * point.at[1], c = point.at[0] + point.at[4];
   const Coding plain = {0, 0};
 
   float tile[36];
   FOR(i, 36) tile[i] = cells[walk_to(walk, point) + i * cell_stride];
   FOR(w, 6) collect(tile + w, 6);
-  FOR(h, 4) {
+  FOR(h, TILE) {
     if (top + h >= window.h.output) continue;
     float* const row = tile + 6 * h;
     collect(row, 1);
-    FOR(w, 4) {
+    FOR(w, TILE) {
       row[w] += bias[c];
       if (has_residual && left + w < window.w.output) {
         row[w] += value_at(load(residual + image_at(residual_image, n, top + h, left + w, c), 1), 0, plain);
@@ -75,9 +77,9 @@ KERNEL collect_output(Grid grid, Window window, global const float* restrict cel
     }
     global element_t* const first = y + image_at(image, n, top + h, left, c);
     if (aligned) {
-      store(first, row, 4, plain);
+      store(first, row, TILE, plain);
     } else {
-      FOR(w, 4) if (left + w < window.w.output) store(first + w * image.w, row + w, 1, plain);
+      FOR(w, TILE) if (left + w < window.w.output) store(first + w * image.w, row + w, 1, plain);
     }
   }
 }

@@ -1,6 +1,7 @@
 // lathe-bench: times layers, checks them against `Reference`, and holds the times against the device's roofline.
 #include <algorithm>
 #include <cstdint>
+#include <fstream>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,7 +15,7 @@ namespace {
 
 struct Options {
   DeviceOptions device;
-  std::string workloads;
+  std::string workloads, tune;
   std::vector<std::string> filters, ops, types, layouts;
   int batch = 1;
   double min_seconds = 0.1;
@@ -69,6 +70,9 @@ int run(int argc, char** argv) {
   const std::map<std::string, Target (*)(const DeviceOptions&, double)> targets{
       {"cpu", cpu_target},
       {"reference", reference_target},
+#ifdef LATHE_HAS_OPENCL
+      {"opencl", opencl_target},
+#endif
   };
   const std::map<std::string, void (*)(const Report&)> formats{
       {"table", print_table}, {"csv", print_csv}, {"json", print_json}};
@@ -91,6 +95,11 @@ int run(int argc, char** argv) {
   add_choice("--type", options.types, "Only these types", names_of(compute_types));
   add_choice("--layout", options.layouts, "Only these layouts", names_of(orders));
   add_device_options(app, options.device, targets);
+#ifdef LATHE_HAS_OPENCL
+  app.add_option("--tune", options.tune, "Time every variant and group size, and write the fastest here")
+      ->type_name("FILE")
+      ->group(opencl_group);
+#endif
   app.add_option("--batch", options.batch, "Multiplies each layer's n")
       ->check(CLI::Range(1, 1 << 20))
       ->capture_default_str();
@@ -101,8 +110,14 @@ int run(int argc, char** argv) {
 
   return run_program(app, argc, argv, [&] {
     const Plan plan = make_plan(options);
+    options.device.tune = !options.tune.empty();
+    require(!options.device.tune || std::ofstream(options.tune, std::ios::app).good(), "cannot write {}", options.tune);
     Target target = targets.at(options.device.backend)(options.device, options.min_seconds / 10);
     const Report report = measure(plan, target);
+    if (options.device.tune) {
+      std::ofstream file(options.tune, std::ios::binary);
+      require((file << target.device->tuning() << std::flush).good(), "cannot write {}", options.tune);
+    }
     formats.at(options.format)(report);
     return report.wrong() == 0;
   });

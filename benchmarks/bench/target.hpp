@@ -28,6 +28,7 @@ struct Target {
 };
 
 Target cpu_target(const DeviceOptions& options, double roofline_seconds);
+Target opencl_target(const DeviceOptions& options, double roofline_seconds);
 Target reference_target(const DeviceOptions& options, double roofline_seconds);
 
 template <class Backend, class Operator, class X, class Y>

@@ -14,6 +14,8 @@
 
 namespace lathe::programs {
 
+inline constexpr const char* opencl_group = "With --backend opencl";
+
 /// `targets` maps each back end's name to whatever opens it.
 template <class Open>
 void add_device_options(CLI::App& app, DeviceOptions& options, const std::map<std::string, Open>& targets) {
@@ -23,6 +25,25 @@ void add_device_options(CLI::App& app, DeviceOptions& options, const std::map<st
   app.add_option("--threads", options.threads, "The CPU back end's threads")
       ->check(CLI::Range(1, 1024))
       ->capture_default_str();
+#ifdef LATHE_HAS_OPENCL
+  const auto list = [] {
+    list_opencl_devices();
+    throw CLI::Success();
+  };
+  app.add_flag_callback("--list-devices", list, "Print the OpenCL devices and exit");
+  const auto for_opencl = [&](CLI::Option* option) { return option->group(opencl_group); };
+  for_opencl(app.add_option("--device", options.device, "gpu, cpu, a number from --list-devices, or part of a name"));
+  for_opencl(app.add_option("--cache", options.cache, "Keep compiled programs here"))->type_name("FOLDER");
+  for_opencl(app.add_option("--tuning", options.tuning, "Use what lathe-bench --tune found"))->type_name("FILE");
+  for_opencl(app.add_flag("--portable", options.portable, "Use none of the vendor's own instructions"));
+  app.final_callback([&] {
+    for (const CLI::Option* option : app.get_options()) {
+      if (option->get_group() == opencl_group && option->count() > 0 && options.backend != "opencl") {
+        throw CLI::ValidationError(option->get_name(), "it needs --backend opencl");
+      }
+    }
+  });
+#endif
 }
 
 inline void add_min_time_option(CLI::App& app, double& seconds, const std::string& description) {

@@ -12,6 +12,11 @@ namespace lathe::programs {
 struct DeviceOptions {
   std::string backend = "cpu";
   int threads = 1;
+
+  // OpenCL alone.
+  std::string device, cache, tuning;
+  bool portable = false;
+  bool tune = false;
 };
 
 class Stopwatch {
@@ -58,6 +63,12 @@ class Device {
   /// Every upload and download goes through this.
   virtual void transfer(const Call& copy) { copy(); }
 
+  /// How many programs were compiled or loaded at run time, up to the last `take_overheads`.
+  virtual int programs() const { return 0; }
+
+  /// The text of a tuning file.
+  virtual std::string tuning() const { return {}; }
+
   /// What has accrued since this was last called. A device always gives the same names in the same order.
   virtual std::vector<Overhead> take_overheads() { return {}; }
 };
@@ -77,6 +88,9 @@ class DeviceOf : public Device {
  private:
   Backend backend_;
 };
+
+/// Prints the OpenCL devices, one a line. It exists if LATHE_HAS_OPENCL is defined.
+void list_opencl_devices();
 
 /// The least of `measure()`, called at least twice and for at least `min_seconds`.
 double fastest(const std::function<double()>& measure, double min_seconds);

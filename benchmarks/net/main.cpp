@@ -1,11 +1,11 @@
 // lathe-net: runs a network file through the public API, checks every layer, and times it.
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <map>
 #include <optional>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "common/command_line.hpp"
@@ -46,7 +46,7 @@ std::vector<Prediction> top_classes(const HostTensor& output, const std::vector<
     if (!std::isnan(score)) classes.push_back({index, score, labels.empty() ? "" : labels[index]});
     ++index;
   }
-  std::ranges::stable_sort(classes, std::greater{}, &Prediction::score);
+  std::ranges::sort(classes, {}, [](const Prediction& p) { return std::pair{-p.score, p.index}; });
   classes.resize(std::min<std::size_t>(classes.size(), 5));
   return classes;
 }
@@ -76,6 +76,9 @@ int run(int argc, char** argv) {
   const std::map<std::string, Target (*)(const DeviceOptions&)> targets{
       {"cpu", cpu_target},
       {"reference", reference_target},
+#ifdef LATHE_HAS_OPENCL
+      {"opencl", opencl_target},
+#endif
   };
 
   Options options;

@@ -1,7 +1,7 @@
 #include "net/memory_plan.hpp"
 
 #include <algorithm>
-#include <functional>
+#include <utility>
 
 namespace lathe::programs::net {
 namespace {
@@ -45,7 +45,7 @@ std::vector<Block> find_lifetimes(const Network& network) {
 // Largest first, each into the lowest gap that holds it.
 MemoryPlan::MemoryPlan(const Network& network) : offsets(network.tensors.size()) {
   std::vector<Block> blocks = find_lifetimes(network);
-  std::ranges::stable_sort(blocks, std::greater{}, &Block::size);
+  std::ranges::sort(blocks, {}, [](const Block& block) { return std::pair{-block.size, block.first_layer}; });
   std::vector<Block> placed;  // By offset.
   for (Block& block : blocks) {
     for (const Block& other : placed) {

@@ -26,9 +26,11 @@ void print_table(const Report& report) {
              1e3 * report.median_seconds, report.runs, report.runs == 1 ? "" : "s");
   fmt::print("Set-up: {:.1f} ms to pack the weights; {:.2f} MB of activations\n", 1e3 * report.prepare_seconds,
              1e-6 * static_cast<double>(report.activation_bytes));
+  fmt::print("First result: {:.1f} ms after the back end was opened\n", 1e3 * report.first_result_seconds);
   for (const Overhead& overhead : report.overheads) {
     fmt::print("  {:18} {:9.3f} ms\n", overhead.name, 1e3 * overhead.seconds);
   }
+  if (report.programs > 0) fmt::print("  {:18} {:9}\n", "programs", report.programs);
   if (!report.classes.empty()) {
     fmt::print("Top classes of {}:\n", report.classified.empty() ? "the stored input" : report.classified);
   }
@@ -48,7 +50,9 @@ void print_json(const Report& report) {
   json["median_microseconds"] = 1e6 * report.median_seconds;
   json["runs"] = report.runs;
   json["prepare_microseconds"] = 1e6 * report.prepare_seconds;
+  json["first_result_microseconds"] = 1e6 * report.first_result_seconds;
   for (const Overhead& overhead : report.overheads) json[overhead.name + "_microseconds"] = 1e6 * overhead.seconds;
+  if (report.programs > 0) json["programs"] = report.programs;
   json["activation_bytes"] = report.activation_bytes;
   json["classes"] = Document::array();
   for (const Prediction& prediction : report.classes) {

@@ -30,10 +30,12 @@ struct Report {
   Order order = Order::nhwc;
   std::vector<LayerResult> layers;
   std::int64_t activation_bytes = 0;
-  double prepare_seconds = 0;  ///< Allocating and packing.
+  double prepare_seconds = 0;       ///< Allocating and packing.
+  double first_result_seconds = 0;  ///< From the back end's existing to the end of the first run.
   double fastest_seconds = 0;
   double median_seconds = 0;
   std::size_t runs = 0;
+  int programs = 0;
   std::vector<Overhead> overheads;
   std::string classified;           ///< The photo's name, or empty for the stored input.
   std::vector<Prediction> classes;  ///< Best first. None unless the output is a vector.

@@ -25,7 +25,11 @@ Runner::Runner(const Network& network, Target& target, Order order) : network_(&
 }
 
 Report Runner::check_and_time(double min_seconds) {
-  runtime_.write(network_->input, network_->tensors[network_->input].host);
+  const HostTensor& input = network_->tensors[network_->input].host;
+  const Stopwatch watch;
+  infer(input);
+  report_.first_result_seconds = report_.prepare_seconds + watch.seconds();
+  runtime_.write(network_->input, input);
   check_layers();
   time_layers(min_seconds / 3);
   time_network(min_seconds * 2 / 3);
@@ -33,12 +37,13 @@ Report Runner::check_and_time(double min_seconds) {
   const auto last = std::ranges::find(network_->layers, network_->output, &Layer::output);
   check(static_cast<std::size_t>(last - network_->layers.begin()));
   report_.overheads = device_->take_overheads();
+  report_.programs = device_->programs();
   return report_;
 }
 
 HostTensor Runner::infer(const HostTensor& input) {
   runtime_.write(network_->input, input);
-  run_all();
+  for (std::size_t i = 0; i < calls_.size(); ++i) within(network_->layers[i].label, calls_[i]);
   return output();
 }
 

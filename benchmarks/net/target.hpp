@@ -24,6 +24,7 @@ struct Target {
 };
 
 Target cpu_target(const DeviceOptions& options);
+Target opencl_target(const DeviceOptions& options);
 Target reference_target(const DeviceOptions& options);
 
 }  // namespace lathe::programs::net

@@ -10,7 +10,7 @@
 namespace lathe::test {
 
 /// Any of the words `portable` (no vendor instructions), `wide` (64-bit indices), `variant=N` (the N-th variant of each
-/// kernel, wherever it can run) and `exhaustive` (see opencl/variants_test.cpp).
+/// kernel, wherever it can run), `exhaustive` and `large` (see opencl/variants_test.cpp).
 inline std::string opencl_settings() {
   const char* const variable = std::getenv("LATHE_TEST_OPENCL");
   return variable != nullptr ? variable : "";

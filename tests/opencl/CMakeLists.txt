@@ -20,12 +20,12 @@ foreach(tag runtime cache tuning gemm_variants window_variants reduction_variant
   lathe_add_opencl_test(${tag} lathe-test-opencl "[${tag}]")
 endforeach()
 
-add_executable(lathe-test-opencl-process process.cpp)
+add_executable(lathe-test-opencl-process process/main.cpp)
 target_link_libraries(lathe-test-opencl-process PRIVATE lathe::opencl ${CMAKE_DL_LIBS})
 target_compile_options(lathe-test-opencl-process PRIVATE -O0)
 
 # Without hidden symbols gcc marks inline variables as unique, and the library would never be unloaded.
-add_library(lathe_test_plugin MODULE plugin.cpp)
+add_library(lathe_test_plugin MODULE plugin/plugin.cpp)
 target_link_libraries(lathe_test_plugin PRIVATE lathe::opencl)
 target_compile_options(lathe_test_plugin PRIVATE -O0 -fno-exceptions -fno-rtti -fvisibility=hidden
   $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)

@@ -172,13 +172,14 @@ TEST_CASE("wrapped memory is used where it lies, at any alignment", "[runtime]")
 
 TEST_CASE("the profile keeps compiling, transfers and kernels apart", "[runtime]") {
   OpenCL backend = OpenCL::adopt(shared_backend().context()(), {.profile = true});
-  CHECK(adds_correctly(backend));
+  CHECK(backend.device_seconds([&] { CHECK(adds_correctly(backend)); }) > 0);
   const OpenCLProfile first = backend.take_profile();
   CHECK(first.programs_compiled == 1);
-  CHECK(std::min({first.compile_seconds, first.transfer_seconds, first.device_seconds}) > 0);
+  CHECK(std::min(first.compile_seconds, first.transfer_seconds) > 0);
   CHECK(adds_correctly(backend));
   CHECK(backend.take_profile().compile_seconds == 0);
-  CHECK(backend.take_profile().device_seconds == 0);
+  CHECK(backend.device_seconds([] {}) == 0);
+  expect_words(error_of([] { shared_backend().device_seconds([] {}); }), "needs the option profile");
 }
 
 TEST_CASE("offsets past 2^31", "[runtime][cases]") {

@@ -31,12 +31,14 @@ class Forced {
 using VariantBody = std::function<void(Case&, std::size_t turn)>;
 
 /// Every type and layout of a variant is a program to compile, so each variant takes its turn at one of them, unless
-/// `LATHE_TEST_OPENCL` holds `exhaustive`. Then it takes them all, four times over.
+/// `LATHE_TEST_OPENCL` holds `exhaustive`. Then it takes them all, four times over. With `large`, only the
+/// second half of each list runs, which has the variants that a small GPU cannot.
 void for_each_variant(std::span<const ocl::Variant> variants, const Types& types, std::optional<Order> order,
                       const VariantBody& body, ocl::Overrides overrides = {}) {
   const bool exhaustive = opencl_settings().find("exhaustive") != std::string::npos;
   const ocl::Traits& traits = runtime().traits();
-  for (std::size_t i = 0; i < variants.size(); ++i) {
+  const bool large = opencl_settings().find("large") != std::string::npos;
+  for (std::size_t i = large ? variants.size() / 2 : 0; i < variants.size(); ++i) {
     fixed_cases(types, [&](Case& t) {
       const Order wanted = order.value_or((i + i / types.size()) % 2 == 0 ? Order::nhwc : Order::nchw);
       if (t.placement != Placement::dense || (t.format.order != wanted && (order || !exhaustive))) return;
@@ -73,16 +75,21 @@ void gemm_case(Case& t, std::size_t turn) {
 }
 
 TEST_CASE("every variant of the GEMM", "[gemm_variants]") {
-  // A device with tensor cores packs F16 and 8-bit weights for those.
-  for_each_variant(ocl::word_gemms,
-                   runtime().traits().ptx ? Types{Type::f32} : Types{Type::f32, Type::qasymm8, Type::f16}, {},
-                   gemm_case);
+  for_each_variant(ocl::word_gemms, {Type::f32, Type::qasymm8, Type::f16}, {}, gemm_case, {.choice = {}, .mma = false});
 }
 
 TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
   if (runtime().traits().max_group < 32) return;
   for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8, Type::qasymm8_signed}, {}, gemm_case,
                    {.choice = {}, .mma = true});
+}
+
+TEST_CASE("Winograd's algorithm on a 5x5 window", "[gemm_variants]") {
+  fixed_cases({Type::f32}, [](Case& t) {
+    const Conv2dParams params{.padding = Padding::same(), .algorithm = Algorithm::winograd};
+    LayerCase::make<Conv2d>(t, suite().conv2d, params, draw_layer(t, {7, 5, 5, 5}, Data::spread))
+        .run_random({1, 5, 6, 5}, Data::spread, true, false);
+  });
 }
 
 struct WindowCase {
@@ -128,7 +135,7 @@ TEST_CASE("every variant of the sliding window", "[window_variants]") {
 
 /// Few planes, which teams must share, or many small ones; with vectors and without.
 Array planes(Case& t, std::size_t turn) {
-  constexpr std::array<Sizes, 4> shapes{{{1, 48, 48, 8}, {3, 4, 8, 48}, {1, 67, 63, 3}, {5, 7, 7, 21}}};
+  constexpr std::array<Sizes, 4> shapes{{{1, 48, 48, 8}, {3, 4, 8, 48}, {2, 34, 62, 3}, {5, 7, 7, 21}}};
   return t.draw_input(shapes.at(turn % 4));
 }
 
@@ -182,8 +189,51 @@ TEST_CASE("every variant of the reductions", "[reduction_variants]") {
   for_each_variant(ocl::team_variants, {Type::f16, Type::qasymm8}, {}, softmax_case);
 }
 
+void convert_case(Case& t, Format to) {
+  const Array x = t.draw_input({2, 3, 8, t.placement == Placement::dense ? 12 : 5});
+  Array y(to, x.shape, t.quantization(to.type));
+  t.run(suite().convert({}), {in(x), out(y)});
+  with_compute_type(x.format.type, [&]<class T>(T) {
+    with_compute_type(to.type,
+                      [&]<class U>(U) { expect(y, reference::definition(ConvertParams{}, x.view<T>(), y.view<U>())); });
+  });
+}
+
+// Small enough for an emulator, where the operators' own tests are not.
+TEST_CASE("the kernels that have one variant", "[.other_kernels]") {
+  fixed_cases({Type::f32, Type::f16, Type::qasymm8}, [](Case& t) {
+    for (const Type type : compute_types()) {
+      for (const Order order : {Order::nhwc, Order::nchw}) convert_case(t, {type, order});
+    }
+    const Array x = t.draw_input({2, 5, 7, 4});
+    const Array row = t.draw_input({1, 1, 7, 1});
+    Array y(x.format, x.shape, x.quantization);
+    const Im2colParams lowering{.window = 2, .padding = Padding::same()};
+    Array patches({x.format.type}, output_shape(lowering, x.shape), x.quantization);
+    const Pool2dParams average{.kind = Pool::average, .window = 3, .padding = Padding::same()};
+    const FillBorderParams border{Border::reflect, Padding::all(2)};
+    check_function(t, suite().pool2d(average), average, x, Array(x.format, x.shape, t.quantization(t.format.type)));
+    with_compute_type(x.format.type, [&]<class T>(T) {
+      t.run(suite().add({}), {in(x), in(row), out(y)});
+      expect(y, reference::definition(ElementwiseParams{}, x.view<T>(), row.view<T>(), y.view<T>()));
+      t.run(suite().fill_border(border), {in_out(x, y)});
+      expect(y, reference::definition(border, x.view<T>()));
+    });
+    if (t.format.order == Order::nhwc) check_function(t, suite().im2col(lowering), lowering, x, patches);
+  });
+}
+
+// Shows that Oclgrind is watching.
+TEST_CASE("a kernel with a race", "[.racy]") {
+  static constexpr ocl::Source racy{"racy.cl", "kernel void k(global int* x) { *x = get_global_id(0); }", {"k"}};
+  const ocl::Program* program = runtime().program(racy, {.group = 2}, {});
+  REQUIRE(program != nullptr);
+  runtime().launch(program->kernels[0], 2, runtime().allocate(4));
+  runtime().finish();
+}
+
 TEST_CASE("64-bit indices", "[reduction_variants]") {
-  const ocl::Overrides wide{.choice = {}, .wide = true};
+  const ocl::Overrides wide{.choice = {}, .wide = true, .mma = {}};
   for (const auto body : {reduce_case, instance_norm_case}) {
     for_each_variant(std::span(ocl::team_variants).first(1), {Type::qasymm8}, {}, body, wide);
   }

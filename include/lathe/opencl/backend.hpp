@@ -99,7 +99,14 @@ class OpenCL {
   /// Names the variant that the last call ran.
   std::string_view last_kernel() const { return runtime_->last_kernel(); }
 
-  /// Starts the counts afresh. With `.profile` it waits for all work so far.
+  /// Calls `work` and waits for it. Returns the time from its first kernel's start to its last one's end, by the
+  /// device's clock. Needs `.profile`.
+  template <class Work>
+  double device_seconds(const Work& work) {
+    return runtime_->device_seconds(work);
+  }
+
+  /// Starts the counts afresh.
   OpenCLProfile take_profile() { return runtime_->take_profile(); }
 
   /// Why the file in `.tuning` was ignored, if it was.

@@ -39,7 +39,7 @@ class Depthwise {
   void run(Runtime& runtime, const LayerCall& call) const {
     runtime.require_own(name_, "the operator", weights_.allocation());
     const Stencil stencil(call.window, call.x, call.y, multiplier_.value == 1 ? call.residual.alignment() : 1);
-    runtime.dispatch(stencil.problem("depthwise"), stencil.variants(true), stencil.rule(runtime.traits()),
+    runtime.dispatch(stencil.problem("depthwise"), stencil.variants(true), stencil.rule(runtime.traits(), true),
                      [&](const Variant& variant, int group) {
                        auto [target, macros, grid, tiled] = stencil.lay_out(variant, group);
                        target.wide = call.wide() || weights_.allocation().bytes >= narrow_limit;

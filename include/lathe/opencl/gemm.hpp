@@ -14,32 +14,24 @@ namespace lathe::detail::ocl {
 
 inline constexpr Source conv2d_source{"conv2d.cl", conv2d_text, {"conv2d"}};
 
-// The sizes are {PIXEL_BLOCKS, CHANNEL_BLOCKS, ACROSS, STEP}. The direct variants have neither of the last two.
-
-/// Named for an item's pixels and channels, and a group's channels.
+/// Named for an item's pixels and channels, and a group's channels. The sizes are {PIXEL_BLOCKS, CHANNEL_BLOCKS,
+/// ACROSS, STEP}; the direct variants have neither of the last two.
 inline constexpr std::array word_gemms{
-    Variant{"gemm/direct-4x4", {1, 1}},
-    Variant{"gemm/direct-4x8", {1, 2}},
-    Variant{"gemm/direct-8x8", {2, 2}},
-    Variant{"gemm/tiled-4x4-32", {1, 1, 8, 4}},
-    Variant{"gemm/tiled-8x4-32", {2, 1, 8, 2}},
-    Variant{"gemm/tiled-8x4-32s4", {2, 1, 8, 4}},
-    Variant{"gemm/tiled-8x8-32", {2, 2, 4, 2}},
-    Variant{"gemm/tiled-8x8-64", {2, 2, 8, 2}},
-    Variant{"gemm/tiled-8x8-64s4", {2, 2, 8, 4}},
-    Variant{"gemm/tiled-8x8-128", {2, 2, 16, 2}},
-    Variant{"gemm/tiled-8x8-128s4", {2, 2, 16, 4}},
-    Variant{"gemm/tiled-16x8-128", {4, 2, 16, 2}},
+    Variant{"gemm/direct-4x4", {1, 1}},           Variant{"gemm/direct-4x8", {1, 2}},
+    Variant{"gemm/tiled-4x4-32", {1, 1, 8, 4}},   Variant{"gemm/tiled-8x4-32", {2, 1, 8, 2}},
+    Variant{"gemm/tiled-8x8-64", {2, 2, 8, 2}},   Variant{"gemm/tiled-8x8-64-deep", {2, 2, 8, 4}},
+    Variant{"gemm/tiled-8x8-128", {2, 2, 16, 4}},
 };
 
-/// Named for a warp's pixels and channels, and a group's channels.
+/// Named for a warp's pixels and channels, and a group's channels. The last size is STAGES, for the variants that copy
+/// to local memory in the background.
 inline constexpr std::array mma_gemms{
-    Variant{"gemm/mma-16x32-32", {1, 1, 1, 4}},  Variant{"gemm/mma-32x32-32", {2, 1, 1, 4}},
-    Variant{"gemm/mma-64x32-32", {4, 1, 1, 4}},  Variant{"gemm/mma-32x32-64", {2, 1, 2, 4}},
-    Variant{"gemm/mma-64x32-64", {4, 1, 2, 4}},  Variant{"gemm/mma-64x32-128", {4, 1, 4, 4}},
-    Variant{"gemm/mma-32x64-64", {2, 2, 1, 4}},  Variant{"gemm/mma-64x64-64", {4, 2, 1, 4}},
-    Variant{"gemm/mma-64x64-128", {4, 2, 2, 4}}, Variant{"gemm/mma-64x64-256", {4, 2, 4, 4}},
-    Variant{"gemm/mma-32x96-96", {2, 3, 1, 4}},  Variant{"gemm/mma-128x32-128", {8, 1, 4, 4}},
+    Variant{"gemm/mma-16x32-32", {1, 1, 1}},       Variant{"gemm/mma-32x32-32", {2, 1, 1}},
+    Variant{"gemm/mma-32x32-64", {2, 1, 2}},       Variant{"gemm/mma-64x32-64", {4, 1, 2}},
+    Variant{"gemm/mma-64x32-128", {4, 1, 4}},      Variant{"gemm/mma-64x64-256", {4, 2, 4}},
+    Variant{"gemm/mma-32x96-96", {2, 3, 1}},       Variant{"gemm/async-32x32-64", {2, 1, 2, 4}},
+    Variant{"gemm/async-64x32-64", {4, 1, 2, 3}},  Variant{"gemm/async-64x32-128", {4, 1, 4, 3}},
+    Variant{"gemm/async-48x64-128", {3, 2, 2, 3}}, Variant{"gemm/async-64x64-128", {4, 2, 2, 2}},
 };
 
 class Gemm {
@@ -48,7 +40,7 @@ class Gemm {
   Gemm(Runtime& runtime, std::string_view name, const Weights<T>& weights, std::int64_t groups)
       : name_(name),
         element_(element_of<T>),
-        mma_(element_ != Element::f32 && (runtime.traits().ptx || runtime.overrides().mma)),
+        mma_(element_ != Element::f32 && runtime.overrides().mma.value_or(runtime.traits().ptx)),
         groups_(groups),
         inputs_(weights.size.i),
         outputs_(weights.size.o / groups),
@@ -92,36 +84,41 @@ class Gemm {
                           {size_class(pixels * groups_), size_class(ceil_div(outputs_, 4) - 1), size_class(chunks_),
                            call.window.taps() > 1 ? 1 : 0}};
     const std::span<const Variant> variants = mma_ ? std::span<const Variant>(mma_gemms) : word_gemms;
-    runtime.dispatch(problem, variants, rule(traits, pixels), [&](const Variant& variant, int group) {
-      const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
-      const Tile tile = tile_of(variant, group);
-      if (tile.pixels == 0 || tile.local_bytes > traits.local_bytes) return false;
-      const Program* program = runtime.program(conv2d_source, {element_, group, wide},
-                                               {{"METHOD", across == 0 ? 0 : 1 + (mma_ ? 1 : 0)},
-                                                {"CHANNELS_LAST", channels_last},
-                                                {"PIXEL_BLOCKS", pixel_blocks},
-                                                {"CHANNEL_BLOCKS", channel_blocks},
-                                                {"ACROSS", across},
-                                                {"STEP", step},
-                                                {"RUN", run_},
-                                                {"POINTWISE", access.pointwise},
-                                                {"LOAD_CHANNELS", access.load_channels},
-                                                {"LOAD_PIXELS", access.load_pixels},
-                                                {"STORE", access.store},
-                                                {"DOT", traits.dot}});
-      if (program == nullptr) return false;
+    runtime.dispatch(
+        problem, variants, rule(traits, pixels, access, channels_last), [&](const Variant& variant, int group) {
+          const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
+          const Tile tile = tile_of(variant, group);
+          const bool whole_chunks = access.load_channels == depth();
+          if (tile.pixels == 0 || tile.local_bytes >= traits.local_bytes || (mma_ && step > 0 && !whole_chunks))
+            return false;
+          const Program* program = runtime.program(conv2d_source, {element_, group, wide},
+                                                   {{"METHOD", across == 0 ? 0 : 1 + (mma_ ? 1 : 0)},
+                                                    {"CHANNELS_LAST", channels_last},
+                                                    {"PIXEL_BLOCKS", pixel_blocks},
+                                                    {"CHANNEL_BLOCKS", channel_blocks},
+                                                    {"ACROSS", across},
+                                                    {"STEP", mma_ ? 4 : step},
+                                                    {"STAGES", mma_ ? step : 0},
+                                                    {"WEIGHT_ZERO", weight_zero_ != 0 || !access.large},
+                                                    {"RUN", run_},
+                                                    {"POINTWISE", access.pointwise},
+                                                    {"LOAD_CHANNELS", access.load_channels},
+                                                    {"LOAD_PIXELS", access.load_pixels},
+                                                    {"STORE", access.store},
+                                                    {"DOT", traits.dot}});
+          if (program == nullptr) return false;
 
-      const std::int64_t down = ceil_div(pixels, tile.pixels);
-      const std::int64_t along = ceil_div(outputs_, tile.channels);
-      const Grid grid = across > 0 ? Grid(along, down, groups_)
-                                   : Grid(channels_last ? along : 1, down, channels_last ? 1 : along, groups_);
-      runtime.launch(program->kernels[0], grid.count * (across > 0 ? group : 1), grid, layer, weights_,
-                     epilogue_.channels, epilogue_.bounds,  //
-                     call.x, call.x.image(), call.x.coding(), call.residual, output_image(call.residual, access),
-                     call.has_residual,  //
-                     call.y, output_image(call.y, access), call.y.coding());
-      return true;
-    });
+          const std::int64_t down = ceil_div(pixels, tile.pixels);
+          const std::int64_t along = ceil_div(outputs_, tile.channels);
+          const Grid grid = across > 0 ? Grid(along, down, groups_)
+                                       : Grid(channels_last ? along : 1, down, channels_last ? 1 : along, groups_);
+          runtime.launch(program->kernels[0], grid.count * (across > 0 ? group : 1), grid, layer, weights_,
+                         epilogue_.channels, epilogue_.bounds,  //
+                         call.x, call.x.image(), call.x.coding(), call.residual, output_image(call.residual, access),
+                         call.has_residual,  //
+                         call.y, output_image(call.y, access), call.y.coding());
+          return true;
+        });
   }
 
  private:
@@ -137,6 +134,7 @@ class Gemm {
     int load_pixels = 1;
     int store = 1;
     bool pointwise = false;
+    bool large = false;  ///< Whether more special programs are worth their compilation.
   };
 
   /// What an item of a direct variant makes, or a group of the others. It has no pixels if the group is too small.
@@ -193,19 +191,21 @@ class Gemm {
       return array.alignment() >= 4 && outputs_ % 4 == 0 && array.runs_as_one({Axis::n, Axis::h, Axis::w});
     };
     Access access;
+    access.large = traits.desktop() && pixels * outputs_ * groups_ >= large_layer;
     access.store = takes_vectors(call.y) && takes_vectors(call.residual) ? 4 : 1;
     if (call.x.channels_last()) {
-      // The widest loads pay on large layers alone, and each width is another program.
-      const int widest = traits.desktop() && is_large(traits, pixels) ? 16 : 4;
+      const int widest = access.large ? 16 : 4;
       const int channels = common_alignment(std::min({call.x.alignment(), run_, widest}), {inputs_});
       access.load_channels = channels >= 4 ? channels : 1;
     } else if (call.window.h.identity() && call.window.w.identity() && has_aligned_planes(call.x) &&
                access.store == 4) {
       access.load_pixels = 4;
     }
+    // A CPU's compiler takes seconds for a program, and gains little from half a set of vectors.
+    if (traits.kind == DeviceKind::cpu && (access.store == 1 || access.load_channels * access.load_pixels == 1))
+      access = {};
     const auto unpadded = [](const WindowAxis& axis) { return axis.size == 1 && axis.before == 0 && axis.after == 0; };
-    access.pointwise = access.load_pixels > 1 || (traits.desktop() && is_large(traits, pixels) &&
-                                                  unpadded(call.window.h) && unpadded(call.window.w));
+    access.pointwise = access.load_pixels > 1 || (access.large && unpadded(call.window.h) && unpadded(call.window.w));
     return access;
   }
 
@@ -221,23 +221,42 @@ class Gemm {
     if (across == 0) return {4 * pixel_blocks, 4 * channel_blocks, 0};
     if (mma_) {
       const std::int64_t pixels = group / 32 / across * 16 * pixel_blocks;
-      return {pixels, 32 * channel_blocks * across, 2 * pixels * step * 16};
+      const std::int64_t channels = 32 * channel_blocks * across;
+      return {pixels, channels, (step == 0 ? 2 * pixels : step * (pixels + channels)) * 64};
     }
     const std::int64_t pixels = group / across * 4 * pixel_blocks;
     const std::int64_t channels = 4 * channel_blocks * across;
     return {pixels, channels, 2 * (pixels + 4 + channels) * step * 16};
   }
 
-  /// Whether large tiles would still fill the device.
-  bool is_large(const Traits& traits, std::int64_t pixels) const {
-    return pixels * outputs_ * groups_ >= 5 * traits.capacity;
+  Choice rule(const Traits& traits, std::int64_t pixels, const Access& access, bool channels_last) const {
+    if (mma_)
+      return {index_of(mma_gemms, mma_tile(traits, pixels, access, channels_last)), std::min(128, traits.max_group)};
+    return {traits.desktop() ? index_of(word_gemms, word_tile(access)) : 0, traits.group(128)};
   }
 
-  Choice rule(const Traits& traits, std::int64_t pixels) const {
-    const bool large = is_large(traits, pixels);
-    if (mma_) return {!large ? 0U : outputs_ <= 32 ? 1U : 4U, std::min(128, traits.max_group)};
-    if (!traits.desktop()) return {0, traits.group()};
-    return {!large ? 3U : outputs_ <= 32 ? 4U : 7U, traits.group(128)};
+  /// Whether tiles of this many channels would be little padded.
+  bool fills(std::int64_t channels) const { return 7 * round_up(outputs_, channels) <= 8 * round_up(outputs_, 32); }
+
+  std::string_view word_tile(const Access& access) const {
+    if (!access.large) return "gemm/tiled-4x4-32";
+    if (!fills(64)) return "gemm/tiled-8x4-32";
+    return chunks_ >= 64 ? "gemm/tiled-8x8-64-deep" : "gemm/tiled-8x8-64";
+  }
+
+  /// The widest tile that still gives each compute unit a few groups. Gathering the inputs costs more than loading them
+  /// as vectors, so there a wide tile pays sooner.
+  std::string_view mma_tile(const Traits& traits, std::int64_t pixels, const Access& access, bool channels_last) const {
+    if (!access.large) return "gemm/mma-16x32-32";
+    const bool gathers = !channels_last && access.load_pixels == 1;
+    const auto suits = [&](std::int64_t channels, std::int64_t groups_a_unit) {
+      return fills(channels) &&
+             ceil_div(pixels, 64) * ceil_div(outputs_, channels) * groups_ >= groups_a_unit * traits.compute_units;
+    };
+    if (element_ == Element::f16 && chunks_ >= 32 && suits(256, gathers ? 1 : 4)) return "gemm/mma-64x64-256";
+    if (suits(128, gathers ? 1 : 2)) return "gemm/mma-64x32-128";
+    if (fills(64)) return "gemm/mma-32x32-64";
+    return fills(96) ? "gemm/mma-32x96-96" : "gemm/mma-32x32-32";
   }
 
   std::string_view name_;

@@ -41,33 +41,53 @@ class PlaneNormalizer {
     constexpr int state_bytes = 16;
     runtime.require_own(instance_norm_name, "the operator", affine_.allocation());
     const Task task{0, x.coding(), y.coding(), epsilon_, bounds_};
-    const Reduction reduction(x, Axis::h | Axis::w, y, true, {.c = per_channel_ ? 1 : 0});
+    const Position channels{.c = per_channel_ ? 1 : 0};
+    const std::int64_t fold = folds(x) && folds(y) ? 4 : 1;
+    const Reduction planes(x, Axis::h | Axis::w, y, true, channels);
+    const Reduction work = fold == 1 ? planes : Reduction(folded(x), Axis::h | Axis::w, folded(y), true, channels);
 
-    runtime.dispatch(
-        reduction.problem("instance_norm"), team_variants, reduction.rule(runtime.traits()),
-        [&](const Variant& variant, int group) {
-          const Reduction::Layout layout = reduction.lay_out(runtime.traits(), variant, group, state_bytes);
-          const Program* program =
-              layout.fits ? runtime.program(instance_norm_source, layout.target, layout.macros) : nullptr;
-          if (program == nullptr) return false;
+    const auto attempt = [&](const Variant& variant, int group) {
+      const Reduction::Layout layout = work.lay_out(runtime.traits(), variant, group, state_bytes);
+      const Program* program =
+          layout.fits ? runtime.program(instance_norm_source, layout.target, layout.macros) : nullptr;
+      if (program == nullptr) return false;
 
-          // The scratch holds the teams' states, then the planes'.
-          const std::int64_t parts = reduction.outputs() * layout.plan.splits();
-          const Walk planes = reduction.state_walk(1, parts);
-          cl_mem scratch = nullptr;
-          if (layout.plan.splits() > 1) {
-            scratch = runtime.scratch((parts + reduction.outputs()) * state_bytes).buffer;
-            reduction.enqueue(runtime, *program, layout, variant.sizes[0] > 0, task, x, scratch, scratch, planes);
-          }
-          runtime.launch(program->kernels[2], layout.plan.items(), layout.plan, task, scratch, planes, affine_,
-                         reduction.walk(2, 0),                                    //
-                         x, reduction.walk(0, x.offset), reduction.term_walk(0),  //
-                         y, reduction.walk(1, y.offset), reduction.term_walk(1));
-          return true;
-        });
+      // The scratch holds the teams' states, then the planes'.
+      const std::int64_t splits = layout.plan.splits() * fold;
+      const Walk states = planes.state_walk(1, planes.outputs() * splits);
+      cl_mem scratch = nullptr;
+      if (splits > 1) {
+        scratch = runtime.scratch(planes.outputs() * (splits + 1) * state_bytes).buffer;
+        work.gather(runtime, *program, layout.plan, task, x, scratch, scratch, work.state_walk(1));
+        planes.combine(runtime, *program, variant, splits, task, scratch, scratch, states);
+      }
+      runtime.launch(program->kernels[2], layout.plan.items(), layout.plan, task, splits == 1,
+                     Divisor(planes.lead()),                        //
+                     scratch, states, affine_, planes.walk(2, 0),   //
+                     x, work.walk(0, x.offset), work.term_walk(0),  //
+                     y, work.walk(1, y.offset), work.term_walk(1));
+      return true;
+    };
+    runtime.dispatch(work.problem("instance_norm"), team_variants, work.rule(runtime.traits()), attempt);
   }
 
  private:
+  /// Whether an image's channels make no whole vectors, but those of four pixels do.
+  static bool folds(const Array& image) {
+    const auto [n, h, w, c] = image.shape;
+    return image.channels_last() && c > 1 && c % 4 != 0 && h * w >= 256 &&
+           image.runs_as_one({Axis::h, Axis::w, Axis::c}) &&
+           common_alignment(image.start_alignment(), {h * w, image.strides.n}) >= 4;
+  }
+
+  /// Four pixels as one, with four times the channels.
+  static Array folded(Array image) {
+    const auto [n, h, w, c] = image.shape;
+    image.shape = {n, 1, h * w / 4, 4 * c};
+    image.strides = {image.strides.n, 0, 4 * c, 1};
+    return image;
+  }
+
   struct Task {
     std::uint32_t filler = 0;
     Coding input, output;

@@ -15,18 +15,14 @@ namespace lathe::detail::ocl {
 
 inline constexpr std::array channel_stencils{
     Variant{"window/any", {0, 0, 4}},   Variant{"window/1x1x16", {1, 1, 16}}, Variant{"window/1x2x4", {1, 2, 4}},
-    Variant{"window/1x2x8", {1, 2, 8}}, Variant{"window/2x2x4", {2, 2, 4}},   Variant{"window/2x2x8", {2, 2, 8}},
-    Variant{"window/2x4x4", {2, 4, 4}}, Variant{"window/4x2x4", {4, 2, 4}},   Variant{"window/4x4x4", {4, 4, 4}},
-    Variant{"window/4x4x2", {4, 4, 2}}, Variant{"window/2x7x2", {2, 7, 2}},   Variant{"window/1x7x4", {1, 7, 4}},
-    Variant{"window/7x1x4", {7, 1, 4}}, Variant{"window/4x7x2", {4, 7, 2}},   Variant{"window/2x7x4", {2, 7, 4}},
+    Variant{"window/2x2x8", {2, 2, 8}}, Variant{"window/4x2x4", {4, 2, 4}},   Variant{"window/4x4x4", {4, 4, 4}},
+    Variant{"window/7x1x4", {7, 1, 4}}, Variant{"window/4x7x2", {4, 7, 2}},
 };
 
 inline constexpr std::array row_stencils{
-    Variant{"window/any", {0, 0, 1}},  Variant{"window/2x1", {2, 1, 16}},   Variant{"window/4x1", {4, 1, 16}},
-    Variant{"window/7x1", {7, 1, 16}}, Variant{"window/14x1", {14, 1, 16}}, Variant{"window/4x2", {4, 2, 16}},
-    Variant{"window/7x2", {7, 2, 16}}, Variant{"window/2x4", {2, 4, 16}},   Variant{"window/4x4", {4, 4, 16}},
-    Variant{"window/7x4", {7, 4, 16}}, Variant{"window/2x8", {2, 8, 16}},   Variant{"window/4x8", {4, 8, 16}},
-    Variant{"window/1x4", {1, 4, 16}},
+    Variant{"window/any", {0, 0, 1}}, Variant{"window/4x1", {4, 1, 1}}, Variant{"window/1x4", {1, 4, 4}},
+    Variant{"window/4x2", {4, 2, 4}}, Variant{"window/7x2", {7, 2, 4}}, Variant{"window/2x4", {2, 4, 8}},
+    Variant{"window/7x4", {7, 4, 8}},
 };
 
 class Stencil {
@@ -53,10 +49,15 @@ class Stencil {
         family, x_.element(), x_.channels_last(), {size_class(y_.shape.size()), size_class(y_.shape.w), taps, stride}};
   }
 
-  Choice rule(const Traits& traits) const {
+  /// `weighted`: a convolution, which gains more from a large tile than a pool does.
+  Choice rule(const Traits& traits, bool weighted) const {
     // A program for one window is not worth its compilation for a few outputs.
-    if (y_.shape.size() < (traits.kind == DeviceKind::cpu ? 1 << 16 : 1 << 12)) return {0, traits.group()};
-    return {x_.channels_last() ? 4U : 2U, traits.group(128)};
+    const std::int64_t outputs = y_.shape.size();
+    if (!tiles() || outputs < (traits.kind == DeviceKind::cpu ? 1 << 18 : 1 << 12)) return {0, traits.group()};
+    const bool large = traits.desktop() && std::max(outputs, x_.shape.size()) >= large_layer;
+    const std::string_view name =
+        x_.channels_last() ? channel_tile(large, weighted) : row_tile(traits, large, weighted);
+    return {index_of(variants(true), name), traits.group(128)};
   }
 
   struct Layout {
@@ -107,6 +108,26 @@ class Stencil {
   }
 
  private:
+  bool strided() const { return window_.h.stride > 1 || window_.w.stride > 1; }
+
+  /// Tiles grow with the overlap of the windows, as far as the registers go.
+  std::string_view channel_tile(bool large, bool weighted) const {
+    if (!large) return "window/1x2x4";
+    if (!weighted) return strided() ? "window/1x1x16" : "window/2x2x8";
+    if (window_.taps() > 16) return strided() ? "window/4x4x4" : "window/4x7x2";
+    if (strided()) return x_.element() == Element::f32 ? "window/1x2x4" : "window/4x2x4";
+    return window_.w.dilation > 1 || y_.shape.w < 16 ? "window/7x1x4" : "window/4x4x4";
+  }
+
+  /// Wide tiles need rows that take vectors, or neighbouring items' loads would lie far apart.
+  std::string_view row_tile(const Traits& traits, bool large, bool weighted) const {
+    const bool aligned = std::min(x_.alignment(), y_.alignment()) >= 4;
+    if (!large) return aligned && !traits.desktop() ? "window/1x4" : "window/4x1";
+    if (aligned) return weighted && !strided() ? "window/7x4" : "window/2x4";
+    if (y_.shape.w <= 8) return "window/1x4";
+    return !strided() && (weighted || x_.element() == Element::q8) ? "window/7x2" : "window/4x2";
+  }
+
   /// All the channels, unless the windows overlap much and some number of whole cache lines divides them.
   std::int64_t slab_size(std::int64_t vectors, int vector) const {
     if (window_.h.extent() < 3 * window_.h.stride) return vectors;

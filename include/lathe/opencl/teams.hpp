@@ -10,14 +10,17 @@
 
 namespace lathe::detail::ocl {
 
-/// The sizes are {the loads that an item should get, the most elements in a load}. Without the first, an item is a
-/// team of its own and needs no local memory.
+/// The sizes are {the loads that an item should get, the inverse of the share of the device's capacity to fill}.
+/// Without the first, an item is a team of its own and needs no local memory.
 inline constexpr std::array team_variants{
-    Variant{"reduction/solo", {0, 4}},           Variant{"reduction/teams-4", {4, 8}},
-    Variant{"reduction/teams-8", {8, 8}},        Variant{"reduction/teams-16", {16, 8}},
-    Variant{"reduction/teams-32", {32, 8}},      Variant{"reduction/teams-128", {128, 8}},
-    Variant{"reduction/teams-8-narrow", {8, 4}}, Variant{"reduction/teams-32-narrow", {32, 4}},
-    Variant{"reduction/teams-8-wide", {8, 16}},  Variant{"reduction/teams-32-wide", {32, 16}},
+    Variant{"reduction/solo", {0, 1}},
+    Variant{"reduction/teams-4", {4, 1}},
+    Variant{"reduction/teams-8", {8, 1}},
+    Variant{"reduction/teams-32", {32, 1}},
+    Variant{"reduction/teams-8-half", {8, 2}},
+    Variant{"reduction/teams-8-quarter", {8, 4}},
+    Variant{"reduction/teams-32-quarter", {32, 4}},
+    Variant{"reduction/teams-8-eighth", {8, 8}},
 };
 
 struct Plan {
@@ -47,6 +50,7 @@ class Reduction {
 
   std::int64_t outputs() const { return kept_.size(); }
   std::int64_t terms() const { return reduced_.size(); }
+  std::int64_t lead() const { return by_rows_ ? 1 : kept_.at[0].size; }
 
   Problem problem(std::string_view family) const {
     return {
@@ -55,7 +59,8 @@ class Reduction {
 
   Choice rule(const Traits& traits) const {
     if (!traits.desktop()) return {0, traits.group()};
-    return {2, traits.group()};
+    if (alignment_ < 4 || terms() <= 32) return {3, traits.group()};
+    return {by_rows_ && bytes_ > 1 ? 1U : 2U, traits.group()};
   }
 
   /// One variant at one group size.
@@ -69,9 +74,9 @@ class Reduction {
   Layout lay_out(const Traits& traits, const Variant& variant, int group, int state_bytes,
                  bool may_split = true) const {
     const int depth = variant.sizes[0];
-    int vector = alignment_ < 4 ? 1 : std::min(alignment_, variant.sizes[1]);
-    // A group's states must fit local memory, with room for other groups.
-    while (!by_rows_ && vector > 4 && vector * group * state_bytes > traits.local_bytes / 2) vector /= 2;
+    const std::int64_t capacity = traits.capacity / variant.sizes[1];
+    // Each output takes registers and local memory, so four of them are enough.
+    const int vector = alignment_ < 4 ? 1 : by_rows_ && traits.desktop() ? alignment_ : 4;
     const int per_item = by_rows_ ? 1 : vector;
     const int batch = vector * bytes_ == 16 || vector >= 8 || !traits.desktop() ? 4 : 8;
     const std::int64_t loads = terms() / (vector / per_item);
@@ -81,14 +86,14 @@ class Reduction {
     const int neighbours = by_rows_ ? 1 : std::min(32, 128 / (vector * bytes_));
     const std::int64_t largest = depth == 0 ? 1 : std::max(group / neighbours, 1);
     std::int64_t team = std::min(largest, power_of_two(ceil_div(loads, std::max(depth, 1))));
-    while (team < largest && columns * team < traits.capacity / 2 && team * batch < loads) team *= 2;
+    while (team < largest && columns * team < capacity / 2 && team * batch < loads) team *= 2;
 
     // Splitting costs a second kernel, so it is for when teams alone leave most of the device idle. It also keeps any
     // one item's share short.
     std::int64_t splits = 1;
     const std::int64_t share = ceil_div(loads, team);
-    if (may_split && share > 32 && (columns * team < traits.capacity / 2 || share > 4096)) {
-      const std::int64_t wanted = std::max(traits.capacity / (columns * team), ceil_div(share, 4096));
+    if (may_split && share > 32 && (columns * team < capacity / 2 || share > 4096)) {
+      const std::int64_t wanted = std::max(capacity / (columns * team), ceil_div(share, 4096));
       splits = std::min(wanted, ceil_div(share, depth == 0 ? 16 : 8));
     }
 
@@ -113,18 +118,22 @@ class Reduction {
     return {offset, {1, 0, row, row * a.value, row * a.value * b.value}};
   }
 
-  /// Enqueues the kernels of reduction.h. The scratch holds `splits` states for each output, from its start.
+  /// Enqueues `gather` of reduction.h. With one team for each output it writes `y`, and otherwise `parts`.
   template <class Task>
-  void enqueue(Runtime& runtime, const Program& program, const Layout& layout, bool local, const Task& task,
-               const Array& x, cl_mem scratch, cl_mem y, const Walk& y_walk) const {
-    const Plan& plan = layout.plan;
-    runtime.launch(program.kernels[0], plan.items(), plan, task, x, walk(0, x.offset), term_walk(0), scratch, y,
-                   y_walk);
-    if (plan.splits() == 1) return;
+  void gather(Runtime& runtime, const Program& program, const Plan& plan, const Task& task, const Array& x,
+              cl_mem parts, cl_mem y, const Walk& y_walk) const {
+    runtime.launch(program.kernels[0], plan.items(), plan, task, x, walk(0, x.offset), term_walk(0), parts, y, y_walk);
+  }
+
+  /// Enqueues `combine`, for `splits` states of each output.
+  template <class Task>
+  void combine(Runtime& runtime, const Program& program, const Variant& variant, std::int64_t splits, const Task& task,
+               cl_mem parts, cl_mem y, const Walk& y_walk) const {
+    const Kernel& kernel = program.kernels[1];
     const std::int64_t team =
-        local ? std::min<std::int64_t>(layout.target.group, power_of_two(ceil_div(plan.splits(), 2))) : 1;
-    const Plan second{teams(1, 1), Grid(plan.splits()), log2(team), 1};
-    runtime.launch(program.kernels[1], second.items(), second, task, scratch, state_walk(plan.splits()), y, y_walk);
+        variant.sizes[0] == 0 ? 1 : std::min<std::int64_t>(kernel.target.group, power_of_two(ceil_div(splits, 2)));
+    const Plan plan{teams(1, 1), Grid(splits), log2(team), 1};
+    runtime.launch(kernel, plan.items(), plan, task, parts, state_walk(splits), y, y_walk);
   }
 
   /// A whole reduction into `y`.
@@ -138,8 +147,9 @@ class Reduction {
       if (program == nullptr) return false;
       const std::int64_t splits = layout.plan.splits();
       cl_mem scratch = splits > 1 ? runtime.scratch(outputs() * splits * state_bytes).buffer : nullptr;
-      enqueue(runtime, *program, layout, variant.sizes[0] > 0, task, x, scratch, y.allocation.buffer,
-              walk(1, y.offset));
+      gather(runtime, *program, layout.plan, task, x, scratch, y.allocation.buffer, walk(1, y.offset));
+      if (splits > 1)
+        combine(runtime, *program, variant, splits, task, scratch, y.allocation.buffer, walk(1, y.offset));
       return true;
     });
   }

@@ -1,8 +1,9 @@
-// The host's side of winograd.cl: a 3x3 convolution with a quarter of the multiplications.
+// The host's side of winograd.cl: a 3x3 convolution with a quarter of the multiplications, or a 5x5 one with 36%.
 #pragma once
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <numbers>
@@ -24,8 +25,8 @@ class Winograd {
   /// The transformed tensors cross global memory, which many channels and a desktop GPU's bandwidth make up for.
   /// Tensor cores are faster without it.
   static bool pays(const Traits& traits, const ConvSpec& spec, Element element) {
-    return spec.suits_winograd() && traits.desktop() && (element == Element::f32 || !traits.ptx) &&
-           std::min(spec.input_channels, spec.output_channels) >= 64 &&
+    return spec.suits_winograd() && spec.window.size == 3 && traits.desktop() &&
+           (element == Element::f32 || !traits.ptx) && std::min(spec.input_channels, spec.output_channels) >= 64 &&
            (spec.expected_size == 0 || std::min(spec.expected_size.h, spec.expected_size.w) >= 3);
   }
 
@@ -33,10 +34,11 @@ class Winograd {
   void run(Runtime& runtime, const LayerCall& call) const {
     gemm_.require_own(runtime);
     const auto [n, h, w, c] = call.y.shape;
-    const std::int64_t row_bytes = ceil_div(w, 4) * cells * (call.x.shape.c + c) * 4;
+    const std::int64_t tile = tile_size(call.window);
+    const std::int64_t row_bytes = ceil_div(w, tile) * cells * (call.x.shape.c + c) * 4;
     const std::int64_t rows =
-        4 * std::max<std::int64_t>(std::min(max_scratch, runtime.device().max_buffer_bytes / 2) / row_bytes, 1);
-    const std::int64_t images = std::max<std::int64_t>(rows / round_up(h, 4), 1);
+        tile * std::max<std::int64_t>(std::min(max_scratch, runtime.device().max_buffer_bytes / 2) / row_bytes, 1);
+    const std::int64_t images = std::max<std::int64_t>(rows / round_up(h, tile), 1);
     for (std::int64_t image = 0; image < n; image += images) {
       for (std::int64_t row = 0; row < h; row += rows) {
         LayerCall part = call;
@@ -55,31 +57,38 @@ class Winograd {
   static constexpr std::int64_t cells = 36;
   static constexpr std::int64_t max_scratch = std::int64_t{1} << 28;
 
+  /// The outputs along each side of a tile of 6x6 inputs.
+  static std::int64_t tile_size(const Window& window) { return 7 - window.w.size; }
+
+  /// A tap's share in one of the six cells: the point to the tap's power, over the product of the point's distances to
+  /// the other finite ones. The point at infinity takes the last tap alone.
+  static double share(std::size_t cell, std::int64_t tap, std::int64_t taps) {
+    constexpr double far = std::numbers::sqrt2;
+    constexpr std::array<double, 5> points{0, far / 2, -far / 2, far, -far};
+    constexpr std::array<double, 5> distances{1, -1.5, -1.5, 6, 6};
+    if (cell == points.size()) return tap == taps - 1 ? 1 : 0;
+    return std::pow(points.at(cell), static_cast<double>(tap)) / distances.at(cell);
+  }
+
   /// The filter as 36 groups of a 1x1 convolution.
   static Weights<F32> transform(const Ohwi& size, const std::vector<float>& values) {
-    // Row p is (1, p, p^2) over the product of p's distances to the other finite points.
-    constexpr double near = std::numbers::sqrt2 / 2;
-    constexpr double far = std::numbers::sqrt2;
-    constexpr std::array<std::array<double, 3>, 6> g{{{1, 0, 0},
-                                                      {1 / -1.5, near / -1.5, 0.5 / -1.5},
-                                                      {1 / -1.5, -near / -1.5, 0.5 / -1.5},
-                                                      {1 / 6.0, far / 6, 2 / 6.0},
-                                                      {1 / 6.0, -far / 6, 2 / 6.0},
-                                                      {0, 0, 1}}};
+    const std::int64_t taps = size.h * size.w;
     Weights<F32> result;
     result.size = {.o = cells * size.o, .i = size.i};
     result.bias.resize(static_cast<std::size_t>(result.size.o));
     result.clamp = {-std::numeric_limits<float>::infinity(), std::numeric_limits<float>::infinity()};
     result.values.reserve(static_cast<std::size_t>(result.size.o * size.i));
     for (std::size_t cell = 0; cell < cells; ++cell) {
-      std::array<double, 9> factors{};
-      for (std::size_t tap = 0; tap < 9; ++tap)
-        factors.at(tap) = g.at(cell / 6).at(tap / 3) * g.at(cell % 6).at(tap % 3);
+      std::vector<double> factors;
+      for (std::int64_t h = 0; h < size.h; ++h) {
+        for (std::int64_t w = 0; w < size.w; ++w)
+          factors.push_back(share(cell / 6, h, size.h) * share(cell % 6, w, size.w));
+      }
       for (std::int64_t o = 0; o < size.o; ++o) {
         for (std::int64_t i = 0; i < size.i; ++i) {
           double sum = 0;
           for (std::int64_t tap = 0; const double factor : factors) {
-            sum += factor * static_cast<double>(values[static_cast<std::size_t>((o * 9 + tap++) * size.i + i)]);
+            sum += factor * static_cast<double>(values[static_cast<std::size_t>((o * taps + tap++) * size.i + i)]);
           }
           result.values.push_back(static_cast<float>(sum));
         }
@@ -93,8 +102,9 @@ class Winograd {
     const Array& x = call.x;
     const Array& y = call.y;
     const bool channels_last = x.channels_last();
-    const std::int64_t across = ceil_div(call.window.w.output, 4);
-    const std::int64_t down = ceil_div(call.window.h.output, 4);
+    const std::int64_t tile = tile_size(call.window);
+    const std::int64_t across = ceil_div(call.window.w.output, tile);
+    const std::int64_t down = ceil_div(call.window.h.output, tile);
     const std::int64_t tiles = across * down * images;
 
     // Both lie in the tensors' own layout, as one row of tiles with 36 times the channels.
@@ -111,7 +121,8 @@ class Winograd {
       const Walk walk{side.offset, {1, strides.w, across * strides.w, across * down * strides.w, strides.c}};
       const Problem problem{"winograd", x.element(), channels_last, {size_class(grid.count), static_cast<int>(kernel)}};
       runtime.dispatch(problem, variants, {0, runtime.traits().group(128)}, [&](const Variant&, int group) {
-        const Program* program = runtime.program(winograd_source, {x.element(), group, wide || products.wide()}, {});
+        const Program* program =
+            runtime.program(winograd_source, {x.element(), group, wide || products.wide()}, {{"TILE", tile}});
         if (program != nullptr) launch(program->kernels.at(kernel), grid, walk, channels * strides.c);
         return program != nullptr;
       });
@@ -126,7 +137,7 @@ class Winograd {
                      runtime.launch(kernel, grid.count, grid, call.window, products, walk, cell_stride,
                                     epilogue_.channels, epilogue_.bounds,  //
                                     call.residual, call.residual.image(), call.has_residual, y, y.image(),
-                                    !channels_last && y.alignment() >= 4);
+                                    !channels_last && y.alignment() >= tile);
                    });
   }
 

@@ -131,6 +131,7 @@ struct Traits {
   DeviceKind kind = DeviceKind::cpu;
   int max_group = 1;  ///< A power of two.
   std::int64_t local_bytes = 0;
+  std::int64_t compute_units = 1;
   std::int64_t capacity = 1;  ///< About as many items as it takes to keep the device busy.
   bool ptx = false;           ///< Compute capability 8.0 or later.
   Dot dot = Dot::portable;
@@ -147,6 +148,7 @@ inline Traits read_traits(const OpenCLDevice& device, bool vendor_instructions) 
       {query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
        query_list<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES).front(), std::size_t{256}})));
   traits.local_bytes = static_cast<std::int64_t>(query<cl_ulong>(clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_SIZE));
+  traits.compute_units = device.compute_units;
   traits.capacity = device.compute_units * (traits.desktop() ? 2048 : 1024);
   if (!vendor_instructions) return traits;
 

@@ -28,7 +28,7 @@ struct OpenCLOptions {
   std::filesystem::path tuning{};
   /// Whether kernels may use the matrix, dot-product and other instructions of the device's vendor.
   bool vendor_instructions = true;
-  /// Makes `take_profile` report the device's time, at a small cost for each kernel.
+  /// Has the queue keep the times that `device_seconds` needs.
   bool profile = false;
   /// The first call of each kind and size runs and times every variant, and keeps the fastest. It waits for the
   /// device, and an operator that works in place is applied many times.
@@ -39,7 +39,6 @@ struct OpenCLOptions {
 struct OpenCLProfile {
   double compile_seconds = 0;   ///< In building programs, or loading them from the cache.
   double transfer_seconds = 0;  ///< In `upload`, `download` and the copying of weights.
-  double device_seconds = 0;    ///< From the first kernel's start to the last one's end. Needs `.profile`.
   int programs_compiled = 0;
   int programs_loaded = 0;
 };
@@ -50,7 +49,7 @@ namespace detail::ocl {
 struct Overrides {
   std::optional<Choice> choice;  ///< Taken wherever it can run; the index wraps around each list.
   bool wide = false;             ///< 64-bit indices for all sizes.
-  bool mma = false;              ///< The tensor cores' kernel on any device, with the instruction's portable form.
+  std::optional<bool> mma;       ///< Whether to pack for the tensor cores' kernel, which has a portable form.
 };
 
 class Runtime {
@@ -181,9 +180,22 @@ class Runtime {
     return Stopwatch(transfer_seconds_);
   }
 
+  /// From the start of the first kernel that `work` enqueues to the end of the last.
+  template <class Work>
+  double device_seconds(const Work& work) {
+    if (!profiles_) fail("OpenCL: device_seconds needs the option profile");
+    Span span(*this);
+    work();
+    if (span.first() == nullptr) return 0;
+    finish();
+    return 1e-9 *
+           static_cast<double>(query<cl_ulong>(clGetEventProfilingInfo, span.last(), CL_PROFILING_COMMAND_END) -
+                               query<cl_ulong>(clGetEventProfilingInfo, span.first(), CL_PROFILING_COMMAND_START));
+  }
+
   OpenCLProfile take_profile() {
     const Programs::Totals totals = programs_.take_totals();
-    return {totals.seconds, std::exchange(transfer_seconds_, 0), take_device_seconds(), totals.compiled, totals.loaded};
+    return {totals.seconds, std::exchange(transfer_seconds_, 0), totals.compiled, totals.loaded};
   }
 
  private:
@@ -192,6 +204,18 @@ class Runtime {
   struct Table {
     TableKey key;
     Buffer buffer;
+  };
+
+  /// Collects the kernels that are enqueued while it lives, as do those around it.
+  struct Span {
+    Runtime& runtime;
+    Span* outer;
+    cl::Event first, last;
+
+    explicit Span(Runtime& owner) : runtime(owner), outer(std::exchange(owner.span_, this)) {}
+    Span(const Span&) = delete;
+    Span& operator=(const Span&) = delete;
+    ~Span() { runtime.span_ = outer; }
   };
 
   struct Call {
@@ -227,9 +251,10 @@ class Runtime {
     const auto measure = [&](Choice choice, double rival) {
       double fastest = std::numeric_limits<double>::infinity();
       for (int run = 0; run < 5 && (run < 2 || fastest < 1.5 * rival); ++run) {
-        take_device_seconds();
-        if (!try_choice(variants, choice, call)) break;
-        fastest = std::min(fastest, take_device_seconds());
+        bool ran = false;
+        const double seconds = device_seconds([&] { ran = try_choice(variants, choice, call); });
+        if (!ran) break;
+        fastest = std::min(fastest, seconds);
       }
       return fastest;
     };
@@ -281,20 +306,13 @@ class Runtime {
     const auto global = static_cast<std::size_t>(round_up(items, kernel.target.group));
     cl_event event = nullptr;
     require_success(clEnqueueNDRangeKernel(queue_(), kernel.handle(), 1, nullptr, &global, &local, 0, nullptr,
-                                           profiles_ ? &event : nullptr),
+                                           span_ != nullptr ? &event : nullptr),
                     "clEnqueueNDRangeKernel");
-    if (!profiles_) return;
-    last_event_ = cl::Event(event);
-    if (first_event_() == nullptr) first_event_ = last_event_;
-  }
-
-  double take_device_seconds() {
-    const cl::Event first = std::exchange(first_event_, {});
-    const cl::Event last = std::exchange(last_event_, {});
-    if (first() == nullptr) return 0;
-    finish();
-    return 1e-9 * static_cast<double>(query<cl_ulong>(clGetEventProfilingInfo, last(), CL_PROFILING_COMMAND_END) -
-                                      query<cl_ulong>(clGetEventProfilingInfo, first(), CL_PROFILING_COMMAND_START));
+    const cl::Event owned(event);
+    for (Span* span = span_; span != nullptr; span = span->outer) {
+      span->last = owned;
+      if (span->first() == nullptr) span->first = owned;
+    }
   }
 
   cl::Context context_;
@@ -309,7 +327,7 @@ class Runtime {
   std::vector<Table> tables_;
   bool profiles_;
   bool tunes_;
-  cl::Event first_event_, last_event_;
+  Span* span_ = nullptr;
   double transfer_seconds_ = 0;
   std::string_view last_kernel_;
 };

@@ -33,6 +33,15 @@ struct Choice {
   int group = 1;
 };
 
+/// For the rules, which name the variants that they choose.
+constexpr std::size_t index_of(std::span<const Variant> variants, std::string_view name) {
+  return static_cast<std::size_t>(std::ranges::find(variants, name, &Variant::name) - variants.begin());
+}
+
+/// From this many elements on, a layer is worth programs of its own and fills a desktop GPU with large tiles. Smaller
+/// ones share a few programs, so that a network starts fast.
+inline constexpr std::int64_t large_layer = 3 << 19;
+
 /// Sizes within a factor of two share a class, so that what was measured on one layer serves those like it.
 constexpr int size_class(std::int64_t size) {
   return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(size)));
