@@ -110,9 +110,11 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
                    auto& sum, int /*output*/, int /*lane*/) { sum = simd::clamp(sum, lower, upper); });
         }
       }
-      const Matrix<Out> result{t.result.data + (tile - t.tiles.begin) * t.result_step + i, t.result.stride};
-      each([&](auto& sum, int output, int lane) {
-        if (output < t.outputs) simd::store(result[output] + lane, sum);
+      Out* row = t.result.data + (tile - t.tiles.begin) * t.result_step + i;
+      simd::unroll<Taps::outputs>([&](int output) {
+        if (output >= t.outputs) return;
+        if (output > 0) row += t.result.stride;
+        simd::unroll<vectors>([&](int v) { simd::store(row + v * lanes, sums[output][v]); });
       });
     }
   }

@@ -18,6 +18,27 @@ struct DotBase : portable::DotBase<Activation, Weight> {
   static constexpr int span = 4;
 };
 
+#ifdef __aarch64__
+
+// By value: gcc keeps an array in memory if an asm statement names one of its elements.
+
+LATHE_INLINE float32x4_t add_product(float32x4_t sums, float32x4_t a, float32x4_t b) {
+  asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sums) : "w"(a), "w"(b));
+  return sums;
+}
+
+LATHE_INLINE int32x4_t add_low_products(int32x4_t sums, int16x8_t a, int16x8_t b) {
+  asm volatile("smlal %0.4s, %1.4h, %2.4h" : "+w"(sums) : "w"(a), "w"(b));
+  return sums;
+}
+
+LATHE_INLINE int32x4_t add_high_products(int32x4_t sums, int16x8_t a, int16x8_t b) {
+  asm volatile("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(sums) : "w"(a), "w"(b));
+  return sums;
+}
+
+#endif
+
 }  // namespace neon
 
 struct FloatDot : neon::DotBase<float, float> {
@@ -142,10 +163,16 @@ struct HalfTaps : portable::TapsBase<Half, 1> {
 
 /// Vectors go in pairs, which halves the work of finding the inputs.
 struct FloatTaps : portable::FloatTapsOf<2> {
+  template <class Element>
+  LATHE_INLINE static Operand load(Array<const Element*, 1> taps) {
+    const Element* source = taps[0];
+    asm("" : "+r"(source));  // With the address in one register, gcc pairs the two loads.
+    return FloatTapsOf::load<Element>({source});
+  }
+
   LATHE_INLINE static void multiply_add(Operand& sums, const Operand& x, const Operand& w) {
-    simd::unroll<2>([&](int v) {
-      asm volatile("fmla %0.4s, %1.4s, %2.4s" : "+w"(sums[v].data) : "w"(x[v].data), "w"(w[v].data));
-    });
+    sums[0] = neon::add_product(sums[0], x[0], w[0]);
+    sums[1] = neon::add_product(sums[1], x[1], w[1]);
   }
 };
 
@@ -159,8 +186,8 @@ struct IntegerTaps : portable::TapsBase<std::int16_t, 1> {
 
   LATHE_INLINE static void multiply_add(Sums& sums, Shorts x, Shorts w) {
 #ifdef __aarch64__
-    asm volatile("smlal %0.4s, %1.4h, %2.4h" : "+w"(sums[0].data) : "w"(x.data), "w"(w.data));
-    asm volatile("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(sums[1].data) : "w"(x.data), "w"(w.data));
+    sums[0] = neon::add_low_products(sums[0], x, w);
+    sums[1] = neon::add_high_products(sums[1], x, w);
 #else
     sums[0] = vmlal_s16(sums[0], vget_low_s16(x), vget_low_s16(w));
     sums[1] = vmlal_s16(sums[1], vget_high_s16(x), vget_high_s16(w));
