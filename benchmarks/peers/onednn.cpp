@@ -130,7 +130,7 @@ class OneDnnKernels {
 void add_onednn_kernels(PeerProblem& problem, Tag layout, std::vector<Kernel>& kernels) {
   const bench::Workload& layer = problem.layer();
   OneDnnKernels onednn(problem, layout, kernels);
-  if (layer.is_convolution()) return onednn.add_convolution();
+  if (layer.is_convolution()) onednn.add_convolution();
   if (layout == Tag::any) return;
   if (layer.op == Op::instnorm) onednn.add_instance_norms();
   if (layer.is_pool()) onednn.add_pool();
