@@ -1,4 +1,4 @@
-// From narrow integer lanes to 32-bit ones. portable/widen.hpp says what each does.
+// Sums of bytes in wider lanes, and the way back. portable/widen.hpp says what each does.
 #pragma once
 
 #include "lathe/simd/portable/widen.hpp"

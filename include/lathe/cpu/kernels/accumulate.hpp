@@ -33,15 +33,16 @@ template <class Op>
 LATHE_KERNEL void accumulate_columns(const Op op, typename Op::Total* totals, Strided<const typename Op::Element> x,
                                      std::int64_t rows, std::int64_t columns, bool padded = false) {
   constexpr int width = Op::width;
-  const auto down = [&]<int vectors>(simd::Constant<vectors>, std::int64_t column, const auto& load, const auto& keep) {
+  const auto down = [&]<int vectors>(simd::Constant<vectors>, std::int64_t column, const auto& load,
+                                     const auto& keep) LATHE_INLINE_BODY {
     const auto at = [&](std::int64_t row, int i) { return load(x[row] + column + i * width); };
     simd::Array<simd::Vec<typename Op::Lane>, vectors> v;
     simd::unroll<vectors>([&](int i) { v[i] = at(0, i); });
     std::int64_t row = 1;
-    for (; vectors > 1 && row + 1 < rows; row += 2) {
+    for (; row + 1 < rows; row += 2) {
       simd::unroll<vectors>([&](int i) { v[i] = op.combine(v[i], at(row, i), at(row + 1, i)); });
     }
-    for (; row < rows; ++row) simd::unroll<vectors>([&](int i) { v[i] = op.combine(v[i], at(row, i)); });
+    if (row < rows) simd::unroll<vectors>([&](int i) { v[i] = op.combine(v[i], at(row, i)); });
     simd::unroll<vectors>([&](int i) { merge_into<Op>(totals + column + i * width, keep(v[i])); });
   };
   const auto whole = [&](const auto* source) { return op.load(source); };
@@ -52,14 +53,17 @@ LATHE_KERNEL void accumulate_columns(const Op op, typename Op::Total* totals, St
   };
   blocks_of(simd::Constant<8>{});
   blocks_of(simd::Constant<2>{});
-  blocks_of(simd::Constant<1>{});
 
-  const auto rest = static_cast<int>(columns - column);
-  if (rest == 0) return;
-  if (column > 0) return down(simd::Constant<1>{}, columns - width, whole, ElementMask<Op>::last(rest));
-  if (padded) return down(simd::Constant<1>{}, 0, whole, ElementMask<Op>::first(rest));
-  const auto part = [&](const auto* source) { return load_part(op, source, rest); };
-  down(simd::Constant<1>{}, 0, part, ElementMask<Op>::first(rest));
+  for (; column < columns; column += width) {
+    // The last vector overlaps the one before it, if there is one.
+    const auto count = static_cast<int>(std::min<std::int64_t>(columns - column, width));
+    const auto mask = column > 0 ? ElementMask<Op>::last(count) : ElementMask<Op>::first(count);
+    if (padded || columns >= width) {
+      down(simd::Constant<1>{}, std::max<std::int64_t>(column + count - width, 0), whole, mask);
+    } else {
+      down(simd::Constant<1>{}, 0, [&](const auto* source) { return load_part(op, source, count); }, mask);
+    }
+  }
 }
 
 /// Reduces each of four rows to a quarter of a vector. With up to 256 vectors a row, no float takes more than 28

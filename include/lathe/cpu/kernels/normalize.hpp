@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
+#include <vector>
 
 #include "lathe/cpu/kernels/moments.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
@@ -23,21 +25,24 @@ struct Affine {
 /// `affine(i)` gives the vectors for the elements from i on, the same in every row.
 template <class Element, class AffineAt>
 LATHE_KERNEL void normalize_rows(Strided<Element> y, Strided<const Element> x, std::int64_t rows, std::int64_t width,
-                                 Bounds<float> bounds, const AffineAt affine) {
-  const simd::Floats lower(bounds.lower);
-  const simd::Floats upper(bounds.upper);
-  for (std::int64_t row = 0; row < rows; ++row) {
-    write_row(y[row], width, [&, from = x[row]](std::int64_t i, auto lanes) {
-      const Affine<simd::Floats> a = affine(i);
-      const auto v =
-          simd::clamp(simd::fma(simd::load<float>(from + i, lanes) - a.mean, a.scale, a.shift), lower, upper);
-      if constexpr (simd::Byte<Element>) {
-        return simd::round_to_int(v);
-      } else {
-        return v;
-      }
-    });
-  }
+                                 const std::optional<Bounds<float>>& bounds, const AffineAt affine) {
+  const auto write = [&](const auto& limit) LATHE_INLINE_BODY {
+    for (std::int64_t row = 0; row < rows; ++row) {
+      write_row(y[row], width, [&, from = x[row]](std::int64_t i, auto lanes) LATHE_INLINE_BODY {
+        const Affine<simd::Floats> a = affine(i);
+        const auto v = limit(simd::fma(simd::load<float>(from + i, lanes) - a.mean, a.scale, a.shift));
+        if constexpr (simd::Byte<Element>) {
+          return simd::round_to_int(v);
+        } else {
+          return v;
+        }
+      });
+    }
+  };
+  if (!bounds) return write([](simd::Floats v) { return v; });
+  write([lower = simd::Floats(bounds->lower), upper = simd::Floats(bounds->upper)](simd::Floats v) {
+    return simd::clamp(v, lower, upper);
+  });
 }
 
 template <class T>
@@ -72,12 +77,19 @@ class InstanceNormCall {
     const std::int64_t parts = images_.size * slabs_.parts() < 16 ? std::min(elements / 32768, most_parts) : 1;
     parts_ = {runs_.count() * blocks_.parts(), parts};
 
-    bounds_ = {layer.params.activation.lower(), layer.params.activation.upper()};
+    const Activation& activation = layer.params.activation;
+    if (activation != Activation::none()) bounds_ = {activation.lower(), activation.upper()};
     if constexpr (QuantizedType<T>) {
       step_ = static_cast<double>(layer.quantization.input.scale);
       gain_ = 1 / static_cast<double>(layer.quantization.output.scale);
-      const auto [lower, upper] = stored_bounds<T>(layer.params.activation, layer.quantization.output);
-      bounds_ = {static_cast<float>(lower), static_cast<float>(upper)};
+      const auto [lower, upper] = stored_bounds<T>(activation, layer.quantization.output);
+      // Stores saturate, so only a result beyond 32 bits needs a clamp. A normalised value is at most sqrt(count).
+      const auto largest = [](const std::vector<float>& v) {
+        return static_cast<double>(std::fabs(std::ranges::max(v, {}, [](float f) { return std::fabs(f); })));
+      };
+      const double reach =
+          gain_ * (largest(layer.gamma) * std::sqrt(static_cast<double>(count_)) + largest(layer.beta));
+      if (bounds_ || reach > 0x1p29) bounds_ = {static_cast<float>(lower), static_cast<float>(upper)};
     }
     variance_factor_ = step_ * step_ / static_cast<double>(count_);
   }
@@ -170,7 +182,8 @@ class InstanceNormCall {
     // A constant plane gives beta even where the scale is beyond floats.
     constexpr auto largest = static_cast<double>(std::numeric_limits<float>::max());
     const auto finite = [&](double value) { return static_cast<float>(std::clamp(value, -largest, largest)); };
-    return {static_cast<float>(moments.mean), finite(scale), finite(shift)};
+    const auto mean = static_cast<float>(moments.mean);
+    return {mean, finite(scale), finite(shift + (static_cast<double>(mean) - moments.mean) * scale)};
   }
 
   void normalize(const Item& one, Range blocks, const Moments* moments) const {
@@ -232,7 +245,7 @@ class InstanceNormCall {
   Partition slabs_;   // Of the channels.
   Partition blocks_;  // Of a run's pixels.
   Partition parts_;   // Of an image's blocks. The shape alone decides it, as it does the order of the sums.
-  Bounds<float> bounds_;
+  std::optional<Bounds<float>> bounds_;
   double step_ = 1, gain_ = 1;  // From stored inputs to real values, and from those to stored outputs.
   double variance_factor_ = 1;
 };

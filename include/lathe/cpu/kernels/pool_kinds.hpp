@@ -44,25 +44,40 @@ struct ShortAveraging {
 
   struct Finish {
     Lane padding;
+    std::int16_t reciprocal;  ///< In 15 bits, or 0 if that is too coarse.
     DivideAway divide;
 
     LATHE_INLINE void operator()(Element* y, simd::Vec<Lane> sum, auto count) const {
-      const auto halves = simd::widen(sum + simd::Vec<Lane>(padding));
-      const simd::Ints low = divide(halves[0]);
-      const simd::Ints high = divide(halves[1]);
-      const auto bytes = simd::narrow<Element>({low, high, low, high}, simd::Shorts(std::int16_t{0}));
+      const auto bytes = quotients(sum + simd::Vec<Lane>(padding));
       if constexpr (std::is_same_v<decltype(count), simd::Whole>) {
         simd::store_first<Op::width>(y, simd::cast<std::uint8_t>(bytes));
       } else {
         simd::store(y, bytes, count);
       }
     }
+
+    LATHE_INLINE simd::Vec<Element> quotients(simd::Vec<Lane> sum) const {
+      if (reciprocal != 0) {
+        return simd::narrow_shorts<Element>(
+            simd::scale_shorts(simd::cast<std::int16_t>(sum), simd::Shorts(reciprocal)));
+      }
+      const auto halves = simd::widen(sum);
+      const simd::Ints low = divide(halves[0]);
+      const simd::Ints high = divide(halves[1]);
+      return simd::narrow<Element>({low, high, low, high}, simd::Shorts(std::int16_t{0}));
+    }
   };
 
   std::int32_t zero_point;
 
   Finish finish(std::int64_t cells, std::int64_t divisor) const {
-    return {static_cast<Lane>((divisor - cells) * zero_point), DivideAway(divisor)};
+    // A reciprocal just too large takes ties away from zero. It is exact while the excess cannot move a quotient of 255
+    // by 1 / 2n, which holds for every n from 2 to 9.
+    const auto n = static_cast<int>(divisor);
+    const int reciprocal = (1 << 15) / n + 1;
+    const bool exact = n > 1 && 255 * n * (reciprocal * n - (1 << 15)) < 1 << 14;
+    return {static_cast<Lane>((divisor - cells) * zero_point), static_cast<std::int16_t>(exact ? reciprocal : 0),
+            DivideAway(divisor)};
   }
 };
 

@@ -16,13 +16,12 @@ struct FloatResults {
   using Out = Element;
   static constexpr std::int64_t short_terms = max_elements;
 
-  float divisor = 1;
+  float factor = 1;
   bool root = false;
 
   LATHE_KERNEL void operator()(Out* y, std::int64_t count, const float* totals) const {
     simd::for_each_vector<float>(count, [&, self = *this](std::int64_t i, auto lanes) {
-      simd::Floats v = simd::load<float>(totals + i);
-      if (self.divisor != 1) v = simd::divide(v, simd::Floats(self.divisor));
+      const simd::Floats v = simd::load<float>(totals + i) * simd::Floats(self.factor);
       simd::store(y + i, self.root ? simd::sqrt(v) : v, lanes);
     });
   }
@@ -147,12 +146,12 @@ struct ReduceCall {
     if constexpr (simd::Byte<Element>) {
       sum_of_bytes(ByteResults<Out>{ByteTotals::mean(axes.reduced.count(), divisor, input, output)});
     } else {
-      run(FloatSum<Element>{}, FloatResults<Out>{static_cast<float>(divisor)});
+      run(FloatSum<Element>{}, FloatResults<Out>{1 / static_cast<float>(divisor)});
     }
   }
 
   void root_mean_square(std::int64_t divisor) const {
-    run(FloatSquares<Element>{}, FloatResults<Out>{static_cast<float>(divisor), true});
+    run(FloatSquares<Element>{}, FloatResults<Out>{1 / static_cast<float>(divisor), true});
   }
 
   void product() const { run(Reducer<Element, float, Times>{}, FloatResults<Out>{}); }

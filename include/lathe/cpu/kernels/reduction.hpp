@@ -60,12 +60,12 @@ struct ReductionPlan {
         joined *= 2;
     }
     // Rows that are far apart are as many streams, and prefetchers follow only a few.
-    const std::int64_t rows = !rounds ? 32 : outputs.size > 32 * width ? 8 : 16;
+    const std::int64_t rows = rounds && outputs.size > 32 * width ? 8 : 32;
     step_terms = along_rows ? 256 * width : rows * joined;
     inner_steps = ceil_div(terms.size, step_terms);
-    // At most 30 roundings in a step along a row, or 16 down a column and 10 to part joined rows, and 3 at the end.
-    // 2^15 squares of bytes fit in 32 bits.
-    steps_per_flush = rounds ? (along_rows ? 24 : 32) : (1 << 15) / step_terms;
+    // At most 30 roundings in a step along a row, or rows / 2 down a column and 10 to part joined rows, and 3 at the
+    // end. 2^15 squares of bytes fit in 32 bits.
+    steps_per_flush = rounds ? (along_rows ? 24 : 48 - rows / 2) : (1 << 15) / step_terms;
 
     const std::int64_t count = axes.reduced.count();
     const std::int64_t all_outputs = axes.kept.count();

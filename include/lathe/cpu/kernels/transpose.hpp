@@ -39,7 +39,7 @@ class Transposer {
 
   /// One square for each block of a vector. The last tiles overlap their neighbours.
   LATHE_KERNEL static void by_tiles(Strided<Raw> y, Strided<const Raw> x, std::int64_t rows, std::int64_t columns) {
-    const auto tile = [&](std::int64_t row, std::int64_t column) {
+    const auto tile = [&](std::int64_t row, std::int64_t column) LATHE_INLINE_BODY {
       simd::Array<Vector, tile_columns> v;
       simd::unroll<tile_columns>(
           [&](int i) { v[i] = simd::load_blocks(x[row + i] + column, tile_columns * x.stride); });

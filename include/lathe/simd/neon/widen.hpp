@@ -24,4 +24,12 @@ LATHE_INLINE Ints sum_bytes(Vec<Element> v) {
   }
 }
 
+LATHE_INLINE Shorts scale_shorts(Shorts a, Shorts b) { return vqrdmulhq_s16(a, b); }
+
+template <Byte Element>
+LATHE_INLINE Vec<Element> narrow_shorts(Shorts v) {
+  const int8x8_t bytes = vmovn_s16(v);
+  return simd::cast<Element>(Vec<std::int8_t>(vcombine_s8(bytes, bytes)));
+}
+
 }  // namespace lathe::detail::inline LATHE_ISA::simd

@@ -20,4 +20,18 @@ LATHE_INLINE Ints sum_bytes(Vec<Element> v) {
       [&](int i) { return array[4 * i] + array[4 * i + 1] + array[4 * i + 2] + array[4 * i + 3]; });
 }
 
+/// (a * b + 2^14) >> 15, for b >= 0.
+LATHE_INLINE Shorts scale_shorts(Shorts a, Shorts b) {
+  const auto left = simd::to_array(a);
+  const auto right = simd::to_array(b);
+  return simd::generate<std::int16_t>([&](int i) { return (left[i] * right[i] + (1 << 14)) >> 15; });
+}
+
+/// The lanes as bytes, in each half of the result. They must fit.
+template <Byte Element>
+LATHE_INLINE Vec<Element> narrow_shorts(Shorts v) {
+  const auto array = simd::to_array(v);
+  return simd::generate<Element>([&](int i) { return array[i % lanes<std::int16_t>]; });
+}
+
 }  // namespace lathe::detail::inline LATHE_ISA::simd::portable

@@ -27,4 +27,19 @@ LATHE_INLINE Ints sum_bytes(Vec<Element> v) {
   }
 }
 
+LATHE_INLINE Shorts scale_shorts(Shorts a, Shorts b) {
+#ifdef __SSSE3__
+  return LATHE_MM(mulhrs_epi16)(a, b);
+#else
+  const __m128i rounded = _mm_avg_epu16(_mm_srli_epi16(_mm_mullo_epi16(a, b), 14), _mm_setzero_si128());
+  return _mm_add_epi16(_mm_slli_epi16(_mm_mulhi_epi16(a, b), 1), rounded);
+#endif
+}
+
+template <Byte Element>
+LATHE_INLINE Vec<Element> narrow_shorts(Shorts v) {
+  return x86::order_packed<Element>(std::is_signed_v<Element> ? LATHE_MM(packs_epi16)(v, v)
+                                                              : LATHE_MM(packus_epi16)(v, v));
+}
+
 }  // namespace lathe::detail::inline LATHE_ISA::simd
