@@ -199,7 +199,7 @@ class Convolution {
   }
 
   // Defined out of line, so that `extern template` keeps the kernels out of a translation unit.
-  Convolution(Backend& backend, ConvLayer<T> layer);
+  Convolution(Backend& backend, ConvLayer<T>&& layer);
   void run(Backend& backend, const Input& x, const std::optional<Input>& residual,
            const ViewOn<T, Layout, Backend>& y) const;
 
@@ -208,7 +208,7 @@ class Convolution {
 };
 
 template <class T, class Layout, class Backend, class Params, class Impl>
-Convolution<T, Layout, Backend, Params, Impl>::Convolution(Backend& backend, ConvLayer<T> layer)
+Convolution<T, Layout, Backend, Params, Impl>::Convolution(Backend& backend, ConvLayer<T>&& layer)
     : spec_(layer.spec), impl_(backend, std::move(layer)) {}
 
 template <class T, class Layout, class Backend, class Params, class Impl>

@@ -114,7 +114,7 @@ class FullyConnected {
   }
 
   // Defined out of line, so that `extern template` keeps the kernels out of a translation unit.
-  FullyConnected(Backend& backend, detail::ConvLayer<T> layer);
+  FullyConnected(Backend& backend, detail::ConvLayer<T>&& layer);
   void run(Backend& backend, const detail::ViewOn<const T, Layout, Backend>& x,
            const detail::ViewOn<T, Layout, Backend>& y) const;
 
@@ -123,7 +123,7 @@ class FullyConnected {
 };
 
 template <ComputeType T, LayoutType Layout, BackendType Backend>
-FullyConnected<T, Layout, Backend>::FullyConnected(Backend& backend, detail::ConvLayer<T> layer)
+FullyConnected<T, Layout, Backend>::FullyConnected(Backend& backend, detail::ConvLayer<T>&& layer)
     : spec_(layer.spec), impl_(backend, std::move(layer)) {}
 
 template <ComputeType T, LayoutType Layout, BackendType Backend>

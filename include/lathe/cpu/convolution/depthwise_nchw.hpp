@@ -195,12 +195,9 @@ class DepthwiseNchw {
     const std::int64_t rows = joined(y) && joined(residual) ? block.rows : 1;
     Position first = block.first;
     for (std::int64_t row = 0; row < block.rows; row += rows, first.h += filter.spacing) {
-      const auto planes = [&]<class E>(const Image<E>& image) {
-        return image.data == nullptr ? Matrix<E>{} : Matrix<E>{image.at(first), image.strides.c};
-      };
       filter.epilogue.template finish<NCHW>({{scratch[sums_] + row * block.columns, sum_stride_},
-                                             planes(residual),
-                                             planes(y),
+                                             residual.template matrix<NCHW>(first),
+                                             y.template matrix<NCHW>(first),
                                              block.planes,
                                              rows * block.columns,
                                              block.first.c});

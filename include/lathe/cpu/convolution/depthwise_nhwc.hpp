@@ -143,9 +143,7 @@ class DepthwiseNhwc {
   void run_tiles(const Position& first, Range words, std::int64_t tiles, int outputs, std::int64_t input_step,
                  Scratch scratch) const {
     const DepthwiseFilter<T, NHWC, Taps>& filter = *filter_;
-    const auto line = [&]<class E>(const Image<E>& image) {
-      return image.data == nullptr ? Matrix<E>{} : Matrix<E>{image.at(first), image.strides.w * filter.spacing};
-    };
+    const auto line = [&](const auto& image) { return image.matrix(first, image.strides.w * filter.spacing); };
     const auto slide = [&]<class Out>(Matrix<Out> result, Range part, const Bounds<float>* clamp) {
       auto t = filter.template tiles<Out>(scratch[table_], words, 0);
       t.length = filter.channels;

@@ -15,18 +15,6 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// Rows of contiguous elements.
-template <class Element>
-struct Matrix {
-  Element* data = nullptr;
-  std::int64_t stride = 0;
-
-  Element* operator[](std::int64_t row) const { return data + row * stride; }
-  Matrix from(std::int64_t row, std::int64_t column) const {
-    return {data == nullptr ? data : (*this)[row] + column, stride};
-  }
-};
-
 /// A block of finished sums. Its columns are channels in NHWC, and its rows are in NCHW.
 template <class T>
 struct SumBlock {

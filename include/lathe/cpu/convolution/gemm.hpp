@@ -39,8 +39,8 @@ class GemmConv {
   }
 
   void run(Cpu& cpu, const ConvArguments<T>& call) const {
-    const double outputs = static_cast<double>(call.batch * call.window.outputs() * groups_ * channels_);
-    Launch launch(cpu, name, outputs * static_cast<double>(depth_ + 8));
+    const auto outputs = static_cast<double>(call.batch * call.window.outputs() * groups_ * channels_);
+    Launch launch(cpu, Dot::name, outputs * static_cast<double>(depth_ + 8));
     const Plan plan = make_plan(call, launch);
     launch.reserve(plan.scratch);
     launch.run(plan.tasks(groups_), [&](std::int64_t task, Scratch scratch) { run_task(call, plan, task, scratch); });
@@ -55,13 +55,6 @@ class GemmConv {
   static constexpr simd::Side side = nhwc ? simd::Side::right : simd::Side::left;
   static constexpr int lanes = simd::lanes<Sum>;
   static constexpr std::int64_t panel = panel_width<Dot>;
-
-  static constexpr auto name_text = [] {
-    std::array<char, 32> text{"gemm "};
-    std::ranges::copy(Dot::name, text.begin() + 5);
-    return text;
-  }();
-  static constexpr std::string_view name{name_text.data(), 5 + Dot::name.size()};
 
   struct Plan {
     /// A strip is as many pixels as lie evenly spaced in the output: the batch, an image or a row.
@@ -114,17 +107,17 @@ class GemmConv {
     std::int64_t channel_parts = one_block ? 1 : ceil_div(channels_, 512);
 
     // More tasks for more threads. Cutting the longer side costs least in patches or weights that are read twice.
-    const auto count = [&] { return plan.strips * groups_ * pixel_parts * channel_parts; };
-    while (count() < launch.tasks_wanted() &&
-           (count() % launch.workers() != 0 ||
-            std::max(plan.strip_pixels / pixel_parts, channels_ / channel_parts) > 192)) {
-      ++(channels_ / channel_parts > plan.strip_pixels / pixel_parts ? channel_parts : pixel_parts);
+    while (true) {
+      const std::int64_t tasks = plan.strips * groups_ * pixel_parts * channel_parts;
+      const std::int64_t pixels = plan.strip_pixels / pixel_parts;
+      const std::int64_t channels = channels_ / channel_parts;
+      const bool coarse = tasks < launch.tasks_wanted() && std::max(pixels, channels) > 192;
+      if (!coarse && launch.balances(tasks)) break;
+      ++(channels > pixels ? channel_parts : pixel_parts);
     }
     plan.pixels = Partition(plan.strip_pixels, pixel_parts, pixel_step);
     plan.channels = Partition(channels_, channel_parts, channel_step);
 
-    // An odd number of cache lines from row to row spreads the rows over the cache's sets.
-    const auto odd_lines = [](std::int64_t count_of_words) { return (ceil_div(count_of_words, 16) | 1) * 16; };
     const std::int64_t pixels = plan.pixels.largest();
     const auto [rows, columns] = extent(pixels, plan.channels.largest());
     plan.patch_stride = nhwc ? odd_lines(words + lanes) : odd_lines(ColumnPacker<T, Dot>::room(pixels));
@@ -142,13 +135,15 @@ class GemmConv {
   struct Step {
     Extent size;
     std::int64_t group, channel;  // The first channel, within the group.
-    Range words;
-    bool first, last;  // Among the blocks that the task multiplies.
-    Matrix<const Word> patches;
-    const Sum* corrections;
     Matrix<Sum> partial;
     Matrix<const Element> residual;
     Matrix<Element> y;
+    std::int64_t y_step;  // Between the output's columns: 1, but when a fully connected layer writes NCHW.
+
+    Range words{};
+    bool first = false, last = false;  // Among the blocks that the task multiplies.
+    Matrix<const Word> patches{};
+    const Sum* corrections = nullptr;
   };
 
   void run_task(const ConvArguments<T>& call, const Plan& plan, std::int64_t task, Scratch scratch) const {
@@ -164,21 +159,14 @@ class GemmConv {
     block.x.data += group * block.channels * block.x.strides.c;
     Position first = block.first_pixel();
     first.c = group * channels_ + channels.begin;
-    const auto matrix = [&]<class E>(const Image<E>& image) {
-      return image.data == nullptr ? Matrix<E>{} : Matrix<E>{image.at(first), nhwc ? image.strides.w : image.strides.c};
-    };
+    Step step{.size = extent(pixels.size(), channels.size()),
+              .group = group,
+              .channel = channels.begin,
+              .partial = {scratch[plan.partial], plan.sum_stride},
+              .residual = call.residual.template matrix<Layout>(first),
+              .y = call.y.template matrix<Layout>(first),
+              .y_step = nhwc ? call.y.strides.c : 1};
 
-    Step step{extent(pixels.size(), channels.size()),
-              group,
-              channels.begin,
-              {},
-              false,
-              false,
-              {},
-              nullptr,
-              {scratch[plan.partial], plan.sum_stride},
-              matrix(call.residual),
-              matrix(call.y)};
     // Padding adds nothing, so blocks of it are skipped, unless it is a zero point that the bias expects to cancel.
     const Range real = encoding_.zero() == 0 && weight_zero_ == 0 ? block.real_depth() : Range{0, depth_};
     for (std::int64_t b = 0; !step.last; ++b) {
@@ -197,7 +185,7 @@ class GemmConv {
       }
       if constexpr (!nhwc)
         arrange_for_squares<Dot>({scratch[plan.patches], plan.patch_stride}, step.words.size(), pixels.size());
-      multiply_step(step, nhwc ? call.y.strides.c : 1, plan, scratch);
+      multiply_step(step, plan, scratch);
     }
   }
 
@@ -243,9 +231,8 @@ class GemmConv {
     return p;
   }
 
-  /// `y_step` is the distance between the output's columns, which is 1 but when a fully connected layer writes NCHW.
-  void multiply_step(const Step& step, std::int64_t y_step, const Plan& plan, Scratch scratch) const {
-    const bool direct = FloatType<T> && step.residual.data == nullptr && y_step == 1;
+  void multiply_step(const Step& step, const Plan& plan, Scratch scratch) const {
+    const bool direct = FloatType<T> && step.residual.data == nullptr && step.y_step == 1;
     const std::int64_t width = std::min({cached_columns<Dot>(step.words.size()), round_up(step.size.columns, panel),
                                          sums_per_pass / (2 * Dot::rows) / panel * panel});
     const Partition row_blocks = Partition::at_most(
@@ -272,17 +259,17 @@ class GemmConv {
             columns.begin = whole;
           }
         }
-        if (!columns.empty()) multiply_and_finish(step, rows, columns, y_step, plan, scratch);
+        if (!columns.empty()) multiply_and_finish(step, rows, columns, plan, scratch);
       }
     }
   }
 
-  void multiply_and_finish(const Step& step, Range rows, Range columns, std::int64_t y_step, const Plan& plan,
-                           Scratch scratch) const {
+  void multiply_and_finish(const Step& step, Range rows, Range columns, const Plan& plan, Scratch scratch) const {
     auto p = product<Sum>(step, rows, columns);
     p.result = {scratch[plan.sums], round_up(columns.size(), lanes)};
     multiply<side>(p);
 
+    const std::int64_t y_step = step.y_step;
     const Matrix<Element> y = step.y.from(rows.begin, columns.begin * y_step);
     const Matrix<Element> dense = y_step == 1 ? y : Matrix<Element>{scratch[plan.lines], columns.size()};
     epilogue_.template finish<Layout>({{p.result.data, p.result.stride},

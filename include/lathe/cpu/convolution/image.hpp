@@ -1,4 +1,4 @@
-// What the convolution kernels need of their arguments and their packed weights.
+// How the convolution kernels see memory.
 #pragma once
 
 #include <algorithm>
@@ -10,6 +10,18 @@
 #include "lathe/simd/isa.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// Rows of contiguous elements.
+template <class Element>
+struct Matrix {
+  Element* data = nullptr;
+  std::int64_t stride = 0;
+
+  Element* operator[](std::int64_t row) const { return data + row * stride; }
+  Matrix from(std::int64_t row, std::int64_t column) const {
+    return {data == nullptr ? data : (*this)[row] + column, stride};
+  }
+};
 
 /// A view without its layout.
 template <class Element>
@@ -29,6 +41,17 @@ struct Image {
 
   Element* at(const Position& p) const {
     return data + (p.n * strides.n + p.h * strides.h + p.w * strides.w + p.c * strides.c);
+  }
+
+  /// From `first` on, with rows `row_stride` apart. Null if the image is.
+  Matrix<Element> matrix(const Position& first, std::int64_t row_stride) const {
+    return {data == nullptr ? data : at(first), row_stride};
+  }
+
+  /// The same with a row for each pixel in NHWC, and for each channel in NCHW.
+  template <class Layout>
+  Matrix<Element> matrix(const Position& first) const {
+    return matrix(first, std::same_as<Layout, NHWC> ? strides.w : strides.c);
   }
 
   /// How many elements can be read from `first`, of which `needed` are known to exist.
@@ -63,6 +86,9 @@ struct ConvArguments {
   Size2d input_size() const { return {window.h.input, window.w.input}; }
   Size2d output_size() const { return {window.h.output, window.w.output}; }
 };
+
+/// Room for `words` 32-bit words in an odd number of cache lines. Rows that far apart spread over the cache's sets.
+constexpr std::int64_t odd_lines(std::int64_t words) { return (ceil_div(words, 16) | 1) * 16; }
 
 /// Zeros that start on a cache line, for packed weights.
 template <class Value>

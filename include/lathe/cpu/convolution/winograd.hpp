@@ -66,23 +66,22 @@ class WinogradConv {
         std::min(std::max<std::int64_t>(65536 / (points * depth), 4 * Dot::rows), 524288 / (points * depth));
     std::int64_t tile_parts = Partition::at_most(tiles, most_tiles, Dot::rows).parts();
     std::int64_t channel_parts = 1;
-    if (tile_parts < launch.tasks_wanted() && tile_parts % launch.workers() != 0) {
-      (outputs_ >= 64 * launch.workers() ? channel_parts : tile_parts) *= launch.workers();
-    }
+    // Large images are cut finer for more threads. Small ones would each read all the weights, and share those out.
+    if (tile_parts < launch.workers() && outputs_ >= 32 * launch.workers()) channel_parts = launch.workers();
+    while (!launch.balances(tile_parts * channel_parts)) ++tile_parts;
     plan.tiles = Partition(tiles, tile_parts, 2);
     plan.channels = Partition(outputs_, channel_parts, panel_width<Dot>);
 
-    // An odd number of cache lines from one point's matrix to the next spreads them over the cache's sets.
-    plan.input_stride = (ceil_div(plan.tiles.largest() * depth, 16) | 1) * 16;
-    plan.product_stride = (ceil_div(plan.tiles.largest() * chunk, 16) | 1) * 16;
+    plan.input_stride = odd_lines(plan.tiles.largest() * depth);
+    plan.product_stride = odd_lines(plan.tiles.largest() * chunk);
     plan.inputs = plan.scratch.template add<float>(points * plan.input_stride);
     plan.products = plan.scratch.template add<float>(points * plan.product_stride);
     plan.strip = plan.scratch.template add<float>(side_ * strip_stride);
     plan.planes = plan.scratch.template add<float>(lanes * strip_cells);
     launch.reserve(plan.scratch);
-    launch.run(plan.tiles.parts() * channel_parts, [&](std::int64_t task, Scratch scratch) {
-      if (task % channel_parts < plan.channels.parts())
-        run_task(call, plan, plan.tiles[task / channel_parts], plan.channels[task % channel_parts], scratch);
+    launch.run(plan.tiles.parts() * plan.channels.parts(), [&](std::int64_t task, Scratch scratch) {
+      run_task(call, plan, plan.tiles[task / plan.channels.parts()], plan.channels[task % plan.channels.parts()],
+               scratch);
     });
   }
 
@@ -241,10 +240,8 @@ class WinogradConv {
                    const float* strip, float* planes) const {
     constexpr bool nhwc = std::same_as<Layout, NHWC>;
     const auto finish = [&](Matrix<const float> sums, const Position& p, std::int64_t rows, std::int64_t columns) {
-      const auto matrix = [&]<class E>(const Image<E>& image) {
-        return image.data == nullptr ? Matrix<E>{} : Matrix<E>{image.at(p), nhwc ? image.strides.w : image.strides.c};
-      };
-      epilogue_.template finish<Layout>({sums, matrix(call.residual), matrix(call.y), rows, columns, p.c});
+      epilogue_.template finish<Layout>(
+          {sums, call.residual.template matrix<Layout>(p), call.y.template matrix<Layout>(p), rows, columns, p.c});
     };
     for (const std::int64_t end = std::min(first.h + tile_, call.window.h.output); first.h < end;
          ++first.h, strip += strip_stride) {

@@ -23,6 +23,7 @@ class ScratchPlan {
   template <class Element>
   Slot<Element> add(std::int64_t count) {
     const Slot<Element> slot{bytes_};
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): some arrays hold pointers
     bytes_ += round_up(count * std::int64_t{sizeof(Element)}, HostBuffer::alignment);
     return slot;
   }
@@ -93,6 +94,9 @@ class Launch {
 
   /// How many tasks to aim for: enough for quick cores to relieve slow ones.
   std::int64_t tasks_wanted() const { return workers_ == 1 ? 1 : 4 * workers_; }
+
+  /// Whether this many equal tasks keep all workers busy to the end, or nearly.
+  bool balances(std::int64_t tasks) const { return tasks % workers_ == 0 || tasks >= 4 * tasks_wanted(); }
 
   /// Call it at most once, and before writing any output: it fails if the memory cannot be had.
   Scratch reserve(const ScratchPlan& per_worker, const ScratchPlan& shared = {}) {

@@ -42,7 +42,7 @@ LATHE_INLINE int32x4_t add_high_products(int32x4_t sums, int16x8_t a, int16x8_t 
 }  // namespace neon
 
 struct FloatDot : neon::DotBase<float, float> {
-  static constexpr std::string_view name = "fmla";
+  static constexpr std::string_view name = "gemm fmla";
 
   template <int word, Side weights>
   LATHE_INLINE static Floats multiply_add(Floats sums, Floats left, Floats right) {
@@ -60,7 +60,7 @@ struct FloatDot : neon::DotBase<float, float> {
 
 struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
 #ifdef __ARM_FEATURE_MATMUL_INT8
-  static constexpr std::string_view name = "smmla";
+  static constexpr std::string_view name = "gemm smmla";
   static constexpr bool squares = true;
 
   /// Each operand holds two words of one row or column, then two of the next. The sums are 2x2, row by row.
@@ -77,7 +77,7 @@ struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
     b = vreinterpretq_s32_s64(vzip2q_s64(x, y));
   }
 #else
-  static constexpr std::string_view name = "sdot";
+  static constexpr std::string_view name = "gemm sdot";
 #endif
 
   template <int word, Side weights>
@@ -90,7 +90,7 @@ struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
 #else
 
 struct IntegerDot : neon::DotBase<std::int16_t, std::int16_t> {
-  static constexpr std::string_view name = "smlal";
+  static constexpr std::string_view name = "gemm smlal";
 
   /// `smlal` reads one half of a register, so the first values of four words come before the second ones.
   static constexpr int slot(int column, int k) { return 4 * k + column; }
@@ -125,7 +125,7 @@ struct IntegerDot : neon::DotBase<std::int16_t, std::int16_t> {
 
 /// Each column has two F16 sums, of the even terms and the odd ones. A word is no lane of halves, so it is broadcast.
 struct HalfDot : portable::DotBase<std::uint16_t, Half> {
-  static constexpr std::string_view name = "fmla f16";
+  static constexpr std::string_view name = "gemm fmla f16";
   static constexpr bool narrow_sums = true;
 
   template <int word, Side weights>

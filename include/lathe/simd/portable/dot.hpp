@@ -61,7 +61,7 @@ struct DotBase {
 };
 
 struct FloatDot : DotBase<float, float> {
-  static constexpr std::string_view name = "fma";
+  static constexpr std::string_view name = "gemm fma";
 
   template <int word, Side weights>
   LATHE_INLINE static Floats multiply_add(Floats sums, Floats left, Floats right) {
@@ -71,7 +71,7 @@ struct FloatDot : DotBase<float, float> {
 
 /// With 16 bits a value, both operands have their zero points taken off.
 struct IntegerDot : DotBase<std::int16_t, std::int16_t> {
-  static constexpr std::string_view name = "int16";
+  static constexpr std::string_view name = "gemm int16";
 
   template <int word, Side weights>
   LATHE_INLINE static Ints multiply_add(Ints sums, Ints left, Ints right) {

@@ -33,7 +33,7 @@ LATHE_INLINE Ints add_pair_products(Ints sums, Ints a, Ints b) {
 #ifdef LATHE_VNNI
 
 struct IntegerDot : portable::DotBase<std::uint8_t, std::int8_t> {
-  static constexpr std::string_view name = "vpdpbusd";
+  static constexpr std::string_view name = "gemm vpdpbusd";
 
   template <int word, Side weights>
   LATHE_INLINE static Ints multiply_add(Ints sums, Ints left, Ints right) {
@@ -45,7 +45,7 @@ struct IntegerDot : portable::DotBase<std::uint8_t, std::int8_t> {
 
 /// `pmaddubsw` would take bytes, but it saturates.
 struct IntegerDot : portable::DotBase<std::int16_t, std::int16_t> {
-  static constexpr std::string_view name = "pmaddwd";
+  static constexpr std::string_view name = "gemm pmaddwd";
 
   template <int word, Side weights>
   LATHE_INLINE static Ints multiply_add(Ints sums, Ints left, Ints right) {
