@@ -17,6 +17,14 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("LATHE_BUILD_DIR", ROOT / "build/release"))
 
 
+ACL = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lathe-arm/peers/usr/include/aarch64-linux-gnu")
+ARM_COMPARISON_FLAGS = (
+    "--target=aarch64-linux-gnu",
+    f"-idirafter{ACL}",
+    *(f"-DCOUNTED_{d}" for d in ('HEADER="instances/cpu/pool2d.hpp"', "OPERATOR=pool2d", "TYPE=F32", "LAYOUT=NHWC")),
+)
+
+
 @dataclass(frozen=True)
 class Unit:
     name: str
@@ -42,8 +50,9 @@ def source_units() -> list[Unit]:
     units = []
     for folder, files in folders.items():
         spare_mains = [file for file in files if "\nint main(" in file.read_text()][1:]
-        units.append(Unit(folder, [file for file in files if file not in spare_mains]))
-        units += [Unit(f"{folder}/{file.stem}", [file]) for file in spare_mains]
+        flags = ARM_COMPARISON_FLAGS if folder.startswith("benchmarks/arm") else Unit.flags
+        units.append(Unit(folder, [file for file in files if file not in spare_mains], flags))
+        units += [Unit(f"{folder}/{file.stem}", [file], flags) for file in spare_mains]
     return units
 
 

@@ -6,13 +6,15 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS workloads.csv)
 file(READ workloads.csv workloads)
 file(CONFIGURE OUTPUT generated/workloads.inc CONTENT "R\"csv(${workloads})csv\"\n" @ONLY)
 
-add_library(lathe_programs STATIC common/device.cpp common/host_tensor.cpp common/input.cpp)
+add_library(lathe_programs STATIC common/cores.cpp common/device.cpp common/host_tensor.cpp common/input.cpp)
 target_include_directories(lathe_programs PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_compile_definitions(lathe_programs PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lathe_programs PUBLIC lathe::lathe lathe_cli11 lathe_fmt lathe_json)
 
 add_library(lathe_host_roofline OBJECT bench/roofline.cpp)
 target_link_libraries(lathe_host_roofline PRIVATE lathe_programs)
+target_compile_options(lathe_host_roofline PRIVATE ${LATHE_CPU_FLAGS})
+set_source_files_properties(common/build_features.cpp common/cores.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Each program is a unit for each fast back end, and a library with the rest, main() included. Little of the rest is
 # timed, so it is compiled in one piece and without optimisation. It must be linked last: of an inline function's
@@ -34,10 +36,10 @@ set_source_files_properties(bench/problem.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(common/input.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(net/stb.cpp PROPERTIES COMPILE_OPTIONS "-O1;-w")
 
-add_executable(lathe-bench bench/on_cpu.cpp)
+add_executable(lathe-bench bench/on_cpu.cpp common/build_features.cpp)
 target_link_libraries(lathe-bench PRIVATE lathe_cpu_instances lathe_host_roofline lathe_bench_core)
 
-add_executable(lathe-net net/on_cpu.cpp)
+add_executable(lathe-net net/on_cpu.cpp common/build_features.cpp)
 target_link_libraries(lathe-net PRIVATE lathe_cpu_instances lathe_net_core)
 
 if(TARGET lathe::opencl)

@@ -83,5 +83,6 @@ lathe_add_test(cpu_backend cpu_backend_test.cpp)
 target_link_libraries(lathe-test-cpu_backend PRIVATE lathe_cpu_instances)
 
 lathe_add_test(simd simd_test.cpp)
+target_compile_options(lathe-test-simd PRIVATE ${LATHE_CPU_FLAGS})
 lathe_add_test(simd_portable simd_test.cpp)
 target_compile_definitions(lathe-test-simd_portable PRIVATE LATHE_PORTABLE_SIMD)

@@ -45,5 +45,9 @@ target_link_libraries(peers INTERFACE lathe_programs arm_compute arm_compute_cor
 add_library(acl_tensor OBJECT acl_tensor.cpp)
 target_link_libraries(acl_tensor PUBLIC peers)
 
-add_executable(count-peers count_peers.cpp acl_routes.cpp xnnpack.cpp)
+add_executable(count-peers count_peers.cpp acl_routes.cpp ../peers/xnnpack_operators.cpp)
 target_link_libraries(count-peers PRIVATE acl_tensor harness XNNPACK)
+
+add_executable(agree-with-acl agree/differences.cpp agree/draw.cpp agree/main.cpp agree/on_acl.cpp
+  agree/on_lathe.cpp)
+target_link_libraries(agree-with-acl PRIVATE acl_tensor lathe_cpu_instances)

@@ -9,7 +9,7 @@
 
 #include "arm/acl_tensor.hpp"
 #include "arm/routes.hpp"
-#include "arm/xnnpack.hpp"
+#include "peers/xnnpack_operators.hpp"
 
 namespace lathe::programs::arm {
 namespace {
@@ -34,7 +34,7 @@ class AclRoutes {
     with_weights<acl::NEGEMMConvolutionLayer>("GEMM", acl::WeightsInfo(), dilation);
     if (layer_.dilation > 1 || problem_.type != Type::f32) return;
     with_weights<acl::NEWinogradConvolutionLayer>("Winograd", none, /*enable_fast_math=*/true);
-    with_weights<acl::NEDirectConvolutionLayer>("direct");
+    if (layer_.window.h <= 5) with_weights<acl::NEDirectConvolutionLayer>("direct");  // Beyond, `validate` throws.
   }
 
   void pool() const {
@@ -125,7 +125,7 @@ class AclRoutes {
 }  // namespace
 
 void visit_acl_routes(const bench::Problem& problem, const VisitRoute& visit) {
-  acl::Scheduler::set(acl::Scheduler::Type::ST);
+  acl::Scheduler::get().set_num_threads(1);
   const AclRoutes routes(problem, visit);
   if (problem.layer.is_convolution()) routes.convolution();
   if (problem.layer.is_pool()) routes.pool();

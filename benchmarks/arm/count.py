@@ -25,7 +25,7 @@ HEADERS = {
     "instnorm": "instance_norm",
     "reduce": "reduce",
 }
-PEER_SOURCES = ["count_peers.cpp", "acl_routes.cpp", "xnnpack.cpp"]
+PEER_SOURCES = ["count_peers.cpp", "acl_routes.cpp", "../peers/xnnpack_operators.cpp"]
 
 Blocks = list[tuple[int, int, int]]  # The address, the length and the runs of each basic block.
 
@@ -117,19 +117,10 @@ def select_cases(options: argparse.Namespace) -> list[Case]:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-
-    def add_list(flag: str, choices: list[str], default: list[str]) -> None:
-        def parse(text: str) -> list[str]:
-            if unknown := [word for word in text.split(",") if word not in choices]:
-                raise argparse.ArgumentTypeError(f"{unknown[0]} is not one of {', '.join(choices)}")
-            return text.split(",")
-
-        parser.add_argument(flag, type=parse, default=default, help=f"of {','.join(choices)}; {','.join(default)}")
-
-    add_list("--op", list(HEADERS), list(HEADERS))
-    add_list("--type", ["F32", "F16", "QASYMM8", "QASYMM8_SIGNED"], ["F32", "QASYMM8"])
-    add_list("--layout", ["NHWC", "NCHW"], ["NHWC", "NCHW"])
-    add_list("--isa", list(workshop.QEMU_CPUS), list(workshop.QEMU_CPUS))
+    workshop.add_list(parser, "--op", list(HEADERS))
+    workshop.add_list(parser, "--type", workshop.TYPES, ["F32", "QASYMM8"])
+    workshop.add_list(parser, "--layout", ["NHWC", "NCHW"])
+    workshop.add_list(parser, "--isa", list(workshop.ARCHITECTURES))
     parser.add_argument("--filter", type=lambda text: text.split(","), default=[""], help="parts of layers' names")
     parser.add_argument("--workloads", type=Path, default=workshop.HERE.parent / "workloads.csv", help="a CSV file")
     parser.add_argument("--only", choices=("lathe", "peers"), help="count one side; the peers' saved counts are used")

@@ -5,8 +5,8 @@
 
 #include "arm/harness.hpp"
 #include "arm/routes.hpp"
-#include "arm/xnnpack.hpp"
 #include "lathe/reference.hpp"
+#include "peers/xnnpack_operators.hpp"
 
 namespace lathe::programs::arm {
 namespace {
@@ -16,7 +16,7 @@ template <class T, class Layout>
 std::string peer_fault(const bench::Problem& problem, const HostTensor& result, bool counts_padding) {
   Reference oracle;
   const View<const T, Layout> y = result.const_view<T, Layout>();
-  const reference::Definition exact = bench::with_operator<T, Layout>(oracle, problem, [&]<class Op>(Op op, auto) {
+  const reference::Definition exact = bench::with_operator<T, Layout>(oracle, problem, [&]<class Op>(Op&& op, auto) {
     if constexpr (std::same_as<Op, Pool2dParams>) op.count_padding = counts_padding;
     return reference::definition(op, problem.input.const_view<T, Layout>(), y);
   });

@@ -70,7 +70,12 @@ def report(cases: list[Case], lathe: dict[tuple[Case, str], Count], peers: dict[
         group, row, misses = list(members), [op, kind, layout, "", "", "", ""], []
         if compared := {case.name: ratios[case] for case in group if case in ratios}:
             mean, worst = geometric_mean(compared.values()), min(compared, key=compared.__getitem__)
-            row[3:] = f"{len(compared)} of {len(group)}", f"{mean:.2f}", f"{TARGETS[op]}", f"{compared[worst]:.2f} {worst}"
+            row[3:] = (
+                f"{len(compared)} of {len(group)}",
+                f"{mean:.2f}",
+                f"{TARGETS[op]}",
+                f"{compared[worst]:.2f} {worst}",
+            )
             misses += ["mean"] * (mean < TARGETS[op]) + ["floor"] * (compared[worst] < LAYER_FLOOR)
         for isa, limit in SHARE_LIMITS.items():
             known = [shares[case, isa] for case in group if (case, isa) in shares]
@@ -79,7 +84,9 @@ def report(cases: list[Case], lathe: dict[tuple[Case, str], Count], peers: dict[
         rows.append([*row, ", ".join(misses)])
         missed += len(misses)
     print("\nGeometric means of (the best peer's count / Lathe's), and of Lathe's count as a share of its baseline's:")
-    print_table(["Operator", "Type", "Layout", "With a peer", "Ratio", "Target", "Worst", *SHARE_LIMITS, "Missed"], rows)
+    print_table(
+        ["Operator", "Type", "Layout", "With a peer", "Ratio", "Target", "Worst", *SHARE_LIMITS, "Missed"], rows
+    )
 
     print()
     for case, counts in peers.items():

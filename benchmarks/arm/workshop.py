@@ -1,5 +1,6 @@
 """Fetches the peers, builds this folder's programs and runs them under qemu. As a script, it only fetches."""
 
+import argparse
 import fcntl
 import os
 import shlex
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Optional
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
@@ -18,6 +20,8 @@ PEERS = CACHE / "peers"
 PEER_PACKAGES = {"ACL": "libarm-compute20", "XNNPACK": "libxnnpack0"}
 OTHER_PACKAGES = ["libarm-compute-dev", "libxnnpack-dev", "libpthreadpool0", "libpthreadpool-dev", "libcpuinfo0"]
 
+TYPES = ["F32", "F16", "QASYMM8", "QASYMM8_SIGNED"]
+ARCHITECTURES = {"baseline": "armv8-a", "dotprod": "armv8.2-a+dotprod", "i8mm": "armv8.2-a+dotprod+i8mm"}
 # The first rejects every instruction beyond Armv8.0. With SVE, the C library would copy memory in other ways.
 QEMU_CPUS = {"baseline": "cortex-a72", "dotprod": "neoverse-n1", "i8mm": "max,sve=off,pauth=off"}
 
@@ -30,12 +34,27 @@ BOARD_FILES = {
 }
 
 
+def add_list(
+    parser: argparse.ArgumentParser, flag: str, choices: list[str], default: Optional[list[str]] = None
+) -> None:
+    """An option that takes some of `choices`, with commas between them."""
+
+    def parse(text: str) -> list[str]:
+        if unknown := [word for word in text.split(",") if word not in choices]:
+            raise argparse.ArgumentTypeError(f"{unknown[0]} is not one of {', '.join(choices)}")
+        return text.split(",")
+
+    described = f"some of {','.join(choices)}; by default {','.join(default) if default else 'all'}"
+    parser.add_argument(flag, type=parse, default=default or choices, help=described)
+
+
 def run(*command: object, cwd: Path = HERE) -> str:
     """Returns what a command prints, and ends the script with that if it fails."""
     words = [str(word) for word in command]
     done = subprocess.run(words, cwd=cwd, capture_output=True, text=True, check=False)
     if done.returncode:
-        sys.exit(f"{done.stdout}{done.stderr}failed with status {done.returncode}: {shlex.join(words)}")
+        shown = "".join(line for line in done.stdout.splitlines(keepends=True) if not line.startswith("block "))
+        sys.exit(f"{shown}{done.stderr}failed with status {done.returncode}: {shlex.join(words)}")
     return done.stdout
 
 
@@ -89,11 +108,11 @@ def jobs() -> int:
     return int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or os.cpu_count() or 1)
 
 
-def emulated(program: str, isa: str = "baseline") -> list[str]:
-    """The command that runs a built program with the counter attached. LATHE_QEMU may name another qemu."""
+def emulated(program: str, isa: str = "baseline", counted: bool = True) -> list[str]:
+    """The command that runs a built program. LATHE_QEMU may name another qemu."""
     qemu = shlex.split(os.environ.get("LATHE_QEMU", "qemu-aarch64"))
-    plugin = BUILD / "counter_plugin.so"
-    return [*qemu, "-cpu", QEMU_CPUS[isa], "-L", str(PEERS), "-plugin", str(plugin), str(BUILD / "bin" / program)]
+    plugin = ["-plugin", str(BUILD / "counter_plugin.so")] if counted else []
+    return [*qemu, "-cpu", QEMU_CPUS[isa], "-L", str(PEERS), *plugin, str(BUILD / "bin" / program)]
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "common/cores.hpp"
 #include "common/device.hpp"
 
 namespace lathe::programs {
@@ -25,6 +26,8 @@ void add_device_options(CLI::App& app, DeviceOptions& options, const std::map<st
   app.add_option("--threads", options.threads, "The CPU back end's threads")
       ->check(CLI::Range(1, 1024))
       ->capture_default_str();
+  app.add_option_function<std::string>("--cores", pin_to_cores, "Run on these cores alone, such as 0,4-7")
+      ->type_name("LIST");
 #ifdef LATHE_HAS_OPENCL
   const auto list = [] {
     list_opencl_devices();

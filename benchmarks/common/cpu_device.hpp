@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "common/build_features.hpp"
 #include "common/device.hpp"
 #include "lathe/cpu/backend.hpp"
 
@@ -13,8 +14,10 @@ class CpuDevice : public DeviceOf<Cpu> {
 
   std::string description() const override {
     const auto threads = backend().threads();
+    const std::string unused = unused_features();
     return processor_name() + ", " + std::string(Cpu::instruction_set) + ", " + std::to_string(threads) +
-           (threads == 1 ? " thread" : " threads");
+           (threads == 1 ? " thread" : " threads") +
+           (unused.empty() ? "" : "; the CPU offers " + unused + ", which this build does not use");
   }
 };
 

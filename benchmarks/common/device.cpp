@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <fstream>
 
+#include "common/cores.hpp"
+
 namespace lathe::programs {
 
 double Device::wall_time(const Call& call) {
@@ -27,10 +29,10 @@ double fastest(const std::function<double()>& measure, double min_seconds) {
 }
 
 std::string processor_name() {
+  if (std::string cores = arm_core_names(); !cores.empty()) return cores;
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line);) {
-    // x86 names the processor; Arm boards name themselves, if anything.
-    const bool names = line.starts_with("model name") || line.starts_with("Model\t") || line.starts_with("Hardware");
+    const bool names = line.starts_with("model name");
     if (const auto colon = line.find(": "); names && colon != std::string::npos) return line.substr(colon + 2);
   }
   utsname system{};

@@ -1,4 +1,4 @@
-add_executable(lathe-peers main.cpp onednn.cpp problem.cpp routes.cpp xnnpack.cpp)
+add_executable(lathe-peers main.cpp onednn.cpp problem.cpp routes.cpp xnnpack.cpp xnnpack_operators.cpp)
 set_target_properties(lathe-peers PROPERTIES UNITY_BUILD ON)
 target_include_directories(lathe-peers SYSTEM PRIVATE ${LATHE_ONEDNN_PREFIX}/include)
 target_link_directories(lathe-peers PRIVATE ${LATHE_ONEDNN_PREFIX}/lib)

@@ -74,20 +74,8 @@ DataType PeerProblem::data_type() const {
 }
 
 std::optional<Flattened> PeerProblem::flatten(Tag layout) const {
-  const Shape<NHWC>& input = layer().input;
-  const bool global = layer().op == Op::avgpool && layer().window == Size2d{input.h, input.w} && layer().pad == 0;
-  if ((!global && !layer().is_reduction()) || (layout != Tag::nhwc && layout != Tag::nchw)) return {};
-  const Shape<NHWC> output = layer().output();
-  Flattened flat;
-  for (const Axis axis : layout == Tag::nhwc ? NHWC::order : NCHW::order) {
-    if (input[axis] == output[axis]) {
-      (flat.reduced > 1 ? flat.inner : flat.outer) *= input[axis];
-    } else {
-      if (flat.inner > 1) return {};
-      flat.reduced *= input[axis];
-    }
-  }
-  return flat;
+  if (layout != Tag::nhwc && layout != Tag::nchw) return {};
+  return peers::flatten(layer(), layout == Tag::nhwc ? Order::nhwc : Order::nchw);
 }
 
 Memory PeerProblem::allocate(const Memory::desc& desc) {
@@ -127,11 +115,14 @@ Call PeerProblem::reorder(const Memory& from, const Memory& to) const {
 
 reference::Definition PeerProblem::definition(bool counts_padding) const {
   Reference oracle;
-  return bench::with_operator<F32, NCHW>(oracle, numbers_, [&]<class Operator>(Operator op, F32) {
-    if constexpr (std::same_as<Operator, Pool2dParams>) op.count_padding = counts_padding;
+  const auto define = [&](const auto& op, F32) {
     return reference::definition(op, numbers_.input.const_view<F32, NCHW>(),
                                  Descriptor<F32, NCHW>{to_layout<NCHW>(numbers_.output.shape)});
-  });
+  };
+  if (!counts_padding) return bench::with_operator<F32, NCHW>(oracle, numbers_, define);
+  Pool2dParams params = layer().pool_params();
+  params.count_padding = true;
+  return define(params, F32{});
 }
 
 double PeerProblem::error(const Memory& output, Tag layout, bool counts_padding) const {

@@ -12,6 +12,7 @@
 #include "bench/problem.hpp"
 #include "common/device.hpp"
 #include "lathe/reference/definition.hpp"
+#include "peers/xnnpack_operators.hpp"
 
 namespace lathe::programs::peers {
 
@@ -26,11 +27,6 @@ inline constexpr int input_zero_point = 121;
 inline constexpr int output_zero_point = 131;
 
 inline Dims dims_of(const Shape<NHWC>& shape) { return {shape.n, shape.c, shape.h, shape.w}; }
-
-/// A reduction whose axes are neighbours in memory.
-struct Flattened {
-  std::int64_t outer = 1, reduced = 1, inner = 1;
-};
 
 /// It owns every buffer that is made for it.
 class PeerProblem {

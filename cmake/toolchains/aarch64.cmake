@@ -1,5 +1,5 @@
 # Baseline AArch64 Linux, with Debian's g++-aarch64-linux-gnu. Programs are static, so they run on any board and under
-# qemu as they are. For one core, add CXXFLAGS=-mcpu=cortex-a76 or the like.
+# qemu as they are. For one core, set LATHE_CPU_FLAGS to -mcpu=cortex-a76 or the like.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)

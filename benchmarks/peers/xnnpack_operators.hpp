@@ -27,7 +27,7 @@ struct XnnpackOperands {
   void* filter = nullptr;  ///< In the order o, h, w, i.
   void* bias = nullptr;
   void* output = nullptr;
-  Quantization input_quantization{}, filter_quantization{}, output_quantization{};  ///< Of an 8-bit convolution.
+  Quantization input_quantization{1, 0}, filter_quantization{1, 0}, output_quantization{1, 0};
 };
 
 struct XnnpackOperator {

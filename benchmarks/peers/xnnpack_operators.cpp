@@ -1,5 +1,5 @@
 // Every operator of XNNPACK that can compute a layer, by the API of February 2022, which Debian 12 has.
-#include "arm/xnnpack.hpp"
+#include "peers/xnnpack_operators.hpp"
 
 #include <xnnpack.h>
 
@@ -63,8 +63,7 @@ class XnnpackKernels {
     add(Type::f16, "global average", xnn_create_global_average_pooling_nwc_f16, floats,
         xnn_setup_global_average_pooling_nwc_f16, rows);
     add(Type::qasymm8, "global average", xnn_create_global_average_pooling_nwc_qu8,
-        std::tuple_cat(channels(flat.inner), same_quantization, any_byte), xnn_setup_global_average_pooling_nwc_qu8,
-        rows);
+        std::tuple_cat(channels(flat.inner), quantization(), any_byte), xnn_setup_global_average_pooling_nwc_qu8, rows);
   }
 
   void add_maximum(const Flattened& flat) {
@@ -79,7 +78,7 @@ class XnnpackKernels {
         xnn_setup_average_pooling2d_nhwc_f32, image());
     counts_padding_ = true;  // This operator always divides by the whole window.
     add(Type::qasymm8, "average pool", xnn_create_average_pooling2d_nhwc_qu8,
-        std::tuple_cat(geometry, same_quantization, any_byte), xnn_setup_average_pooling2d_nhwc_qu8, image());
+        std::tuple_cat(geometry, quantization(), any_byte), xnn_setup_average_pooling2d_nhwc_qu8, image());
   }
 
  private:
@@ -91,9 +90,11 @@ class XnnpackKernels {
   static constexpr float infinity = std::numeric_limits<float>::infinity();
   static constexpr std::tuple unclamped{-infinity, infinity};
   static constexpr std::tuple any_byte{std::uint8_t{0}, std::uint8_t{255}};
-  static constexpr std::tuple same_quantization{std::uint8_t{0}, 1.F, std::uint8_t{0}, 1.F};
 
   static std::tuple<std::uint8_t, float> pair(const Quantization& q) { return {q.zero_point, q.scale}; }
+  std::tuple<std::uint8_t, float, std::uint8_t, float> quantization() const {
+    return std::tuple_cat(pair(operands_.input_quantization), pair(operands_.output_quantization));
+  }
   /// Their number, and the input's and the output's stride.
   static Triple channels(std::int64_t count) { return {u32(count), u32(count), u32(count)}; }
   Triple image() const { return {u32(layer_.input.n), u32(layer_.input.h), u32(layer_.input.w)}; }
