@@ -16,8 +16,8 @@ int main() try {
   const cl::Context context(device);
   cl::CommandQueue queue(context, device);
   const cl::Buffer buffer(context, CL_MEM_READ_WRITE, 20 * sizeof(float));
-  const cl::Program program(context, "kernel void draw(global float* x) { x[get_global_id(0)] = get_global_id(0); }",
-                            true);
+  const cl::Program program(context, "kernel void draw(global float* x) { x[get_global_id(0)] = get_global_id(0); }");
+  program.build();
   cl::KernelFunctor<cl::Buffer> draw(program, "draw");
 
   // Lathe joins the queue, and sees two parts of the buffer as tensors.

@@ -9,6 +9,7 @@
 //   POINTWISE      The window is 1x1 and meets no padding.
 //   LOAD_CHANNELS  The channels in one load; or
 //   LOAD_PIXELS    the pixels, for a 1x1 window on contiguous planes.
+//   CHANNELS_LAST  Whether the channels are the input's innermost axis. STORE_LAST says so of the output.
 //   STORE          4 if the output takes vectors along its innermost axis, else 1.
 
 #include "common.h"
@@ -96,9 +97,10 @@ INLINE Run find_run(const Call* call, Origin origin, index_t run) {
   const index_t row = POINTWISE ? 0 : quotient(tap, layer->taps);
   const index_t h = row * layer->window.h.dilation;
   const index_t w = (tap - row * layer->taps.value) * layer->window.w.dilation;
-  const Run found = {origin.offset + (h * call->x_image.h + w * call->x_image.w + channel * (CHANNELS_LAST ? 1 : call->x_image.c)),
-                     POINTWISE || row < layer->window.h.size ? layer->inputs - channel : 0,
-                     POINTWISE || is_real_cell(layer->window, origin.h + h, origin.w + w)};
+  const Run found = {
+      origin.offset + (h * call->x_image.h + w * call->x_image.w + channel * (CHANNELS_LAST ? 1 : call->x_image.c)),
+      POINTWISE || row < layer->window.h.size ? layer->inputs - channel : 0,
+      POINTWISE || is_real_cell(layer->window, origin.h + h, origin.w + w)};
   return found;
 }
 
@@ -122,7 +124,8 @@ INLINE Fetched fetch(const Call* call, Origin origin, index_t chunk) {
 INLINE uint4 assemble(const Call* call, const Fetched* fetched, int pixel) {
   Packet chunk = repeat_word(0);
   if (DEPTH == 4) {
-    FOR(i, 4) chunk.word[i] = as_uint(float_at(fetched->piece[i / LOAD_CHANNELS], i % LOAD_CHANNELS + pixel, call->x_coding));
+    FOR(i, 4)
+      chunk.word[i] = as_uint(float_at(fetched->piece[i / LOAD_CHANNELS], i % LOAD_CHANNELS + pixel, call->x_coding));
   } else if (LOAD_CHANNELS * BYTES >= 4) {
     FOR(i, 4) chunk.word[i] = fetched->piece[i * PIECES / 4].word[i % CEIL_DIV(4, PIECES)];
   } else {
@@ -141,13 +144,14 @@ typedef struct {
 
 INLINE Block empty_block(void) {
   Block block;
-  FOR(p, 4) FOR(c, 4) block.sum[p][c] = 0;
+  FOR(p, 4)
+    FOR(c, 4) block.sum[p][c] = 0;
   return block;
 }
 
 // With STORE 4 and the channels last, all pixels are evenly spaced; with the channels first, those of a plane are.
 INLINE index_t output_offset(const Call* call, Image image, index_t pixel, index_t channel) {
-  if (STORE == 4 && CHANNELS_LAST) return image.offset + pixel * image.w + channel;
+  if (STORE == 4 && STORE_LAST) return image.offset + pixel * image.w + channel;
   if (STORE == 4) {
     const index_t n = quotient(pixel, call->layer.plane);
     return image.offset + n * image.n + (pixel - n * call->layer.plane.value) + channel * image.c;
@@ -168,7 +172,8 @@ INLINE Quad find_quad(const Call* call, index_t group, index_t channel) {
   Quad quad;
   quad.first = group * layer->outputs + channel;
   quad.count = layer->outputs - channel;
-  global const Channel* const endings = call->channels + (group * layer->packed_outputs + min(channel, layer->packed_outputs - 4));
+  global const Channel* const endings =
+      call->channels + (group * layer->packed_outputs + min(channel, layer->packed_outputs - 4));
   FOR(c, 4) quad.endings[c] = channel_at(endings, c, 4);
   return quad;
 }
@@ -176,28 +181,32 @@ INLINE Quad find_quad(const Call* call, index_t group, index_t channel) {
 // In 8 bits `totals` has the sum of each pixel's inputs, which takes the weights' zero point out of the products.
 INLINE void store_block(const Call* call, const Block* block, const sum_t* totals, const Quad* quad, index_t pixel) {
   value_t values[16];
-  FOR(p, 4) FOR(c, 4) {
-    values[4 * p + c] = (value_t)(ELEMENT == Q8 ? block->sum[p][c] - (sum_t)call->layer.weight_zero * totals[p] : block->sum[p][c]);
-  }
+  FOR(p, 4)
+    FOR(c, 4) {
+      values[4 * p + c] =
+          (value_t)(ELEMENT == Q8 ? block->sum[p][c] - (sum_t)call->layer.weight_zero * totals[p] : block->sum[p][c]);
+    }
   finish_sums(values, 4, quad->endings, 4);
 
   // Each vector that exists starts at a pixel p and a channel c, and its values lie `step` apart.
-  const int step = CHANNELS_LAST ? 1 : 4;
-#define FOR_VECTORS(p, c)                                                       \
-  FOR(p, 4) FOR(c, 4) if ((CHANNELS_LAST ? c : p) % STORE == 0 &&               \
-                          pixel + p < call->layer.pixels &&         \
-                          c < quad->count)
+  const int step = STORE_LAST ? 1 : 4;
+#define FOR_VECTORS(p, c) \
+  FOR(p, 4)               \
+    FOR(c, 4)             \
+      if ((STORE_LAST ? c : p) % STORE == 0 && pixel + p < call->layer.pixels && c < quad->count)
   const index_t first = quad->first;
-  if (ELEMENT != Q8 && call->has_residual) FOR_VECTORS(p, c) {
-    const Packet addend = load(call->residual + output_offset(call, call->residual_image, pixel + p, first + c), STORE);
-    FOR(k, STORE) values[4 * p + c + k * step] += value_at(addend, k, call->y_coding);
-  }
+  if (ELEMENT != Q8 && call->has_residual)
+    FOR_VECTORS(p, c) {
+      const Packet addend =
+          load(call->residual + output_offset(call, call->residual_image, pixel + p, first + c), STORE);
+      FOR(k, STORE) values[4 * p + c + k * step] += value_at(addend, k, call->y_coding);
+    }
   index_t offsets[4];
   FOR(p, 4) offsets[p] = output_offset(call, call->y_image, pixel + p, first);
   FOR_VECTORS(p, c) {
     value_t vector[STORE];
     FOR(k, STORE) vector[k] = activate(values[4 * p + c + k * step], call->bounds);
-    store(call->y + (offsets[p] + c * (CHANNELS_LAST ? 1 : call->y_image.c)), vector, STORE, call->y_coding);
+    store(call->y + (offsets[p] + c * (STORE_LAST ? 1 : call->y_image.c)), vector, STORE, call->y_coding);
   }
 }
 

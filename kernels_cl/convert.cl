@@ -38,7 +38,9 @@ INLINE uint convert_one(uint bits, Task task, global const int* thresholds) {
   if (task.route == REQUANTIZE) {
     return ((saturate_steps(rescale_once(steps, task.multiplier), coding) + coding.zero) ^ coding.flip) & 0xff;
   }
-  const float value = task.from.bytes == 4 ? as_float(bits) : task.from.bytes == 2 ? half_to_float(bits, 0) : task.from.scale * steps;
+  const float value = task.from.bytes == 4   ? as_float(bits)
+                      : task.from.bytes == 2 ? half_to_float(bits, 0)
+                                             : task.from.scale * steps;
   if (task.to.bytes == 4) return as_uint(value);
   return task.to.bytes == 2 ? float_to_half(value) : (quantize(value, task.to, thresholds) ^ coding.flip) & 0xff;
 }
@@ -50,9 +52,12 @@ INLINE uint4 read_four(global const uchar* x, index_t place, index_t stride, int
   x += (long)place * bytes;
   uint4 bits = 0;
   if (task.from.aligned && count == 4) {
-    bits = bytes == 4 ? *(global const uint4*)x : bytes == 2 ? convert_uint4(*(global const ushort4*)x) : convert_uint4(*(global const uchar4*)x);
+    bits = bytes == 4   ? *(global const uint4*)x
+           : bytes == 2 ? convert_uint4(*(global const ushort4*)x)
+                        : convert_uint4(*(global const uchar4*)x);
   } else {
-    for (int i = count - 1; i >= 0; --i) bits = (uint4)(load_bytes(x + (long)i * stride * bytes, bytes).word[0], bits.xyz);
+    for (int i = count - 1; i >= 0; --i)
+      bits = (uint4)(load_bytes(x + (long)i * stride * bytes, bytes).word[0], bits.xyz);
   }
   if (task.route == COPY) return bits;
 #pragma unroll 1
@@ -98,7 +103,8 @@ KERNEL convert_blocks(Grid grid, index_t width, index_t height, Task task, globa
 
   uint16 block = 0;
   for (int i = columns - 1; i >= 0; --i) {
-    const uint4 column = read_four(x, walk_to(x_walk, point) + i * x_walk.stride[0], x_walk.stride[1], rows, task, thresholds);
+    const uint4 column =
+        read_four(x, walk_to(x_walk, point) + i * x_walk.stride[0], x_walk.stride[1], rows, task, thresholds);
     block = (uint16)(column, block.s0123, block.s4567, block.s89ab);
   }
   for (int i = 0; i < rows; ++i, block = block.s123056749ab8defc) {

@@ -31,15 +31,18 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
 #if TILED
   // Up to 258 products of 8-bit values add up to less than 2^24, so float sums are exact; and they are faster.
   float sums[TILE_H][TILE_W][LANES];
-  FOR(h, TILE_H) FOR(w, TILE_W) FOR(lane, LANES) sums[h][w][lane] = 0;
+  FOR(h, TILE_H)
+    FOR(w, TILE_W)
+      FOR(lane, LANES) sums[h][w][lane] = 0;
   FOR(r, TILE_ROWS) {
     const Row row = load_row(x, x_image, window, source, r, zeros(x_coding));
     FOR(h, TILE_H) {
       if (window_row(r, h) < 0) continue;
-      FOR(tap, WINDOW_W) FOR(lane, LANES) {
-        const float weight = weight_at(weights, strides, window_row(r, h) * WINDOW_W + tap, place.c, lane);
-        FOR(w, TILE_W) sums[h][w][lane] += cell_at(&row, w, tap, lane, x_coding) * weight;
-      }
+      FOR(tap, WINDOW_W)
+        FOR(lane, LANES) {
+          const float weight = weight_at(weights, strides, window_row(r, h) * WINDOW_W + tap, place.c, lane);
+          FOR(w, TILE_W) sums[h][w][lane] += cell_at(&row, w, tap, lane, x_coding) * weight;
+        }
     }
   }
 #else
@@ -63,13 +66,18 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
   Channel channel[LANES];
   FOR(lane, LANES) channel[lane] = channel_at(channels + place.c, lane, LANES);
   value_t values[TILE_H * TILE_W * LANES];
-  FOR(h, TILE_H) FOR(w, TILE_W) FOR(lane, LANES) values[(h * TILE_W + w) * LANES + lane] = (value_t)sums[h][w][lane];
+  FOR(h, TILE_H)
+    FOR(w, TILE_W)
+      FOR(lane, LANES) values[(h * TILE_W + w) * LANES + lane] = (value_t)sums[h][w][lane];
   finish_sums(values, TILE_H * TILE_W, channel, LANES);
-  if (ELEMENT != Q8 && has_residual) FOR(h, TILE_H) FOR(w, TILE_W) {
-    if (place.h + h >= window.h.output || place.w + w >= window.w.output) continue;
-    const Packet addend = load(residual + image_at(residual_image, place.n, place.h + h, place.w + w, place.c), LANES);
-    FOR(lane, LANES) values[(h * TILE_W + w) * LANES + lane] += value_at(addend, lane, y_coding);
-  }
+  if (ELEMENT != Q8 && has_residual)
+    FOR(h, TILE_H)
+      FOR(w, TILE_W) {
+        if (place.h + h >= window.h.output || place.w + w >= window.w.output) continue;
+        const Packet addend =
+            load(residual + image_at(residual_image, place.n, place.h + h, place.w + w, place.c), LANES);
+        FOR(lane, LANES) values[(h * TILE_W + w) * LANES + lane] += value_at(addend, lane, y_coding);
+      }
   FOR(i, TILE_H * TILE_W * LANES) values[i] = activate(values[i], bounds);
 #if TILED
   FOR(h, TILE_H) store_row(y, y_image, window, place, h, values + h * TILE_W * LANES, y_coding);

@@ -11,7 +11,8 @@ INLINE int scale(int x, Rescaler rescaler) { return rescale(shift_left(x, rescal
 INLINE Packet load_some(global const element_t* from, index_t stride, int count, bool aligned) {
   if (aligned && stride == 1 && count == 4) return load(from, 4);
   Packet packet = repeat_word(0);
-  FOR(i, 4) if (i < count) set_lane(&packet, i, BYTES, from[i * stride]);
+  FOR(i, 4)
+    if (i < count) set_lane(&packet, i, BYTES, from[i * stride]);
   return packet;
 }
 
@@ -41,6 +42,7 @@ KERNEL add(Grid grid, index_t length, int aligned, global const element_t* a, Wa
   if ((aligned & 4) && count == 4) {
     store(y, values, 4, y_coding);
   } else {
-    FOR(i, 4) if (i < count) store(y + i * y_walk.stride[0], values + i, 1, y_coding);
+    FOR(i, 4)
+      if (i < count) store(y + i * y_walk.stride[0], values + i, 1, y_coding);
   }
 }

@@ -22,10 +22,11 @@ INLINE void multiply(const Call* call, Grid grid) {
 
   for (index_t chunk = 0; chunk < call->layer.chunks; ++chunk) {
     uint4 inputs[PIXEL_BLOCKS][4];
-    FOR(i, PIXEL_BLOCKS) FOR(p, 4 / LOAD_PIXELS) {
-      const Fetched fetched = fetch(call, origins[i][p], chunk);
-      FOR(k, LOAD_PIXELS) inputs[i][p + k] = assemble(call, &fetched, k);
-    }
+    FOR(i, PIXEL_BLOCKS)
+      FOR(p, 4 / LOAD_PIXELS) {
+        const Fetched fetched = fetch(call, origins[i][p], chunk);
+        FOR(k, LOAD_PIXELS) inputs[i][p + k] = assemble(call, &fetched, k);
+      }
     FOR(word, 4) {
       FOR(i, PIXEL_BLOCKS) add_to_totals(totals[i], word_of_each(inputs[i], word));
       FOR(j, CHANNEL_BLOCKS) {

@@ -2,7 +2,7 @@
 // Neighbouring items take neighbouring chunks if the channels are last, and neighbouring pixels otherwise.
 
 #define LOAD_COLUMNS (TILE_PIXELS / LOAD_PIXELS)
-#define LOADS CEIL_DIV(STEP * LOAD_COLUMNS, GROUP)
+#define LOADS CEIL_DIV(STEP* LOAD_COLUMNS, GROUP)
 
 // The share `load` of an item, in a table whose rows have `width` cells. Both sizes are powers of two, and spelling it
 // out lets the compiler see what an item's shares have in common.

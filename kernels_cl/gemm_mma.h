@@ -38,12 +38,15 @@ INLINE void mma(sum_t* s0, sum_t* s1, sum_t* s2, sum_t* s3, Packet a, uint2 b, l
   barrier(CLK_LOCAL_MEM_FENCE);
   sum_t sums[4] = {*s0, *s1, *s2, *s3};
 #pragma unroll 1
-  for (int word = 0; word < 8; ++word) FOR(i, 4) {
-    const uint left = stage->operands[id / 4 * 4 + word % 4][word / 4 * 2 + i / 2];
-    const uint right = stage->operands[id / 32 * 32 + (id % 4 * 2 + i % 2) * 4 + word % 4][4 + word / 4];
-    if (ELEMENT == F16) FOR(k, 2) sums[i] += half_to_float(left, k) * half_to_float(right, k);
-    if (ELEMENT == Q8) FOR(k, 4) sums[i] += (char)(left >> 8 * k) * (char)(right >> 8 * k);
-  }
+  for (int word = 0; word < 8; ++word)
+    FOR(i, 4) {
+      const uint left = stage->operands[id / 4 * 4 + word % 4][word / 4 * 2 + i / 2];
+      const uint right = stage->operands[id / 32 * 32 + (id % 4 * 2 + i % 2) * 4 + word % 4][4 + word / 4];
+      if (ELEMENT == F16)
+        FOR(k, 2) sums[i] += half_to_float(left, k) * half_to_float(right, k);
+      if (ELEMENT == Q8)
+        FOR(k, 4) sums[i] += (char)(left >> 8 * k) * (char)(right >> 8 * k);
+    }
   *s0 = sums[0], *s1 = sums[1], *s2 = sums[2], *s3 = sums[3];
 #endif
 }
@@ -70,62 +73,83 @@ typedef struct {
 } Sums;
 
 // Of 16 pixels, one instruction takes 0, 1, 4, 5, ... and the next 2, 3, 6, 7, ...
-INLINE void multiply_step(Sums* sums, local Stage* stage, const Fragments* weights, int warp_pixel, uint flip) {
+typedef struct {
+  uint4 chunk[PIXEL_BLOCKS][2];
+} Inputs;
+
+INLINE Inputs read_inputs(local const Stage* stage, int warp_pixel, uint flip) {
   const int g = (uint)get_local_id(0) % 32 / 4;
   const int t = (uint)get_local_id(0) % 4;
-  FOR(i, PIXEL_BLOCKS) {
-    uint4 inputs[2];
-    FOR(pair, 2) inputs[pair] = stage->chunks[staged_at(warp_pixel + 16 * i + g / 2 * 4 + 2 * pair + g % 2, t)] ^ flip;
-    FOR(part, 2) FOR(pair, 2) {
-      const int p = 2 * pair;
-      const uint2 words = part == 0 ? inputs[pair].lo : inputs[pair].hi;
-      FOR(j, CHANNEL_BLOCKS) FOR(k, 2) {
-        Block* const block = &sums->blocks[i][j];
-        mma(&block->sum[p][2 * k], &block->sum[p + 1][2 * k], &block->sum[p][2 * k + 1], &block->sum[p + 1][2 * k + 1],
-            weights->part[j][part][k], words, stage);
-      }
-      if (ELEMENT == Q8 && WEIGHT_ZERO) {
-        mma(&sums->totals[i][p], &sums->totals[i][p + 1], &sums->unused[i][p], &sums->unused[i][p + 1], repeat_word(0x01010101u), words, stage);
-      }
+  Inputs inputs;
+  FOR(i, PIXEL_BLOCKS)
+    FOR(pair, 2) {
+      inputs.chunk[i][pair] = stage->chunks[staged_at(warp_pixel + 16 * i + g / 2 * 4 + 2 * pair + g % 2, t)] ^ flip;
     }
+  return inputs;
+}
+
+INLINE void multiply_step(Sums* sums, local Stage* stage, const Fragments* weights, const Inputs* inputs) {
+  FOR(i, PIXEL_BLOCKS) {
+    FOR(part, 2)
+      FOR(pair, 2) {
+        const int p = 2 * pair;
+        const uint2 words = part == 0 ? inputs->chunk[i][pair].lo : inputs->chunk[i][pair].hi;
+        FOR(j, CHANNEL_BLOCKS)
+          FOR(k, 2) {
+            Block* const block = &sums->blocks[i][j];
+            mma(&block->sum[p][2 * k], &block->sum[p + 1][2 * k], &block->sum[p][2 * k + 1],
+                &block->sum[p + 1][2 * k + 1], weights->part[j][part][k], words, stage);
+          }
+        if (ELEMENT == Q8 && WEIGHT_ZERO) {
+          mma(&sums->totals[i][p], &sums->totals[i][p + 1], &sums->unused[i][p], &sums->unused[i][p + 1],
+              repeat_word(0x01010101u), words, stage);
+        }
+      }
   }
 }
 
 #if STAGES
 
-INLINE void start_copy(local uint4* to, global const void* from) {
+// Copies a packet, or fills it with `padding` without reading `from`.
+INLINE void start_copy(local uint4* to, global const void* from, bool real, uint padding) {
 #if PTX
-  __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 16;" ::"r"((uint)(size_t)to), "l"(from) : "memory");
+  // The instruction can fill with zeros, and a loop without branches overlaps its addresses with its products.
+  if (real || ELEMENT != Q8) {
+    __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)to), "l"(from),
+                     "r"(real ? 16 : 0)
+                     : "memory");
+  } else {
+    *to = padding;
+  }
 #else
-  *to = *(global const uint4*)from;
+  *to = real ? *(global const uint4*)from : (uint4)padding;
 #endif
 }
 
 // Every step ends a batch of copies, even past the end of the sum, so that the batches can be counted.
 INLINE void start_step(local Stage* stage, const Call* call, const Loader* loader, Point tile, index_t chunk) {
-  if (chunk < call->layer.chunks) {
-    if (has_share(STEP * LOAD_COLUMNS)) FOR(i, LOADS) {
+  if (has_share(STEP * LOAD_COLUMNS))
+    FOR(i, LOADS) {
       const Run run = find_run(call, loader->origins[i], chunk + loaded_chunk(i));
-      local uint4* const to = &stage->chunks[staged_at(loaded_pixel(i), loaded_chunk(i))];
       const bool exists = run.channels > 0;
-      if (run.real & exists) {
-        start_copy(to, call->x + run.first);
-      } else {
-        *to = zeros(call->x_coding).word[0];
-      }
+      start_copy(&stage->chunks[staged_at(loaded_pixel(i), loaded_chunk(i))], call->x + run.first, run.real & exists,
+                 zeros(call->x_coding).word[0]);
     }
-    if (has_share(TILE_SLABS * SLAB_PACKETS)) FOR(i, CEIL_DIV(TILE_SLABS * SLAB_PACKETS, GROUP)) {
+  const index_t step = min(chunk, call->layer.packed_chunks - STEP) * 32;
+  if (has_share(TILE_SLABS * SLAB_PACKETS))
+    FOR(i, CEIL_DIV(TILE_SLABS * SLAB_PACKETS, GROUP)) {
       const int slab = share_row(i, SLAB_PACKETS);
       const int packet = share_column(i, SLAB_PACKETS);
-      start_copy(&stage->weights[slab][packet], find_slab(call, tile.at[2], tile.at[0] * TILE_SLABS + slab) + (chunk * 32 + packet));
+      start_copy(&stage->weights[slab][packet],
+                 find_slab(call, tile.at[2], tile.at[0] * TILE_SLABS + slab) + (step + packet), true, 0);
     }
-  }
 #if PTX
   __asm__ volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
 
-INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, int warp_pixel, int warp_slab) {
+INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile,
+                           int warp_pixel, int warp_slab) {
   FOR(i, STAGES - 1) start_step(stages + i, call, loader, tile, i * STEP);
   int current = 0;
   int spare = STAGES - 1;
@@ -135,17 +159,23 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
 #endif
     // Now every item's copies of this step have arrived, and none still reads the stage of the step before.
     barrier(CLK_LOCAL_MEM_FENCE);
-    start_step(stages + spare, call, loader, tile, chunk + (STAGES - 1) * STEP);
     Fragments weights;
-    FOR(j, CHANNEL_BLOCKS) FOR(i, 4) {
-      const uint4 words = stages[current].weights[warp_slab + j][32 * i + (uint)get_local_id(0) % 32];
-      const Packet packet = {{words.x, words.y, words.z, words.w}};
-      weights.part[j][i / 2][i % 2] = packet;
-    }
-    multiply_step(sums, stages + current, &weights, warp_pixel, ELEMENT == Q8 ? call->x_coding.flip ^ 0x80808080u : 0);
+    FOR(j, CHANNEL_BLOCKS)
+      FOR(i, 4) {
+        const uint4 words = stages[current].weights[warp_slab + j][32 * i + (uint)get_local_id(0) % 32];
+        const Packet packet = {{words.x, words.y, words.z, words.w}};
+        weights.part[j][i / 2][i % 2] = packet;
+      }
+    const Inputs inputs =
+        read_inputs(stages + current, warp_pixel, ELEMENT == Q8 ? call->x_coding.flip ^ 0x80808080u : 0);
+    start_step(stages + spare, call, loader, tile, chunk + (STAGES - 1) * STEP);
+    multiply_step(sums, stages + current, &weights, &inputs);
     spare = current;
     current = current == STAGES - 1 ? 0 : current + 1;
   }
+#if PTX
+  __asm__ volatile("cp.async.wait_all;" ::: "memory");
+#endif
 }
 
 #else
@@ -153,27 +183,32 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
 INLINE Fragments fetch_fragments(const Call* call, Point tile, int warp_slab, index_t chunk) {
   Fragments fragments;
   FOR(j, CHANNEL_BLOCKS) {
-    global const uint4* const first = find_slab(call, tile.at[2], tile.at[0] * TILE_SLABS + warp_slab + j) + (chunk * 32 + (int)get_local_id(0) % 32);
+    global const uint4* const first =
+        find_slab(call, tile.at[2], tile.at[0] * TILE_SLABS + warp_slab + j) + (chunk * 32 + (int)get_local_id(0) % 32);
     FOR(i, 4) fragments.part[j][i / 2][i % 2] = load_bytes(first + 32 * i, 16);
   }
   return fragments;
 }
 
-INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, int warp_pixel, int warp_slab) {
+INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile,
+                           int warp_pixel, int warp_slab) {
   fetch_step(loader, call, 0);
   Fragments next = fetch_fragments(call, tile, warp_slab, 0);
   for (index_t chunk = 0; chunk < call->layer.chunks; chunk += STEP) {
     local Stage* const stage = stages + (uindex_t)chunk / STEP % 2;
-    if (has_share(STEP * LOAD_COLUMNS)) FOR(i, LOADS) FOR(k, LOAD_PIXELS) {
-      stage->chunks[staged_at(loaded_pixel(i) + k, loaded_chunk(i))] = assemble(call, &loader->fetched[i], k);
-    }
+    if (has_share(STEP * LOAD_COLUMNS))
+      FOR(i, LOADS)
+        FOR(k, LOAD_PIXELS) {
+          stage->chunks[staged_at(loaded_pixel(i) + k, loaded_chunk(i))] = assemble(call, &loader->fetched[i], k);
+        }
     barrier(CLK_LOCAL_MEM_FENCE);
     const Fragments weights = next;
     if (chunk + STEP < call->layer.chunks) {
       fetch_step(loader, call, chunk + STEP);
       next = fetch_fragments(call, tile, warp_slab, chunk + STEP);
     }
-    multiply_step(sums, stage, &weights, warp_pixel, 0);
+    const Inputs inputs = read_inputs(stage, warp_pixel, 0);
+    multiply_step(sums, stage, &weights, &inputs);
   }
 }
 

@@ -19,23 +19,26 @@ typedef struct {
 INLINE void fetch_weight_step(Packet* weights, const Call* call, index_t group, index_t chunk, index_t channel) {
   if (!has_share(4 * STEP * TILE_QUADS)) return;
   FOR(i, WEIGHT_LOADS) {
-    weights[i] = fetch_weights(call, group, 4 * chunk + share_row(i, TILE_QUADS), channel + 4 * share_column(i, TILE_QUADS));
+    weights[i] =
+        fetch_weights(call, group, 4 * chunk + share_row(i, TILE_QUADS), channel + 4 * share_column(i, TILE_QUADS));
   }
 }
 
 INLINE void fill_stage(local Stage* stage, const Call* call, const Loader* loader, const Packet* weights) {
-  if (has_share(STEP * LOAD_COLUMNS)) FOR(i, LOADS) {
-    uint4 chunks[4];
-    FOR(k, 4) chunks[k] = assemble(call, &loader->fetched[i], k % LOAD_PIXELS);
-    FOR(word, 4) {
-      local uint4* const row = stage->inputs[4 * loaded_chunk(i) + word];
-      if (LOAD_PIXELS == 4) row[loaded_pixel(i) / 4] = word_of_each(chunks, word);
-      if (LOAD_PIXELS == 1) ((local uint*)row)[loaded_pixel(i)] = word_of_each(chunks, word).x;
+  if (has_share(STEP * LOAD_COLUMNS))
+    FOR(i, LOADS) {
+      uint4 chunks[4];
+      FOR(k, 4) chunks[k] = assemble(call, &loader->fetched[i], k % LOAD_PIXELS);
+      FOR(word, 4) {
+        local uint4* const row = stage->inputs[4 * loaded_chunk(i) + word];
+        if (LOAD_PIXELS == 4) row[loaded_pixel(i) / 4] = word_of_each(chunks, word);
+        if (LOAD_PIXELS == 1) ((local uint*)row)[loaded_pixel(i)] = word_of_each(chunks, word).x;
+      }
     }
-  }
-  if (has_share(4 * STEP * TILE_QUADS)) FOR(i, WEIGHT_LOADS) {
-    stage->weights[share_row(i, TILE_QUADS)][share_column(i, TILE_QUADS)] = assemble_weights(weights[i]);
-  }
+  if (has_share(4 * STEP * TILE_QUADS))
+    FOR(i, WEIGHT_LOADS) {
+      stage->weights[share_row(i, TILE_QUADS)][share_column(i, TILE_QUADS)] = assemble_weights(weights[i]);
+    }
 }
 
 INLINE void multiply(const Call* call, Grid grid, local Stage* stages) {

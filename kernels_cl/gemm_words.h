@@ -7,12 +7,14 @@
 INLINE void multiply_block(Block* block, uint4 pixels, uint4 channels) {
   const uint a[4] = {pixels.x, pixels.y, pixels.z, pixels.w};
   const uint b[4] = {channels.x, channels.y, channels.z, channels.w};
-  FOR(p, 4) FOR(c, 4) block->sum[p][c] = multiply_add(a[p], b[c], block->sum[p][c]);
+  FOR(p, 4)
+    FOR(c, 4) block->sum[p][c] = multiply_add(a[p], b[c], block->sum[p][c]);
 }
 
 INLINE void add_to_totals(sum_t* totals, uint4 pixels) {
   const uint a[4] = {pixels.x, pixels.y, pixels.z, pixels.w};
-  if (ELEMENT == Q8 && WEIGHT_ZERO) FOR(p, 4) totals[p] = multiply_add(a[p], 0x01010101u, totals[p]);
+  if (ELEMENT == Q8 && WEIGHT_ZERO)
+    FOR(p, 4) totals[p] = multiply_add(a[p], 0x01010101u, totals[p]);
 }
 
 // One word of four channels. Channels past the end repeat the last ones.

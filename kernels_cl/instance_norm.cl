@@ -28,7 +28,8 @@ INLINE State merge(State a, State b, Task task) {
   const float distance = b.count == 0 ? 0 : (b.mean - a.mean) + (b.rest - a.rest);
   const float rest = a.rest + distance * share;
   const float mean = a.mean + rest;
-  const State state = {count, mean, rest - (mean - a.mean), a.squares + b.squares + distance * share * a.count * distance};
+  const State state = {count, mean, rest - (mean - a.mean),
+                       a.squares + b.squares + distance * share * a.count * distance};
   return state;
 }
 
@@ -37,9 +38,11 @@ INLINE State absorb(State state, const Batch* batch, int output, Task task) {
   State part = {batch->count * SPAN, term_float(batch, 0, output, task.input), 0, 0};
   float terms[TERMS];
   FOR(i, TERMS) terms[i] = term_float(batch, i, output, task.input) - part.mean;
-  FOR(i, TERMS) if (is_term(batch, i)) part.rest += terms[i];
+  FOR(i, TERMS)
+    if (is_term(batch, i)) part.rest += terms[i];
   part.rest *= 1 / part.count;
-  FOR(i, TERMS) if (is_term(batch, i)) part.squares += (terms[i] - part.rest) * (terms[i] - part.rest);
+  FOR(i, TERMS)
+    if (is_term(batch, i)) part.squares += (terms[i] - part.rest) * (terms[i] - part.rest);
   return merge(state, part, task);
 }
 
@@ -56,12 +59,13 @@ INLINE value_t round_result(float value, Clamp bounds) {
 #endif
 }
 
-// If each plane has one team `alone`, this is the only kernel, and its second reading of the plane meets the cache. Otherwise
-// `gather` and `combine` have left each plane's state in `planes`. The innermost kept axis may run over the `channels`
-// several times, when the host has folded pixels into it.
-KERNEL normalize_planes(Plan plan, Task task, int alone, Divisor channels, global const State* restrict planes, Walk planes_walk,
-                        global const float2* restrict affine, Walk affine_walk, global const element_t* x, Walk x_walk,
-                        Walk x_terms, global element_t* y, Walk y_walk, Walk y_terms) {
+// If each plane has one team `alone`, this is the only kernel, and its second reading of the plane meets the cache.
+// Otherwise `gather` and `combine` have left each plane's state in `planes`. The innermost kept axis may run over the
+// `channels` several times, when the host has folded pixels into it.
+KERNEL normalize_planes(Plan plan, Task task, int alone, Divisor channels, global const State* restrict planes,
+                        Walk planes_walk, global const float2* restrict affine, Walk affine_walk,
+                        global const element_t* x, Walk x_walk, Walk x_terms, global element_t* y, Walk y_walk,
+                        Walk y_terms) {
   DECLARE_SHARED(shared, OUTPUTS);
   // The groups go backwards, and so do their loops: what was read last is the likeliest to be in the cache still.
   const Seat seat = find_seat(plan, OUTPUTS, get_num_groups(0) - 1 - get_group_id(0));

@@ -12,14 +12,16 @@ INLINE void merge_team(State* states, int outputs, local State* shared, Plan pla
   const int id = get_local_id(0);
   // Each place is written once, by a member that then retires, so one barrier a level is enough.
   for (int rest = (1 << plan.shift) / 2; rest > 0; rest /= 2) {
-    if (seat.member >= rest && seat.member < 2 * rest) FOR(i, outputs) shared[i * GROUP + id] = states[i];
+    if (seat.member >= rest && seat.member < 2 * rest)
+      FOR(i, outputs) shared[i * GROUP + id] = states[i];
     barrier(CLK_LOCAL_MEM_FENCE);
     if (seat.member < rest) {
       FOR(i, outputs) states[i] = merge(states[i], shared[i * GROUP + id + rest * seat.distance], task);
     }
   }
   if (to_all) {
-    if (seat.member == 0) FOR(i, outputs) shared[i * GROUP + id] = states[i];
+    if (seat.member == 0)
+      FOR(i, outputs) shared[i * GROUP + id] = states[i];
     barrier(CLK_LOCAL_MEM_FENCE);
     FOR(i, outputs) states[i] = shared[i * GROUP + id - seat.member * seat.distance];
   }

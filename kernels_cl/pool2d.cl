@@ -46,18 +46,20 @@ KERNEL pool2d(Grid grid, Window window, int count_padding, global const element_
   float totals[TILE_H][TILE_W][LANES];
   FOR(r, TILE_ROWS) {
     const Row row = load_row(x, x_image, window, place, r, KIND == POOL_MAX ? lowest(coding) : zeros(coding));
-    FOR(w, TILE_W) FOR(lane, LANES) {
-      // The window is separable: its part in this row serves every output row that covers it.
-      float part = 0;
-      FOR(tap, WINDOW_W) {
-        const float cell = cell_at(&row, w, tap, lane, coding);
-        const float term = KIND == POOL_L2 ? cell * cell : cell;
-        part = tap == 0 ? term : combine(part, term);
+    FOR(w, TILE_W)
+      FOR(lane, LANES) {
+        // The window is separable: its part in this row serves every output row that covers it.
+        float part = 0;
+        FOR(tap, WINDOW_W) {
+          const float cell = cell_at(&row, w, tap, lane, coding);
+          const float term = KIND == POOL_L2 ? cell * cell : cell;
+          part = tap == 0 ? term : combine(part, term);
+        }
+        FOR(h, TILE_H) {
+          if (window_row(r, h) >= 0)
+            totals[h][w][lane] = window_row(r, h) == 0 ? part : combine(totals[h][w][lane], part);
+        }
       }
-      FOR(h, TILE_H) {
-        if (window_row(r, h) >= 0) totals[h][w][lane] = window_row(r, h) == 0 ? part : combine(totals[h][w][lane], part);
-      }
-    }
   }
 
   FOR(h, TILE_H) {
@@ -75,7 +77,8 @@ KERNEL pool2d(Grid grid, Window window, int count_padding, global const element_
 #else
 
 INLINE index_t counted_cells(Axis axis, index_t out, int count_padding) {
-  const Taps taps = count_padding ? taps_within(axis, out, -axis.before, axis.input + axis.after) : real_taps(axis, out);
+  const Taps taps =
+      count_padding ? taps_within(axis, out, -axis.before, axis.input + axis.after) : real_taps(axis, out);
   return taps.end - taps.begin;
 }
 
@@ -121,7 +124,8 @@ KERNEL pool2d(Grid grid, Window window, int kind, int count_padding, global cons
     }
   }
 
-  const index_t count = counted_cells(window.h, place.h, count_padding) * counted_cells(window.w, place.w, count_padding);
+  const index_t count =
+      counted_cells(window.h, place.h, count_padding) * counted_cells(window.w, place.w, count_padding);
   value_t values[LANES];
   FOR(lane, LANES) {
 #if ELEMENT == Q8

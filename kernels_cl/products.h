@@ -43,13 +43,15 @@ INLINE sum_t multiply_add(uint a, uint b, sum_t sum) {
 // with the columns 2 t and 2 t + 1.
 INLINE void mma_instruction(sum_t* s0, sum_t* s1, sum_t* s2, sum_t* s3, Packet a, uint2 b) {
 #if ELEMENT == F16
-  __asm__ volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-          : "+f"(*s0), "+f"(*s1), "+f"(*s2), "+f"(*s3)
-          : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.x), "r"(b.y));
+  __asm__ volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(*s0), "+f"(*s1), "+f"(*s2), "+f"(*s3)
+      : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.x), "r"(b.y));
 #else
-  __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-          : "+r"(*s0), "+r"(*s1), "+r"(*s2), "+r"(*s3)
-          : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.x), "r"(b.y));
+  __asm__ volatile(
+      "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+r"(*s0), "+r"(*s1), "+r"(*s2), "+r"(*s3)
+      : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.x), "r"(b.y));
 #endif
 }
 #endif

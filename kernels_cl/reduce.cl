@@ -82,7 +82,9 @@ INLINE State empty_state(Task task) {
 
 INLINE State merge(State a, State b, Task task) {
   if (task.kind < PRODUCT || task.kind > MAX) return add_term(a, b.total);
-  a.total = task.kind == MAX ? greater_of(a.total, b.total) : task.kind == MIN ? lesser_of(a.total, b.total) : a.total * b.total;
+  a.total = task.kind == MAX   ? greater_of(a.total, b.total)
+            : task.kind == MIN ? lesser_of(a.total, b.total)
+                               : a.total * b.total;
   return a;
 }
 

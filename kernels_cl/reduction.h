@@ -4,8 +4,8 @@
 
 #include "merge.h"
 
-KERNEL gather(Plan plan, Task task, global const element_t* restrict x, Walk x_walk, Walk x_terms,
-              global State* parts, global void* y, Walk y_walk) {
+KERNEL gather(Plan plan, Task task, global const element_t* restrict x, Walk x_walk, Walk x_terms, global State* parts,
+              global void* y, Walk y_walk) {
   DECLARE_SHARED(shared, OUTPUTS);
   const Seat seat = find_seat(plan, OUTPUTS, get_group_id(0));
   State states[OUTPUTS];
@@ -19,8 +19,7 @@ KERNEL gather(Plan plan, Task task, global const element_t* restrict x, Walk x_w
   }
 }
 
-KERNEL combine(Plan plan, Task task, global const State* parts, Walk parts_walk, global void* y,
-               Walk y_walk) {
+KERNEL combine(Plan plan, Task task, global const State* parts, Walk parts_walk, global void* y, Walk y_walk) {
   DECLARE_SHARED(shared, 1);
   const Seat seat = find_seat(plan, 1, get_group_id(0));
   State state = absorb_states(parts, parts_walk, plan, seat, task);

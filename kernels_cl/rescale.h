@@ -72,7 +72,8 @@ INLINE void finish_sums(int* sums, int pixels, const Channel* channels, int lane
   int amplifies = 0;
   FOR(lane, lanes) amplifies |= rescaler_of(channels[lane]).left;
   FOR(i, pixels * lanes) sums[i] = (int)((uint)sums[i] + (uint)channels[i % lanes].x);
-  if (amplifies) FOR(i, pixels * lanes) sums[i] = shift_left(sums[i], rescaler_of(channels[i % lanes]));
+  if (amplifies)
+    FOR(i, pixels * lanes) sums[i] = shift_left(sums[i], rescaler_of(channels[i % lanes]));
   FOR(i, pixels * lanes) sums[i] = rescale(sums[i], rescaler_of(channels[i % lanes]));
 }
 #else

@@ -48,7 +48,7 @@ INLINE State absorb(State state, const Batch* batch, int output, Task task) {
 #if ELEMENT == Q8
 #define TERM(value, greatest) table[(int)((greatest) - (value))]
 #else
-#define TERM(value, greatest) exp(task.beta * ((value) - (greatest)))
+#define TERM(value, greatest) exp(task.beta*((value) - (greatest)))
 #endif
 
 KERNEL softmax(Plan plan, Task task, global const ulong* restrict table, global const element_t* x, Walk x_walk,

@@ -1,11 +1,13 @@
 // How reductions, normalisations and softmax spread over the device, whatever the number of their outputs.
 //
 // An output's terms are dealt out to workers in turn. Workers form teams, each within one group, which merge their
-// states through local memory; an output with several teams leaves one state for each, and a second kernel merges those.
+// states through local memory; an output with several teams leaves one state for each, and a second kernel merges
+// those.
 //
 //   VECTOR    The elements in one load.
 //   OUTPUTS   VECTOR if they belong to as many outputs, 1 if they are terms of one.
 //   BATCH     The loads that an item has in flight.
+//   FLAT      The terms lie along one axis, as they mostly do once the axes are merged.
 //   LOCAL     0: every team is a single item, and no local memory is used.
 
 #define SPAN (VECTOR / OUTPUTS)
@@ -45,9 +47,9 @@ INLINE Seat find_seat(Plan plan, int outputs, index_t group) {
   return seat;
 }
 
-// The place of a load among an output's terms. Most reductions run along one axis once their axes are merged.
+// The place of a load among an output's terms.
 INLINE index_t term_offset(Plan plan, Walk terms, index_t load) {
-  if (plan.terms.size[0].value == plan.terms.count) return load * SPAN * terms.stride[0];
+  if (FLAT) return load * (SPAN * terms.stride[0]);
   Point point = unravel(plan.terms, load);
   point.at[0] *= SPAN;
   return walk_to(terms, point);
@@ -64,17 +66,13 @@ INLINE Batch load_batch(global const element_t* x, Plan plan, Walk terms, Seat s
   Batch batch;
   batch.first = first;
   batch.step = seat.workers;
-  batch.count = 0;
-  FOR(i, BATCH) {
-    batch.packet[i] = repeat_word(filler);
-    batch.count += first + i * seat.workers < plan.terms.count;
+  batch.count = BATCH;
+  if (first + (BATCH - 1) * seat.workers >= plan.terms.count) {
+    FOR(i, BATCH - 1) batch.count -= first + (i + 1) * seat.workers >= plan.terms.count;
   }
-  if (plan.terms.size[0].value == plan.terms.count) {  // Decided once, so that no branch separates the loads.
-    const index_t stride = SPAN * terms.stride[0];
-    FOR(i, BATCH) if (i < batch.count) batch.packet[i] = load(x + (first + i * seat.workers) * stride, VECTOR);
-  } else {
-    FOR(i, BATCH) if (i < batch.count) batch.packet[i] = load(x + term_offset(plan, terms, first + i * seat.workers), VECTOR);
-  }
+  FOR(i, BATCH) batch.packet[i] = repeat_word(filler);
+  FOR(i, BATCH)
+    if (i < batch.count) batch.packet[i] = load(x + term_offset(plan, terms, first + i * seat.workers), VECTOR);
   return batch;
 }
 

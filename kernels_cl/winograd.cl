@@ -42,11 +42,12 @@ KERNEL spread_input(Grid grid, Window window, global const element_t* restrict x
   const Coding plain = {0, 0};
 
   float tile[36];
-  FOR(h, 6) FOR(w, 6) {
-    Packet cell = repeat_word(0);
-    if (is_real_cell(window, top + h, left + w)) cell = load(x + (first + h * image.h + w * image.w), 1);
-    tile[6 * h + w] = value_at(cell, 0, plain);
-  }
+  FOR(h, 6)
+    FOR(w, 6) {
+      Packet cell = repeat_word(0);
+      if (is_real_cell(window, top + h, left + w)) cell = load(x + (first + h * image.h + w * image.w), 1);
+      tile[6 * h + w] = value_at(cell, 0, plain);
+    }
   FOR(h, 6) spread(tile + 6 * h, 1);
   FOR(w, 6) spread(tile + w, 6);
   FOR(i, 36) cells[walk_to(walk, point) + i * cell_stride] = tile[i];
@@ -79,7 +80,8 @@ KERNEL collect_output(Grid grid, Window window, global const float* restrict cel
     if (aligned) {
       store(first, row, TILE, plain);
     } else {
-      FOR(w, TILE) if (left + w < window.w.output) store(first + w * image.w, row + w, 1, plain);
+      FOR(w, TILE)
+        if (left + w < window.w.output) store(first + w * image.w, row + w, 1, plain);
     }
   }
 }

@@ -30,7 +30,8 @@ inline OpenCL make_opencl() {
 
 /// Runs fewer random cases than `Cpu`, because each new variant of a kernel is compiled on first use.
 inline Suite opencl_suite() {
-  static OpenCL backend = make_opencl();
+  // Never destroyed: Oclgrind does not survive a call made after main() has returned.
+  static OpenCL& backend = *new OpenCL(make_opencl());
   return {.devices = {make_device("OpenCL", backend)}, .on_host = false, .share = 0.1};
 }
 

@@ -16,9 +16,13 @@ target_compile_options(lathe_test_opencl PRIVATE -O0)
 set_target_properties(lathe_test_opencl PROPERTIES UNITY_BUILD ON)
 target_sources(lathe-test-opencl PRIVATE $<TARGET_OBJECTS:lathe_test_opencl>)
 
-foreach(tag runtime cache tuning gemm_variants window_variants reduction_variants)
+foreach(tag runtime cache tuning gemm_variants mma_variants window_variants reduction_variants)
   lathe_add_opencl_test(${tag} lathe-test-opencl "[${tag}]")
 endforeach()
+
+# These compile a program for a few hundred elements, and PoCL's optimiser would take most of their time.
+set_tests_properties(opencl.gemm_variants opencl.mma_variants opencl.window_variants opencl.reduction_variants
+  PROPERTIES ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
 
 add_executable(lathe-test-opencl-process process/main.cpp)
 target_link_libraries(lathe-test-opencl-process PRIVATE lathe::opencl ${CMAKE_DL_LIBS})

@@ -75,12 +75,23 @@ void gemm_case(Case& t, std::size_t turn) {
 }
 
 TEST_CASE("every variant of the GEMM", "[gemm_variants]") {
-  for_each_variant(ocl::word_gemms, {Type::f32, Type::qasymm8, Type::f16}, {}, gemm_case, {.choice = {}, .mma = false});
+  const auto body = [](Case& t, std::size_t turn) {
+    runtime().overrides().large = turn % 3 != 0;
+    gemm_case(t, turn);
+  };
+  for_each_variant(ocl::word_gemms, {Type::f32, Type::qasymm8, Type::f16}, {}, body, {.choice = {}, .mma = false});
 }
 
 TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
   if (runtime().traits().max_group < 32) return;
-  for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8, Type::qasymm8_signed}, {}, gemm_case,
+  const auto body = [](Case& t, std::size_t turn) {
+    // The variants that copy in the background take only whole chunks of channels.
+    const bool copies = ocl::mma_gemms.at(runtime().overrides().choice->variant).sizes[3] > 0;
+    const bool whole = turn % 4 == 0 || (turn % 4 == 1 && t.format.order == Order::nhwc);
+    runtime().overrides().large = copies || turn % 3 != 0;
+    gemm_case(t, copies && !whole ? 0 : turn);
+  };
+  for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8, Type::qasymm8_signed}, {}, body,
                    {.choice = {}, .mma = true});
 }
 

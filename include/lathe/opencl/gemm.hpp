@@ -9,10 +9,12 @@
 
 #include "lathe/opencl/layer.hpp"
 #include "lathe/opencl/sources/conv2d.hpp"
+#include "lathe/opencl/sources/pack_channels.hpp"
 
 namespace lathe::detail::ocl {
 
 inline constexpr Source conv2d_source{"conv2d.cl", conv2d_text, {"conv2d"}};
+inline constexpr Source pack_channels_source{"pack_channels.cl", pack_channels_text, {"pack_channels"}};
 
 /// Named for an item's pixels and channels, and a group's channels. The sizes are {PIXEL_BLOCKS, CHANNEL_BLOCKS,
 /// ACROSS, STEP}; the direct variants have neither of the last two.
@@ -27,11 +29,10 @@ inline constexpr std::array word_gemms{
 /// to local memory in the background.
 inline constexpr std::array mma_gemms{
     Variant{"gemm/mma-16x32-32", {1, 1, 1}},       Variant{"gemm/mma-32x32-32", {2, 1, 1}},
-    Variant{"gemm/mma-32x32-64", {2, 1, 2}},       Variant{"gemm/mma-64x32-64", {4, 1, 2}},
-    Variant{"gemm/mma-64x32-128", {4, 1, 4}},      Variant{"gemm/mma-64x64-256", {4, 2, 4}},
-    Variant{"gemm/mma-32x96-96", {2, 3, 1}},       Variant{"gemm/async-32x32-64", {2, 1, 2, 4}},
+    Variant{"gemm/mma-32x32-64", {2, 1, 2}},       Variant{"gemm/mma-64x32-128", {4, 1, 4}},
+    Variant{"gemm/mma-64x64-256", {4, 2, 4}},      Variant{"gemm/mma-32x96-96", {2, 3, 1}},
     Variant{"gemm/async-64x32-64", {4, 1, 2, 3}},  Variant{"gemm/async-64x32-128", {4, 1, 4, 3}},
-    Variant{"gemm/async-48x64-128", {3, 2, 2, 3}}, Variant{"gemm/async-64x64-128", {4, 2, 2, 2}},
+    Variant{"gemm/async-48x64-128", {3, 2, 2, 3}},
 };
 
 class Gemm {
@@ -58,12 +59,13 @@ class Gemm {
 
   void require_own(const Runtime& runtime) const { runtime.require_own(name_, "the operator", weights_.allocation()); }
 
-  void run(Runtime& runtime, const LayerCall& call) const {
+  void run(Runtime& runtime, LayerCall call) const {
     require_own(runtime);
+    if (packs_channels(runtime, call)) call.x = pack_channels(runtime, call.x);
     const Traits& traits = runtime.traits();
     const std::int64_t pixels = call.y.shape.n * call.window.outputs();
     const bool channels_last = call.x.channels_last();
-    const Access access = choose_access(traits, call, pixels);
+    const Access access = choose_access(traits, call, is_large(runtime, call));
     const Layer layer{call.window,
                       call.window.w.output,
                       call.window.outputs(),
@@ -80,7 +82,7 @@ class Gemm {
 
     const Problem problem{mma_ ? "conv2d_mma" : "conv2d",
                           element_,
-                          channels_last,
+                          call.y.channels_last(),
                           {size_class(pixels * groups_), size_class(ceil_div(outputs_, 4) - 1), size_class(chunks_),
                            call.window.taps() > 1 ? 1 : 0}};
     const std::span<const Variant> variants = mma_ ? std::span<const Variant>(mma_gemms) : word_gemms;
@@ -94,6 +96,7 @@ class Gemm {
           const Program* program = runtime.program(conv2d_source, {element_, group, wide},
                                                    {{"METHOD", across == 0 ? 0 : 1 + (mma_ ? 1 : 0)},
                                                     {"CHANNELS_LAST", channels_last},
+                                                    {"STORE_LAST", call.y.channels_last()},
                                                     {"PIXEL_BLOCKS", pixel_blocks},
                                                     {"CHANNEL_BLOCKS", channel_blocks},
                                                     {"ACROSS", across},
@@ -169,14 +172,43 @@ class Gemm {
     };
     const std::int64_t group_size = packed_chunks_ * depth() * packed_outputs_;
     std::vector<Stored> packed(static_cast<std::size_t>(groups_ * group_size), store(0));
+    std::vector<std::int64_t> terms;  // A place is the sum of a channel's part and a term's.
+    for (std::int64_t k = 0; k < weights.depth(); ++k)
+      terms.push_back(place(0, k / inputs_ * runs_ * run_ + k % inputs_));
     for (std::int64_t o = 0; o < weights.size.o; ++o) {
-      Stored* const group = packed.data() + o / outputs_ * group_size;
+      Stored* const channel = packed.data() + o / outputs_ * group_size + place(o % outputs_, 0);
       const auto* value = weights.channel(o);
-      for (std::int64_t tap = 0; tap < weights.size.h * weights.size.w; ++tap) {
-        for (std::int64_t i = 0; i < inputs_; ++i) group[place(o % outputs_, tap * runs_ * run_ + i)] = store(*value++);
-      }
+      for (const std::int64_t term : terms) channel[term] = store(*value++);
     }
     return runtime.constant(packed);
+  }
+
+  static bool is_large(Runtime& runtime, const LayerCall& call) {
+    return runtime.overrides().large || (runtime.traits().desktop() && call.y.shape.size() >= large_layer);
+  }
+
+  /// Gathering from NCHW planes holds tensor cores to a third of their rate, which is worse than one more pass over the
+  /// input where that is read many times.
+  bool packs_channels(Runtime& runtime, const LayerCall& call) const {
+    const bool reused = call.window.taps() >= 9 && is_large(runtime, call);
+    return mma_ && !call.x.channels_last() && reused && inputs_ % depth() == 0 &&
+           call.x.shape.size() * call.x.type.bytes <= runtime.max_scratch();
+  }
+
+  static Array pack_channels(Runtime& runtime, const Array& x) {
+    static constexpr std::array variants{Variant{"pack_channels"}};
+    Array packed = x;
+    packed.order = NHWC::order;
+    packed = packed.dense_in(runtime.scratch(x.shape.size() * x.type.bytes), 0, x.shape);
+    const Grid grid(2, x.shape.w, x.shape.h, ceil_div(x.shape.c * x.type.bytes, 32), x.shape.n);
+    const Problem problem{"pack_channels", x.element(), false, {size_class(grid.count)}};
+    runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
+      const Program* program = runtime.program(pack_channels_source, {x.element(), group, x.wide()}, {});
+      if (program == nullptr) return false;
+      runtime.launch(program->kernels[0], grid.count, grid, x.shape.c, x, x.image(), packed, packed.image());
+      return true;
+    });
+    return packed;
   }
 
   static bool has_aligned_planes(const Array& array) {
@@ -185,13 +217,13 @@ class Gemm {
                             {array.shape.h * array.shape.w, array.strides.n, array.strides.c}) >= 4;
   }
 
-  Access choose_access(const Traits& traits, const LayerCall& call, std::int64_t pixels) const {
+  Access choose_access(const Traits& traits, const LayerCall& call, bool large) const {
     const auto takes_vectors = [&](const Array& array) {
       if (!array.channels_last()) return has_aligned_planes(array);
       return array.alignment() >= 4 && outputs_ % 4 == 0 && array.runs_as_one({Axis::n, Axis::h, Axis::w});
     };
     Access access;
-    access.large = traits.desktop() && pixels * outputs_ * groups_ >= large_layer;
+    access.large = large;
     access.store = takes_vectors(call.y) && takes_vectors(call.residual) ? 4 : 1;
     if (call.x.channels_last()) {
       const int widest = access.large ? 16 : 4;
@@ -202,7 +234,8 @@ class Gemm {
       access.load_pixels = 4;
     }
     // A CPU's compiler takes seconds for a program, and gains little from half a set of vectors.
-    if (traits.kind == DeviceKind::cpu && (access.store == 1 || access.load_channels * access.load_pixels == 1))
+    if (traits.kind == DeviceKind::cpu && !large &&
+        (access.store == 1 || access.load_channels * access.load_pixels == 1))
       access = {};
     const auto unpadded = [](const WindowAxis& axis) { return axis.size == 1 && axis.before == 0 && axis.after == 0; };
     access.pointwise = access.load_pixels > 1 || (access.large && unpadded(call.window.h) && unpadded(call.window.w));
@@ -253,6 +286,10 @@ class Gemm {
       return fills(channels) &&
              ceil_div(pixels, 64) * ceil_div(outputs_, channels) * groups_ >= groups_a_unit * traits.compute_units;
     };
+    if (access.load_channels == depth() && chunks_ >= 32) {
+      if (fills(128)) return element_ == Element::f16 ? "gemm/async-48x64-128" : "gemm/async-64x32-128";
+      if (fills(64) && element_ == Element::f16) return "gemm/async-64x32-64";
+    }
     if (element_ == Element::f16 && chunks_ >= 32 && suits(256, gathers ? 1 : 4)) return "gemm/mma-64x64-256";
     if (suits(128, gathers ? 1 : 2)) return "gemm/mma-64x32-128";
     if (fills(64)) return "gemm/mma-32x32-64";

@@ -114,8 +114,11 @@ class Stencil {
   std::string_view channel_tile(bool large, bool weighted) const {
     if (!large) return "window/1x2x4";
     if (!weighted) return strided() ? "window/1x1x16" : "window/2x2x8";
-    if (window_.taps() > 16) return strided() ? "window/4x4x4" : "window/4x7x2";
-    if (strided()) return x_.element() == Element::f32 ? "window/1x2x4" : "window/4x2x4";
+    const bool f32 = x_.element() == Element::f32;
+    if (window_.taps() > 16 && strided()) return "window/4x4x4";
+    if (window_.taps() > (f32 ? 16 : 25)) return "window/4x7x2";
+    if (f32 && y_.shape.w < 16 && !strided()) return "window/2x2x8";
+    if (strided()) return f32 ? "window/1x2x4" : "window/4x2x4";
     return window_.w.dilation > 1 || y_.shape.w < 16 ? "window/7x1x4" : "window/4x4x4";
   }
 

@@ -10,17 +10,14 @@
 
 namespace lathe::detail::ocl {
 
-/// The sizes are {the loads that an item should get, the inverse of the share of the device's capacity to fill}.
-/// Without the first, an item is a team of its own and needs no local memory.
+/// The sizes are {the loads that an item should get, the bytes that neighbouring items on different outputs cover
+/// between them}. Without them, an item is a team of its own and needs no local memory.
 inline constexpr std::array team_variants{
-    Variant{"reduction/solo", {0, 1}},
-    Variant{"reduction/teams-4", {4, 1}},
-    Variant{"reduction/teams-8", {8, 1}},
-    Variant{"reduction/teams-32", {32, 1}},
-    Variant{"reduction/teams-8-half", {8, 2}},
-    Variant{"reduction/teams-8-quarter", {8, 4}},
-    Variant{"reduction/teams-32-quarter", {32, 4}},
-    Variant{"reduction/teams-8-eighth", {8, 8}},
+    Variant{"reduction/solo"},
+    Variant{"reduction/teams-4", {4, 128}},
+    Variant{"reduction/teams-8", {8, 128}},
+    Variant{"reduction/teams-32", {32, 128}},
+    Variant{"reduction/teams-8-narrow", {8, 64}},
 };
 
 struct Plan {
@@ -44,6 +41,7 @@ class Reduction {
         element_(x.element()),
         channels_last_(x.channels_last()),
         bytes_(static_cast<int>(x.type.bytes)),
+        writes_terms_(writes_terms),
         by_rows_(kept_.size() == 1 || (reduced_.size() > 1 && reduced_.at[0].strides[0] <= kept_.at[0].strides[0])),
         alignment_(std::min(alignment(0, x), writes_terms ? alignment(1, y) : 16)),
         wide_(x.wide() || y.wide()) {}
@@ -58,9 +56,13 @@ class Reduction {
   }
 
   Choice rule(const Traits& traits) const {
-    if (!traits.desktop()) return {0, traits.group()};
-    if (alignment_ < 4 || terms() <= 32) return {3, traits.group()};
-    return {by_rows_ && bytes_ > 1 ? 1U : 2U, traits.group()};
+    const auto choice = [&](std::string_view name) { return Choice{index_of(team_variants, name), traits.group()}; };
+    if (!traits.desktop()) return choice("reduction/solo");
+    if (alignment_ < 4 || terms() <= 32) return choice("reduction/teams-32");
+    if (by_rows_ && terms() <= 128) return choice("reduction/teams-4");
+    // Larger teams on fewer channels can keep small planes to one team each, and so in the cache between the passes.
+    const bool fuses = writes_terms_ && !by_rows_ && bytes_ < 4 && terms() <= 8192;
+    return choice(fuses ? "reduction/teams-8-narrow" : "reduction/teams-8");
   }
 
   /// One variant at one group size.
@@ -74,33 +76,35 @@ class Reduction {
   Layout lay_out(const Traits& traits, const Variant& variant, int group, int state_bytes,
                  bool may_split = true) const {
     const int depth = variant.sizes[0];
-    const std::int64_t capacity = traits.capacity / variant.sizes[1];
     // Each output takes registers and local memory, so four of them are enough.
     const int vector = alignment_ < 4 ? 1 : by_rows_ && traits.desktop() ? alignment_ : 4;
     const int per_item = by_rows_ ? 1 : vector;
-    const int batch = vector * bytes_ == 16 || vector >= 8 || !traits.desktop() ? 4 : 8;
+    const int batch = !traits.desktop() || (by_rows_ && (vector * bytes_ == 16 || vector >= 8)) ? 4 : 8;
     const std::int64_t loads = terms() / (vector / per_item);
     const std::int64_t columns = outputs() / per_item;
 
-    // Neighbouring items that work on different outputs must cover a cache line between them.
-    const int neighbours = by_rows_ ? 1 : std::min(32, 128 / (vector * bytes_));
+    const int neighbours = by_rows_ ? 1 : std::clamp(variant.sizes[1] / (vector * bytes_), 1, 32);
     const std::int64_t largest = depth == 0 ? 1 : std::max(group / neighbours, 1);
     std::int64_t team = std::min(largest, power_of_two(ceil_div(loads, std::max(depth, 1))));
-    while (team < largest && columns * team < capacity / 2 && team * batch < loads) team *= 2;
+    while (team < largest && columns * team < traits.capacity / 4 && team * batch < loads) team *= 2;
 
     // Splitting costs a second kernel, so it is for when teams alone leave most of the device idle. It also keeps any
     // one item's share short.
     std::int64_t splits = 1;
     const std::int64_t share = ceil_div(loads, team);
-    if (may_split && share > 32 && (columns * team < capacity / 2 || share > 4096)) {
-      const std::int64_t wanted = std::max(capacity / (columns * team), ceil_div(share, 4096));
+    if (may_split && share > 32 && (columns * team < traits.capacity / 8 || share > 4096)) {
+      const std::int64_t wanted =
+          std::max(traits.capacity / 4 / (columns * team), ceil_div(share, writes_terms_ ? 32 : 64));
       splits = std::min(wanted, ceil_div(share, depth == 0 ? 16 : 8));
     }
 
-    return {.target = {element_, group, wide_ || (columns * splits * team * per_item >= narrow_limit)},
-            .macros = {{"VECTOR", vector}, {"OUTPUTS", per_item}, {"BATCH", batch}, {"LOCAL", depth > 0}},
-            .plan = {teams(per_item, splits), reduced_.grid(vector / per_item), log2(team), by_rows_ ? 1 : 0},
-            .fits = depth == 0 || per_item * group * state_bytes <= traits.local_bytes};
+    // A CPU would spend longer on compiling the special case than it saves.
+    const bool flat = reduced_.at[1].size == 1 && traits.kind != DeviceKind::cpu;
+    return {
+        .target = {element_, group, wide_ || (columns * splits * team * per_item >= narrow_limit)},
+        .macros = {{"VECTOR", vector}, {"OUTPUTS", per_item}, {"BATCH", batch}, {"LOCAL", depth > 0}, {"FLAT", flat}},
+        .plan = {teams(per_item, splits), reduced_.grid(vector / per_item), log2(team), by_rows_ ? 1 : 0},
+        .fits = depth == 0 || per_item * group * state_bytes <= traits.local_bytes};
   }
 
   /// The first term of each output in a tensor.
@@ -181,6 +185,7 @@ class Reduction {
   Element element_;
   bool channels_last_;
   int bytes_;
+  bool writes_terms_;
   bool by_rows_;
   int alignment_;
   bool wide_;

@@ -36,8 +36,7 @@ class Winograd {
     const auto [n, h, w, c] = call.y.shape;
     const std::int64_t tile = tile_size(call.window);
     const std::int64_t row_bytes = ceil_div(w, tile) * cells * (call.x.shape.c + c) * 4;
-    const std::int64_t rows =
-        tile * std::max<std::int64_t>(std::min(max_scratch, runtime.device().max_buffer_bytes / 2) / row_bytes, 1);
+    const std::int64_t rows = tile * std::max<std::int64_t>(runtime.max_scratch() / row_bytes, 1);
     const std::int64_t images = std::max<std::int64_t>(rows / round_up(h, tile), 1);
     for (std::int64_t image = 0; image < n; image += images) {
       for (std::int64_t row = 0; row < h; row += rows) {
@@ -55,7 +54,6 @@ class Winograd {
 
  private:
   static constexpr std::int64_t cells = 36;
-  static constexpr std::int64_t max_scratch = std::int64_t{1} << 28;
 
   /// The outputs along each side of a tile of 6x6 inputs.
   static std::int64_t tile_size(const Window& window) { return 7 - window.w.size; }

@@ -113,7 +113,7 @@ class Programs {
 
   [[gnu::cold, gnu::noinline]] Program make(const Source& source, const Target& target, const Macros& macros) {
     const Stopwatch stopwatch(totals_.seconds);
-    std::string options = "-cl-std=CL1.2";
+    std::string options = "-cl-std=CL1.2 -w";  // Some drivers print warnings to the app's standard error.
     for (const Macro& macro : macros.list()) options += join({" -D", macro.name, "=", macro.value});
 
     if (const std::optional<std::string> binary = cache_.load(source.text, options)) {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "lathe/opencl/runtime/arguments.hpp"
+#include "lathe/opencl/runtime/drain.hpp"
 #include "lathe/opencl/runtime/tuning.hpp"
 
 namespace lathe {
@@ -49,6 +50,7 @@ namespace detail::ocl {
 struct Overrides {
   std::optional<Choice> choice;  ///< Taken wherever it can run; the index wraps around each list.
   bool wide = false;             ///< 64-bit indices for all sizes.
+  bool large = false;            ///< The programs of large convolutions for all sizes.
   std::optional<bool> mma;       ///< Whether to pack for the tensor cores' kernel, which has a portable form.
 };
 
@@ -62,14 +64,10 @@ class Runtime {
         programs_(context_, device_, traits_, BinaryCache(options.cache, device_)),
         tuning_(device_),
         profiles_(options.profile || options.tune),
-        tunes_(options.tune) {
+        tunes_(options.tune),
+        drain_(queue_, !device_.gpu) {
     if (!options.tuning.empty()) tuning_status_ = tuning_.load(options.tuning);
   }
-
-  Runtime(const Runtime&) = delete;
-  Runtime& operator=(const Runtime&) = delete;
-  // Work that is still queued at exit would meet a driver that is being taken apart.
-  ~Runtime() { clFinish(queue_()); }
 
   const cl::Context& context() const { return context_; }
   const cl::CommandQueue& queue() const { return queue_; }
@@ -112,6 +110,9 @@ class Runtime {
     if (bytes > scratch_.allocation().bytes) scratch_ = Buffer(create_buffer(CL_MEM_READ_WRITE, bytes, nullptr));
     return scratch_.allocation();
   }
+
+  /// What an operator may ask for where it could also do without.
+  std::int64_t max_scratch() const { return std::min(std::int64_t{1} << 28, device_.max_buffer_bytes / 2); }
 
   using TableKey = std::array<std::int64_t, 18>;
 
@@ -330,6 +331,7 @@ class Runtime {
   Span* span_ = nullptr;
   double transfer_seconds_ = 0;
   std::string_view last_kernel_;
+  Drain drain_;  // Last, so that it waits before anything is released.
 };
 
 /// The first number of a `TableKey`.
