@@ -73,8 +73,15 @@ def profile(program: str, blocks: Blocks) -> str:
 
 
 def count_lathe(case: Case, isa: str, options: argparse.Namespace) -> Count:
-    call = "first" if options.quick else "second"
-    [(count, blocks)] = execute(program_of(case, isa), isa, case, options.workloads, call)
+    program = (workshop.BUILD / "bin" / program_of(case, isa)).read_bytes()
+    saved = (
+        workshop.BUILD / "counts" / f"{hashlib.sha256(program).hexdigest()[:12]}-{options.call}-{case.geometry}.json"
+    )
+    if saved.exists() and not options.profile:  # The same program executes the same instructions.
+        return Count(*json.loads(saved.read_text()))
+    [(count, blocks)] = execute(program_of(case, isa), isa, case, options.workloads, options.call)
+    saved.parent.mkdir(exist_ok=True)
+    saved.write_text(json.dumps(count))
     if options.profile:
         print(f"{case}, {workshop.BUILD / 'bin' / program_of(case, isa)}\n{profile(program_of(case, isa), blocks)}")
     return count
@@ -126,8 +133,10 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", choices=("lathe", "peers"), help="count one side; the peers' saved counts are used")
     parser.add_argument("--quick", action="store_true", help="count Lathe's first call, in half the time")
     parser.add_argument("--profile", action="store_true", help="show where Lathe executes its instructions")
+    parser.add_argument("--write", action="store_true", help="also put the tables into docs/arm.md")
     options = parser.parse_args()
     options.workloads = options.workloads.resolve()
+    options.call = "first" if options.quick else "second"
     return options
 
 
@@ -151,8 +160,12 @@ def main() -> int:
             sys.exit("dotprod and i8mm are counted for 8-bit conv and depthwise alone")
         workshop.build(sorted({program_of(case, isa) for case, isa in runs}))
         lathe = dict(zip(runs, pool.map(lambda run: count_lathe(run[0], run[1], options), runs)))
-    print(f"Executed AArch64 instructions, not times. Peers: {workshop.fetch_peers()}, on baseline AArch64.")
-    return 0 if report(cases, lathe, peers) else 1
+    compiler = workshop.run("aarch64-linux-gnu-g++", "-dumpfullversion").strip()
+    with workshop.also_into_docs("counts", options.write):
+        print(f"Executed instructions, not times. Lathe: gcc {compiler} at -O2, its {options.call} call.")
+        print(f"Peers: {workshop.fetch_peers()}, on baseline AArch64.")
+        met = report(cases, lathe, peers)
+    return 0 if met else 1
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def report(cases: list[Case], lathe: dict[tuple[Case, str], Count], peers: dict[
     """Returns whether Lathe's results are right and every target that the cases bear on is met."""
     ratios: dict[Case, float] = {}
     shares: dict[tuple[Case, str], float] = {}
-    rows = []
+    layer_rows = []
     for case in cases:
         best = [fewest(peers.get(case, []), who) for who in ("ACL", "XNNPACK")]
         ours = lathe.get((case, "baseline"))
@@ -62,8 +62,7 @@ def report(cases: list[Case], lathe: dict[tuple[Case, str], Count], peers: dict[
             if count and ours:
                 shares[case, isa] = count.instructions / ours.instructions
                 row[-1] += f" ({shares[case, isa]:.0%})"
-        rows.append(row)
-    print_table(["Layer", "Type", "Layout", "ACL", "XNNPACK", "Lathe", "Ratio", *SHARE_LIMITS], rows)
+        layer_rows.append(row)
 
     rows, missed = [], 0
     for (op, kind, layout), members in groupby(cases, key=lambda case: case[:3]):
@@ -87,6 +86,11 @@ def report(cases: list[Case], lathe: dict[tuple[Case, str], Count], peers: dict[
     print_table(
         ["Operator", "Type", "Layout", "With a peer", "Ratio", "Target", "Worst", *SHARE_LIMITS, "Missed"], rows
     )
+    losses = sorted((ratio, case) for case, ratio in ratios.items() if ratio < 1)
+    print(f"\nA peer executes fewer on {len(losses)} of {len(ratios)} cases:")
+    print_table(["Case", "Ratio"], [[str(case), f"{ratio:.2f}"] for ratio, case in losses])
+    print("\nEach library's count, with its method:")
+    print_table(["Layer", "Type", "Layout", "ACL", "XNNPACK", "Lathe", "Ratio", *SHARE_LIMITS], layer_rows)
 
     print()
     for case, counts in peers.items():

@@ -2,12 +2,15 @@
 
 import argparse
 import fcntl
+import io
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Optional
 
@@ -102,6 +105,18 @@ def build(targets: list[str]) -> None:
         if not plugin.exists() or plugin.stat().st_mtime < source.stat().st_mtime:
             run("g++", "-std=c++20", "-O2", "-shared", "-fPIC", source, "-o", plugin)
         run("cmake", "--build", BUILD, "--parallel", jobs(), "--target", *targets)
+
+
+@contextmanager
+def also_into_docs(section: str, wanted: bool) -> Iterator[None]:
+    """What is printed inside also replaces a marked section of docs/arm.md, if that is wanted."""
+    with redirect_stdout(io.StringIO()) as text:
+        yield
+    print(text.getvalue(), end="")
+    if wanted:
+        page, marker = ROOT / "docs/arm.md", f"<!-- {section} -->\n"
+        before, _, after = page.read_text().split(marker)
+        page.write_text(f"{before}{marker}{text.getvalue()}\n{marker}{after}")
 
 
 def jobs() -> int:
