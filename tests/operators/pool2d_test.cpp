@@ -56,6 +56,28 @@ TEST_CASE("pool2d matches its definition", "[pool2d]") {
   });
 }
 
+TEST_CASE("pool2d with the windows that networks use, on rows of every length", "[pool2d]") {
+  random_cases(60, compute_types(), [](Case& t) {
+    const int64_t size = t.pick({2, 3, 3, 5});
+    const Pool2dParams params{.kind = t.pick({Pool::max, Pool::average}),
+                              .window = size,
+                              .stride = t.pick({1, 2}),
+                              .padding = t.chance(0.7) ? Padding::same() : Padding{},
+                              .count_padding = t.chance(0.4)};
+    pool(t, params, t.draw_input({1, t.between(5, 12), t.between(5, 140), t.pick({1, 3, 37})}));
+  });
+}
+
+TEST_CASE("pool2d with windows of thousands of cells", "[pool2d]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    for (const Pool kind : {Pool::max, Pool::average}) {
+      const Array x = t.draw_input({1, 66, 70, 3});
+      pool(t, {.kind = kind, .window = 59, .stride = 5, .padding = Padding::all(1), .count_padding = true}, x);
+      pool(t, {.kind = kind, .window = {64, 33}, .stride = 3, .padding = Padding::all(2), .dilation = {1, 2}}, x);
+    }
+  });
+}
+
 TEST_CASE("pool2d gives values worked out by hand", "[pool2d]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = image(t.format, 2, {4, 8, 12, 16, 20, 20});

@@ -61,6 +61,15 @@ TEST_CASE("reduce matches its definition", "[reduce]") {
   });
 }
 
+TEST_CASE("reduce over the rows of many small matrices", "[reduce]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    for (const Sizes& shape : {Sizes{2, 7, 7, 170}, Sizes{1, 3, 2, 700}, Sizes{150, 2, 5, 3}, Sizes{1, 2, 1100, 3}}) {
+      const Array x = t.draw_input(shape);
+      for (const Axis axis : {Axis::h, Axis::w}) reduced(t, {t.pick({Reduce::mean, Reduce::max}), axis}, x);
+    }
+  });
+}
+
 TEST_CASE("reduce gives values worked out by hand", "[reduce]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = filled(t.format, {2, 1, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 0});

@@ -51,7 +51,8 @@ struct ReductionPlan {
         along_rows(axes.along_rows()),
         terms(outer.reduced.pop()),
         outputs(outer.kept.pop_if(along_rows || outer.kept.innermost().strides[0] == 1)) {
-    if (!along_rows && outputs.size > 1 && outputs.size * terms.size <= 64 * width && outputs.strides[1] == 1) {
+    const bool small = outputs.size <= 4 * width && outputs.size * terms.size <= 64 * width;
+    if (!along_rows && small && outputs.size > 1 && outputs.strides[1] == 1) {
       stack = outer.kept.pop_if(outer.kept.innermost().strides[1] == outputs.size && axes.kept.count() >= 256);
     }
     if (!along_rows && stack.size == 1 && terms.strides[0] == outputs.size) {
