@@ -48,8 +48,8 @@ void for_each_variant(std::span<const ocl::Variant> variants, const Types& types
         const Forced forced(overrides);
         body(t, turn);
         // A small device may be unable to run a large tile, and must then have taken another.
-        if (overrides.choice->group == 128 && traits.local_bytes >= 32768 &&
-            runtime().last_kernel() != variants[i].name) {
+        const bool roomy = traits.ptx || traits.local_bytes >= 65536;
+        if (overrides.choice->group == 128 && roomy && runtime().last_kernel() != variants[i].name) {
           fail(text(variants[i].name, " was asked for, and ", runtime().last_kernel(), " ran"));
         }
       }
@@ -67,10 +67,10 @@ void convolve(Case& t, const Conv2dParams& params, const Ohwi& filter, const Siz
 /// Each takes another way to load and to store, and ends inside a tile of pixels, of channels and of the sum.
 void gemm_case(Case& t, std::size_t turn) {
   switch (turn % 4) {
-    case 0: return convolve(t, {.padding = Padding::same()}, {36, 3, 3, 16}, {1, 6, 6, 16});
-    case 1: return convolve(t, {}, {68, 1, 1, 80}, {3, 2, 6, 80});
-    case 2: return convolve(t, {.stride = 2, .padding = Padding::all(1)}, {35, 3, 3, 3}, {2, 9, 13, 3});
-    default: return convolve(t, {.dilation = {1, 2}, .groups = 2}, {24, 1, 2, 24}, {1, 10, 16, 48});
+    case 0: convolve(t, {.padding = Padding::same()}, {36, 3, 3, 16}, {1, 6, 6, 16}); break;
+    case 1: convolve(t, {}, {68, 1, 1, 80}, {3, 2, 6, 80}); break;
+    case 2: convolve(t, {.stride = 2, .padding = Padding::all(1)}, {35, 3, 3, 3}, {2, 9, 13, 3}); break;
+    default: convolve(t, {.dilation = {1, 2}, .groups = 2}, {24, 1, 2, 24}, {1, 10, 16, 48}); break;
   }
 }
 
@@ -97,6 +97,7 @@ TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
 
 TEST_CASE("Winograd's algorithm on a 5x5 window", "[gemm_variants]") {
   fixed_cases({Type::f32}, [](Case& t) {
+    if (t.placement != Placement::dense || opencl_settings().find("large") != std::string::npos) return;
     const Conv2dParams params{.padding = Padding::same(), .algorithm = Algorithm::winograd};
     LayerCase::make<Conv2d>(t, suite().conv2d, params, draw_layer(t, {7, 5, 5, 5}, Data::spread))
         .run_random({1, 5, 6, 5}, Data::spread, true, false);

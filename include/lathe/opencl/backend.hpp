@@ -75,7 +75,7 @@ class OpenCL {
   void finish() { runtime_->finish(); }
 
   /// Completes when all work so far has. The work is sent to the device, so other queues can wait for it.
-  cl::Event event() {
+  cl::Event event() const {
     cl_event marker = nullptr;
     detail::ocl::require_success(clEnqueueMarkerWithWaitList(queue()(), 0, nullptr, &marker),
                                  "clEnqueueMarkerWithWaitList");
@@ -85,7 +85,7 @@ class OpenCL {
   }
 
   /// Holds back all later work until `event` completes. The host does not wait.
-  void wait_for(cl_event event) {
+  void wait_for(cl_event event) const {
     detail::ocl::require_success(clEnqueueBarrierWithWaitList(queue()(), 1, &event, nullptr),
                                  "clEnqueueBarrierWithWaitList");
   }

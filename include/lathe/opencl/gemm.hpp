@@ -173,6 +173,7 @@ class Gemm {
     const std::int64_t group_size = packed_chunks_ * depth() * packed_outputs_;
     std::vector<Stored> packed(static_cast<std::size_t>(groups_ * group_size), store(0));
     std::vector<std::int64_t> terms;  // A place is the sum of a channel's part and a term's.
+    terms.reserve(static_cast<std::size_t>(weights.depth()));
     for (std::int64_t k = 0; k < weights.depth(); ++k)
       terms.push_back(place(0, k / inputs_ * runs_ * run_ + k % inputs_));
     for (std::int64_t o = 0; o < weights.size.o; ++o) {

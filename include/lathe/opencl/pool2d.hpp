@@ -65,8 +65,7 @@ inline void global_pool(Runtime& runtime, const Pooling& pool) {
   reduce(runtime, kind, Axis::h | Axis::w, pool.x, pool.y, pool.kind == Pool::l2);
 }
 
-inline void pool2d(Runtime& runtime, const Pooling& pool) {
-  if (is_global(pool.window)) return global_pool(runtime, pool);
+inline void sliding_pool(Runtime& runtime, const Pooling& pool) {
   const Window& window = pool.window;
   const Array& x = pool.x;
   const Array& y = pool.y;
@@ -118,7 +117,7 @@ struct Pool2dImpl<T, Layout, OpenCL> {
                       runtime.admit("pool2d", "output", call.y),
                       {}};
     if (call.indices) pool.indices = runtime.admit("pool2d", "indices", *call.indices);
-    ocl::pool2d(runtime, pool);
+    (ocl::is_global(call.window) ? ocl::global_pool : ocl::sliding_pool)(runtime, pool);
   }
 };
 

@@ -80,7 +80,10 @@ struct TransferImpl<OpenCLMemory> {
                      const ocl::DeviceView<T, Layout>& destination) {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
     const ocl::Array array = runtime.admit("upload", "destination", destination);
-    if (source.dense()) return ocl::write(runtime, source.data(), array);
+    if (source.dense()) {
+      ocl::write(runtime, source.data(), array);
+      return;
+    }
     const HostBuffer staging(array.shape.size() * array.type.bytes);
     copy_on_host(source, dense_view<T>(staging, source));
     ocl::write(runtime, staging.data<void>(), array);
@@ -91,7 +94,10 @@ struct TransferImpl<OpenCLMemory> {
                        const View<T, Layout>& destination) {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
     const ocl::Array array = runtime.admit("download", "source", source);
-    if (destination.dense()) return ocl::read(runtime, array, destination.data());
+    if (destination.dense()) {
+      ocl::read(runtime, array, destination.data());
+      return;
+    }
     const HostBuffer staging(array.shape.size() * array.type.bytes);
     ocl::read(runtime, array, staging.data<void>());
     copy_on_host(dense_view<const T>(staging, destination), destination);

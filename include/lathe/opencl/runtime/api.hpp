@@ -29,6 +29,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "lathe/core/error.hpp"
@@ -59,21 +60,28 @@ inline void require_success(cl_int status, std::string_view call) {
     fail(join({"OpenCL: ", call, " failed with error ", status, " (", status_name(status), ")"}));
 }
 
+/// The names of queries are `int` macros, and the functions take them unsigned.
+template <class Value>
+auto as_argument(Value value) {
+  return static_cast<std::conditional_t<std::is_same_v<Value, int>, cl_uint, Value>>(value);
+}
+
 /// `query<cl_ulong>(clGetDeviceInfo, device, CL_DEVICE_LOCAL_MEM_SIZE)`
 template <class Value, class Function, class... Arguments>
 Value query(Function function, Arguments... arguments) {
   Value value{};
   // NOLINTNEXTLINE(bugprone-sizeof-expression): handles are pointers
-  require_success(function(arguments..., sizeof(Value), static_cast<void*>(&value), nullptr), "a query");
+  require_success(function(as_argument(arguments)..., sizeof(Value), static_cast<void*>(&value), nullptr), "a query");
   return value;
 }
 
 template <class Value, class Function, class... Arguments>
 std::vector<Value> query_list(Function function, Arguments... arguments) {
   std::size_t bytes = 0;
-  require_success(function(arguments..., 0, nullptr, &bytes), "a query");
+  require_success(function(as_argument(arguments)..., 0, nullptr, &bytes), "a query");
   std::vector<Value> values(bytes / sizeof(Value));  // NOLINT(bugprone-sizeof-expression)
-  if (bytes > 0) require_success(function(arguments..., bytes, static_cast<void*>(values.data()), nullptr), "a query");
+  if (bytes > 0)
+    require_success(function(as_argument(arguments)..., bytes, static_cast<void*>(values.data()), nullptr), "a query");
   return values;
 }
 

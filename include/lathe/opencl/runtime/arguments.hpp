@@ -113,6 +113,7 @@ struct Array : Operand {
   Element element() const { return type.quantized ? Element::q8 : type.bytes == 2 ? Element::f16 : Element::f32; }
   bool channels_last() const { return order.back() == Axis::c; }
   bool wide() const { return offset + span() >= narrow_limit || shape.size() >= narrow_limit; }
+  std::array<Axis, 4> innermost_first() const { return {order[3], order[2], order[1], order[0]}; }
   Image image() const { return {offset, strides}; }
 
   Coding coding() const {
@@ -159,9 +160,9 @@ struct Array : Operand {
     result.offset = first;
     result.shape = sizes;
     std::int64_t step = 1;
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-      result.strides[*axis] = sizes[*axis] > 1 ? step : 0;
-      step *= sizes[*axis];
+    for (const Axis axis : innermost_first()) {
+      result.strides[axis] = sizes[axis] > 1 ? step : 0;
+      step *= sizes[axis];
     }
     return result;
   }
@@ -185,9 +186,9 @@ struct Dimensions {
 
   Dimensions(const Array& model, Axes axes, const std::array<Position, 3>& strides) {
     std::size_t count = 0;
-    for (auto axis = model.order.rbegin(); axis != model.order.rend(); ++axis) {
-      if (!axes.contains(*axis) || model.shape[*axis] == 1) continue;
-      const Dimension next{model.shape[*axis], {strides[0][*axis], strides[1][*axis], strides[2][*axis]}};
+    for (const Axis axis : model.innermost_first()) {
+      if (!axes.contains(axis) || model.shape[axis] == 1) continue;
+      const Dimension next{model.shape[axis], {strides[0][axis], strides[1][axis], strides[2][axis]}};
       Dimension& last = at.at(count == 0 ? 0 : count - 1);
       const auto continues = [&](std::int64_t inner, std::int64_t outer) { return inner * last.size == outer; };
       if (count > 0 && std::ranges::equal(last.strides, next.strides, continues)) {

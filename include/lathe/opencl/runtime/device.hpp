@@ -15,6 +15,7 @@
 
 namespace lathe {
 
+// NOLINTNEXTLINE(bugprone-exception-escape): with the bindings' exceptions on, releasing a handle can throw
 struct OpenCLDevice {
   cl::Device handle;
   std::string name;
@@ -89,7 +90,7 @@ inline OpenCLDevice choose_device(std::span<const OpenCLDevice> devices, std::st
   std::size_t index = 0;
   const char* const end = wanted.data() + wanted.size();
   // A long number is a model's: "630" finds an Adreno 630.
-  const bool is_index = wanted.size() <= 2 && std::from_chars(wanted.data(), end, index).ptr == end;
+  const bool is_index = wanted.size() <= 2 && std::from_chars(end - wanted.size(), end, index).ptr == end;
   const bool is_type = wanted.size() == 3 && (mentions(wanted, "gpu") || mentions(wanted, "cpu"));
   const auto matches = [&](std::size_t i) {
     if (is_index) return i == index;

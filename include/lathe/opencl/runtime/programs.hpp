@@ -60,6 +60,7 @@ struct Target {
   bool wide = false;
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): with the bindings' exceptions on, releasing a handle can throw
 struct Kernel {
   cl::Kernel handle;
   Target target;
@@ -105,7 +106,7 @@ class Programs {
 
   struct Hash {
     std::size_t operator()(const Key& key) const {
-      std::uint64_t hash = reinterpret_cast<std::uintptr_t>(key.source);
+      auto hash = std::uint64_t{reinterpret_cast<std::uintptr_t>(key.source)};
       for (const int value : key.values) hash = mix(hash, value);
       return static_cast<std::size_t>(hash);
     }

@@ -281,7 +281,8 @@ class Runtime {
         std::array<std::int32_t, sizeof(Value) / 8> narrow{};
         std::ranges::transform(wide, narrow.begin(),
                                [](std::int64_t number) { return static_cast<std::int32_t>(number); });
-        return set_bytes(kernel, index, narrow.data(), sizeof narrow);
+        set_bytes(kernel, index, narrow.data(), sizeof narrow);
+        return;
       }
     }
     set_bytes(kernel, index, static_cast<const void*>(&value),
