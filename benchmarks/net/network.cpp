@@ -25,7 +25,7 @@ Json parse_json(std::string_view what, std::string_view text) {
   return json;
 }
 
-const Json& member(const Json& object, const std::string& key, Json::value_t kind = Json::value_t::discarded) {
+const Json& member(const Json& object, std::string_view key, Json::value_t kind = Json::value_t::discarded) {
   require(object.contains(key), "'{}' is missing", key);
   const Json& value = object[key];
   require(kind == Json::value_t::discarded || value.type() == kind, "'{}' must be a JSON {}, got a JSON {}", key,
@@ -33,7 +33,7 @@ const Json& member(const Json& object, const std::string& key, Json::value_t kin
   return value;
 }
 
-const std::string& text(const Json& object, const std::string& key) {
+const std::string& text(const Json& object, std::string_view key) {
   return member(object, key, Json::value_t::string).get_ref<const std::string&>();
 }
 

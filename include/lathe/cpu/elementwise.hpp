@@ -36,7 +36,7 @@ struct AddImpl<T, Layout, Cpu> {
                         const Kernel& kernel) {
     cpu::Nest<3> nest;
     for (const Axis axis : Layout::order) {
-      nest.push({y.shape()[axis], {broadcast_strides(a)[axis], broadcast_strides(b)[axis], y.strides()[axis]}});
+      nest.push({y.shape()[axis], {broadcast_stride(a, axis), broadcast_stride(b, axis), y.strides()[axis]}});
     }
     cpu::map_elements(launch, nest, std::array{a.data(), b.data()}, y.data(), kernel);
   }

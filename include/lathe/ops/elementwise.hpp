@@ -41,12 +41,10 @@ inline Validation validate_elementwise(const ElementwiseParams& params, const Op
   return check.result();
 }
 
-/// A view's strides along all four axes, with 0 where it broadcasts.
+/// A view's stride along an axis, or 0 if it broadcasts there.
 template <class AnyView>
-Position broadcast_strides(const AnyView& view) {
-  Position strides;
-  for (const Axis axis : NHWC::order) strides[axis] = view.shape()[axis] == 1 ? 0 : view.strides()[axis];
-  return strides;
+std::int64_t broadcast_stride(const AnyView& view, Axis axis) {
+  return view.shape()[axis] == 1 ? 0 : view.strides()[axis];
 }
 
 /// An 8-bit sum is rescale(rescale((a - za) << shift, a) + rescale((b - zb) << shift, b), output) + zy.

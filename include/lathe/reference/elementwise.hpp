@@ -9,12 +9,12 @@ namespace lathe {
 namespace detail {
 namespace oracle {
 
+// Not by value: gcc 13 lets a second call see what the first did to such an argument.
 template <class T, class Layout>
-typename T::storage broadcast(const View<const T, Layout>& x, Position p) {
-  for (const Axis axis : Layout::order) {
-    if (x.shape()[axis] == 1) p[axis] = 0;
-  }
-  return x[p];
+typename T::storage broadcast(const View<const T, Layout>& x, const Position& p) {
+  Position source;
+  for (const Axis axis : Layout::order) source[axis] = x.shape()[axis] == 1 ? 0 : p[axis];
+  return x[source];
 }
 
 /// A sum of two floats is correctly rounded even by way of a wider type, so the result is exact.

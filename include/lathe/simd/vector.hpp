@@ -13,16 +13,25 @@
 
 #include "lathe/simd/isa.hpp"
 
-/// For the small functions of an inner loop: one call left in it would spill every accumulator.
-#define LATHE_INLINE LATHE_INLINE_BODY inline
-#ifdef __clang__  // Its `flatten` reaches one level deep, so each level repeats it.
-#define LATHE_INLINE_BODY __attribute__((always_inline, flatten))
-#else
-#define LATHE_INLINE_BODY __attribute__((always_inline))
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define LATHE_SANITIZED
+#endif
 #endif
 
-/// For a function that holds an inner loop: all that it calls is inlined, and it has the registers to itself.
+// LATHE_KERNEL marks a function that holds an inner loop: all that it calls is inlined, and it has the registers to
+// itself. LATHE_INLINE marks the small functions in such a loop, where one call would spill every accumulator.
+#if !defined(__OPTIMIZE__) || defined(__SANITIZE_ADDRESS__) || defined(LATHE_SANITIZED)
+#define LATHE_INLINE_BODY  // These builds keep nothing in registers, and would only take longer.
+#define LATHE_KERNEL
+#elif defined(__clang__)
+#define LATHE_INLINE_BODY __attribute__((always_inline, flatten))  // Its `flatten` reaches one level deep.
 #define LATHE_KERNEL [[gnu::flatten, gnu::noinline]]
+#else
+#define LATHE_INLINE_BODY __attribute__((always_inline))
+#define LATHE_KERNEL [[gnu::flatten, gnu::noinline]]
+#endif
+#define LATHE_INLINE LATHE_INLINE_BODY inline
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 

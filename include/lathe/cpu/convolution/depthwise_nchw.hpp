@@ -163,7 +163,7 @@ class DepthwiseNchw {
 
   void convolve(const Block& block, Scratch scratch) const {
     const DepthwiseFilter<T, NCHW, Taps>& filter = *filter_;
-    const auto slide = [&]<class Out>(Matrix<Out> result, std::int64_t plane_stride, const Bounds<float>* clamp) {
+    const auto slide = [&]<class Out>(Strided<Out> result, std::int64_t plane_stride, const Bounds<float>* clamp) {
       for (std::int64_t row = 0; row < block.rows; row += Taps::outputs) {
         auto t = filter.template tiles<Out>(scratch[table_] + row / Taps::outputs * filter.table_size(),
                                             {0, filter.words}, block.first.c);
@@ -182,13 +182,13 @@ class DepthwiseNchw {
     const Image<const Element>& residual = call_->residual;
     if constexpr (FloatType<T>) {
       if (residual.data == nullptr && block.columns >= Taps::width) {
-        return slide(Matrix<Element>{y.at(block.first), y.strides.h * filter.spacing}, y.strides.c,
+        return slide(Strided<Element>{y.at(block.first), y.strides.h * filter.spacing}, y.strides.c,
                      filter.epilogue.clamp());
       }
     }
 
     // The sums have no gaps between rows, so a dense output takes a whole plane's as one line.
-    slide(Matrix<Sum>{scratch[sums_], block.columns}, sum_stride_, nullptr);
+    slide(Strided<Sum>{scratch[sums_], block.columns}, sum_stride_, nullptr);
     const auto joined = [&](const auto& image) {
       return image.data == nullptr || image.strides.h * filter.spacing == block.columns;
     };

@@ -144,7 +144,7 @@ class DepthwiseNhwc {
                  Scratch scratch) const {
     const DepthwiseFilter<T, NHWC, Taps>& filter = *filter_;
     const auto line = [&](const auto& image) { return image.matrix(first, image.strides.w * filter.spacing); };
-    const auto slide = [&]<class Out>(Matrix<Out> result, Range part, const Bounds<float>* clamp) {
+    const auto slide = [&]<class Out>(Strided<Out> result, Range part, const Bounds<float>* clamp) {
       auto t = filter.template tiles<Out>(scratch[table_], words, 0);
       t.length = filter.channels;
       t.outputs = outputs;
@@ -162,9 +162,9 @@ class DepthwiseNhwc {
     }
     for (std::int64_t tile = 0; tile < tiles; tile += tiles_per_pass_) {
       const Range part{tile, std::min(tile + tiles_per_pass_, tiles)};
-      slide(Matrix<Sum>{scratch[sums_], filter.channels}, part, nullptr);
+      slide(Strided<Sum>{scratch[sums_], filter.channels}, part, nullptr);
       filter.epilogue.template finish<NHWC>({{scratch[sums_], filter.channels},
-                                             line(call_->residual).from(tile * outputs, 0),
+                                             line(call_->residual).from_if_present(tile * outputs, 0),
                                              line(call_->y).from(tile * outputs, 0),
                                              part.size() * outputs,
                                              filter.channels,

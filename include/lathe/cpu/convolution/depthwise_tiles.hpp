@@ -42,7 +42,7 @@ struct DepthwiseTiles {
   Range tiles{};
   std::int64_t input_step = 0, result_step = 0;
 
-  Matrix<Out> result{};  ///< Of the tile `tiles.begin`, with a row for each output.
+  Strided<Out> result{};  ///< Of the tile `tiles.begin`, with a row for each output.
   const Bounds<float>* clamp = nullptr;
 };
 

@@ -18,9 +18,9 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 /// A block of finished sums. Its columns are channels in NHWC, and its rows are in NCHW.
 template <class T>
 struct SumBlock {
-  Matrix<const Bias<T>> sums;  ///< Each row can be read to a whole number of vectors.
-  Matrix<const typename T::storage> residual;
-  Matrix<typename T::storage> y;
+  Strided<const Bias<T>> sums;  ///< Each row can be read to a whole number of vectors.
+  Strided<const typename T::storage> residual;
+  Strided<typename T::storage> y;
   std::int64_t rows = 0, columns = 0;
   std::int64_t first_channel = 0;
 };

@@ -135,14 +135,14 @@ class GemmConv {
   struct Step {
     Extent size;
     std::int64_t group, channel;  // The first channel, within the group.
-    Matrix<Sum> partial;
-    Matrix<const Element> residual;
-    Matrix<Element> y;
+    Strided<Sum> partial;
+    Strided<const Element> residual;
+    Strided<Element> y;
     std::int64_t y_step;  // Between the output's columns: 1, but when a fully connected layer writes NCHW.
 
     Range words{};
     bool first = false, last = false;  // Among the blocks that the task multiplies.
-    Matrix<const Word> patches{};
+    Strided<const Word> patches{};
     const Sum* corrections = nullptr;
   };
 
@@ -189,8 +189,8 @@ class GemmConv {
     }
   }
 
-  static Matrix<const Word> pack_patches(const PatchBlock<T, Dot>& block, const Plan& plan, Scratch scratch) {
-    const Matrix<Word> patches{scratch[plan.patches], plan.patch_stride};
+  static Strided<const Word> pack_patches(const PatchBlock<T, Dot>& block, const Plan& plan, Scratch scratch) {
+    const Strided<Word> patches{scratch[plan.patches], plan.patch_stride};
     if constexpr (nhwc) {
       if constexpr (std::same_as<T, F32>) {
         if (block.pointwise() && block.x.strides.c == 1)
@@ -270,10 +270,10 @@ class GemmConv {
     multiply<side>(p);
 
     const std::int64_t y_step = step.y_step;
-    const Matrix<Element> y = step.y.from(rows.begin, columns.begin * y_step);
-    const Matrix<Element> dense = y_step == 1 ? y : Matrix<Element>{scratch[plan.lines], columns.size()};
+    const Strided<Element> y = step.y.from(rows.begin, columns.begin * y_step);
+    const Strided<Element> dense = y_step == 1 ? y : Strided<Element>{scratch[plan.lines], columns.size()};
     epilogue_.template finish<Layout>({{p.result.data, p.result.stride},
-                                       step.residual.from(rows.begin, columns.begin),
+                                       step.residual.from_if_present(rows.begin, columns.begin),
                                        dense,
                                        rows.size(),
                                        columns.size(),

@@ -24,15 +24,15 @@ struct Product {
   std::int64_t columns = 0;  ///< Read and written up to a whole number of vectors.
   std::int64_t words = 0;
 
-  Matrix<const Word> left{};
-  Matrix<const Word> right{};     ///< The first `panel_width` columns: a row for each word.
+  Strided<const Word> left{};
+  Strided<const Word> right{};    ///< The first `panel_width` columns: a row for each word.
   std::int64_t panel_stride = 0;  ///< From those to the next.
 
   const Sum* row_terms = nullptr;
   const Sum* column_terms = nullptr;
-  Matrix<const Sum> partial{};
+  Strided<const Sum> partial{};
 
-  Matrix<Out> result{};
+  Strided<Out> result{};
   const Bounds<float>* clamp = nullptr;
 };
 
@@ -42,7 +42,7 @@ constexpr std::int64_t square_words(std::int64_t words) { return words < 12 ? 0 
 
 /// The last step in packing a right operand: squares want two words of each column side by side.
 template <class Dot>
-void arrange_for_squares([[maybe_unused]] Matrix<typename Dot::Word> right, [[maybe_unused]] std::int64_t words,
+void arrange_for_squares([[maybe_unused]] Strided<typename Dot::Word> right, [[maybe_unused]] std::int64_t words,
                          [[maybe_unused]] std::int64_t columns) {
   if constexpr (Dot::squares) {
     for (std::int64_t word = 0; word < square_words(words); word += 2) {
@@ -76,7 +76,7 @@ class GemmTile {
       if constexpr (std::is_same_v<Sum, float>) {
         if (p.clamp != nullptr) tile.clamp(*p.clamp);
       }
-      tile.each([result = Matrix<Out>{p.result[row] + column, p.result.stride}](Sums& sums, int r, int v) {
+      tile.each([result = Strided<Out>{p.result[row] + column, p.result.stride}](Sums& sums, int r, int v) {
         simd::store(result[r] + v * lanes, sums);
       });
     }
@@ -116,7 +116,7 @@ class GemmTile {
     }
   }
 
-  LATHE_INLINE void accumulate(Matrix<const Word> left, Matrix<const Word> right, std::int64_t words) {
+  LATHE_INLINE void accumulate(Strided<const Word> left, Strided<const Word> right, std::int64_t words) {
     const Word* const end = left.data + words;
     if constexpr (Dot::squares) {
       if (const std::int64_t count = square_words(words); count > 0) accumulate_squares(left, right, count);
@@ -150,7 +150,7 @@ class GemmTile {
   }
 
   /// Rows go in pairs, an odd one with itself. Moves both operands on by `words`.
-  LATHE_INLINE void accumulate_squares(Matrix<const Word>& left, Matrix<const Word>& right, std::int64_t words) {
+  LATHE_INLINE void accumulate_squares(Strided<const Word>& left, Strided<const Word>& right, std::int64_t words) {
     const auto trade_sums = [&] {
       simd::unroll<even_rows / 2 * vectors>([&](int i) {
         const int first = i / vectors * 2 * vectors + i % vectors;

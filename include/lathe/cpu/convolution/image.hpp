@@ -6,22 +6,11 @@
 #include <optional>
 
 #include "lathe/core/host.hpp"
+#include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/ops/convolution.hpp"
 #include "lathe/simd/isa.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
-
-/// Rows of contiguous elements.
-template <class Element>
-struct Matrix {
-  Element* data = nullptr;
-  std::int64_t stride = 0;
-
-  Element* operator[](std::int64_t row) const { return data + row * stride; }
-  Matrix from(std::int64_t row, std::int64_t column) const {
-    return {data == nullptr ? data : (*this)[row] + column, stride};
-  }
-};
 
 /// A view without its layout.
 template <class Element>
@@ -44,13 +33,13 @@ struct Image {
   }
 
   /// From `first` on, with rows `row_stride` apart. Null if the image is.
-  Matrix<Element> matrix(const Position& first, std::int64_t row_stride) const {
+  Strided<Element> matrix(const Position& first, std::int64_t row_stride) const {
     return {data == nullptr ? data : at(first), row_stride};
   }
 
   /// The same with a row for each pixel in NHWC, and for each channel in NCHW.
   template <class Layout>
-  Matrix<Element> matrix(const Position& first) const {
+  Strided<Element> matrix(const Position& first) const {
     return matrix(first, std::same_as<Layout, NHWC> ? strides.w : strides.c);
   }
 

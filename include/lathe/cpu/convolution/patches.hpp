@@ -88,8 +88,8 @@ struct PatchBlock {
 template <class T, class Dot>
 class RowPacker {
  public:
-  static void pack(const PatchBlock<T, Dot>& block, Matrix<typename Dot::Word> panel) {
-    const Matrix<Activation> rows{reinterpret_cast<Activation*>(panel.data), panel.stride * Dot::depth};
+  static void pack(const PatchBlock<T, Dot>& block, Strided<typename Dot::Word> panel) {
+    const Strided<Activation> rows{reinterpret_cast<Activation*>(panel.data), panel.stride * Dot::depth};
     const std::int64_t length = block.depth.size();
     if (block.pointwise()) {
       const Element* const first = block.x.at(block.first_pixel()) + block.depth.begin * block.x.strides.c;
@@ -109,7 +109,7 @@ class RowPacker {
   static constexpr int lanes = simd::lanes<Activation>;
 
   /// Pixels go in runs whose windows meet the left and right padding alike.
-  static void pack_runs(const PatchBlock<T, Dot>& block, Matrix<Activation> rows) {
+  static void pack_runs(const PatchBlock<T, Dot>& block, Strided<Activation> rows) {
     const Window& window = block.window;
     Position pixel = block.first_pixel();
     const Range interior = window.w.interior();
@@ -127,7 +127,7 @@ class RowPacker {
   }
 
   /// Goes through the patches from left to right, so each piece overwrites what the one before spilled.
-  static void pack_run(const PatchBlock<T, Dot>& block, Matrix<Activation> rows, const Position& pixel,
+  static void pack_run(const PatchBlock<T, Dot>& block, Strided<Activation> rows, const Position& pixel,
                        std::int64_t count, Range real, Cursor cursor) {
     const auto& [h, w] = block.window;
     const Position& strides = block.x.strides;
@@ -149,7 +149,7 @@ class RowPacker {
     }
   }
 
-  LATHE_KERNEL static void copy(const PatchBlock<T, Dot>& block, Matrix<Activation> to, Matrix<const Element> from,
+  LATHE_KERNEL static void copy(const PatchBlock<T, Dot>& block, Strided<Activation> to, Strided<const Element> from,
                                 std::int64_t count, std::int64_t length) {
     const auto encode = block.encoding.function();
     const std::int64_t step = block.x.strides.c;
@@ -189,7 +189,7 @@ class ColumnPacker {
   }
 
   /// `lines` has `Dot::depth` rows, in which the values of a word are gathered before they are interleaved.
-  static void pack(const PatchBlock<T, Dot>& block, Matrix<typename Dot::Word> panel, Matrix<Element> lines) {
+  static void pack(const PatchBlock<T, Dot>& block, Strided<typename Dot::Word> panel, Strided<Element> lines) {
     const Position pixel = block.first_pixel();
     const bool pointwise = block.pointwise();
     auto cursor = block.first();
@@ -282,7 +282,7 @@ class ColumnPacker {
 
 /// With byte operands the weights keep a zero point z, so each pixel's sum needs -z * (the sum of its patch).
 template <class Dot, simd::Side weights>
-LATHE_KERNEL void sum_patches(Matrix<const std::int32_t> panel, std::int64_t pixels, std::int64_t depth,
+LATHE_KERNEL void sum_patches(Strided<const std::int32_t> panel, std::int64_t pixels, std::int64_t depth,
                               std::int32_t factor, std::int32_t* terms) {
   constexpr int lanes = simd::lanes<std::int32_t>;
   const simd::Ints ones(0x01010101);

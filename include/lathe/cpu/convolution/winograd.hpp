@@ -28,8 +28,9 @@ inline int best_winograd_tile(const ConvSpec& spec) {
   const std::int64_t taps = spec.window.size.h;
   const auto cost = [&](int m) {
     const auto points = static_cast<double>((m + taps - 1) * (m + taps - 1));
-    // Reading a weight takes as long as using it for two tiles, or for eight once they no longer fit a cache.
-    const double reading = points * static_cast<double>(spec.input_channels * spec.output_channels) > 0x1p21 ? 8 : 2;
+    // With 8 lanes, reading a weight takes as long as using it for 2 tiles, or for 8 once they no longer fit a cache.
+    const bool cached = points * static_cast<double>(spec.input_channels * spec.output_channels) <= 0x1p21;
+    const double reading = (cached ? 0.25 : 1) * simd::lanes<float>;
     return points * (static_cast<double>(ceil_div(size.h, m) * ceil_div(size.w, m)) + reading);
   };
   const int best = taps == 3 && cost(4) <= cost(2) ? 4 : 2;
@@ -109,7 +110,7 @@ class WinogradConv {
   void pack(const Weights<T>& filter) {
     const std::int64_t taps = filter.size.h;
     std::vector<double> buffer(static_cast<std::size_t>((taps + 1) * inputs_));
-    const Matrix<double> lines{buffer.data(), inputs_};  // One for each row of the filter, and one for the result.
+    const Strided<double> lines{buffer.data(), inputs_};  // One for each row of the filter, and one for the result.
     const auto combine = [&](double* result, int point, const auto& tap) {
       std::fill_n(result, inputs_, 0.0);
       for (std::int64_t k = 0; k < taps; ++k) {
@@ -193,7 +194,7 @@ class WinogradConv {
     const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, cells);
     const std::int64_t end = std::clamp(call.window.w.input - left, begin, cells);
     for (std::int64_t r = 0; r < side_; ++r) {
-      const Matrix<float> line{strip + r * strip_stride, chunk};
+      const Strided<float> line{strip + r * strip_stride, chunk};
       const std::int64_t row = call.window.h.cell(first.h) + r;
       const Range real{begin, row >= 0 && row < call.window.h.input ? end : begin};
       if (!real.empty())
@@ -206,7 +207,7 @@ class WinogradConv {
   }
 
   LATHE_INLINE static void read_row(const Image<const Element>& x, const Element* source, std::int64_t cells,
-                                    std::int64_t channels, Matrix<float> line) {
+                                    std::int64_t channels, Strided<float> line) {
     if constexpr (std::same_as<Layout, NHWC>) {
       for (std::int64_t cell = 0; cell < cells; ++cell, source += x.strides.w) {
         simd::for_each_vector<float>(channels, [&](std::int64_t c, auto count) {
@@ -217,7 +218,7 @@ class WinogradConv {
       for (std::int64_t c = 0; c < channels; c += lanes) {
         // Lanes past the last channel repeat it, and are never multiplied.
         const std::int64_t last = std::min<std::int64_t>(channels - c, lanes) - 1;
-        const Matrix<const Element> planes{source + c * x.strides.c, x.strides.c};
+        const Strided<const Element> planes{source + c * x.strides.c, x.strides.c};
         const std::int64_t readable = x.readable(planes[last], cells);
         for (std::int64_t cell = 0; cell < cells; cell += lanes) {
           simd::Array<simd::Floats, lanes> square;
@@ -239,7 +240,7 @@ class WinogradConv {
   void write_strip(const ConvArguments<T>& call, Position first, std::int64_t cells, std::int64_t channels,
                    const float* strip, float* planes) const {
     constexpr bool nhwc = std::same_as<Layout, NHWC>;
-    const auto finish = [&](Matrix<const float> sums, const Position& p, std::int64_t rows, std::int64_t columns) {
+    const auto finish = [&](Strided<const float> sums, const Position& p, std::int64_t rows, std::int64_t columns) {
       epilogue_.template finish<Layout>(
           {sums, call.residual.template matrix<Layout>(p), call.y.template matrix<Layout>(p), rows, columns, p.c});
     };

@@ -19,6 +19,11 @@ struct Strided {
   Element* operator[](std::int64_t row) const { return data + row * stride; }
   Strided from(std::int64_t row, std::int64_t column) const { return {data + (row * stride + column), stride}; }
 
+  /// The same for an operand that may be absent, and so null.
+  Strided from_if_present(std::int64_t row, std::int64_t column) const {
+    return data == nullptr ? *this : from(row, column);
+  }
+
   operator Strided<const Element>() const { return {data, stride}; }
 };
 
