@@ -25,6 +25,8 @@ if(convert IN_LIST operators AND im2col IN_LIST operators)
 endif()
 lathe_test_objects(lathe_test_bodies -O1 ${bodies} operators/transfer_test.cpp
   harness/case.cpp harness/layer_case.cpp harness/run.cpp)
+# Reading Catch2 and the library is half of what a body costs.
+set_target_properties(lathe_test_bodies PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 
 # Defines lathe-test-cpu for Cpu, and so on. Its kernels come from the back end's library of instances; for a few
 # operators alone they are compiled here, so that the others need not even exist.
@@ -51,7 +53,9 @@ function(lathe_add_suite backend library)
 
   foreach(operator IN LISTS operators ITEMS transfer)
     add_test(NAME ${folder}.${operator} COMMAND ${target} "[${operator}]")
-    set_tests_properties(${folder}.${operator} PROPERTIES LABELS ${folder})
+    # PoCL's optimiser would take half of these tests' time. The network files run with it.
+    set_tests_properties(${folder}.${operator} PROPERTIES
+      LABELS ${folder} ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
   endforeach()
 endfunction()
 
@@ -75,6 +79,7 @@ endfunction()
 lathe_add_test(core core/arithmetic_test.cpp core/checking_test.cpp core/concepts_test.cpp core/validation_test.cpp
   core/view_test.cpp)
 target_link_libraries(lathe-test-core PRIVATE lathe_test_data lathe_reference_instances)
+set_target_properties(lathe-test-core PROPERTIES UNITY_BUILD ON)
 
 lathe_add_test(api api_test.cpp)
 target_link_libraries(lathe-test-api PRIVATE lathe_cpu_instances lathe_reference_instances)

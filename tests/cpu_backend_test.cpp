@@ -22,8 +22,8 @@ namespace {
 /// A layer large enough for threads, with results to compare byte by byte.
 class Layer {
  public:
-  explicit Layer(std::int64_t height = 20, Algorithm algorithm = Algorithm::direct)
-      : shape_{1, height, 24, 32},
+  explicit Layer(std::int64_t height = 60, Algorithm algorithm = Algorithm::direct)
+      : shape_{1, height, 8, 32},
         x_(pattern(shape_.size())),
         weights_(pattern(std::int64_t{32} * 9 * 32)),
         conv_(packer_, {.padding = Padding::same(), .algorithm = algorithm},
@@ -144,7 +144,8 @@ TEST_CASE("a convolution's scratch does not grow with the image's height", "[cpu
       Layer(height, algorithm).result(cpu);
       return cpu.scratch_bytes();
     };
-    CHECK(scratch(640) <= scratch(64));
+    // The image is cut into equal blocks, which reach their full size once there are several.
+    CHECK(scratch(1920) <= scratch(640));
   }
 }
 
