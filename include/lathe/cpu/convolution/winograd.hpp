@@ -28,8 +28,8 @@ inline int best_winograd_tile(const ConvSpec& spec) {
   const std::int64_t taps = spec.window.size.h;
   const auto cost = [&](int m) {
     const auto points = static_cast<double>((m + taps - 1) * (m + taps - 1));
-    // With 8 lanes, reading a weight takes as long as using it for 2 tiles, or for 8 once they no longer fit a cache.
-    const bool cached = points * static_cast<double>(spec.input_channels * spec.output_channels) <= 0x1p21;
+    // With 8 lanes, reading a weight takes as long as using it for 2 tiles, or for 8 once they pass 12 MB.
+    const bool cached = points * static_cast<double>(spec.input_channels * spec.output_channels) <= 3e6;
     const double reading = (cached ? 0.25 : 1) * simd::lanes<float>;
     return points * (static_cast<double>(ceil_div(size.h, m) * ceil_div(size.w, m)) + reading);
   };
