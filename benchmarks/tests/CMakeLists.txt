@@ -10,8 +10,9 @@ if(NOT Python3_FOUND)
 endif()
 
 # lathe_add_program_test(NAME PROGRAM TEST [BACKEND]) runs the unittest class or method TEST on the target PROGRAM.
+# Python is named by its path: CMake would run a target under the emulator.
 function(lathe_add_program_test name program test)
-  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest -v ${test}
+  add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m unittest -v ${test}
     WORKING_DIRECTORY ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
   set_tests_properties(${name} PROPERTIES

@@ -45,7 +45,7 @@ FencedMemory::FencedMemory(std::int64_t bytes, Fence fence) {
   mapping_ = mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping_ == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
   std::byte* const first = static_cast<std::byte*>(mapping_) + page;
-  if (mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) {
+  if (usable > 0 && mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) {  // qemu refuses an empty range.
     throw std::system_error(errno, std::generic_category(), "mprotect");
   }
   data_ = fence == Fence::before ? first : first + (usable - size);
