@@ -49,7 +49,8 @@ def source_units() -> list[Unit]:
         folders[str(Path(name).parent)].append(ROOT / name)
     units = []
     for folder, files in folders.items():
-        spare_mains = [file for file in files if "\nint main(" in file.read_text()][1:]
+        mains = [file for file in files if "\nint main(" in file.read_text()]
+        spare_mains = mains if folder == "tests/harness" else mains[1:]  # Catch2's runner must be its first include.
         flags = ARM_COMPARISON_FLAGS if folder.startswith("benchmarks/arm") else Unit.flags
         units.append(Unit(folder, [file for file in files if file not in spare_mains], flags))
         units += [Unit(f"{folder}/{file.stem}", [file], flags) for file in spare_mains]
@@ -77,6 +78,8 @@ def check(unit: Unit, flags: list[str]) -> bool:
     source.write_text("".join(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in unit.files))
     start = time.monotonic()
     command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source), "--"]
+    if unit.name == "examples":  # The README's example lets an error end the program, with its message.
+        command.insert(1, "--checks=-bugprone-exception-escape")
     done = subprocess.run([*command, *flags, *unit.flags], capture_output=True, text=True, check=False)
     findings = done.stdout + done.stderr if done.returncode else ""
     print(

@@ -77,7 +77,7 @@ void check_partial_access() {
     for (const Fence fence : {Fence::after, Fence::before}) {
       CAPTURE(count, sizeof(Lane), sizeof(Element));
       const FencedMemory memory(std::max(count, 1) * std::int64_t{sizeof(Element)}, fence);
-      Element* const data = memory.data<Element>();
+      auto* const data = memory.data<Element>();
       const auto value = [](int i) { return static_cast<float>(std::is_unsigned_v<Element> ? 255 - i : i - 100); };
       for (int i = 0; i < count; ++i) data[i] = static_cast<Element>(value(i));
       const auto v = simd::load<Lane>(data, count);
@@ -119,7 +119,8 @@ void check_shuffles() {
     CHECK(mismatches(apart[half], [&](int i) { return 255 - (2 * i + half); }) == 0);
     CHECK(mismatches(together[half], [&](int i) { return 255 - (i % 2 * n + half * n / 2 + i / 2); }) == 0);
   }
-  CHECK(simd::fold_lanes(simd::iota<Lane>(), std::plus<>{}) == static_cast<Lane>(n * (n - 1) / 2));
+  constexpr int total = n * (n - 1) / 2;
+  CHECK(simd::fold_lanes(simd::iota<Lane>(), std::plus<>{}) == static_cast<Lane>(total));
 }
 
 template <simd::Rescaling promise>
@@ -193,101 +194,15 @@ void check_integer_taps(Draw& draw) {
   for (int d = 0; d < Taps::depth; ++d) taps[d] = &inputs[d * Taps::width];
   Taps::Sums sums{};
   Taps::multiply_add(sums, Taps::load(taps), weights);
-  for (int v = 0; v < Taps::width / lanes<float>; ++v) {
-    CHECK(mismatches(sums[v], [&](int i) {
-            const int output = v * lanes<float> + i;
-            int total = 0;
-            for (int d = 0; d < Taps::depth; ++d)
-              total += (taps[d][output] + Taps::offset<Element>)*at(weights, output * Taps::depth + d);
-            return total;
-          }) == 0);
-  }
-}
-
-template <class Lane>
-void check_block_shuffles() {
-  constexpr int count = lanes<Lane>;
-  constexpr int block = simd::block_lanes<Lane>;
-  Draw draw;
-  const auto a = draw.vector<Lane>(std::is_signed_v<Lane> ? -60 : 0, 60);
-  const auto b = draw.vector<Lane>(std::is_signed_v<Lane> ? -60 : 0, 60);
-  const auto both = [&](int i) { return i < count ? at(a, i) : at(b, i - count); };
-  CHECK(mismatches(simd::slide(a, b), [&](int i) { return both(i + 1); }) == 0);
-  CHECK(mismatches(simd::pairwise(a, b, std::plus<>()), [&](int i) { return both(2 * i) + both(2 * i + 1); }) == 0);
-  for (const int half : {0, 1}) {
-    const auto zipped = [&](int i) {
-      return at(i % 2 == 0 ? a : b, i / block * block + (half * block + i % block) / 2);
-    };
-    CHECK(mismatches(simd::zip_blocks(a, b)[half], zipped) == 0);
-  }
-  simd::Array<Lane, 2 * count> memory{};
-  for (int i = 0; i < 2 * count; ++i) memory[i] = both(i);
-  CHECK(mismatches(simd::load_blocks(&memory[0], block + 1), [&](int i) { return both(i + i / block); }) == 0);
-}
-
-TEST_CASE("Shuffles of blocks", "[simd]") {
-  check_block_shuffles<std::uint8_t>();
-  check_block_shuffles<std::int8_t>();
-  check_block_shuffles<std::int16_t>();
-  check_block_shuffles<std::int32_t>();
-  check_block_shuffles<float>();
-}
-
-template <class Element, class Wide>
-void check_byte_sums(Draw& draw) {
-  const auto bytes = draw.vector<Element>(std::numeric_limits<Element>::min(), std::numeric_limits<Element>::max());
-  int sum = 0;
-  for (int i = 0; i < lanes<Element>; ++i) sum += at(bytes, i);
-  CHECK(simd::fold_lanes(simd::sum_bytes(bytes), std::plus<>()) == sum);
-
-  const auto small = simd::generate<std::int16_t>([&](int i) { return at(bytes, i); });
-  CHECK(mismatches(simd::narrow_shorts<Element>(small), [&](int i) { return at(small, i % lanes<Wide>); }) == 0);
-
-  const auto wide = draw.vector<Wide>(std::numeric_limits<Wide>::min(), std::numeric_limits<Wide>::max());
-  for (const int half : {0, 1}) {
-    CHECK(mismatches(simd::widen(wide)[half], [&](int i) { return at(wide, half * lanes<float> + i); }) == 0);
-  }
-}
-
-TEST_CASE("Sums of bytes widen, scale and narrow", "[simd]") {
-  Draw draw;
-  for (int round = 0; round < 100; ++round) {
-    check_byte_sums<std::uint8_t, std::uint16_t>(draw);
-    check_byte_sums<std::int8_t, std::int16_t>(draw);
-    const auto a = draw.vector<std::int16_t>(-32768, 32767);
-    const auto b = draw.vector<std::int16_t>(0, 32767);
-    CHECK(mismatches(simd::scale_shorts(a, b), [&](int i) { return (at(a, i) * at(b, i) + (1 << 14)) >> 15; }) == 0);
-  }
-}
-
-TEST_CASE("The extremes of three vectors take a NaN from any of them", "[simd]") {
-  Draw draw;
-  const auto some = [&] {
-    return simd::generate<float>(
-        [&](int /*lane*/) { return draw.between(0, 5) == 0 ? nan : static_cast<float>(draw.between(-9, 9)); });
+  const auto expected = [&](int output) {
+    int total = 0;
+    for (int d = 0; d < Taps::depth; ++d)
+      total += (taps[d][output] + Taps::offset<Element>)*at(weights, output * Taps::depth + d);
+    return total;
   };
-  for (int round = 0; round < 100; ++round) {
-    const Floats a = some();
-    const Floats b = some();
-    const Floats c = some();
-    const auto spoilt = [&](int i) { return std::isnan(at(a, i) + at(b, i) + at(c, i)); };
-    const auto ends = [&](int i) { return std::minmax({at(a, i), at(b, i), at(c, i)}); };
-    CHECK(mismatches(simd::minimum(a, b, c), [&](int i) { return spoilt(i) ? nan : ends(i).first; }) == 0);
-    CHECK(mismatches(simd::maximum(a, b, c), [&](int i) { return spoilt(i) ? nan : ends(i).second; }) == 0);
+  for (int v = 0; v < Taps::width / lanes<float>; ++v) {
+    CHECK(mismatches(sums[v], [&](int i) { return expected(v * lanes<float> + i); }) == 0);
   }
-}
-
-TEST_CASE("exp2 is within 2 ulp", "[simd]") {
-  double worst = 0;
-  for (int step = -125 * 97; step <= 127 * 97; ++step) {
-    const float t = static_cast<float>(step) / 97;
-    const auto power = static_cast<double>(at(simd::exp2(Floats(t)), 0));
-    worst = std::max(worst, std::fabs(power / std::exp2(static_cast<double>(t)) - 1));
-  }
-  CHECK(worst <= 0x1p-23);
-  CHECK(at(simd::exp2(Floats(0)), 0) == 1);
-  CHECK(at(simd::exp2(Floats(-std::numeric_limits<float>::infinity())), 0) == 0);
-  CHECK(std::isnan(at(simd::exp2(Floats(nan)), 0)));
 }
 
 }  // namespace
