@@ -4,8 +4,7 @@ lathe_dependency(catch2)
 set(LATHE_TEST_OPERATORS "" CACHE STRING "Build the tests of these operators alone, such as pool2d;reduce")
 set(operators ${LATHE_TEST_OPERATORS})
 if(NOT operators)
-  set(operators conv2d depthwise_conv2d fully_connected pool2d reduce arg_reduce instance_norm elementwise softmax
-    convert fill_border im2col)
+  set(operators ${LATHE_OPERATORS})
 endif()
 
 # lathe_test_objects(NAME LEVEL SOURCES...): objects that use Catch2, optimised to LEVEL whatever the build's flags.
@@ -43,10 +42,11 @@ function(lathe_add_suite backend library)
     set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -O0)
   endif()
 
-  set(includes)
+  set(includes "#include \"backends/attach/transfer.hpp\"\n")
   set(attachments "    attach_transfer<${backend}>(result);\n")
   foreach(operator IN LISTS operators)
     string(APPEND includes "#include <${root}/${folder}/${operator}.hpp>\n")
+    string(APPEND includes "#include \"backends/attach/${operator}.hpp\"\n")
     string(APPEND attachments "    attach_${operator}<${backend}>(result);\n")
   endforeach()
   configure_file(backends/suite.cpp.in ${source} @ONLY)

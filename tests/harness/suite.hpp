@@ -16,8 +16,11 @@ namespace lathe {
 // Declared, not included: a change to one operator should not rebuild the tests of all.
 enum class Algorithm : std::uint8_t;
 struct ArgReduceParams;
+struct ChannelShuffleParams;
+struct ConcatenateParams;
 struct Conv2dParams;
 struct ConvertParams;
+struct DepthToSpaceParams;
 struct DepthwiseConv2dParams;
 struct DepthwiseIm2colParams;
 struct ElementwiseParams;
@@ -25,9 +28,14 @@ struct FillBorderParams;
 struct FullyConnectedParams;
 struct Im2colParams;
 struct InstanceNormParams;
+struct MatmulParams;
+struct PadParams;
 struct Pool2dParams;
 struct ReduceParams;
+struct ResizeParams;
 struct SoftmaxParams;
+struct SpaceToDepthParams;
+struct TransposedConv2dParams;
 
 namespace test {
 
@@ -85,6 +93,8 @@ struct Suite {
   Packed (*conv2d)(const Conv2dParams&, const Layer&) = nullptr;
   Packed (*depthwise_conv2d)(const DepthwiseConv2dParams&, const Layer&) = nullptr;
   Packed (*fully_connected)(const FullyConnectedParams&, const Layer&) = nullptr;
+  Packed (*transposed_conv2d)(const TransposedConv2dParams&, const Layer&) = nullptr;
+  Call (*matmul)(const MatmulParams&) = nullptr;
   Call (*instance_norm)(Format, const InstanceNormParams&, std::span<const float> gamma, std::span<const float> beta,
                         const LayerQuantization&) = nullptr;
   Call (*pool2d)(const Pool2dParams&) = nullptr;
@@ -94,6 +104,12 @@ struct Suite {
   Call (*softmax)(const SoftmaxParams&) = nullptr;
   Call (*convert)(const ConvertParams&) = nullptr;
   Call (*fill_border)(const FillBorderParams&) = nullptr;
+  Call (*pad)(const PadParams&) = nullptr;
+  Call (*resize)(const ResizeParams&) = nullptr;
+  Call (*concatenate)(const ConcatenateParams&) = nullptr;
+  Call (*depth_to_space)(const DepthToSpaceParams&) = nullptr;
+  Call (*space_to_depth)(const SpaceToDepthParams&) = nullptr;
+  Call (*channel_shuffle)(const ChannelShuffleParams&) = nullptr;
   Call (*im2col)(const Im2colParams&) = nullptr;
   Call (*depthwise_im2col)(const DepthwiseIm2colParams&) = nullptr;
   Call col2im{};

@@ -66,3 +66,7 @@ void arg_reduce(Backend& backend, const ArgReduceParams& params, const X& x, Ind
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_arg_reduce(T, L, B)                                                                 \
+  void lathe::detail::run_arg_reduce<T, L, B>(B&, const lathe::ArgReduceParams&, LATHE_DETAIL_IN(T, L, B), \
+                                              LATHE_DETAIL_OUT(lathe::S32, L, B))

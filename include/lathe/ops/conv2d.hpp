@@ -64,3 +64,6 @@ class Conv2d : public detail::Conv2dBase<T, Layout, Backend> {
 };
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_conv2d(T, L, B) \
+  class lathe::detail::Convolution<T, L, B, lathe::Conv2dParams, lathe::detail::Conv2dImpl<T, L, B>>

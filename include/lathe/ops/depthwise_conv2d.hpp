@@ -58,3 +58,6 @@ class DepthwiseConv2d : public detail::DepthwiseConv2dBase<T, Layout, Backend> {
 };
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_depthwise_conv2d(T, L, B) \
+  class lathe::detail::Convolution<T, L, B, lathe::DepthwiseConv2dParams, lathe::detail::DepthwiseConv2dImpl<T, L, B>>

@@ -97,3 +97,7 @@ void add(Backend& backend, const ElementwiseParams& params, const A& a, const B&
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_elementwise(T, L, B)                                                           \
+  void lathe::detail::run_add<T, L, B>(B&, const lathe::ElementwiseParams&, LATHE_DETAIL_IN(T, L, B), \
+                                       LATHE_DETAIL_IN(T, L, B), LATHE_DETAIL_OUT(T, L, B))

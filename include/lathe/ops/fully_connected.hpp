@@ -134,3 +134,5 @@ void FullyConnected<T, Layout, Backend>::run(Backend& backend, const detail::Vie
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_fully_connected(T, L, B) class lathe::FullyConnected<T, L, B>

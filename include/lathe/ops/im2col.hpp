@@ -147,3 +147,7 @@ void depthwise_im2col(Backend& backend, const DepthwiseIm2colParams& params, con
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_im2col(T, L, B)                                                                  \
+  void lathe::detail::run_im2col<T, L, B>(B&, const lathe::detail::Lowering&, LATHE_DETAIL_IN(T, L, B), \
+                                          LATHE_DETAIL_OUT(T, lathe::NHWC, B))

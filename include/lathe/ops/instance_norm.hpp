@@ -138,3 +138,5 @@ void InstanceNorm<T, Layout, Backend>::run(Backend& backend, const detail::ViewO
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_instance_norm(T, L, B) class lathe::InstanceNorm<T, L, B>

@@ -146,3 +146,8 @@ void pool2d(Backend& backend, const Pool2dParams& params, const X& x, Y&& y, Ind
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_pool2d(T, L, B)                                                              \
+  void lathe::detail::run_pool2d<T, L, B>(B&, const lathe::Pool2dParams&, LATHE_DETAIL_IN(T, L, B), \
+                                          LATHE_DETAIL_OUT(T, L, B),                                \
+                                          const std::optional<lathe::detail::ViewOn<lathe::S32, L, B>>&)

@@ -91,3 +91,7 @@ void reduce(Backend& backend, const ReduceParams& params, const X& x, Y&& y) {
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_reduce(T, U, L, B)                                                              \
+  void lathe::detail::run_reduce<T, U, L, B>(B&, const lathe::ReduceParams&, LATHE_DETAIL_IN(T, L, B), \
+                                             LATHE_DETAIL_OUT(U, L, B))

@@ -81,3 +81,7 @@ void softmax(Backend& backend, const SoftmaxParams& params, const X& x, Y&& y) {
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_softmax(T, L, B)                                                               \
+  void lathe::detail::run_softmax<T, L, B>(B&, const lathe::SoftmaxParams&, LATHE_DETAIL_IN(T, L, B), \
+                                           LATHE_DETAIL_OUT(T, L, B))
