@@ -13,12 +13,12 @@ namespace lathe {
 
 // o counts the output channels, i the input channels that one of them reads.
 
-/// LiteRT's convolutions and fully connected layers.
+/// LiteRT's convolutions, transposed ones too, and fully connected layers.
 struct Ohwi {
   std::int64_t o = 1, h = 1, w = 1, i = 1;
 };
 
-/// PyTorch and ONNX.
+/// PyTorch and ONNX, but for transposed convolutions.
 struct Oihw {
   std::int64_t o = 1, i = 1, h = 1, w = 1;
 };
@@ -28,12 +28,20 @@ struct Hwio {
   std::int64_t h = 1, w = 1, i = 1, o = 1;
 };
 
+/// PyTorch's and ONNX's transposed convolutions. The first four numbers are the shape of their tensor, so here `i`
+/// counts all the input channels, and `o` the output channels of one group.
+struct Iohw {
+  std::int64_t i = 1, o = 1, h = 1, w = 1;
+  std::int64_t groups = 1;
+};
+
 namespace detail {
 
-/// A filter's sizes and strides, from any of the three orders.
+/// A filter's sizes and strides, from any of the orders.
 struct FilterLayout {
   Ohwi size;
   Ohwi stride;
+  std::int64_t groups = 1;  ///< Where there are several, `size` is that of all of them stacked along `i`.
 
   // Products wrap: a filter that large is refused before its strides are used.
   static constexpr std::int64_t times(std::int64_t a, std::int64_t b, std::int64_t c = 1) {
@@ -46,6 +54,8 @@ struct FilterLayout {
       : size{s.o, s.h, s.w, s.i}, stride{times(s.i, s.h, s.w), s.w, 1, times(s.h, s.w)} {}
   constexpr FilterLayout(const Hwio& s)
       : size{s.o, s.h, s.w, s.i}, stride{1, times(s.w, s.i, s.o), times(s.i, s.o), s.o} {}
+  constexpr FilterLayout(const Iohw& s)
+      : size{s.o, s.h, s.w, s.i}, stride{times(s.h, s.w), s.w, 1, times(s.o, s.h, s.w)}, groups(s.groups) {}
 };
 
 }  // namespace detail
@@ -75,6 +85,7 @@ class Filter {
     requires std::same_as<W, QSYMM8>
       : data_(data.pointer), layout_(order), scales_(scales) {
     detail::Check check = check_size(data.capacity);
+    check.enforce();
     check.that(scales_.size() == 1 || std::ssize(scales_) == size().o, "scales must have 1 or ", size().o,
                " elements, got ", scales_.size());
     for (const float scale : scales_) check.scale("each channel", scale);
@@ -82,9 +93,16 @@ class Filter {
   }
 
   /// The sizes, whichever order the weights are in.
-  const Ohwi& size() const { return layout_.size; }
+  Ohwi size() const {
+    const auto [o, h, w, i] = layout_.size;
+    return {o * layout_.groups, h, w, i / layout_.groups};
+  }
 
   typename W::storage at(std::int64_t o, std::int64_t h, std::int64_t w, std::int64_t i) const {
+    if (layout_.groups > 1) {
+      i += o / layout_.size.o * size().i;
+      o %= layout_.size.o;
+    }
     return data_[o * layout_.stride.o + h * layout_.stride.h + w * layout_.stride.w + i * layout_.stride.i];
   }
 
@@ -99,10 +117,11 @@ class Filter {
  private:
   detail::Check check_size(std::int64_t capacity) const {
     detail::Check check("Filter");
-    const auto [o, h, w, i] = size();
+    const auto [o, h, w, i] = layout_.size;
     const Shape<NHWC> shape{o, h, w, i};
     if (check.within("o", o, 1) && check.within("h", h, 1) && check.within("w", w, 1) && check.within("i", i, 1) &&
-        check.sizes("the filter", shape)) {
+        check.within("groups", layout_.groups, 1) && check.sizes("the filter", shape)) {
+      check.that(i % layout_.groups == 0, "groups must divide the ", i, " input channels, got ", layout_.groups);
       // More weights than the sizes need nearly always means a wrong size. A pointer's capacity is unknown.
       check.that(shape.size() == capacity || capacity == std::numeric_limits<std::int64_t>::max(), "the sizes need ",
                  shape.size(), " weights, the memory holds ", capacity);

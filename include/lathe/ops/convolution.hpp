@@ -1,4 +1,4 @@
-// What `Conv2d` and `DepthwiseConv2d` have in common: all but their parameters and their kernels.
+// What `Conv2d`, `DepthwiseConv2d` and `TransposedConv2d` have in common: all but their parameters and their kernels.
 #pragma once
 
 #include <cstdint>
@@ -47,6 +47,8 @@ struct ConvSpec {
   Algorithm algorithm = Algorithm::automatic;
   Size2d expected_size = 0;
   Accumulation accumulation = Accumulation::full;
+  bool transposed = false;  ///< If so, a call's `Window` slides over the output.
+  Size2d output_padding = 0;
 
   bool depthwise() const { return groups == input_channels && groups > 1; }
 
@@ -74,10 +76,12 @@ struct ConvCall {
 
 inline Window resolve_window(Check& check, const ConvSpec& spec, const Shape<NHWC>& input) {
   check.that(input.c == spec.input_channels, "input must have ", spec.input_channels, " channels, got ", input.c);
-  return resolve_window(check, spec.window, input);
+  return spec.transposed ? resolve_transposed_window(check, spec.window, spec.output_padding, input)
+                         : resolve_window(check, spec.window, input);
 }
 
 inline Shape<NHWC> conv_output_shape(const ConvSpec& spec, const Window& window, std::int64_t batch) {
+  if (spec.transposed) return {batch, window.h.input, window.w.input, spec.output_channels};
   return {batch, window.h.output, window.w.output, spec.output_channels};
 }
 
@@ -97,6 +101,9 @@ inline Window check_conv_call(Check& check, const ConvSpec& spec, const Operand&
 
 template <class Params>
 inline constexpr std::string_view operator_name{};
+
+template <class Params>
+inline constexpr bool takes_residual = true;
 
 /// `Params` must have an `operator_name` and an overload of `make_conv_spec`. A back end's `Impl` has
 ///
@@ -136,7 +143,7 @@ class Convolution {
 
   Validation validate(const DescribedAs<T, Layout> auto& x, const DescribedAs<T, Layout> auto& residual,
                       const DescribedAs<T, Layout> auto& y) const
-    requires FloatType<T>
+    requires(FloatType<T> && takes_residual<Params>)
   {
     Check check(spec_.name);
     const Operand addend = describe(residual);
@@ -169,7 +176,7 @@ class Convolution {
   /// y = activation(filter * x + bias + residual). `residual` may be `y`.
   template <InputOf<T, Layout, Backend> X, InputOf<T, Layout, Backend> R, OutputOf<T, Layout, Backend> Y>
   void operator()(Backend& backend, const X& x, const R& residual, Y&& y) const
-    requires FloatType<T>
+    requires(FloatType<T> && takes_residual<Params>)
   {
     run(backend, x.const_view(), residual.const_view(), std::forward<Y>(y).view());
   }
@@ -183,8 +190,8 @@ class Convolution {
                                  std::span<const Bias<T>> bias, const LayerQuantization& quantization) {
     ConvSpec spec = make_conv_spec(check, params, filter.size(), TypeInfo::of<T>());
     spec.quantization = quantization;
-    spec.accumulation = params.accumulation;
-    check_accumulation(check, params.accumulation, TypeInfo::of<T>());
+    if constexpr (requires { params.accumulation; }) spec.accumulation = params.accumulation;
+    check_accumulation(check, spec.accumulation, TypeInfo::of<T>());
     const ScaleProduct rule = std::same_as<W, QASYMM8> ? ScaleProduct::rounded : ScaleProduct::exact;
     return {spec, read_weights<T>(check, filter, bias, params.activation, quantization, rule)};
   }

@@ -137,5 +137,27 @@ inline Window resolve_window(Check& check, const WindowParams& params, const Sha
   return check.ok() && check.sizes("output", {input.n, window.h.output, window.w.output, 1}) ? window : Window{};
 }
 
+/// The window of the convolution that a transposed one runs backwards: its `output` is the given input, and its `input`
+/// the result. That means nothing unless the check passes.
+inline Window resolve_transposed_window(Check& check, const WindowParams& params, const Size2d& output_padding,
+                                        const Shape<NHWC>& input) {
+  if (!check_window(check, params) || !check.sizes("input", input) ||
+      !check_positive(check, "the input's size", {input.h, input.w})) {
+    return {};
+  }
+  const auto resolve = [same = params.padding.mode == Padding::Mode::same](WindowAxis axis, std::int64_t extra) {
+    axis.input = same ? axis.output * axis.stride
+                      : (axis.output - 1) * axis.stride + axis.extent() - axis.before - axis.after + extra;
+    return same ? resolve_axis(axis, true, false) : axis;
+  };
+  const auto& [size, stride, padding, dilation, ceil_mode] = params;
+  const Window window{
+      resolve({0, input.h, size.h, stride.h, dilation.h, padding.top, padding.bottom}, output_padding.h),
+      resolve({0, input.w, size.w, stride.w, dilation.w, padding.left, padding.right}, output_padding.w)};
+  check.that(window.h.input >= 1 && window.w.input >= 1, "the padding leaves an output of ",
+             Size2d{window.h.input, window.w.input});
+  return check.ok() && check.sizes("output", {input.n, window.h.input, window.w.input, 1}) ? window : Window{};
+}
+
 }  // namespace detail
 }  // namespace lathe

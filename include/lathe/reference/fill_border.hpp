@@ -37,7 +37,7 @@ Definition definition(const FillBorderParams& params, const Image& image) {
   detail::require(validate(params, image));
   const detail::Range rows{params.widths.top, image.shape().h - params.widths.bottom};
   const detail::Range columns{params.widths.left, image.shape().w - params.widths.right};
-  const auto constant = detail::border_constant<detail::TypeOf<Image>>(params, image.quantization());
+  const auto constant = detail::border_constant<detail::TypeOf<Image>>(params.value, image.quantization());
   return detail::oracle::define(image, [=, mode = params.mode, view = image.const_view()](const Position& p) {
     return Expected{detail::oracle::widen(detail::oracle::bordered(mode, rows, columns, constant, view, p))};
   });

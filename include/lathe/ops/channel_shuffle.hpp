@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "lathe/ops/gather.hpp"
+
+namespace lathe {
+
+struct ChannelShuffleParams {
+  std::int64_t groups = 1;
+};
+
+namespace detail {
+
+inline Shape<NHWC> channel_shuffle_shape(Check& check, const ChannelShuffleParams& params, const Shape<NHWC>& input) {
+  if (check.sizes("input", input) && check.within("groups", params.groups, 1)) {
+    check.that(input.c % params.groups == 0, "groups must divide the input's ", input.c, " channels, got ",
+               params.groups);
+  }
+  return input;
+}
+
+inline Validation validate_channel_shuffle(const ChannelShuffleParams& params, const Operand& x, const Operand& y) {
+  Check check("channel_shuffle");
+  return validate_gather(check, x, y, channel_shuffle_shape(check, params, x.shape));
+}
+
+struct ChannelShuffleTerm {
+  std::int64_t groups, group_size;
+  Position strides;
+
+  std::int64_t operator()(Axis axis, std::int64_t i) const {
+    return (axis == Axis::c ? i % groups * group_size + i / groups : i) * strides[axis];
+  }
+};
+
+template <class T, class Layout, class Backend>
+void run_channel_shuffle(Backend& backend, const ChannelShuffleParams& params,
+                         const ViewOn<const T, Layout, Backend>& x, const ViewOn<T, Layout, Backend>& y) {
+  require(validate_channel_shuffle(params, describe(x), describe(y)));
+  const ChannelShuffleTerm term{params.groups, x.shape().c / params.groups, strides_of(x)};
+  if (!y.empty()) GatherImpl<T, Layout, Backend>::run(backend, {"channel_shuffle", &term}, x, y);
+}
+
+}  // namespace detail
+
+template <LayoutType Layout>
+Shape<Layout> output_shape(const ChannelShuffleParams& params, const Shape<Layout>& input) {
+  return detail::checked_shape("channel_shuffle", detail::channel_shuffle_shape, params, input);
+}
+
+template <detail::Described X, detail::DescribedLike<X> Y>
+Validation validate(const ChannelShuffleParams& params, const X& x, const Y& y) {
+  return detail::validate_channel_shuffle(params, detail::describe(x), detail::describe(y));
+}
+
+/// Deals the channels out: channel `k` of group `g` becomes channel `k * groups + g`.
+template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
+void channel_shuffle(Backend& backend, const ChannelShuffleParams& params, const X& x, Y&& y) {
+  detail::run_channel_shuffle<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
+                                                                      std::forward<Y>(y).view());
+}
+
+}  // namespace lathe

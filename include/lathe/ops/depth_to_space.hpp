@@ -1,0 +1,151 @@
+// Channels to square blocks of pixels, and back.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "lathe/ops/gather.hpp"
+
+namespace lathe {
+
+/// Where the deep tensor keeps the channel `c` of the cell (y, x) of a block, for a shallow tensor of C channels.
+enum class BlockOrder : std::uint8_t {
+  dcr,  ///< (y * block + x) * C + c: LiteRT, and ONNX's default.
+  crd,  ///< (c * block + y) * block + x: PyTorch's pixel shuffle.
+};
+
+struct DepthToSpaceParams {
+  std::int64_t block = 2;
+  BlockOrder order = BlockOrder::dcr;
+};
+
+struct SpaceToDepthParams {
+  std::int64_t block = 2;
+  BlockOrder order = BlockOrder::dcr;
+};
+
+namespace detail {
+
+/// The limit keeps a size times the block's area within 64 bits.
+inline bool check_block(Check& check, std::int64_t block, BlockOrder order, const Shape<NHWC>& input) {
+  return check.within("block", block, 1, 256) && check.enumerator("order", order, BlockOrder::crd) &&
+         check.sizes("input", input);
+}
+
+inline Shape<NHWC> depth_to_space_shape(Check& check, const DepthToSpaceParams& params, const Shape<NHWC>& input) {
+  const std::int64_t block = params.block;
+  if (!check_block(check, block, params.order, input)) return {};
+  check.that(input.c % (block * block) == 0, "the input's channels must be a multiple of ", block * block, ", got ",
+             input.c);
+  return {input.n, input.h * block, input.w * block, input.c / (block * block)};
+}
+
+inline Shape<NHWC> space_to_depth_shape(Check& check, const SpaceToDepthParams& params, const Shape<NHWC>& input) {
+  const std::int64_t block = params.block;
+  if (!check_block(check, block, params.order, input)) return {};
+  check.that(input.h % block == 0 && input.w % block == 0, "the input's height and width must be multiples of ", block,
+             ", got ", Size2d{input.h, input.w});
+  return {input.n, input.h / block, input.w / block, input.c * block * block};
+}
+
+inline Validation validate_depth_to_space(const DepthToSpaceParams& params, const Operand& x, const Operand& y) {
+  Check check("depth_to_space");
+  return validate_gather(check, x, y, depth_to_space_shape(check, params, x.shape));
+}
+
+inline Validation validate_space_to_depth(const SpaceToDepthParams& params, const Operand& x, const Operand& y) {
+  Check check("space_to_depth");
+  return validate_gather(check, x, y, space_to_depth_shape(check, params, x.shape));
+}
+
+struct DepthToSpaceTerm {
+  DepthToSpaceParams params;
+  std::int64_t channels;  ///< Of the output.
+  Position strides;
+
+  std::int64_t operator()(Axis axis, std::int64_t i) const {
+    const auto [block, order] = params;
+    if (axis == Axis::n) return i * strides.n;
+    if (axis == Axis::c) return i * (order == BlockOrder::dcr ? 1 : block * block) * strides.c;
+    const std::int64_t cell = i % block * (axis == Axis::h ? block : 1);
+    return i / block * strides[axis] + cell * (order == BlockOrder::dcr ? channels : 1) * strides.c;
+  }
+};
+
+struct SpaceToDepthTerm {
+  SpaceToDepthParams params;
+  std::int64_t channels;  ///< Of the input.
+  Position strides;
+
+  std::int64_t operator()(Axis axis, std::int64_t i) const {
+    const auto [block, order] = params;
+    if (axis != Axis::c) return i * (axis == Axis::n ? 1 : block) * strides[axis];
+    const std::int64_t cell = order == BlockOrder::dcr ? i / channels : i % (block * block);
+    const std::int64_t channel = order == BlockOrder::dcr ? i % channels : i / (block * block);
+    return cell / block * strides.h + cell % block * strides.w + channel * strides.c;
+  }
+};
+
+/// Both directions are members of one class, so that one line instantiates them.
+template <class T, class Layout, class Backend>
+struct Blocks {
+  using Input = ViewOn<const T, Layout, Backend>;
+  using Output = ViewOn<T, Layout, Backend>;
+
+  static void run(Backend& backend, const DepthToSpaceParams& params, const Input& x, const Output& y);
+  static void run(Backend& backend, const SpaceToDepthParams& params, const Input& x, const Output& y);
+};
+
+template <class T, class Layout, class Backend>
+void Blocks<T, Layout, Backend>::run(Backend& backend, const DepthToSpaceParams& params, const Input& x,
+                                     const Output& y) {
+  require(validate_depth_to_space(params, describe(x), describe(y)));
+  const DepthToSpaceTerm term{params, y.shape().c, strides_of(x)};
+  if (!y.empty()) GatherImpl<T, Layout, Backend>::run(backend, {"depth_to_space", &term}, x, y);
+}
+
+template <class T, class Layout, class Backend>
+void Blocks<T, Layout, Backend>::run(Backend& backend, const SpaceToDepthParams& params, const Input& x,
+                                     const Output& y) {
+  require(validate_space_to_depth(params, describe(x), describe(y)));
+  const SpaceToDepthTerm term{params, x.shape().c, strides_of(x)};
+  if (!y.empty()) GatherImpl<T, Layout, Backend>::run(backend, {"space_to_depth", &term}, x, y);
+}
+
+}  // namespace detail
+
+template <LayoutType Layout>
+Shape<Layout> output_shape(const DepthToSpaceParams& params, const Shape<Layout>& input) {
+  return detail::checked_shape("depth_to_space", detail::depth_to_space_shape, params, input);
+}
+
+template <detail::Described X, detail::DescribedLike<X> Y>
+Validation validate(const DepthToSpaceParams& params, const X& x, const Y& y) {
+  return detail::validate_depth_to_space(params, detail::describe(x), detail::describe(y));
+}
+
+/// Spreads the channels of each pixel over a block of pixels.
+template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
+void depth_to_space(Backend& backend, const DepthToSpaceParams& params, const X& x, Y&& y) {
+  detail::Blocks<detail::TypeOf<X>, detail::LayoutOf<X>, Backend>::run(backend, params, x.const_view(),
+                                                                       std::forward<Y>(y).view());
+}
+
+template <LayoutType Layout>
+Shape<Layout> output_shape(const SpaceToDepthParams& params, const Shape<Layout>& input) {
+  return detail::checked_shape("space_to_depth", detail::space_to_depth_shape, params, input);
+}
+
+template <detail::Described X, detail::DescribedLike<X> Y>
+Validation validate(const SpaceToDepthParams& params, const X& x, const Y& y) {
+  return detail::validate_space_to_depth(params, detail::describe(x), detail::describe(y));
+}
+
+/// Stacks each block of pixels in the channels of one. It undoes `depth_to_space`.
+template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
+void space_to_depth(Backend& backend, const SpaceToDepthParams& params, const X& x, Y&& y) {
+  detail::Blocks<detail::TypeOf<X>, detail::LayoutOf<X>, Backend>::run(backend, params, x.const_view(),
+                                                                       std::forward<Y>(y).view());
+}
+
+}  // namespace lathe

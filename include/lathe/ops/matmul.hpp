@@ -1,0 +1,115 @@
+// Products of matrices, which are the two innermost axes in either layout. The outer two broadcast.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#include "lathe/core/concepts.hpp"
+#include "lathe/ops/weights.hpp"
+
+namespace lathe {
+
+struct MatmulParams {
+  bool transpose_a = false;  ///< Whether `a` is stored as K x M.
+  bool transpose_b = false;  ///< Whether `b` is stored as N x K.
+};
+
+namespace detail {
+
+/// The longest 8-bit sum that cannot overflow 32 bits.
+inline constexpr std::int64_t max_quantized_depth = stored_range<S32>.upper / (255 * 255);
+
+inline Shape<NHWC> matmul_shape(Check& check, const MatmulParams& params, Shape<NHWC> a, Shape<NHWC> b,
+                                const std::array<Axis, 4>& order) {
+  const auto [outer, inner, rows, columns] = order;
+  if (!check.sizes("a", a, order) || !check.sizes("b", b, order)) return {};
+  if (params.transpose_a) std::swap(a[rows], a[columns]);
+  if (params.transpose_b) std::swap(b[rows], b[columns]);
+  check.that(a[columns] == b[rows], "a must have as many columns as b has rows, after any transposes, got ",
+             Size2d{a[rows], a[columns]}, " and ", Size2d{b[rows], b[columns]});
+  Shape<NHWC> shape = a;
+  shape[columns] = b[columns];
+  for (const Axis axis : {outer, inner}) {
+    check.that(a[axis] == b[axis] || a[axis] == 1 || b[axis] == 1, "along ", name_of(axis),
+               " a and b must have one size, or the size 1, got ", a[axis], " and ", b[axis]);
+    shape[axis] = a[axis] == 1 ? b[axis] : a[axis];
+  }
+  check.sizes("output", shape, order);
+  return shape;
+}
+
+inline Validation validate_matmul(const MatmulParams& params, const Operand& a, const Operand& b, const Operand& y) {
+  Check check("matmul");
+  check.input("a", a);
+  check.input("b", b);
+  check.output("output", y, matmul_shape(check, params, a.shape, b.shape, y.order));
+  const std::int64_t depth = a.shape[a.order[params.transpose_a ? 2 : 3]];
+  check.within("the length of the sums", depth, 1, y.type.quantized ? max_quantized_depth : max_elements);
+  check.disjoint("output", y, "a", a);
+  check.disjoint("output", y, "b", b);
+  return check.result();
+}
+
+/// A view as a stack of matrices, with rows along w and columns along c. An outer axis of size 1 has the stride 0.
+template <class T, class Layout, class Memory>
+View<T, NHWC, Memory> as_matrices(const View<T, Layout, Memory>& view) {
+  const auto size = [&](std::size_t i) { return view.shape()[Layout::order[i]]; };
+  const auto stride = [&](std::size_t i) { return i < 2 && size(i) == 1 ? 0 : view.strides()[Layout::order[i]]; };
+  return {Unchecked{},
+          view.data(),
+          {size(0), size(1), size(2), size(3)},
+          {stride(0), stride(1), stride(2)},
+          view.quantization()};
+}
+
+/// One call's checked arguments, as `as_matrices` gives them. The output is not empty.
+template <class T, class Memory>
+struct MatmulCall {
+  MatmulParams params;
+  View<const T, NHWC, Memory> a, b;
+  View<T, NHWC, Memory> y;
+
+  std::int64_t depth() const { return params.transpose_a ? a.shape().w : a.shape().c; }
+};
+
+/// LiteRT's: the product of the inputs' scales is rounded to float.
+inline Multiplier matmul_multiplier(const Quantization& a, const Quantization& b, const Quantization& y) {
+  return layer_multiplier({a, y}, b.scale, ScaleProduct::rounded);
+}
+
+///     static void run(Backend&, const MatmulCall<T, Memory>&);
+template <class T, class Backend>
+struct MatmulImpl : MissingInclude<Backend> {};
+
+template <class T, class Layout, class Backend>
+void run_matmul(Backend& backend, const MatmulParams& params, const ViewOn<const T, Layout, Backend>& a,
+                const ViewOn<const T, Layout, Backend>& b, const ViewOn<T, Layout, Backend>& y) {
+  require(validate_matmul(params, describe(a), describe(b), describe(y)));
+  if (!y.empty()) MatmulImpl<T, Backend>::run(backend, {params, as_matrices(a), as_matrices(b), as_matrices(y)});
+}
+
+}  // namespace detail
+
+template <LayoutType Layout>
+Shape<Layout> output_shape(const MatmulParams& params, const Shape<Layout>& a, const Shape<Layout>& b) {
+  detail::Check check("matmul");
+  const Shape<NHWC> shape = detail::matmul_shape(check, params, to_layout<NHWC>(a), to_layout<NHWC>(b), Layout::order);
+  check.enforce();
+  return to_layout<Layout>(shape);
+}
+
+template <detail::Described A, detail::DescribedLike<A> B, detail::DescribedLike<A> Y>
+Validation validate(const MatmulParams& params, const A& a, const B& b, const Y& y) {
+  return detail::validate_matmul(params, detail::describe(a), detail::describe(b), detail::describe(y));
+}
+
+/// y = a b. Each of the three may have its own quantisation. If `b` is constant, `FullyConnected` packs it once.
+template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+void matmul(Backend& backend, const MatmulParams& params, const A& a, const B& b, Y&& y) {
+  detail::run_matmul<detail::TypeOf<A>, detail::LayoutOf<A>>(backend, params, a.const_view(), b.const_view(),
+                                                             std::forward<Y>(y).view());
+}
+
+}  // namespace lathe

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "lathe/ops/border.hpp"
+#include "lathe/ops/gather.hpp"
+
+namespace lathe {
+
+struct PadParams {
+  Border mode = Border::constant;
+  /// The cells that each axis gains at its start and at its end: `{.h = 1, .w = 1}`.
+  Position before{}, after{};
+  /// For `Border::constant`.
+  BorderValue value{};
+};
+
+namespace detail {
+
+inline Shape<NHWC> pad_shape(Check& check, const PadParams& params, const Shape<NHWC>& input) {
+  if (!check.sizes("input", input)) return {};
+  Shape<NHWC> shape = input;
+  for (const Axis axis : NHWC::order) {
+    if (!check.within("before", params.before[axis], 0) || !check.within("after", params.after[axis], 0)) return {};
+    shape[axis] += params.before[axis] + params.after[axis];
+    check.that(params.mode == Border::constant || input[axis] > 0 || shape[axis] == 0, "the input is empty along ",
+               name_of(axis), ", which only a constant can pad");
+  }
+  check.sizes("output", shape);
+  return shape;
+}
+
+inline Validation validate_pad(const PadParams& params, const Operand& x, const Operand& y) {
+  Check check("pad");
+  check_border(check, params.mode, params.value, x.type);
+  return validate_gather(check, x, y, pad_shape(check, params, x.shape));
+}
+
+struct PadTerm {
+  Border mode;
+  Position before;
+  Shape<NHWC> input;
+  Position strides;
+
+  std::int64_t operator()(Axis axis, std::int64_t i) const {
+    const Range interior{0, input[axis]};
+    const std::int64_t cell = i - before[axis];
+    if (interior.contains(cell)) return cell * strides[axis];
+    return mode == Border::constant ? Gather::outside : border_source(mode, interior, cell) * strides[axis];
+  }
+};
+
+template <class T, class Layout, class Backend>
+void run_pad(Backend& backend, const PadParams& params, const ViewOn<const T, Layout, Backend>& x,
+             const ViewOn<T, Layout, Backend>& y) {
+  require(validate_pad(params, describe(x), describe(y)));
+  if (y.empty()) return;
+  const PadTerm term{params.mode, params.before, to_layout<NHWC>(x.shape()), strides_of(x)};
+  GatherImpl<T, Layout, Backend>::run(backend, {"pad", &term, border_constant<T>(params.value, y.quantization())}, x,
+                                      y);
+}
+
+}  // namespace detail
+
+template <LayoutType Layout>
+Shape<Layout> output_shape(const PadParams& params, const Shape<Layout>& input) {
+  return detail::checked_shape("pad", detail::pad_shape, params, input);
+}
+
+template <detail::Described X, detail::DescribedLike<X> Y>
+Validation validate(const PadParams& params, const X& x, const Y& y) {
+  return detail::validate_pad(params, detail::describe(x), detail::describe(y));
+}
+
+/// Copies `x` into the middle of `y`, and fills the rest.
+template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
+void pad(Backend& backend, const PadParams& params, const X& x, Y&& y) {
+  detail::run_pad<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(), std::forward<Y>(y).view());
+}
+
+}  // namespace lathe
