@@ -33,6 +33,7 @@ inline Validation validate_elementwise(const ElementwiseParams& params, const Op
                                        const Operand& y) {
   Check check("add");
   check_activation(check, params.activation);
+  check.that(params.activation.is_clamp(), "the activation must be a clamp, got ", params.activation.name());
   check.input("the first input", a);
   check.input("the second input", b);
   check.output("output", y, broadcast_shape(check, a.shape, b.shape));

@@ -36,6 +36,7 @@ inline Validation validate_instance_norm(const TypeInfo& type, const InstanceNor
   check.that(is_finite(params.epsilon) && params.epsilon >= std::numeric_limits<float>::min(),
              "epsilon must be positive, finite and normal, got ", params.epsilon);
   check_activation(check, params.activation);
+  check.that(params.activation.is_clamp(), "the activation must be a clamp, got ", params.activation.name());
   check.that(gamma.size() <= 1 || beta.size() <= 1 || gamma.size() == beta.size(), "beta must have 0, 1 or ",
              gamma.size(), " elements as gamma does, got ", beta.size());
   check.that(std::ranges::all_of(gamma, is_finite) && std::ranges::all_of(beta, is_finite),

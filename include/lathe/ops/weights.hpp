@@ -22,6 +22,7 @@ struct Weights {
   std::vector<Value> values;  ///< In the order o, h, w, i.
   std::vector<Bias<T>> bias;  ///< One for each output channel; zeros if the layer has none.
   Bounds<Bias<T>> clamp;      ///< Real bounds for floats, stored ones for 8-bit types.
+  Activation activation;      ///< If it is not a clamp, the type is a float and `clamp` is infinite.
 
   // 8-bit types alone.
   LayerQuantization quantization;
@@ -82,10 +83,12 @@ Weights<T> read_weights(Check& check, const Filter<W>& filter, std::span<const B
              bias.size());
   check.quantization("input", TypeInfo::of<T>(), quantization.input);
   check.quantization("output", TypeInfo::of<T>(), quantization.output);
-  if (!check_activation(check, activation)) return {};
+  check.that(QuantizedType<T> || activation.is_clamp(), "the activation must be a clamp, got ", activation.name());
+  if (!check_fused_activation(check, activation, TypeInfo::of<T>())) return {};
 
   Weights<T> weights;
   weights.size = size;
+  weights.activation = activation;
   weights.bias.assign(bias.begin(), bias.end());
   weights.bias.resize(static_cast<std::size_t>(size.o));
   weights.values.resize(static_cast<std::size_t>(size.o * weights.depth()));

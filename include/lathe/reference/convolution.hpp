@@ -42,7 +42,7 @@ class DotProduct {
       const double growth = (2 * std::sqrt(terms) + 8) * magnitude_;
       // Among F16's denormals, each addition may be off by half of the smallest.
       const double bound = accumulation == Accumulation::half ? growth * 0x1p-11 + terms * 0x1p-25 : growth * u;
-      return roughly<T>(sum_, bound, real_bounds(weights_->clamp));
+      return roughly<T>(sum_, bound, weights_->activation);
     } else {
       return stored(rescale(static_cast<std::int32_t>(sum_), weights_->multipliers[channel_]),
                     weights_->quantization.output, weights_->clamp);

@@ -124,26 +124,40 @@ void fill(const View<T, Layout>& y, const Element& element) {
 /// Propagates NaN.
 inline double clamp(double value, Bounds<double> bounds) { return std::clamp(value, bounds.lower, bounds.upper); }
 
-inline Bounds<double> real_bounds(Bounds<float> bounds) { return {widen(bounds.lower), widen(bounds.upper)}; }
-inline Bounds<double> real_bounds(const Activation& a) { return real_bounds(Bounds<float>{a.lower(), a.upper()}); }
-
 /// A result that every back end rounds to the same stored number.
 template <class T>
 Expected exactly(double value) {
   return {widen(narrow<typename T::storage>(value))};
 }
 
-/// A float result that F32 arithmetic may miss by `bound`, and that is then clamped and rounded.
+/// Whether an activation starts with a product by a parameter, which may be rounded.
+inline bool scales_input(const Activation& activation) {
+  using enum Activation::Kind;
+  const Activation::Kind kind = activation.kind();
+  return ((kind == linear || kind == hard_sigmoid) && activation.alpha() != 1) ||
+         ((kind == tanh || kind == swish) && activation.beta() != 1);
+}
+
+/// A float result that F32 arithmetic may miss by `bound`, and that is then activated and rounded.
 template <FloatType T>
-Expected roughly(double unclamped, double bound, Bounds<double> limits = {-infinity, infinity}) {
-  const double value = clamp(unclamped, limits);
+Expected roughly(double unclamped, double bound, const Activation& activation = {}) {
+  const double value = evaluate(activation, unclamped);
+  double error = 0;
+  if (scales_input(activation)) bound += u * std::fabs(unclamped);
+  // A far-off sum is clamped to the very same bound by every back end.
+  if (std::isfinite(unclamped) && bound > 0) {
+    for (const double end : {evaluate(activation, unclamped - bound), evaluate(activation, unclamped + bound)}) {
+      if (std::isnan(end) != std::isnan(value)) return {value, infinity, unclamped};  // A root of about 0.
+      error = std::max(error, std::fabs(end - value));
+    }
+  }
   if (!std::isfinite(value)) return {value, 0, unclamped};
-  // An infinite or a far-off sum is clamped to the very same bound by every back end.
-  const double error = std::isfinite(unclamped) ? std::max(clamp(unclamped + bound, limits) - value,
-                                                           value - clamp(unclamped - bound, limits))
-                                                : 0;
+  // A function's own bound includes its rounding to F32.
+  const bool rounds = activation.is_clamp() || std::same_as<T, F16>;
+  if (!activation.is_clamp()) error += std::max(4 * spacing<float>(std::fabs(value) + error), 2e-7);
+  if (rounds) error += spacing<typename T::storage>(std::fabs(value) + error) / 2;
   const double flushed_denormal = widen(std::numeric_limits<float>::min());
-  return {value, error + spacing<typename T::storage>(std::fabs(value) + error) / 2 + flushed_denormal, unclamped};
+  return {value, error + flushed_denormal, unclamped};
 }
 
 /// An 8-bit result from its steps above the zero point.

@@ -22,7 +22,7 @@ template <FloatType T, class Layout>
 auto addition(const ElementwiseParams& params, const View<const T, Layout>& a, const View<const T, Layout>& b,
               const Quantization& /*output*/) {
   return [=](const Position& p) {
-    return exactly<T>(clamp(widen(broadcast(a, p)) + widen(broadcast(b, p)), real_bounds(params.activation)));
+    return exactly<T>(evaluate(params.activation, widen(broadcast(a, p)) + widen(broadcast(b, p))));
   };
 }
 

@@ -44,7 +44,7 @@ class Normalization {
       return {clamp(value / widen(output.scale) + output.zero_point, {widen(lower), widen(upper)}), 1};
     } else {
       const double bound = std::fabs(gamma) * (1 + std::fabs(t)) * (1e-5 + 4 * u * std::fabs(mean) / deviation);
-      return roughly<T>(value, bound, real_bounds(layer_.params.activation));
+      return roughly<T>(value, bound, layer_.params.activation);
     }
   }
 
