@@ -13,3 +13,5 @@ if(TARGET lathe::opencl)
   add_test(NAME example.shared_buffer COMMAND shared_buffer)
   set_tests_properties(example.shared_buffer PROPERTIES PASS_REGULAR_EXPRESSION "^5 7 13 15 \n$" LABELS opencl)
 endif()
+
+add_subdirectory(classify)

@@ -1,0 +1,87 @@
+// Prints a photo's five likeliest ImageNet classes. The build defines the four CLASSIFY_ macros.
+#include CLASSIFY_HEADER
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <fstream>
+#include <iostream>
+#include <lathe/reference/softmax.hpp>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "photo.hpp"
+#include "resnet18.hpp"
+
+namespace {
+
+using Backend = lathe::CLASSIFY_BACKEND;
+using Network = ResNet18<lathe::CLASSIFY_TYPE, lathe::CLASSIFY_LAYOUT, Backend>;
+
+struct Options {
+  std::string photo, weights, labels;
+  int runs = 1;
+  bool logits = false;
+};
+
+std::vector<std::string> read_labels(const std::string& path) {
+  if (path.empty()) return std::vector<std::string>(Network::classes);
+  std::vector<std::string> labels;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) labels.push_back(line);
+  if (labels.size() != Network::classes) throw std::runtime_error(path + ": expected 1000 names, one a line");
+  return labels;
+}
+
+void print_top_five(std::vector<float> scores, const std::vector<std::string>& labels) {
+  lathe::Reference host;
+  const lathe::View<lathe::F32, lathe::NHWC> view(scores, {.c = Network::classes});
+  softmax(host, {}, view, view);
+  for (int rank = 0; rank < 5; ++rank) {
+    const auto best = static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin());
+    std::printf("%5.1f%%  %3zu  %s\n", 100 * static_cast<double>(scores[best]), best, labels[best].c_str());
+    scores[best] = -1;
+  }
+}
+
+void classify(const Options& options) {
+  const std::vector<float> photo = load_photo(options.photo, Network::side);
+  const std::vector<std::string> labels = read_labels(options.labels);
+  Checkpoint checkpoint(options.weights);
+  Backend backend;
+  Network network(backend, checkpoint);
+
+  std::vector<float> logits(Network::classes);
+  auto fastest = std::chrono::duration<double, std::milli>::max();
+  for (int run = 0; run < options.runs; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    network(photo, logits);
+    fastest = std::min<decltype(fastest)>(fastest, std::chrono::steady_clock::now() - start);
+  }
+
+  if (options.logits) {
+    for (const float logit : logits) std::printf("%.9g\n", static_cast<double>(logit));
+  } else {
+    print_top_five(logits, labels);
+  }
+  std::printf("%.2f ms\n", fastest.count());
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  Options options;
+  CLI::App app("Prints a photo's five likeliest ImageNet classes, by ResNet-18.", "classify");
+  app.add_option("PHOTO", options.photo, "A PNG, JPEG, BMP or PNM file")->required();
+  app.add_option("--weights", options.weights, "ResNet-18's model.safetensors")->required();
+  app.add_option("--labels", options.labels, "The classes' names, one a line");
+  app.add_option("--runs", options.runs, "Report the fastest of so many runs")->check(CLI::Range(1, 1'000'000));
+  app.add_flag("--logits", options.logits, "Print every logit in place of the classes");
+  CLI11_PARSE(app, argc, argv);
+  classify(options);
+} catch (const std::exception& error) {
+  std::cerr << "classify: " << error.what() << '\n';
+  return 1;
+}
