@@ -101,6 +101,7 @@ typedef struct {
 } Window;
 
 INLINE index_t first_cell(Axis axis, index_t out) { return out * axis.stride - axis.before; }
+INLINE index_t cell_under(Axis axis, index_t out, index_t tap) { return first_cell(axis, out) + tap * axis.dilation; }
 INLINE bool is_real(Axis axis, index_t cell) { return (uindex_t)cell < (uindex_t)axis.input; }
 
 INLINE bool is_real_cell(Window window, index_t h, index_t w) {
@@ -108,6 +109,24 @@ INLINE bool is_real_cell(Window window, index_t h, index_t w) {
   const bool column = is_real(window.w, w);
   return row & column;  // Without a branch.
 }
+
+// The taps [begin, end) of one output's window that fall on the cells [lower, upper).
+typedef struct {
+  index_t begin, end;
+} Taps;
+
+INLINE Taps taps_within(Axis axis, index_t out, index_t lower, index_t upper) {
+  const index_t first = first_cell(axis, out);
+  Taps taps = {max(lower - first, (index_t)0), max(upper - first, (index_t)0)};
+  if (axis.dilation > 1) {
+    taps.begin = CEIL_DIV(taps.begin, axis.dilation);
+    taps.end = CEIL_DIV(taps.end, axis.dilation);
+  }
+  taps.end = min(taps.end, axis.size);
+  return taps;
+}
+
+INLINE Taps real_taps(Axis axis, index_t out) { return taps_within(axis, out, 0, axis.input); }
 
 // ---- Packets: up to 16 bytes that move with one instruction
 

@@ -11,10 +11,11 @@
 //   LOAD_PIXELS    the pixels, for a 1x1 window on contiguous planes.
 //   CHANNELS_LAST  Whether the channels are the input's innermost axis. STORE_LAST says so of the output.
 //   STORE          4 if the output takes vectors along its innermost axis, else 1.
+//   EVEN           With the channels last, all of the output's pixels are evenly spaced.
 
 #include "common.h"
+#include "epilogue.h"
 #include "products.h"
-#include "rescale.h"
 
 #define DIRECT 0
 #define TILED 1
@@ -31,14 +32,18 @@ typedef struct {
   index_t inputs, outputs;  // The channels of one group.
   index_t chunks;           // In one sum.
   index_t packed_chunks, packed_outputs;
-  index_t weight_zero;  // 8-bit weights are signed bytes, with this zero point.
+  index_t weight_zero;                       // 8-bit weights are signed bytes, with this zero point.
+  index_t first_channel;                     // Where the layer's `Channel`s start in their buffer.
+  index_t x_group, residual_group, y_group;  // From one group to the next.
 } Layer;
 
+// The images start at the group.
 typedef struct {
   Layer layer;
+  index_t group;
   global const element_t* weights;
   global const Channel* channels;
-  Clamp bounds;
+  Activation activation;
   global const element_t* x;
   Image x_image;
   Coding x_coding;
@@ -70,12 +75,33 @@ typedef struct {
 } Origin;
 
 // Pixels past the end repeat the last ones, so that no load needs to ask.
-INLINE Origin find_origin(const Call* call, index_t group, index_t pixel) {
+INLINE Origin find_origin(const Call* call, index_t pixel) {
   const Pixel p = find_pixel(call, min(pixel, call->layer.pixels - LOAD_PIXELS));
   const index_t h = first_cell(call->layer.window.h, p.h);
   const index_t w = first_cell(call->layer.window.w, p.w);
-  const Origin origin = {settled(image_at(call->x_image, p.n, h, w, group * call->layer.inputs)), h, w};
+  const Origin origin = {settled(image_at(call->x_image, p.n, h, w, 0)), h, w};
   return origin;
+}
+
+// The chunks [begin, end) of a sum.
+typedef struct {
+  index_t begin, end;
+} Chunks;
+
+// Those that matter to `count` pixels, from a multiple of STEP. Rows of taps that lie in the padding for all of them
+// add nothing in floats. In 8 bits the bias counts on the padding's zero points.
+INLINE Chunks find_chunks(const Call* call, index_t pixel, int count) {
+  const Layer* const layer = &call->layer;
+  Chunks chunks = {0, layer->chunks};
+  if (POINTWISE || ELEMENT == Q8) return chunks;
+  if (max(layer->window.h.before, layer->window.h.after) < quotient(count - 1, layer->width) + 1) return chunks;
+  const Pixel first = find_pixel(call, pixel);
+  const Pixel last = find_pixel(call, min(pixel + count, layer->pixels) - 1);
+  if (first.n != last.n) return chunks;
+  const index_t row = layer->taps.value * layer->runs.value * RUN;
+  chunks.begin = min(real_taps(layer->window.h, last.h).begin, layer->window.h.size - 1) * row / (DEPTH * STEP) * STEP;
+  chunks.end = CEIL_DIV(real_taps(layer->window.h, first.h).end * row, DEPTH);
+  return chunks;
 }
 
 // One chunk of LOAD_PIXELS pixels, as it was loaded. Nothing waits for the loads until `assemble`.
@@ -149,10 +175,10 @@ INLINE Block empty_block(void) {
   return block;
 }
 
-// With STORE 4 and the channels last, all pixels are evenly spaced; with the channels first, those of a plane are.
+// With STORE 4 and the channels first, the pixels of a plane follow one another.
 INLINE index_t output_offset(const Call* call, Image image, index_t pixel, index_t channel) {
-  if (STORE == 4 && STORE_LAST) return image.offset + pixel * image.w + channel;
-  if (STORE == 4) {
+  if (EVEN) return image.offset + pixel * image.w + channel;
+  if (STORE == 4 && !STORE_LAST) {
     const index_t n = quotient(pixel, call->layer.plane);
     return image.offset + n * image.n + (pixel - n * call->layer.plane.value) + channel * image.c;
   }
@@ -162,31 +188,35 @@ INLINE index_t output_offset(const Call* call, Image image, index_t pixel, index
 
 // The four channels of a block.
 typedef struct {
-  index_t first;  // Among the output's channels.
+  index_t first;  // Among the group's channels.
   index_t count;  // How many exist, if under four.
   Channel endings[4];
 } Quad;
 
-INLINE Quad find_quad(const Call* call, index_t group, index_t channel) {
+INLINE Quad find_quad(const Call* call, index_t channel) {
   const Layer* const layer = &call->layer;
   Quad quad;
-  quad.first = group * layer->outputs + channel;
+  quad.first = channel;
   quad.count = layer->outputs - channel;
-  global const Channel* const endings =
-      call->channels + (group * layer->packed_outputs + min(channel, layer->packed_outputs - 4));
+  global const Channel* const endings = call->channels + (layer->first_channel + call->group * layer->packed_outputs +
+                                                          min(channel, layer->packed_outputs - 4));
   FOR(c, 4) quad.endings[c] = channel_at(endings, c, 4);
   return quad;
 }
 
 // In 8 bits `totals` has the sum of each pixel's inputs, which takes the weights' zero point out of the products.
-INLINE void store_block(const Call* call, const Block* block, const sum_t* totals, const Quad* quad, index_t pixel) {
-  value_t values[16];
+INLINE void finish_block(value_t* values, const Call* call, const Block* block, const sum_t* totals, const Quad* quad) {
   FOR(p, 4)
     FOR(c, 4) {
       values[4 * p + c] =
           (value_t)(ELEMENT == Q8 ? block->sum[p][c] - (sum_t)call->layer.weight_zero * totals[p] : block->sum[p][c]);
     }
   finish_sums(values, 4, quad->endings, 4);
+}
+
+INLINE void store_block(const Call* call, const Block* block, const sum_t* totals, const Quad* quad, index_t pixel) {
+  value_t values[16];
+  finish_block(values, call, block, totals, quad);
 
   // Each vector that exists starts at a pixel p and a channel c, and its values lie `step` apart.
   const int step = STORE_LAST ? 1 : 4;
@@ -201,11 +231,12 @@ INLINE void store_block(const Call* call, const Block* block, const sum_t* total
           load(call->residual + output_offset(call, call->residual_image, pixel + p, first + c), STORE);
       FOR(k, STORE) values[4 * p + c + k * step] += value_at(addend, k, call->y_coding);
     }
+  activate_all(values, 16, call->activation);
   index_t offsets[4];
   FOR(p, 4) offsets[p] = output_offset(call, call->y_image, pixel + p, first);
   FOR_VECTORS(p, c) {
     value_t vector[STORE];
-    FOR(k, STORE) vector[k] = activate(values[4 * p + c + k * step], call->bounds);
+    FOR(k, STORE) vector[k] = values[4 * p + c + k * step];
     store(call->y + (offsets[p] + c * (STORE_LAST ? 1 : call->y_image.c)), vector, STORE, call->y_coding);
   }
 }
@@ -221,15 +252,21 @@ INLINE void store_block(const Call* call, const Block* block, const sum_t* total
 #endif
 
 KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, global const Channel* restrict channels,
-              Clamp bounds, global const element_t* restrict x, Image x_image, Coding x_coding,
+              Activation activation, global const element_t* restrict x, Image x_image, Coding x_coding,
               global const element_t* residual, Image residual_image, int has_residual, global element_t* y,
               Image y_image, Coding y_coding) {
-  const Call call = {layer,    weights,        channels,     bounds, x,       x_image, x_coding,
-                     residual, residual_image, has_residual, y,      y_image, y_coding};
+  if (METHOD == DIRECT && get_global_id(0) >= grid.count) return;
+  const Point tile = unravel(grid, METHOD == DIRECT ? get_global_id(0) : get_group_id(0));
+  const index_t group = tile.at[METHOD == DIRECT ? 3 : 2];
+  x_image.offset += group * layer.x_group;
+  residual_image.offset += group * layer.residual_group;
+  y_image.offset += group * layer.y_group;
+  const Call call = {layer,    group,    weights,        channels,     activation, x,       x_image,
+                     x_coding, residual, residual_image, has_residual, y,          y_image, y_coding};
 #if METHOD == DIRECT
-  multiply(&call, grid);
+  multiply(&call, tile);
 #else
-  local Stage stages[STAGES > 0 ? STAGES : 2];
-  multiply(&call, grid, stages);
+  local Stage stages[STAGES > 0 ? STAGES : 2] __attribute__((aligned(128)));
+  multiply(&call, tile, stages);
 #endif
 }

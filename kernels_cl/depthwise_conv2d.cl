@@ -1,7 +1,10 @@
 // Depthwise convolution. The weights are floats in every type: 8-bit ones are small integers, which a float holds.
+//
+//   QUADS  If not 0, a TILED 8-bit kernel multiplies four taps at a time: see depthwise_quads.h.
 
 #include "common.h"
-#include "rescale.h"
+#include "epilogue.h"
+#include "products.h"
 #include "stencil.h"
 
 // Where the weight of a tap and an output channel lies.
@@ -18,8 +21,12 @@ INLINE float weight_at(global const float* weights, FilterStrides strides, index
   return as_float(load_bytes(first, 4 * count).word[lane % count]);
 }
 
+#if QUADS
+#include "depthwise_quads.h"
+#endif
+
 KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global const float* restrict weights,
-                        FilterStrides strides, global const Channel* restrict channels, Clamp bounds,
+                        FilterStrides strides, global const Channel* restrict channels, Activation activation,
                         global const element_t* restrict x, Image x_image, Coding x_coding,
                         global const element_t* residual, Image residual_image, int has_residual, global element_t* y,
                         Image y_image, Coding y_coding) {
@@ -28,7 +35,25 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
   Place source = place;
   source.c = quotient(place.c, multiplier);
 
-#if TILED
+#if QUADS
+  sum_t sums[TILE_H][TILE_W][LANES];
+  FOR(lane, LANES) {
+    const sum_t start = as_uint(weight_at(weights, strides, WINDOW_H * QUADS, place.c, lane));
+    FOR(h, TILE_H)
+      FOR(w, TILE_W) sums[h][w][lane] = start;
+  }
+  FOR(r, TILE_ROWS) {
+    const Row row = signed_row(load_row(x, x_image, window, source, r, zeros(x_coding)), x_coding);
+    FOR(h, TILE_H) {
+      if (window_row(r, h) < 0) continue;
+      FOR(lane, LANES) {
+        uint taps[QUADS];
+        FOR(i, QUADS) taps[i] = as_uint(weight_at(weights, strides, window_row(r, h) * QUADS + i, place.c, lane));
+        FOR(w, TILE_W) sums[h][w][lane] = multiply_quads(&row, w, lane, taps, sums[h][w][lane]);
+      }
+    }
+  }
+#elif TILED
   // Up to 258 products of 8-bit values add up to less than 2^24, so float sums are exact; and they are faster.
   float sums[TILE_H][TILE_W][LANES];
   FOR(h, TILE_H)
@@ -52,9 +77,7 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
   const Taps columns = real_taps(window.w, place.w);
   for (index_t i = rows.begin; i < rows.end; ++i) {
     for (index_t j = columns.begin; j < columns.end; ++j) {
-      const index_t h = first_cell(window.h, place.h) + i * window.h.dilation;
-      const index_t w = first_cell(window.w, place.w) + j * window.w.dilation;
-      const Packet cell = load(x + image_at(x_image, place.n, h, w, source.c), LANES);
+      const Packet cell = load_cell(x, x_image, window, source, i, j);
       FOR(lane, LANES) {
         const value_t weight = (value_t)weight_at(weights, strides, i * window.w.size + j, place.c, lane);
         sums[0][0][lane] += value_at(cell, lane, x_coding) * weight;
@@ -65,6 +88,9 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
 
   Channel channel[LANES];
   FOR(lane, LANES) channel[lane] = channel_at(channels + place.c, lane, LANES);
+#if QUADS
+  FOR(lane, LANES) channel[lane].x = 0;  // The sums started from the bias.
+#endif
   value_t values[TILE_H * TILE_W * LANES];
   FOR(h, TILE_H)
     FOR(w, TILE_W)
@@ -78,7 +104,7 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
             load(residual + image_at(residual_image, place.n, place.h + h, place.w + w, place.c), LANES);
         FOR(lane, LANES) values[(h * TILE_W + w) * LANES + lane] += value_at(addend, lane, y_coding);
       }
-  FOR(i, TILE_H * TILE_W * LANES) values[i] = activate(values[i], bounds);
+  activate_all(values, TILE_H * TILE_W * LANES, activation);
 #if TILED
   FOR(h, TILE_H) store_row(y, y_image, window, place, h, values + h * TILE_W * LANES, y_coding);
 #else

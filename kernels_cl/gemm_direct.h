@@ -4,18 +4,15 @@
 
 #include "gemm_words.h"
 
-INLINE void multiply(const Call* call, Grid grid) {
-  if (get_global_id(0) >= grid.count) return;
-  const Point point = unravel(grid, get_global_id(0));
-  const index_t pixel = point.at[1] * 4 * PIXEL_BLOCKS;
-  const index_t channel = (point.at[0] + point.at[2]) * 4 * CHANNEL_BLOCKS;
-  const index_t group = point.at[3];
+INLINE void multiply(const Call* call, Point tile) {
+  const index_t pixel = tile.at[1] * 4 * PIXEL_BLOCKS;
+  const index_t channel = (tile.at[0] + tile.at[2]) * 4 * CHANNEL_BLOCKS;
 
   Origin origins[PIXEL_BLOCKS][4 / LOAD_PIXELS];
   Block blocks[PIXEL_BLOCKS][CHANNEL_BLOCKS];
   sum_t totals[PIXEL_BLOCKS][4];
   FOR(i, PIXEL_BLOCKS) {
-    FOR(p, 4 / LOAD_PIXELS) origins[i][p] = find_origin(call, group, pixel + 4 * i + p);
+    FOR(p, 4 / LOAD_PIXELS) origins[i][p] = find_origin(call, pixel + 4 * i + p);
     FOR(j, CHANNEL_BLOCKS) blocks[i][j] = empty_block();
     FOR(p, 4) totals[i][p] = 0;
   }
@@ -30,14 +27,14 @@ INLINE void multiply(const Call* call, Grid grid) {
     FOR(word, 4) {
       FOR(i, PIXEL_BLOCKS) add_to_totals(totals[i], word_of_each(inputs[i], word));
       FOR(j, CHANNEL_BLOCKS) {
-        const uint4 weights = assemble_weights(fetch_weights(call, group, 4 * chunk + word, channel + 4 * j));
+        const uint4 weights = assemble_weights(fetch_weights(call, 4 * chunk + word, channel + 4 * j));
         FOR(i, PIXEL_BLOCKS) multiply_block(&blocks[i][j], word_of_each(inputs[i], word), weights);
       }
     }
   }
 
   FOR(j, CHANNEL_BLOCKS) {
-    const Quad quad = find_quad(call, group, channel + 4 * j);
+    const Quad quad = find_quad(call, channel + 4 * j);
     FOR(i, PIXEL_BLOCKS) store_block(call, &blocks[i][j], totals[i], &quad, pixel + 4 * i);
   }
 }

@@ -20,8 +20,8 @@ typedef struct {
   Fetched fetched[LOADS];
 } Loader;
 
-INLINE void start_loader(Loader* loader, const Call* call, index_t group, index_t pixel) {
-  FOR(i, LOADS) loader->origins[i] = find_origin(call, group, pixel + loaded_pixel(i));
+INLINE void start_loader(Loader* loader, const Call* call, index_t pixel) {
+  FOR(i, LOADS) loader->origins[i] = find_origin(call, pixel + loaded_pixel(i));
 }
 
 INLINE void fetch_step(Loader* loader, const Call* call, index_t chunk) {

@@ -62,9 +62,10 @@ typedef struct {
 } Fragments;
 
 // Slabs past the end repeat the last one.
-INLINE global const uint4* find_slab(const Call* call, index_t group, index_t slab) {
+INLINE global const uint4* find_slab(const Call* call, index_t slab) {
   const index_t slabs = (uindex_t)call->layer.packed_outputs / 32;
-  return (global const uint4*)call->weights + (group * slabs + min(slab, slabs - 1)) * call->layer.packed_chunks * 32;
+  return (global const uint4*)call->weights +
+         (call->group * slabs + min(slab, slabs - 1)) * call->layer.packed_chunks * 32;
 }
 
 typedef struct {
@@ -140,20 +141,20 @@ INLINE void start_step(local Stage* stage, const Call* call, const Loader* loade
     FOR(i, CEIL_DIV(TILE_SLABS * SLAB_PACKETS, GROUP)) {
       const int slab = share_row(i, SLAB_PACKETS);
       const int packet = share_column(i, SLAB_PACKETS);
-      start_copy(&stage->weights[slab][packet],
-                 find_slab(call, tile.at[2], tile.at[0] * TILE_SLABS + slab) + (step + packet), true, 0);
+      start_copy(&stage->weights[slab][packet], find_slab(call, tile.at[0] * TILE_SLABS + slab) + (step + packet), true,
+                 0);
     }
 #if PTX
   __asm__ volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
 
-INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile,
+INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, Chunks chunks,
                            int warp_pixel, int warp_slab) {
-  FOR(i, STAGES - 1) start_step(stages + i, call, loader, tile, i * STEP);
+  FOR(i, STAGES - 1) start_step(stages + i, call, loader, tile, chunks.begin + i * STEP);
   int current = 0;
   int spare = STAGES - 1;
-  for (index_t chunk = 0; chunk < call->layer.chunks; chunk += STEP) {
+  for (index_t chunk = chunks.begin; chunk < chunks.end; chunk += STEP) {
 #if PTX
     __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
 #endif
@@ -184,17 +185,17 @@ INLINE Fragments fetch_fragments(const Call* call, Point tile, int warp_slab, in
   Fragments fragments;
   FOR(j, CHANNEL_BLOCKS) {
     global const uint4* const first =
-        find_slab(call, tile.at[2], tile.at[0] * TILE_SLABS + warp_slab + j) + (chunk * 32 + (int)get_local_id(0) % 32);
+        find_slab(call, tile.at[0] * TILE_SLABS + warp_slab + j) + (chunk * 32 + (int)get_local_id(0) % 32);
     FOR(i, 4) fragments.part[j][i / 2][i % 2] = load_bytes(first + 32 * i, 16);
   }
   return fragments;
 }
 
-INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile,
+INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, Chunks chunks,
                            int warp_pixel, int warp_slab) {
-  fetch_step(loader, call, 0);
-  Fragments next = fetch_fragments(call, tile, warp_slab, 0);
-  for (index_t chunk = 0; chunk < call->layer.chunks; chunk += STEP) {
+  fetch_step(loader, call, chunks.begin);
+  Fragments next = fetch_fragments(call, tile, warp_slab, chunks.begin);
+  for (index_t chunk = chunks.begin; chunk < chunks.end; chunk += STEP) {
     local Stage* const stage = stages + (uindex_t)chunk / STEP % 2;
     if (has_share(STEP * LOAD_COLUMNS))
       FOR(i, LOADS)
@@ -203,7 +204,7 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
         }
     barrier(CLK_LOCAL_MEM_FENCE);
     const Fragments weights = next;
-    if (chunk + STEP < call->layer.chunks) {
+    if (chunk + STEP < chunks.end) {
       fetch_step(loader, call, chunk + STEP);
       next = fetch_fragments(call, tile, warp_slab, chunk + STEP);
     }
@@ -214,8 +215,42 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
 
 #endif
 
-INLINE void multiply(const Call* call, Grid grid, local Stage* stages) {
-  const Point tile = unravel(grid, get_group_id(0));
+#if !STAGES && PIXEL_BLOCKS < ACROSS
+#error "The stages have no room for trade_and_store"
+#endif
+
+// Planes that take no vectors are stored element by element. As the sums lie, one such store of a warp would touch
+// eight planes; so the lanes first trade them, and each gets one of the 16 pixels and half of the 32 channels.
+INLINE void trade_and_store(const Call* call, const value_t* values, local Stage* stages, index_t pixel,
+                            index_t channel) {
+  const int lane = (uint)get_local_id(0) % 32;
+  local uint4* const table = (local uint4*)stages + (uint)get_local_id(0) / 32 * 128;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  FOR(c, 4) {
+    table[32 * c + lane] =
+        (uint4)(as_uint(values[c]), as_uint(values[4 + c]), as_uint(values[8 + c]), as_uint(values[12 + c]));
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  pixel += lane % 16;
+  channel += lane / 16 * 4;
+  const index_t count = pixel < call->layer.pixels ? call->layer.outputs - channel : 0;
+  global element_t* const y = call->y + settled(output_offset(call, call->y_image, pixel, channel));
+#pragma unroll 1
+  for (int c = 0; c < min(count, (index_t)32); c += 8) {
+    value_t traded[4];
+    FOR(i, 4) traded[i] = ((local const value_t*)table)[128 * i + 4 * c + lane];
+    if (ELEMENT != Q8 && call->has_residual)
+      FOR(i, 4) {
+        const index_t offset = output_offset(call, call->residual_image, pixel, channel + c + i);
+        if (c + i < count) traded[i] += value_at(load(call->residual + offset, 1), 0, call->y_coding);
+      }
+    activate_all(traded, 4, call->activation);
+    FOR(i, 4)
+      if (c + i < count) store(y + (c + i) * call->y_image.c, traded + i, 1, call->y_coding);
+  }
+}
+
+INLINE void multiply(const Call* call, Point tile, local Stage* stages) {
   const uint id = get_local_id(0);
   const int warp_pixel = id / 32 / ACROSS * 16 * PIXEL_BLOCKS;
   const int warp_slab = id / 32 % ACROSS * CHANNEL_BLOCKS;
@@ -226,13 +261,22 @@ INLINE void multiply(const Call* call, Grid grid, local Stage* stages) {
     FOR(p, 4) sums.totals[i][p] = sums.unused[i][p] = 0;
   }
   Loader loader;
-  start_loader(&loader, call, tile.at[2], tile.at[1] * TILE_PIXELS);
-  multiply_steps(&sums, stages, call, &loader, tile, warp_pixel, warp_slab);
+  start_loader(&loader, call, tile.at[1] * TILE_PIXELS);
+  const Chunks chunks = find_chunks(call, tile.at[1] * TILE_PIXELS, TILE_PIXELS);
+  multiply_steps(&sums, stages, call, &loader, tile, chunks, warp_pixel, warp_slab);
 
-  const index_t pixel = tile.at[1] * TILE_PIXELS + warp_pixel + id % 4 * 4;
-  const index_t channel = (tile.at[0] * TILE_SLABS + warp_slab) * 32 + id % 32 / 4 * 4;
+  const index_t pixel = tile.at[1] * TILE_PIXELS + warp_pixel;
   FOR(j, CHANNEL_BLOCKS) {
-    const Quad quad = find_quad(call, tile.at[2], channel + 32 * j);
-    FOR(i, PIXEL_BLOCKS) store_block(call, &sums.blocks[i][j], sums.totals[i], &quad, pixel + 16 * i);
+    const index_t channel = (tile.at[0] * TILE_SLABS + warp_slab + j) * 32;
+    const Quad quad = find_quad(call, channel + id % 32 / 4 * 4);
+    FOR(i, PIXEL_BLOCKS) {
+      if (STORE_LAST || STORE == 4) {
+        store_block(call, &sums.blocks[i][j], sums.totals[i], &quad, pixel + 16 * i + id % 4 * 4);
+      } else {
+        value_t values[16];
+        finish_block(values, call, &sums.blocks[i][j], sums.totals[i], &quad);
+        trade_and_store(call, values, stages, pixel + 16 * i, channel);
+      }
+    }
   }
 }

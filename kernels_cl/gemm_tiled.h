@@ -16,11 +16,10 @@ typedef struct {
   uint4 weights[4 * STEP][TILE_QUADS];
 } Stage;
 
-INLINE void fetch_weight_step(Packet* weights, const Call* call, index_t group, index_t chunk, index_t channel) {
+INLINE void fetch_weight_step(Packet* weights, const Call* call, index_t chunk, index_t channel) {
   if (!has_share(4 * STEP * TILE_QUADS)) return;
   FOR(i, WEIGHT_LOADS) {
-    weights[i] =
-        fetch_weights(call, group, 4 * chunk + share_row(i, TILE_QUADS), channel + 4 * share_column(i, TILE_QUADS));
+    weights[i] = fetch_weights(call, 4 * chunk + share_row(i, TILE_QUADS), channel + 4 * share_column(i, TILE_QUADS));
   }
 }
 
@@ -41,22 +40,20 @@ INLINE void fill_stage(local Stage* stage, const Call* call, const Loader* loade
     }
 }
 
-INLINE void multiply(const Call* call, Grid grid, local Stage* stages) {
-  const Point point = unravel(grid, get_group_id(0));
-  const index_t channel = point.at[0] * 4 * TILE_QUADS;
-  const index_t pixel = point.at[1] * TILE_PIXELS;
-  const index_t group = point.at[2];
+INLINE void multiply(const Call* call, Point tile, local Stage* stages) {
+  const index_t channel = tile.at[0] * 4 * TILE_QUADS;
+  const index_t pixel = tile.at[1] * TILE_PIXELS;
 
   // Eight neighbouring items lie along the output's innermost axis: they store whole cache lines, and with the next
   // eights they read few different words of the stage.
   const uint id = get_local_id(0);
-  const uint inner = CHANNELS_LAST ? ACROSS : DOWN;
+  const uint inner = STORE_LAST ? ACROSS : DOWN;
   const uint outer = GROUP / inner;
   const uint eight = inner < 8 ? inner : 8;
   const uint along = id % eight + id / (eight * outer) * eight;
   const uint athwart = id / eight % outer;
-  const int down = CHANNELS_LAST ? athwart : along;
-  const int across = CHANNELS_LAST ? along : athwart;
+  const int down = STORE_LAST ? athwart : along;
+  const int across = STORE_LAST ? along : athwart;
 
   Block blocks[PIXEL_BLOCKS][CHANNEL_BLOCKS];
   sum_t totals[PIXEL_BLOCKS][4];
@@ -67,17 +64,18 @@ INLINE void multiply(const Call* call, Grid grid, local Stage* stages) {
 
   Loader loader;
   Packet next_weights[WEIGHT_LOADS];
-  start_loader(&loader, call, group, pixel);
-  fetch_step(&loader, call, 0);
-  fetch_weight_step(next_weights, call, group, 0, channel);
-  for (index_t chunk = 0; chunk < call->layer.chunks; chunk += STEP) {
+  start_loader(&loader, call, pixel);
+  const Chunks chunks = find_chunks(call, pixel, TILE_PIXELS);
+  fetch_step(&loader, call, chunks.begin);
+  fetch_weight_step(next_weights, call, chunks.begin, channel);
+  for (index_t chunk = chunks.begin; chunk < chunks.end; chunk += STEP) {
     // With two stages, no item can fill one while another still reads it: a barrier lies between.
     local Stage* const stage = stages + (uindex_t)chunk / STEP % 2;
     fill_stage(stage, call, &loader, next_weights);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (chunk + STEP < call->layer.chunks) {
+    if (chunk + STEP < chunks.end) {
       fetch_step(&loader, call, chunk + STEP);
-      fetch_weight_step(next_weights, call, group, chunk + STEP, channel);
+      fetch_weight_step(next_weights, call, chunk + STEP, channel);
     }
     FOR(word, 4 * STEP) {
       uint4 weights[CHANNEL_BLOCKS];
@@ -91,7 +89,7 @@ INLINE void multiply(const Call* call, Grid grid, local Stage* stages) {
   }
 
   FOR(j, CHANNEL_BLOCKS) {
-    const Quad quad = find_quad(call, group, channel + 4 * (j * ACROSS + across));
+    const Quad quad = find_quad(call, channel + 4 * (j * ACROSS + across));
     FOR(i, PIXEL_BLOCKS) store_block(call, &blocks[i][j], totals[i], &quad, pixel + 4 * (i * DOWN + down));
   }
 }

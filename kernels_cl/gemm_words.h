@@ -18,8 +18,8 @@ INLINE void add_to_totals(sum_t* totals, uint4 pixels) {
 }
 
 // One word of four channels. Channels past the end repeat the last ones.
-INLINE Packet fetch_weights(const Call* call, index_t group, index_t word, index_t channel) {
-  const index_t row = group * call->layer.packed_chunks * 4 + word;
+INLINE Packet fetch_weights(const Call* call, index_t word, index_t channel) {
+  const index_t row = call->group * call->layer.packed_chunks * 4 + word;
   const index_t place = row * call->layer.packed_outputs + min(channel, call->layer.packed_outputs - 4);
   return load(call->weights + place * WORD_ELEMENTS, 4 * WORD_ELEMENTS);
 }

@@ -108,9 +108,7 @@ KERNEL pool2d(Grid grid, Window window, int kind, int count_padding, global cons
   }
   for (index_t i = rows.begin; i < rows.end; ++i) {
     for (index_t j = columns.begin; j < columns.end; ++j) {
-      const index_t h = first_cell(window.h, place.h) + i * window.h.dilation;
-      const index_t w = first_cell(window.w, place.w) + j * window.w.dilation;
-      const Packet cell = load(x + image_at(x_image, place.n, h, w, place.c), LANES);
+      const Packet cell = load_cell(x, x_image, window, place, i, j);
       FOR(lane, LANES) {
         const value_t value = value_at(cell, lane, x_coding);
         if (kind != POOL_MAX) {
@@ -118,7 +116,7 @@ KERNEL pool2d(Grid grid, Window window, int kind, int count_padding, global cons
           if (ELEMENT != Q8) sums[lane] = add_term(sums[lane], kind == POOL_L2 ? value * value : value);
         } else if (where[lane] < 0 || (!(value <= greatest[lane]) && greatest[lane] == greatest[lane])) {
           greatest[lane] = value;
-          where[lane] = h * window.w.input + w;
+          where[lane] = cell_under(window.h, place.h, i) * window.w.input + cell_under(window.w, place.w, j);
         }
       }
     }

@@ -56,36 +56,3 @@ INLINE int mean_steps(index_t sum, Divisor count, Coding coding) {
 }
 
 INLINE int saturate_steps(int steps, Coding coding) { return min(max(steps, -coding.zero), 255 - coding.zero); }
-
-// What a layer with weights does to its sums, short of the activation. They are `pixels` rows of `lanes` channels.
-#if ELEMENT == Q8
-typedef int4 Channel;  // The bias, and a Rescaler.
-
-INLINE Channel channel_at(global const Channel* first, int lane, int lanes) { return first[lane]; }
-
-INLINE Rescaler rescaler_of(Channel channel) {
-  const Rescaler rescaler = {channel.y, channel.z, channel.w};
-  return rescaler;
-}
-
-INLINE void finish_sums(int* sums, int pixels, const Channel* channels, int lanes) {
-  int amplifies = 0;
-  FOR(lane, lanes) amplifies |= rescaler_of(channels[lane]).left;
-  FOR(i, pixels * lanes) sums[i] = (int)((uint)sums[i] + (uint)channels[i % lanes].x);
-  if (amplifies)
-    FOR(i, pixels * lanes) sums[i] = shift_left(sums[i], rescaler_of(channels[i % lanes]));
-  FOR(i, pixels * lanes) sums[i] = rescale(sums[i], rescaler_of(channels[i % lanes]));
-}
-#else
-typedef float Channel;  // The bias.
-
-// `first` is aligned to the lanes.
-INLINE Channel channel_at(global const Channel* first, int lane, int lanes) {
-  const int count = lanes < 4 ? lanes : 4;
-  return as_float(load_bytes(first + lane / count * count, 4 * count).word[lane % count]);
-}
-
-INLINE void finish_sums(float* sums, int pixels, const Channel* channels, int lanes) {
-  FOR(i, pixels * lanes) sums[i] += channels[i % lanes];
-}
-#endif

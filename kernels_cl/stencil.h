@@ -77,22 +77,10 @@ INLINE void store_row(global element_t* y, Image image, Window window, Place pla
 
 #else
 
-// The taps [begin, end) of one output's window that fall on the cells [lower, upper).
-typedef struct {
-  index_t begin, end;
-} Taps;
-
-INLINE Taps taps_within(Axis axis, index_t out, index_t lower, index_t upper) {
-  const index_t first = first_cell(axis, out);
-  Taps taps = {max(lower - first, (index_t)0), max(upper - first, (index_t)0)};
-  if (axis.dilation > 1) {
-    taps.begin = CEIL_DIV(taps.begin, axis.dilation);
-    taps.end = CEIL_DIV(taps.end, axis.dilation);
-  }
-  taps.end = min(taps.end, axis.size);
-  return taps;
+// The cell under the tap (i, j) of an item's window.
+INLINE Packet load_cell(global const element_t* x, Image image, Window window, Place place, index_t i, index_t j) {
+  const index_t h = cell_under(window.h, place.h, i);
+  return load(x + image_at(image, place.n, h, cell_under(window.w, place.w, j), place.c), LANES);
 }
-
-INLINE Taps real_taps(Axis axis, index_t out) { return taps_within(axis, out, 0, axis.input); }
 
 #endif

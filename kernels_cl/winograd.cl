@@ -7,6 +7,7 @@
 //   TILE  The outputs along each side of a tile: 4 or 2.
 
 #include "common.h"
+#include "epilogue.h"
 
 #define NEAR M_SQRT1_2_F
 #define FAR M_SQRT2_F
@@ -55,7 +56,7 @@ KERNEL spread_input(Grid grid, Window window, global const element_t* restrict x
 
 // `aligned` says that a tile's rows are whole and start on a multiple of their size.
 KERNEL collect_output(Grid grid, Window window, global const float* restrict cells, Walk walk, index_t cell_stride,
-                      global const float* restrict bias, Clamp bounds, global const element_t* residual,
+                      global const float* restrict bias, Activation activation, global const element_t* residual,
                       Image residual_image, int has_residual, global element_t* y, Image image, int aligned) {
   if (get_global_id(0) >= grid.count) return;
   const Point point = unravel(grid, get_global_id(0));
@@ -74,8 +75,8 @@ KERNEL collect_output(Grid grid, Window window, global const float* restrict cel
       if (has_residual && left + w < window.w.output) {
         row[w] += value_at(load(residual + image_at(residual_image, n, top + h, left + w, c), 1), 0, plain);
       }
-      row[w] = activate(row[w], bounds);
     }
+    activate_all(row, TILE, activation);
     global element_t* const first = y + image_at(image, n, top + h, left, c);
     if (aligned) {
       store(first, row, TILE, plain);

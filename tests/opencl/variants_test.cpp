@@ -79,7 +79,7 @@ TEST_CASE("every variant of the GEMM", "[gemm_variants]") {
     runtime().overrides().large = turn % 3 != 0;
     gemm_case(t, turn);
   };
-  for_each_variant(ocl::word_gemms, {Type::f32, Type::qasymm8, Type::f16}, {}, body, {.choice = {}, .mma = false});
+  for_each_variant(ocl::word_gemms, {Type::f32, Type::qasymm8, Type::f16}, {}, body, {.mma = false});
 }
 
 TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
@@ -91,8 +91,7 @@ TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
     runtime().overrides().large = copies || turn % 3 != 0;
     gemm_case(t, copies && !whole ? 0 : turn);
   };
-  for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8, Type::qasymm8_signed}, {}, body,
-                   {.choice = {}, .mma = true});
+  for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8, Type::qasymm8_signed}, {}, body, {.mma = true});
 }
 
 TEST_CASE("Winograd's algorithm on a 5x5 window", "[gemm_variants]") {
@@ -245,7 +244,7 @@ TEST_CASE("a kernel with a race", "[.racy]") {
 }
 
 TEST_CASE("64-bit indices", "[reduction_variants]") {
-  const ocl::Overrides wide{.choice = {}, .wide = true, .mma = {}};
+  const ocl::Overrides wide{.wide = true};
   for (const auto body : {reduce_case, instance_norm_case}) {
     for_each_variant(std::span(ocl::team_variants).first(1), {Type::qasymm8}, {}, body, wide);
   }

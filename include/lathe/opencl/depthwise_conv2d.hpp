@@ -1,7 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "lathe/opencl/layer.hpp"
@@ -20,38 +20,40 @@ class Depthwise {
   Depthwise(Runtime& runtime, const ConvLayer<T>& layer, bool channels_last)
       : name_(layer.spec.name),
         multiplier_(layer.spec.output_channels / layer.spec.input_channels),
-        epilogue_(Epilogue::pack(runtime, layer.weights, 1, layer.spec.output_channels)) {
-    // Neighbouring items read neighbouring channels, or all the taps of one channel.
-    const std::int64_t channels = layer.spec.output_channels;
-    const std::int64_t taps = layer.weights.depth();
-    strides_ = channels_last ? Strides{channels, 1} : Strides{1, round_up(taps, 4)};
-    std::vector<float> packed(static_cast<std::size_t>(channels * (channels_last ? taps : strides_.channel)));
-    for (std::int64_t o = 0; o < channels; ++o) {
-      for (std::int64_t tap = 0; tap < taps; ++tap) {
-        packed[static_cast<std::size_t>(tap * strides_.tap + o * strides_.channel)] = layer.weights.channel(o)[tap];
-      }
+        epilogue_(Epilogue::pack(runtime, layer.weights, 1, layer.spec.output_channels)),
+        floats_(Table::pack(runtime, std::vector<float>(layer.weights.values.begin(), layer.weights.values.end()),
+                            layer.weights.size.o, channels_last)) {
+    if constexpr (QuantizedType<T>) {
+      const bool has_dot = runtime.overrides().dot.value_or(runtime.traits().dot != Dot::portable);
+      if (has_dot && layer.weights.signed_zero_point == 0)
+        quads_ = Table::pack(runtime, quads_of(layer.weights), layer.weights.size.o, channels_last);
     }
-    weights_ = runtime.constant(packed);
   }
 
   std::string_view name() const { return name_; }
 
   void run(Runtime& runtime, const LayerCall& call) const {
-    runtime.require_own(name_, "the operator", weights_.allocation());
+    runtime.require_own(name_, "the operator", floats_.buffer.allocation());
     const Stencil stencil(call.window, call.x, call.y, multiplier_.value == 1 ? call.residual.alignment() : 1);
-    runtime.dispatch(stencil.problem("depthwise"), stencil.variants(true), stencil.rule(runtime.traits(), true),
-                     [&](const Variant& variant, int group) {
-                       auto [target, macros, grid, tiled] = stencil.lay_out(variant, group);
-                       target.wide = call.wide() || weights_.allocation().bytes >= narrow_limit;
-                       const Program* program = runtime.program(depthwise_source, target, macros);
-                       if (program == nullptr) return false;
-                       runtime.launch(program->kernels[0], grid.count, grid, call.window, multiplier_, weights_,
-                                      strides_, epilogue_.channels, epilogue_.bounds,  //
-                                      call.x, call.x.image(), call.x.coding(), call.residual, call.residual.image(),
-                                      call.has_residual,  //
-                                      call.y, call.y.image(), call.y.coding());
-                       return true;
-                     });
+    const auto attempt = [&](const Variant& variant, int group) {
+      auto [target, macros, grid, tiled] = stencil.lay_out(variant, group);
+      const bool by_quads = tiled && quads_;
+      const Table& weights = by_quads ? *quads_ : floats_;
+      target.wide = call.wide() || weights.buffer.allocation().bytes >= narrow_limit;
+      macros.add({{"QUADS", by_quads ? ceil_div(call.window.w.size, 4) : 0},
+                  {"DOT", runtime.traits().dot},
+                  epilogue_.activation.macro(call.large(runtime))});
+      const Program* program = runtime.program(depthwise_source, target, macros);
+      if (program == nullptr) return false;
+      runtime.launch(program->kernels[0], grid.count, grid, call.window, multiplier_, weights.buffer, weights.strides,
+                     epilogue_.channels, epilogue_.activation,  //
+                     call.x, call.x.image(), call.x.coding(), call.residual, call.residual.image(),
+                     call.has_residual,  //
+                     call.y, call.y.image(), call.y.coding());
+      return true;
+    };
+    runtime.dispatch(stencil.problem(quads_ ? "depthwise_dot" : "depthwise"), stencil.variants(true),
+                     stencil.rule(runtime.traits(), quads_ ? Stencil::Work::dots : Stencil::Work::products), attempt);
   }
 
  private:
@@ -60,11 +62,46 @@ class Depthwise {
     std::int64_t tap = 0, channel = 0;
   };
 
+  /// The same number of 32-bit words for each channel.
+  struct Table {
+    Buffer buffer;
+    Strides strides;
+
+    /// Neighbouring items read neighbouring channels, or all the words of one channel.
+    template <class Word>
+    static Table pack(Runtime& runtime, const std::vector<Word>& words, std::int64_t channels, bool channels_last) {
+      const std::int64_t count = std::ssize(words) / channels;
+      const Strides strides = channels_last ? Strides{channels, 1} : Strides{1, round_up(count, 4)};
+      std::vector<Word> packed(static_cast<std::size_t>(channels * (channels_last ? count : strides.channel)));
+      for (std::int64_t i = 0; const Word word : words) {
+        packed[static_cast<std::size_t>(i % count * strides.tap + i / count * strides.channel)] = word;
+        ++i;
+      }
+      return {runtime.constant(packed), strides};
+    }
+  };
+
+  /// The words that depthwise_quads.h describes. That kernel leaves the zero point in its signed inputs.
+  template <QuantizedType T>
+  static std::vector<std::uint32_t> quads_of(const Weights<T>& weights) {
+    std::vector<std::uint32_t> words;
+    for (std::int64_t o = 0; o < weights.size.o; ++o) {
+      for (std::int64_t h = 0; h < weights.size.h; ++h) {
+        for (std::int64_t w = 0; w < weights.size.w; ++w) {
+          if (w % 4 == 0) words.push_back(0);
+          words.back() |= std::uint32_t{static_cast<std::uint8_t>(weights.at(o, h, w, 0))} << (w % 4 * 8);
+        }
+      }
+      words.push_back(static_cast<std::uint32_t>(bias_for_signed_inputs(weights, o)));
+    }
+    return words;
+  }
+
   std::string_view name_;
   Divisor multiplier_;
   Epilogue epilogue_;
-  Strides strides_;
-  Buffer weights_;
+  Table floats_;
+  std::optional<Table> quads_;  ///< For 8-bit weights that are signed bytes, on a device with a dot product.
 };
 
 }  // namespace ocl

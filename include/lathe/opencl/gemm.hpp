@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -35,37 +36,53 @@ inline constexpr std::array mma_gemms{
     Variant{"gemm/async-48x64-128", {3, 2, 2, 3}},
 };
 
-class Gemm {
+/// Where a product's weights and `Channel`s lie, and what follows them.
+struct GemmOperands {
+  Allocation weights;
+  Allocation channels;
+  std::int64_t first_channel = 0;  ///< Counted in `Channel`s. Those of floats start at a multiple of 4.
+  Fused activation;
+};
+
+/// The sizes of a filter, from which follow the packing of its weights and the kernels that can run it.
+class GemmShape {
  public:
-  template <class T>
-  Gemm(Runtime& runtime, std::string_view name, const Weights<T>& weights, std::int64_t groups)
-      : name_(name),
-        element_(element_of<T>),
+  /// 8-bit weights are signed bytes, with the zero point `weight_zero`.
+  GemmShape(Runtime& runtime, Element element, const Ohwi& size, std::int64_t groups, std::int64_t weight_zero)
+      : element_(element),
         mma_(element_ != Element::f32 && runtime.overrides().mma.value_or(runtime.traits().ptx)),
         groups_(groups),
-        inputs_(weights.size.i),
-        outputs_(weights.size.o / groups),
+        inputs_(size.i),
+        outputs_(size.o / groups),
         run_(run_length()),
         runs_(ceil_div(inputs_, run_)),
-        chunks_(ceil_div(weights.size.h * weights.size.w * runs_ * run_, depth())),
+        chunks_(ceil_div(size.h * size.w * runs_ * run_, depth())),
         packed_chunks_(round_up(chunks_, 4)),
         packed_outputs_(round_up(outputs_, mma_ ? 32 : 4)),
-        weight_zero_(weights.signed_zero_point),
-        weights_(pack(runtime, weights)),
-        epilogue_(Epilogue::pack(runtime, weights, groups, packed_outputs_,
-                                 weights.quantization.input.zero_point - (std::same_as<T, QASYMM8> ? 128 : 0))) {}
+        weight_zero_(weight_zero) {}
 
-  std::string_view name() const { return name_; }
+  /// A group's weights take the product of these two, in elements. The padding holds the zero point.
+  std::int64_t packed_outputs() const { return packed_outputs_; }
+  std::int64_t packed_depth() const { return packed_chunks_ * depth(); }
 
-  void require_own(const Runtime& runtime) const { runtime.require_own(name_, "the operator", weights_.allocation()); }
+  /// Where term `k`, in the order (h, w, i), of a group's output channel `o` lies among the group's weights. That is
+  /// `place(o, 0) + place(0, k)`. See gemm_words.h and gemm_mma.h.
+  std::int64_t place(std::int64_t o, std::int64_t k) const {
+    const std::int64_t padded = k / inputs_ * runs_ * run_ + k % inputs_;
+    const std::int64_t per_word = depth() / 4;
+    const std::int64_t word = padded / per_word;
+    if (!mma_) return (word * packed_outputs_ + o) * per_word + padded % per_word;
+    const std::int64_t part = (o / 32 * packed_chunks_ + word / 16 * 4) + word % 4 / 2 * 2 + o % 4 / 2;
+    const std::int64_t lane = o % 32 / 4 * 4 + word / 4 % 4;
+    return ((part * 32 + lane) * 4 + word % 2 * 2 + o % 2) * per_word + padded % per_word;
+  }
 
-  void run(Runtime& runtime, LayerCall call) const {
-    require_own(runtime);
+  /// A window of nine taps or more may use the scratch memory.
+  void run(Runtime& runtime, LayerCall call, const GemmOperands& operands) const {
     if (packs_channels(runtime, call)) call.x = pack_channels(runtime, call.x);
     const Traits& traits = runtime.traits();
     const std::int64_t pixels = call.y.shape.n * call.window.outputs();
     const bool channels_last = call.x.channels_last();
-    const Access access = choose_access(traits, call, is_large(runtime, call));
     const Layer layer{call.window,
                       call.window.w.output,
                       call.window.outputs(),
@@ -77,8 +94,17 @@ class Gemm {
                       chunks_,
                       packed_chunks_,
                       packed_outputs_,
-                      weight_zero_};
-    const bool wide = call.wide() || weights_.allocation().bytes >= narrow_limit;
+                      weight_zero_,
+                      operands.first_channel,
+                      call.x_group.value_or(inputs_ * call.x.strides.c),
+                      call.y_group.value_or(outputs_ * call.residual.strides.c),
+                      call.y_group.value_or(outputs_ * call.y.strides.c)};
+    const Access access = choose_access(traits, call, call.large(runtime));
+    const auto reaches_far = [&](const Array& array, std::optional<std::int64_t> group) {
+      return group && array.offset + array.span() + groups_ * *group >= narrow_limit;
+    };
+    const bool wide = call.wide() || operands.weights.bytes >= narrow_limit || reaches_far(call.x, call.x_group) ||
+                      reaches_far(call.y, call.y_group);
 
     const Problem problem{mma_ ? "conv2d_mma" : "conv2d",
                           element_,
@@ -108,6 +134,8 @@ class Gemm {
                                                     {"LOAD_CHANNELS", access.load_channels},
                                                     {"LOAD_PIXELS", access.load_pixels},
                                                     {"STORE", access.store},
+                                                    {"EVEN", access.even},
+                                                    operands.activation.macro(access.large),
                                                     {"DOT", traits.dot}});
           if (program == nullptr) return false;
 
@@ -115,8 +143,8 @@ class Gemm {
           const std::int64_t along = ceil_div(outputs_, tile.channels);
           const Grid grid = across > 0 ? Grid(along, down, groups_)
                                        : Grid(channels_last ? along : 1, down, channels_last ? 1 : along, groups_);
-          runtime.launch(program->kernels[0], grid.count * (across > 0 ? group : 1), grid, layer, weights_,
-                         epilogue_.channels, epilogue_.bounds,  //
+          runtime.launch(program->kernels[0], grid.count * (across > 0 ? group : 1), grid, layer,
+                         operands.weights.buffer, operands.channels.buffer, operands.activation,  //
                          call.x, call.x.image(), call.x.coding(), call.residual, output_image(call.residual, access),
                          call.has_residual,  //
                          call.y, output_image(call.y, access), call.y.coding());
@@ -129,13 +157,15 @@ class Gemm {
     using AllIndices = void;
     Window window;
     Divisor width, plane, runs, taps;
-    std::int64_t pixels, inputs, outputs, chunks, packed_chunks, packed_outputs, weight_zero;
+    std::int64_t pixels, inputs, outputs, chunks, packed_chunks, packed_outputs, weight_zero, first_channel;
+    std::int64_t x_group, residual_group, y_group;
   };
 
   struct Access {
     int load_channels = 1;
     int load_pixels = 1;
     int store = 1;
+    bool even = false;
     bool pointwise = false;
     bool large = false;  ///< Whether more special programs are worth their compilation.
   };
@@ -150,48 +180,10 @@ class Gemm {
   /// A whole chunk, unless padding each tap's channels to that would add much to the work, as in a network's stem.
   int run_length() const { return 3 * round_up(inputs_, depth()) <= 4 * round_up(inputs_, 4) ? depth() : 4; }
 
-  /// Where term `k` of a group's output channel `o` lies among the group's weights. See gemm_words.h and gemm_mma.h.
-  std::int64_t place(std::int64_t o, std::int64_t k) const {
-    const std::int64_t per_word = depth() / 4;
-    const std::int64_t word = k / per_word;
-    if (!mma_) return (word * packed_outputs_ + o) * per_word + k % per_word;
-    const std::int64_t part = (o / 32 * packed_chunks_ + word / 16 * 4) + word % 4 / 2 * 2 + o % 4 / 2;
-    const std::int64_t lane = o % 32 / 4 * 4 + word / 4 % 4;
-    return ((part * 32 + lane) * 4 + word % 2 * 2 + o % 2) * per_word + k % per_word;
-  }
-
-  template <class T>
-  Buffer pack(Runtime& runtime, const Weights<T>& weights) const {
-    using Stored = std::conditional_t<FloatType<T>, typename T::storage, std::int8_t>;
-    const auto store = [&](typename Weights<T>::Value value) {
-      if constexpr (FloatType<T>) {
-        return Stored(value);
-      } else {
-        return static_cast<Stored>(value + weights.signed_zero_point);
-      }
-    };
-    const std::int64_t group_size = packed_chunks_ * depth() * packed_outputs_;
-    std::vector<Stored> packed(static_cast<std::size_t>(groups_ * group_size), store(0));
-    std::vector<std::int64_t> terms;  // A place is the sum of a channel's part and a term's.
-    terms.reserve(static_cast<std::size_t>(weights.depth()));
-    for (std::int64_t k = 0; k < weights.depth(); ++k)
-      terms.push_back(place(0, k / inputs_ * runs_ * run_ + k % inputs_));
-    for (std::int64_t o = 0; o < weights.size.o; ++o) {
-      Stored* const channel = packed.data() + o / outputs_ * group_size + place(o % outputs_, 0);
-      const auto* value = weights.channel(o);
-      for (const std::int64_t term : terms) channel[term] = store(*value++);
-    }
-    return runtime.constant(packed);
-  }
-
-  static bool is_large(Runtime& runtime, const LayerCall& call) {
-    return runtime.overrides().large || (runtime.traits().desktop() && call.y.shape.size() >= large_layer);
-  }
-
   /// Gathering from NCHW planes holds tensor cores to a third of their rate, which is worse than one more pass over the
   /// input where that is read many times.
   bool packs_channels(Runtime& runtime, const LayerCall& call) const {
-    const bool reused = call.window.taps() >= 9 && is_large(runtime, call);
+    const bool reused = call.window.taps() >= 9 && call.large(runtime) && !call.x_group;
     return mma_ && !call.x.channels_last() && reused && inputs_ % depth() == 0 &&
            call.x.shape.size() * call.x.type.bytes <= runtime.max_scratch();
   }
@@ -212,25 +204,31 @@ class Gemm {
     return packed;
   }
 
-  static bool has_aligned_planes(const Array& array) {
+  static bool has_aligned_planes(const Array& array, std::optional<std::int64_t> group) {
     return array.runs_as_one({Axis::h, Axis::w}) && array.run_stride({Axis::h, Axis::w}) == 1 &&
            common_alignment(array.start_alignment(),
-                            {array.shape.h * array.shape.w, array.strides.n, array.strides.c}) >= 4;
+                            {array.shape.h * array.shape.w, array.strides.n, array.strides.c, group.value_or(0)}) >= 4;
   }
 
   Access choose_access(const Traits& traits, const LayerCall& call, bool large) const {
+    const auto is_even = [](const Array& array) {
+      return array.channels_last() && array.runs_as_one({Axis::n, Axis::h, Axis::w});
+    };
     const auto takes_vectors = [&](const Array& array) {
-      if (!array.channels_last()) return has_aligned_planes(array);
-      return array.alignment() >= 4 && outputs_ % 4 == 0 && array.runs_as_one({Axis::n, Axis::h, Axis::w});
+      if (!array.channels_last()) return has_aligned_planes(array, call.y_group);
+      return common_alignment(array.alignment(), {outputs_, call.y_group.value_or(0)}) >= 4 &&
+             (large || is_even(array));
     };
     Access access;
     access.large = large;
     access.store = takes_vectors(call.y) && takes_vectors(call.residual) ? 4 : 1;
+    access.even = access.store == 4 && is_even(call.y) && is_even(call.residual);
     if (call.x.channels_last()) {
       const int widest = access.large ? 16 : 4;
-      const int channels = common_alignment(std::min({call.x.alignment(), run_, widest}), {inputs_});
+      const int channels =
+          common_alignment(std::min({call.x.alignment(), run_, widest}), {inputs_, call.x_group.value_or(0)});
       access.load_channels = channels >= 4 ? channels : 1;
-    } else if (call.window.h.identity() && call.window.w.identity() && has_aligned_planes(call.x) &&
+    } else if (call.window.h.identity() && call.window.w.identity() && has_aligned_planes(call.x, call.x_group) &&
                access.store == 4) {
       access.load_pixels = 4;
     }
@@ -243,10 +241,10 @@ class Gemm {
     return access;
   }
 
-  /// Vector stores step from pixel to pixel by the stride of `w`, whatever the shape.
+  /// Evenly spaced pixels step by the stride of `w`, whatever the shape.
   static Image output_image(const Array& array, const Access& access) {
     Image image = array.image();
-    if (access.store == 4 && array.channels_last()) image.strides.w = array.run_stride({Axis::n, Axis::h, Axis::w});
+    if (access.even) image.strides.w = array.run_stride({Axis::n, Axis::h, Axis::w});
     return image;
   }
 
@@ -297,12 +295,59 @@ class Gemm {
     return fills(96) ? "gemm/mma-32x96-96" : "gemm/mma-32x32-32";
   }
 
-  std::string_view name_;
   Element element_;
   bool mma_;
   std::int64_t groups_, inputs_, outputs_;
   int run_;
   std::int64_t runs_, chunks_, packed_chunks_, packed_outputs_, weight_zero_;
+};
+
+/// A product with weights that are packed once.
+class Gemm {
+ public:
+  template <class T>
+  Gemm(Runtime& runtime, std::string_view name, const Weights<T>& weights, std::int64_t groups)
+      : name_(name),
+        shape_(runtime, element_of<T>, weights.size, groups, weights.signed_zero_point),
+        weights_(pack(runtime, weights, groups)),
+        epilogue_(Epilogue::pack(runtime, weights, groups, shape_.packed_outputs(), true)) {}
+
+  std::string_view name() const { return name_; }
+
+  void require_own(const Runtime& runtime) const { runtime.require_own(name_, "the operator", weights_.allocation()); }
+
+  void run(Runtime& runtime, const LayerCall& call) const {
+    require_own(runtime);
+    shape_.run(runtime, call, {weights_.allocation(), epilogue_.channels.allocation(), 0, epilogue_.activation});
+  }
+
+ private:
+  template <class T>
+  Buffer pack(Runtime& runtime, const Weights<T>& weights, std::int64_t groups) const {
+    using Stored = std::conditional_t<FloatType<T>, typename T::storage, std::int8_t>;
+    const auto store = [&](typename Weights<T>::Value value) {
+      if constexpr (FloatType<T>) {
+        return Stored(value);
+      } else {
+        return static_cast<Stored>(value + weights.signed_zero_point);
+      }
+    };
+    const std::int64_t outputs = weights.size.o / groups;
+    const std::int64_t group_size = shape_.packed_depth() * shape_.packed_outputs();
+    std::vector<Stored> packed(static_cast<std::size_t>(groups * group_size), store(0));
+    std::vector<std::int64_t> terms;
+    terms.reserve(static_cast<std::size_t>(weights.depth()));
+    for (std::int64_t k = 0; k < weights.depth(); ++k) terms.push_back(shape_.place(0, k));
+    for (std::int64_t o = 0; o < weights.size.o; ++o) {
+      Stored* const channel = packed.data() + o / outputs * group_size + shape_.place(o % outputs, 0);
+      const auto* value = weights.channel(o);
+      for (const std::int64_t term : terms) channel[term] = store(*value++);
+    }
+    return runtime.constant(packed);
+  }
+
+  std::string_view name_;
+  GemmShape shape_;
   Buffer weights_;
   Epilogue epilogue_;
 };

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "lathe/opencl/activation.hpp"
 #include "lathe/opencl/transfer.hpp"
 #include "lathe/ops/convolution.hpp"
 
@@ -17,8 +18,15 @@ struct LayerCall {
   Array residual;  ///< `y` if there is none.
   bool has_residual;
   Array y;
+  std::int64_t parts = 1;  ///< How many calls of this size make the layer.
+  /// The elements from one group to the next, if the groups do not follow one another along the channels.
+  std::optional<std::int64_t> x_group{}, y_group{};
 
   bool wide() const { return x.wide() || residual.wide() || y.wide() || is_wide(window); }
+
+  bool large(Runtime& runtime) const {
+    return runtime.overrides().large || (runtime.traits().desktop() && y.shape.size() * parts >= large_layer);
+  }
 };
 
 template <class T, class Layout>
@@ -29,16 +37,34 @@ LayerCall admit_call(const Runtime& runtime, std::string_view name, const ConvCa
           call.residual.has_value(), y};
 }
 
-/// The `Channel`s of rescale.h, and the activation.
+/// For the kernels that multiply the inputs as signed bytes, without taking their zero point off.
+template <QuantizedType T>
+std::int32_t bias_for_signed_inputs(const Weights<T>& weights, std::int64_t o) {
+  const std::int32_t zero = weights.quantization.input.zero_point - (std::same_as<T, QASYMM8> ? 128 : 0);
+  std::int32_t bias = weights.bias[static_cast<std::size_t>(o)];
+  for (const int weight : std::span(weights.channel(o), static_cast<std::size_t>(weights.depth())))
+    bias -= zero * weight;
+  return bias;
+}
+
+/// `Activation` in epilogue.h.
+struct Fused {
+  Clamp bounds;
+  Function function{};
+
+  /// A large layer gets its function compiled in. The others share one program for all functions.
+  Macro macro(bool large) const { return {"FUNCTION", large || !function.present() ? function.kind : -1}; }
+};
+
+/// The `Channel`s of epilogue.h, and the activation.
 struct Epilogue {
   Buffer channels;
-  Clamp bounds;
+  Fused activation;
 
-  /// Each of `groups` is padded to `padded` channels. An 8-bit kernel that multiplies the inputs without taking their
-  /// zero point off names that zero point in `input_zero`.
+  /// Each of `groups` is padded to `padded` channels. `signed_inputs` asks for `bias_for_signed_inputs`.
   template <class T>
   static Epilogue pack(Runtime& runtime, const Weights<T>& weights, std::int64_t groups, std::int64_t padded,
-                       std::int32_t input_zero = 0) {
+                       bool signed_inputs = false) {
     using Channel = std::conditional_t<FloatType<T>, float, std::array<std::int32_t, 4>>;
     std::vector<Channel> channels(static_cast<std::size_t>(groups * padded));
     const std::int64_t outputs = weights.size.o / groups;
@@ -48,17 +74,15 @@ struct Epilogue {
       if constexpr (FloatType<T>) {
         channel = weights.bias[source];
       } else {
-        std::int32_t bias = weights.bias[source];
-        for (const int weight : std::span(weights.channel(o), static_cast<std::size_t>(weights.depth())))
-          bias -= input_zero * weight;
+        const std::int32_t bias = signed_inputs ? bias_for_signed_inputs(weights, o) : weights.bias[source];
         const Rescaler rescaler(weights.multipliers[source]);
         channel = {bias, rescaler.mantissa, rescaler.left, rescaler.right};
       }
     }
     if constexpr (FloatType<T>) {
-      return {runtime.constant(channels), Clamp::real(weights.clamp)};
+      return {runtime.constant(channels), {Clamp::real(weights.clamp), Function::of(weights.activation)}};
     } else {
-      return {runtime.constant(channels), Clamp::steps(weights.clamp, weights.quantization.output)};
+      return {runtime.constant(channels), {Clamp::steps(weights.clamp, weights.quantization.output)}};
     }
   }
 };

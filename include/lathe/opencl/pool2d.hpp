@@ -85,7 +85,8 @@ inline void sliding_pool(Runtime& runtime, const Pooling& pool) {
   const Stencil stencil(window, x, y);
   const auto variants = stencil.variants(!requantizes && !pool.indices);
   const Problem problem = stencil.problem(pool.kind == Pool::max ? "max_pool" : "average_pool");
-  runtime.dispatch(problem, variants, stencil.rule(runtime.traits(), false), [&](const Variant& variant, int group) {
+  const Choice rule = stencil.rule(runtime.traits(), Stencil::Work::pooling);
+  runtime.dispatch(problem, variants, rule, [&](const Variant& variant, int group) {
     auto [target, macros, grid, tiled] = stencil.lay_out(variant, group);
     target.wide = target.wide || indices.wide() || window.taps() >= narrow_limit / 256;
     const Program* program =

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <span>
 
 #include "lathe/opencl/transfer.hpp"
@@ -49,14 +48,16 @@ class Stencil {
         family, x_.element(), x_.channels_last(), {size_class(y_.shape.size()), size_class(y_.shape.w), taps, stride}};
   }
 
-  /// `weighted`: a convolution, which gains more from a large tile than a pool does.
-  Choice rule(const Traits& traits, bool weighted) const {
+  /// Products gain more from a large tile than pooling does. Those of four bytes at a time need less of one.
+  enum class Work : std::uint8_t { pooling, products, dots };
+
+  Choice rule(const Traits& traits, Work work) const {
     // A program for one window is not worth its compilation for a few outputs.
     const std::int64_t outputs = y_.shape.size();
     if (!tiles() || outputs < (traits.kind == DeviceKind::cpu ? 1 << 18 : 1 << 12)) return {0, traits.group()};
     const bool large = traits.desktop() && std::max(outputs, x_.shape.size()) >= large_layer;
     const std::string_view name =
-        x_.channels_last() ? channel_tile(large, weighted) : row_tile(traits, large, weighted);
+        x_.channels_last() ? channel_tile(large, work) : row_tile(traits, large, work != Work::pooling);
     return {index_of(variants(true), name), traits.group(128)};
   }
 
@@ -111,9 +112,10 @@ class Stencil {
   bool strided() const { return window_.h.stride > 1 || window_.w.stride > 1; }
 
   /// Tiles grow with the overlap of the windows, as far as the registers go.
-  std::string_view channel_tile(bool large, bool weighted) const {
+  std::string_view channel_tile(bool large, Work work) const {
     if (!large) return "window/1x2x4";
-    if (!weighted) return strided() ? "window/1x1x16" : "window/2x2x8";
+    if (work == Work::pooling) return strided() ? "window/1x1x16" : "window/2x2x8";
+    if (work == Work::dots && window_.taps() > 16) return "window/4x2x4";
     const bool f32 = x_.element() == Element::f32;
     if (window_.taps() > 16 && strided()) return "window/4x4x4";
     if (window_.taps() > (f32 ? 16 : 25)) return "window/4x7x2";

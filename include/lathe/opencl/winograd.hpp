@@ -118,9 +118,10 @@ class Winograd {
       const Position& strides = side.strides;
       const Walk walk{side.offset, {1, strides.w, across * strides.w, across * down * strides.w, strides.c}};
       const Problem problem{"winograd", x.element(), channels_last, {size_class(grid.count), static_cast<int>(kernel)}};
+      const Macros macros{{"TILE", tile}, epilogue_.activation.macro(call.large(runtime))};
       runtime.dispatch(problem, variants, {0, runtime.traits().group(128)}, [&](const Variant&, int group) {
         const Program* program =
-            runtime.program(winograd_source, {x.element(), group, wide || products.wide()}, {{"TILE", tile}});
+            runtime.program(winograd_source, {x.element(), group, wide || products.wide()}, macros);
         if (program != nullptr) launch(program->kernels.at(kernel), grid, walk, channels * strides.c);
         return program != nullptr;
       });
@@ -133,7 +134,7 @@ class Winograd {
     transform_with(1, products,
                    [&](const Kernel& kernel, const Grid& grid, const Walk& walk, std::int64_t cell_stride) {
                      runtime.launch(kernel, grid.count, grid, call.window, products, walk, cell_stride,
-                                    epilogue_.channels, epilogue_.bounds,  //
+                                    epilogue_.channels, epilogue_.activation,  //
                                     call.residual, call.residual.image(), call.has_residual, y, y.image(),
                                     !channels_last && y.alignment() >= tile);
                    });

@@ -48,10 +48,11 @@ namespace detail::ocl {
 
 /// What tests and nothing else may set.
 struct Overrides {
-  std::optional<Choice> choice;  ///< Taken wherever it can run; the index wraps around each list.
-  bool wide = false;             ///< 64-bit indices for all sizes.
-  bool large = false;            ///< The programs of large convolutions for all sizes.
-  std::optional<bool> mma;       ///< Whether to pack for the tensor cores' kernel, which has a portable form.
+  std::optional<Choice> choice{};  ///< Taken wherever it can run; the index wraps around each list.
+  bool wide = false;               ///< 64-bit indices for all sizes.
+  bool large = false;              ///< The programs of large convolutions for all sizes.
+  std::optional<bool> mma{};       ///< Whether to pack for the tensor cores' kernel, which has a portable form.
+  std::optional<bool> dot{};       ///< Likewise for the depthwise kernel that uses dot products.
 };
 
 class Runtime {
@@ -200,7 +201,8 @@ class Runtime {
   }
 
  private:
-  static constexpr std::size_t max_tables = 64;
+  /// More than a network has layers: were the oldest dropped on each pass, every call would make its table again.
+  static constexpr std::size_t max_tables = 1024;
 
   struct Table {
     TableKey key;
@@ -336,7 +338,15 @@ class Runtime {
 };
 
 /// The first number of a `TableKey`.
-enum TableKind : std::uint8_t { quantize_thresholds, softmax_terms, pool_multipliers };
+enum TableKind : std::uint8_t {
+  quantize_thresholds,
+  softmax_terms,
+  pool_multipliers,
+  activation_values,
+  gather_terms,
+  bilinear_taps,
+  gemm_places
+};
 
 inline std::int64_t key_of(const Quantization& quantization) { return std::bit_cast<std::int64_t>(quantization); }
 

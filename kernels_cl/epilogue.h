@@ -1,0 +1,59 @@
+// What a layer with weights does to its sums: the bias, the rescaling and the activation. See opencl/layer.hpp.
+//
+//   FUNCTION  The kind of the activation, which is 0 for a clamp; or ANY_FUNCTION, to take it from the argument.
+
+#include "activation.h"
+#include "rescale.h"
+
+#define ANY_FUNCTION (-1)
+
+typedef struct {
+  Clamp bounds;
+  Function function;
+} Activation;
+
+INLINE void activate_all(value_t* values, int count, Activation activation) {
+#if FUNCTION == ANY_FUNCTION
+  // One copy of each function keeps the program quick to compile.
+#pragma unroll 1
+  for (int i = 0; i < count; ++i) apply_function(values + i, 1, activation.function);
+#elif FUNCTION
+  activation.function.kind = FUNCTION;
+  apply_function(values, count, activation.function);
+#else
+  FOR(i, count) values[i] = activate(values[i], activation.bounds);
+#endif
+}
+
+// `finish_sums` does all but the activation, to `pixels` rows of `lanes` channels.
+#if ELEMENT == Q8
+typedef int4 Channel;  // The bias, and a Rescaler.
+
+INLINE Channel channel_at(global const Channel* first, int lane, int lanes) { return first[lane]; }
+
+INLINE Rescaler rescaler_of(Channel channel) {
+  const Rescaler rescaler = {channel.y, channel.z, channel.w};
+  return rescaler;
+}
+
+INLINE void finish_sums(int* sums, int pixels, const Channel* channels, int lanes) {
+  int amplifies = 0;
+  FOR(lane, lanes) amplifies |= rescaler_of(channels[lane]).left;
+  FOR(i, pixels * lanes) sums[i] = (int)((uint)sums[i] + (uint)channels[i % lanes].x);
+  if (amplifies)
+    FOR(i, pixels * lanes) sums[i] = shift_left(sums[i], rescaler_of(channels[i % lanes]));
+  FOR(i, pixels * lanes) sums[i] = rescale(sums[i], rescaler_of(channels[i % lanes]));
+}
+#else
+typedef float Channel;  // The bias.
+
+// `first` is aligned to the lanes.
+INLINE Channel channel_at(global const Channel* first, int lane, int lanes) {
+  const int count = lanes < 4 ? lanes : 4;
+  return as_float(load_bytes(first + lane / count * count, 4 * count).word[lane % count]);
+}
+
+INLINE void finish_sums(float* sums, int pixels, const Channel* channels, int lanes) {
+  FOR(i, pixels * lanes) sums[i] += channels[i % lanes];
+}
+#endif
