@@ -67,6 +67,8 @@ struct Device {
   std::function<std::string()> last_kernel;
   /// If set, runs before each call, and is told whether that is the repeated one.
   std::function<void(bool repeat)> prepare{};
+  /// If set, repeats a call that has just been made without letting it run, and names what it did besides enqueuing.
+  std::function<std::string(const std::function<void()>& call)> rehearse{};
 };
 
 /// An operator with its parameters bound. The slots are its tensor arguments, in the public function's order.
