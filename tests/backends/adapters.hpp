@@ -3,6 +3,7 @@
 
 #include "backends/device.hpp"
 #include "harness/layer.hpp"
+#include "lathe/ops/convolution.hpp"
 
 namespace lathe::test {
 
@@ -18,6 +19,16 @@ template <class B>
 Call typed_call(auto run) {
   return [run](const Device& device, Slots slots) {
     with_format(slots[0].format, [&](auto type, auto layout) { run(backend_of<B>(device), slots, type, layout); });
+  };
+}
+
+/// The same for an operator that takes any element type.
+template <class B>
+Call element_call(auto run) {
+  return [run](const Device& device, Slots slots) {
+    with_element_type(slots[0].format.type, [&](auto type) {
+      with_layout(slots[0].format.order, [&](auto layout) { run(backend_of<B>(device), slots, type, layout); });
+    });
   };
 }
 

@@ -21,9 +21,10 @@ class Gather {
 
   template <class Term, class Element = std::uint32_t>
   Gather(std::string_view name, const Term* term, Element constant = {})
-      : name_(name), term_(term), tabulate_([](const void* self, Axis axis, std::span<std::int64_t> terms) {
+      : name_(name),
+        term_(term),
+        tabulate_([](const void* self, Axis axis, std::int64_t i, std::span<std::int64_t> terms) {
           const Term copy = *static_cast<const Term*>(self);
-          std::int64_t i = 0;
           for (std::int64_t& entry : terms) entry = copy(axis, i++);
         }) {
     for (std::size_t i = 0; i < sizeof constant_; i += sizeof constant)
@@ -35,13 +36,15 @@ class Gather {
   /// The constant's bits, repeated to fill a word.
   std::uint32_t constant() const { return constant_; }
 
-  /// The terms of the coordinates 0, 1, ... of one axis of the output.
-  void tabulate(Axis axis, std::span<std::int64_t> terms) const { tabulate_(term_, axis, terms); }
+  /// The terms of the coordinates `first`, `first + 1`, ... of one axis of the output.
+  void tabulate(Axis axis, std::int64_t first, std::span<std::int64_t> terms) const {
+    tabulate_(term_, axis, first, terms);
+  }
 
  private:
   std::string_view name_;
   const void* term_;
-  void (*tabulate_)(const void*, Axis, std::span<std::int64_t>);
+  void (*tabulate_)(const void*, Axis, std::int64_t, std::span<std::int64_t>);
   std::uint32_t constant_ = 0;
 };
 

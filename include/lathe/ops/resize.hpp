@@ -197,3 +197,7 @@ void resize(Backend& backend, const ResizeParams& params, const X& x, Y&& y) {
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_resize(T, L, B)                                                              \
+  void lathe::detail::run_resize<T, L, B>(B&, const lathe::ResizeParams&, LATHE_DETAIL_IN(T, L, B), \
+                                          LATHE_DETAIL_OUT(T, L, B))

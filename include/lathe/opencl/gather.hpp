@@ -1,0 +1,142 @@
+// The host's side of gather.cl: tabulates the terms, and finds the widest loads and stores that they allow.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "lathe/opencl/sources/gather.hpp"
+#include "lathe/opencl/transfer.hpp"
+#include "lathe/ops/gather.hpp"
+
+namespace lathe::detail {
+namespace ocl {
+
+inline constexpr Source gather_source{"gather.cl", gather_text, {"gather"}};
+
+/// Numbers that a kernel reads as `index_t`. The device keeps them for the next call that has the same ones.
+inline cl_mem index_table(Runtime& runtime, const Kernel& kernel, const std::vector<std::int64_t>& numbers) {
+  Runtime::TableKey key{gather_terms, kernel.target.wide ? 1 : 0, std::ssize(numbers)};
+  // The rest of the key is a hash for each of 15 interleaved shares of the numbers.
+  std::size_t share = 3;
+  for (const std::int64_t number : numbers) {
+    key[share] = static_cast<std::int64_t>(mix(static_cast<std::uint64_t>(key[share]), number));
+    share = share + 1 == key.size() ? 3 : share + 1;
+  }
+  if (kernel.target.wide) return runtime.table(key, [&] { return numbers; });
+  return runtime.table(key, [&] { return std::vector<std::int32_t>(numbers.begin(), numbers.end()); });
+}
+
+class GatherPlan {
+ public:
+  GatherPlan(const Gather& gather, const Array& y) {
+    for (std::size_t i = 0; i < 4; ++i) {
+      const Axis axis = y.innermost_first().at(i);
+      Level& level = levels_.at(i);
+      level = {std::vector<std::int64_t>(static_cast<std::size_t>(y.shape[axis])), y.strides[axis]};
+      gather.tabulate(axis, 0, level.terms);
+      for (std::int64_t& term : level.terms) term = std::max<std::int64_t>(term, -1);
+    }
+    // Rows that continue one another on both sides become one, which allows wider units.
+    length_ = std::ssize(levels_[0].terms);
+    contiguous_ = levels_[0].steps_by(1);
+    for (int i = 0; i < 3 && contiguous_ && levels_[1].steps_by(length_); ++i) {
+      if (levels_[1].terms.size() > 1 && (levels_[1].stride != length_ || length_ >= 256)) break;
+      length_ *= std::ssize(levels_[1].terms);
+      levels_[1] = {{0}, 0};
+      std::rotate(levels_.begin() + 1, levels_.begin() + 2, levels_.end());
+    }
+  }
+
+  void run(Runtime& runtime, const Gather& gather, const Array& x, const Array& y) const {
+    static constexpr std::array variants{Variant{"gather"}};
+    const int store =
+        common_alignment(y.start_alignment(), {length_, levels_[1].stride, levels_[2].stride, levels_[3].stride});
+    const int bytes = static_cast<int>(y.type.bytes);
+    int unit = widest_unit(std::min(store, x.start_alignment()));
+    // Single elements in fours beat short runs, and take fewer programs.
+    if (store >= 4 && unit < 4 && unit * bytes < 16) unit = 1;
+    const int lanes = unit == 1 && store >= 4 ? 4 : 1;
+    const std::int64_t rows = std::ssize(levels_[1].terms);
+    const Grid grid(length_ / unit / lanes, ceil_div(rows, unit * lanes * bytes >= 8 ? 4 : 8),
+                    std::ssize(levels_[2].terms), std::ssize(levels_[3].terms));
+
+    std::vector<std::int64_t> table;
+    for (std::int64_t i = 0; !contiguous_ && i < length_; i += unit)
+      table.push_back(levels_[0].terms[static_cast<std::size_t>(i)]);
+    Terms terms{.rows = rows, .firsts = {}, .unit = unit, .x_offset = x.offset};
+    for (std::size_t i = 1; i < 4; ++i) {
+      terms.firsts.at(i - 1) = std::ssize(table);
+      table.insert(table.end(), levels_.at(i).terms.begin(), levels_.at(i).terms.end());
+    }
+    const Walk walk{y.offset, {unit * lanes, levels_[1].stride, levels_[2].stride, levels_[3].stride}};
+
+    const Problem problem{"gather", y.element(), y.channels_last(), {size_class(grid.count), unit, lanes}};
+    runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
+      const Program* program = runtime.program(gather_source, {Element::f32, group, x.wide() || y.wide()},
+                                               {{"UNIT", unit * bytes}, {"LANES", lanes}});
+      if (program == nullptr) return false;
+      const Kernel& kernel = program->kernels[0];
+      runtime.launch(kernel, grid.count, grid, terms, index_table(runtime, kernel, table), gather.constant(), bytes, x,
+                     y, walk);
+      return true;
+    });
+  }
+
+ private:
+  struct Terms {
+    using AllIndices = void;
+    std::int64_t rows;
+    std::array<std::int64_t, 3> firsts;
+    std::int64_t unit, x_offset;
+  };
+
+  /// One axis of the output.
+  struct Level {
+    std::vector<std::int64_t> terms;
+    std::int64_t stride = 0;
+
+    bool steps_by(std::int64_t step) const {
+      std::int64_t expected = -step;
+      return std::ranges::all_of(terms, [&](std::int64_t term) { return term == (expected += step); });
+    }
+  };
+
+  /// The most columns, up to `limit`, that are everywhere all constant or else one aligned run of the input.
+  int widest_unit(int limit) const {
+    for (std::size_t i = 1; i < 4; ++i) {
+      for (const std::int64_t term : levels_.at(i).terms) limit = term < 0 ? limit : common_alignment(limit, {term});
+    }
+    const std::vector<std::int64_t>& terms = levels_[0].terms;
+    for (std::size_t i = 0; !contiguous_ && i < terms.size(); ++i) {
+      const bool continues = i > 0 && terms[i] == (terms[i - 1] < 0 ? -1 : terms[i - 1] + 1);
+      if (!continues)
+        limit = common_alignment(limit, {static_cast<std::int64_t>(i), std::max<std::int64_t>(terms[i], 0)});
+    }
+    return limit;
+  }
+
+  std::array<Level, 4> levels_;  // The innermost first.
+  std::int64_t length_;          // Of a row.
+  bool contiguous_;              // Whether the columns' terms are 0, 1, 2, ...
+};
+
+inline void gather(Runtime& runtime, const Gather& gather, const Array& x, const Array& y) {
+  GatherPlan(gather, y).run(runtime, gather, x, y);
+}
+
+}  // namespace ocl
+
+template <class T, class Layout>
+struct GatherImpl<T, Layout, OpenCL> {
+  static void run(OpenCL& backend, const Gather& gather, const ocl::DeviceView<const T, Layout>& x,
+                  const ocl::DeviceView<T, Layout>& y) {
+    ocl::Runtime& runtime = ocl::runtime_of(backend);
+    const ocl::Array output = runtime.admit(gather.name(), "output", y);
+    // An empty input may have no buffer. It is never read.
+    ocl::gather(runtime, gather, x.empty() ? output : runtime.admit(gather.name(), "input", x), output);
+  }
+};
+
+}  // namespace lathe::detail

@@ -1,0 +1,42 @@
+#include "lathe/reference/channel_shuffle.hpp"
+
+#include "harness/case.hpp"
+
+namespace lathe::test {
+namespace {
+
+/// Shuffles, and checks the result against its definition.
+Array shuffled(Case& t, const ChannelShuffleParams& params, const Array& x) {
+  t.note(text("channel_shuffle: groups ", params.groups));
+  Array y(x.format, output_shape(params, x.shape), x.quantization);
+  t.run(suite().channel_shuffle(params), {in(x), out(y)});
+  with_element_type(x.format.type,
+                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
+  return y;
+}
+
+TEST_CASE("channel_shuffle matches its definition", "[channel_shuffle]") {
+  random_cases(40, {Type::s32, Type::f16, Type::u8}, [](Case& t) {
+    const auto groups = t.pick<int64_t>({1, 2, 2, 3, 4, 8, 29});
+    Sizes shape = t.draw_shape(5'000 / groups, 200'000 / groups);
+    shape.c *= groups;
+    shuffled(t, {groups}, t.array(t.format, shape, {}, Data::spread));
+  });
+}
+
+TEST_CASE("channel_shuffle gives values worked out by hand, and refuses bad arguments", "[channel_shuffle]") {
+  fixed_cases(element_types(), [](Case& t) {
+    const Array x = filled(t.format, {1, 1, 1, 6}, sequence(0, 5));
+    expect_values(shuffled(t, {2}, x), {0, 3, 1, 4, 2, 5});
+    expect_values(shuffled(t, {3}, x), {0, 2, 4, 1, 3, 5});
+
+    Array y = x;
+    t.expect_refusal("channel_shuffle: groups must divide the input's 6 channels, got 4", suite().channel_shuffle({4}),
+                     {in(x), out(y)});
+    t.expect_refusal("groups must be from 1", suite().channel_shuffle({0}), {in(x), out(y)});
+    t.expect_refusal("output must not overlap input", suite().channel_shuffle({2}), {in(x), out(y, 0)});
+  });
+}
+
+}  // namespace
+}  // namespace lathe::test

@@ -1,0 +1,83 @@
+#include "lathe/reference/pad.hpp"
+
+#include "harness/case.hpp"
+
+namespace lathe::test {
+namespace {
+
+/// Pads, and checks the result against its definition.
+Array padded(Case& t, const PadParams& params, const Array& x) {
+  t.note(text("pad: mode ", static_cast<int>(params.mode), ", before ", params.before, ", after ", params.after));
+  Array y(x.format, output_shape(params, x.shape), x.quantization);
+  t.run(suite().pad(params), {in(x), out(y)});
+  with_element_type(x.format.type,
+                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
+  return y;
+}
+
+TEST_CASE("pad matches its definition", "[pad]") {
+  random_cases(70, {Type::f32, Type::s16, Type::qasymm8_signed}, [](Case& t) {
+    PadParams params{
+        t.pick({Border::constant, Border::constant, Border::replicate, Border::reflect, Border::symmetric})};
+    const Sizes shape = t.draw_shape(2'000, 150'000);
+    for (const Axis axis : NHWC::order) {
+      if (t.chance(axis == Axis::h || axis == Axis::w ? 0.2 : 0.75)) continue;
+      const int64_t most = axis == Axis::n || t.large ? 1 : t.pick({2, 2, 4, 9});
+      params.before[axis] = t.between(0, most);
+      params.after[axis] = t.between(0, most);
+    }
+    if (params.mode == Border::constant) params.value = StoredValue{static_cast<std::int32_t>(t.between(-128, 127))};
+    padded(t, params, t.draw_input(shape));
+  });
+}
+
+TEST_CASE("pad gives values worked out by hand", "[pad]") {
+  fixed_cases(element_types(), [](Case& t) {
+    for (const Axis axis : NHWC::order) {
+      Sizes shape;
+      shape[axis] = 3;
+      const auto expect_line = [&](PadParams params, const Values& expected) {
+        params.before[axis] = 2;
+        params.after[axis] = 4;
+        expect_values(padded(t, params, filled(t.format, shape, {1, 2, 3})), expected);
+      };
+      expect_line({.value = StoredValue{9}}, {9, 9, 1, 2, 3, 9, 9, 9, 9});
+      expect_line({Border::replicate}, {1, 1, 1, 2, 3, 3, 3, 3, 3});
+      expect_line({Border::reflect}, {3, 2, 1, 2, 3, 2, 1, 2, 3});
+      expect_line({Border::symmetric}, {2, 1, 1, 2, 3, 3, 2, 1, 1});
+    }
+    expect_pixels(padded(t, {Border::reflect, {.h = 1, .w = 1}}, image(t.format, 2, {1, 2, 3, 4})),
+                  {4, 3, 4, 2, 1, 2, 4, 3, 4});
+    expect_values(padded(t, {.after = {.w = 2}, .value = StoredValue{7}}, Array(t.format, {1, 1, 0, 1})), {7, 7});
+    t.placement = Placement::far;
+    expect_pixels(padded(t, {Border::reflect, {.h = 1}}, image(t.format, 3, {1, 2, 3})), {2, 1, 2, 3});
+  });
+  fixed_cases(quantized_types(), [](Case& t) {
+    const Array x = image(t.format, 1, {1}, {0.5F, 100});
+    expect_pixels(padded(t, {.before = {.w = 1}}, x), {100, 1});
+    expect_pixels(padded(t, {.before = {.w = 1}, .value = RealValue{3}}, x), {106, 1});
+  });
+}
+
+TEST_CASE("pad refuses bad arguments and writes nothing", "[pad]") {
+  fixed_cases({Type::qasymm8}, [](Case& t) {
+    const Array x = filled(t.format, {1, 1, 2, 1}, {1, 2});
+    Array y(t.format, {1, 1, 3, 1});
+    const auto refuses = [&](std::string_view reason, const PadParams& params) {
+      t.expect_refusal(reason, suite().pad(params), {in(x), out(y)});
+    };
+    refuses("pad: before must be from 0 to 2147483647, got -1", {.before = {.w = -1}, .after = {.w = 2}});
+    refuses("output must have the shape", {.after = {.h = 1}});
+    refuses("output has more than 2^46 elements", {.after = {1 << 30, 1 << 30, 1 << 30, 1 << 30}});
+    refuses("value is for a constant border alone", {Border::reflect, {.w = 1}, {}, StoredValue{1}});
+    t.expect_refusal("the input is empty along w", suite().pad({Border::replicate, {.w = 3}}),
+                     {in(Array(t.format, {1, 1, 0, 1})), out(y)});
+    y.quantization.zero_point = 1;
+    refuses("output must have the quantisation", {.after = {.w = 1}});
+    Array same = x;
+    t.expect_refusal("output must not overlap input", suite().pad({}), {in(x), out(same, 0)});
+  });
+}
+
+}  // namespace
+}  // namespace lathe::test

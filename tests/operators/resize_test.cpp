@@ -1,0 +1,144 @@
+#include "lathe/reference/resize.hpp"
+
+#include <algorithm>
+
+#include "harness/case.hpp"
+
+namespace lathe::test {
+namespace {
+
+/// Resizes, and checks the result against its definition.
+Array resized(Case& t, const ResizeParams& params, const Array& x) {
+  t.note(text("resize: ", params.interpolation == Interpolation::nearest ? "nearest" : "bilinear", ", coordinates ",
+              static_cast<int>(params.coordinates), ", rounding ", static_cast<int>(params.rounding), ", scale ",
+              params.scale.h, " x ", params.scale.w));
+  Array y(x.format, output_shape(params, x.shape), x.quantization);
+  t.run(suite().resize(params), {in(x), out(y)});
+  with_compute_type(x.format.type,
+                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
+  return y;
+}
+
+/// Returns the input's shape.
+Sizes draw_resize(Case& t, ResizeParams& params) {
+  const Sizes longer = t.draw_shape(5'000, 120'000);
+  const int64_t factor = t.pick({0, 0, 0, 1, 2, 2, 3, 4});
+  const auto shrink = [&](int64_t size) {
+    return factor == 0 ? t.between(1, size) : std::max<int64_t>(size / factor, 1);
+  };
+  Sizes input = longer;
+  params.size = {longer.h, longer.w};
+  const bool grows = t.chance(0.7);
+  (grows ? input.h : params.size.h) = shrink(longer.h);
+  (grows != t.chance(0.1) ? input.w : params.size.w) = shrink(longer.w);
+  params.coordinates = Coordinates{static_cast<std::uint8_t>(t.between(0, 4))};
+  if (t.chance(0.2)) {
+    const auto ratio = [&](int64_t to, int64_t from) {
+      return static_cast<float>((static_cast<double>(to) + t.real(0.01, 0.99)) / static_cast<double>(from));
+    };
+    params.scale = {ratio(params.size.h, input.h), ratio(params.size.w, input.w)};
+    if (t.chance(0.5)) params.size = 0;
+  }
+  return input;
+}
+
+TEST_CASE("resize matches its definition", "[resize]") {
+  random_cases(90, compute_types(), [](Case& t) {
+    ResizeParams params{Interpolation::bilinear};
+    if (t.chance(0.35)) params = {.rounding = Rounding{static_cast<std::uint8_t>(t.between(0, 3))}};
+    const Sizes input = draw_resize(t, params);
+    resized(t, params, t.draw_input(input));
+  });
+}
+
+TEST_CASE("resize: 8-bit bilinear results are within 0.52 steps of the exact ones", "[resize]") {
+  random_cases(2, quantized_types(), [](Case& t) {
+    const ResizeParams params{Interpolation::bilinear, {t.between(20, 40), t.between(20, 40)}};
+    const Array x = t.array(t.format, {1, 7, 9, 3}, {1, 0}, t.pick({Data::spread, Data::extreme}));
+    Array real({Type::f32}, x.shape);
+    for (int64_t i = 0; i < x.size(); ++i) real.set(i, x.get(i));
+    const Array y = resized(t, params, x);
+    const auto exact = reference::definition(params, real.view<F32>(), Descriptor<F32, NHWC>{y.shape});
+    expect(y, {y.shape, [&](const Position& p) { return reference::Expected{exact(p).value, 0.52}; }});
+  });
+}
+
+/// Checks a line of pixels, both as a row and as a column.
+void expect_resized(Case& t, ResizeParams params, const Values& line, const Values& expected) {
+  const float scale = params.scale.w;
+  params.size = {1, std::ssize(expected)};
+  if (scale != 0) params.scale = {1, scale};
+  expect_pixels(resized(t, params, image(t.format, 1, line)), expected);
+  params.size = {std::ssize(expected), 1};
+  if (scale != 0) params.scale = {scale, 1};
+  expect_pixels(resized(t, params, image(t.format, std::ssize(line), line)), expected);
+}
+
+TEST_CASE("resize: bilinear values worked out by hand", "[resize]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const auto rule = [](Coordinates coordinates, float scale = 0) {
+      return ResizeParams{.interpolation = Interpolation::bilinear, .coordinates = coordinates, .scale = scale};
+    };
+    expect_resized(t, rule(Coordinates::half_pixel), {0, 80}, {0, 20, 60, 80});
+    expect_resized(t, rule(Coordinates::asymmetric), {0, 80}, {0, 40, 80, 80});
+    expect_resized(t, rule(Coordinates::align_corners), {0, 80}, {0, 20, 40, 60, 80});
+    expect_resized(t, rule(Coordinates::half_pixel), {0, 80}, {40});
+    expect_resized(t, rule(Coordinates::pytorch_half_pixel), {0, 80}, {0});
+    expect_resized(t, rule(Coordinates::align_corners), {0, 80}, {0});
+    // Five cells at a scale of 1/2 are two and a half, so the sizes alone would give other coordinates.
+    expect_resized(t, rule(Coordinates::half_pixel, 0.5F), {0, 10, 20, 30, 40}, {5, 25});
+    expect_resized(t, rule(Coordinates::align_corners, 0.75F), {0, 10, 20, 30}, {0, 15, 30});
+    expect_pixels(
+        resized(t, {Interpolation::bilinear, 3, Coordinates::align_corners}, image(t.format, 2, {0, 4, 8, 20})),
+        {0, 2, 4, 4, 8, 12, 8, 14, 20});
+  });
+  fixed_cases(float_types(), [](Case& t) {
+    expect_resized(t, {Interpolation::bilinear, 0, Coordinates::asymmetric}, {1, inf, 2, nan},
+                   {1, inf, inf, inf, 2, nan, nan, nan});
+  });
+  fixed_cases({Type::qasymm8_signed}, [](Case& t) {  // Ties go up.
+    expect_resized(t, {Interpolation::bilinear, 0, Coordinates::align_corners}, {-128, 127, 126},
+                   {-128, 0, 127, 127, 126});
+  });
+}
+
+TEST_CASE("resize: nearest values worked out by hand", "[resize]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const auto rule = [](Coordinates coordinates, Rounding rounding) {
+      return ResizeParams{.coordinates = coordinates, .rounding = rounding};
+    };
+    const Values line{1, 2, 3};
+    expect_resized(t, {}, line, {1, 1, 2, 2, 3, 3});
+    expect_resized(t, rule(Coordinates::asymmetric, Rounding::half_up), line, {1, 2, 2, 3, 3, 3});
+    expect_resized(t, rule(Coordinates::asymmetric, Rounding::half_down), line, {1, 1, 2, 2, 3, 3});
+    expect_resized(t, rule(Coordinates::align_corners, Rounding::floor), line, {1, 1, 2, 3});
+    expect_resized(t, rule(Coordinates::align_corners, Rounding::ceil), line, {1, 2, 3, 3});
+    expect_resized(t, rule(Coordinates::tf_half_pixel_for_nn, Rounding::half_down), {1, 2, 3, 4}, {2, 4});
+    // The middle cell lies exactly between two, although 2 / 49 is no binary fraction.
+    Values halves(49, 2);
+    std::fill_n(halves.begin(), 24, 1);
+    expect_resized(t, {}, {1, 2}, halves);
+  });
+}
+
+TEST_CASE("resize refuses bad arguments and writes nothing", "[resize]") {
+  fixed_cases({Type::qasymm8}, [](Case& t) {
+    const Array x(t.format, {1, 2, 2, 1});
+    Array y(t.format, {1, 4, 4, 1});
+    const auto refuses = [&](std::string_view reason, const ResizeParams& params) {
+      t.expect_refusal(reason, suite().resize(params), {in(x), out(y)});
+    };
+    refuses("resize: size or scale must be given", {});
+    refuses("the output's size must be from 1 to 2147483647, got 4x0", {.size = {4, 0}});
+    refuses("the output's size must be from 1", {.scale = 0.25F});
+    refuses("the output's size must be from 1", {.scale = 1e30F});
+    refuses("the width needs a positive, finite, normal scale", {.size = 4, .scale = {2, static_cast<float>(nan)}});
+    refuses("rounding is for nearest interpolation alone", {Interpolation::bilinear, 4, {}, Rounding::floor});
+    refuses("output must have the shape", {.scale = 3});
+    y.quantization.scale = 2;
+    refuses("output must have the quantisation", {.scale = 2});
+  });
+}
+
+}  // namespace
+}  // namespace lathe::test
