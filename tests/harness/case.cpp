@@ -71,6 +71,9 @@ std::ostream& operator<<(std::ostream& out, const Position& position) {
   return out << detail::join({detail::InOrder<Position>{position, NHWC::order}});
 }
 std::ostream& operator<<(std::ostream& out, const Activation& activation) {
+  if (!activation.is_clamp()) {
+    return out << activation.name() << '(' << activation.alpha() << ", " << activation.beta() << ')';
+  }
   return out << "clamp(" << activation.lower() << ", " << activation.upper() << ')';
 }
 std::ostream& operator<<(std::ostream& out, const WindowParams& window) {

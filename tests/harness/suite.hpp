@@ -15,7 +15,11 @@ namespace lathe {
 
 // Declared, not included: a change to one operator should not rebuild the tests of all.
 enum class Algorithm : std::uint8_t;
+enum class Elementwise : std::uint8_t;
+struct ActivateParams;
 struct ArgReduceParams;
+struct BatchNormParams;
+struct BatchNormWeights;
 struct ChannelShuffleParams;
 struct ConcatenateParams;
 struct Conv2dParams;
@@ -26,8 +30,12 @@ struct DepthwiseIm2colParams;
 struct ElementwiseParams;
 struct FillBorderParams;
 struct FullyConnectedParams;
+struct GroupNormParams;
 struct Im2colParams;
 struct InstanceNormParams;
+struct L2NormParams;
+struct LayerNormParams;
+struct LogSoftmaxParams;
 struct MatmulParams;
 struct PadParams;
 struct Pool2dParams;
@@ -99,11 +107,20 @@ struct Suite {
   Call (*matmul)(const MatmulParams&) = nullptr;
   Call (*instance_norm)(Format, const InstanceNormParams&, std::span<const float> gamma, std::span<const float> beta,
                         const LayerQuantization&) = nullptr;
+  Call (*group_norm)(Format, const GroupNormParams&, std::span<const float> gamma, std::span<const float> beta,
+                     const LayerQuantization&) = nullptr;
+  Call (*layer_norm)(Format, const LayerNormParams&, const View<const F32, NHWC>& gamma,
+                     const View<const F32, NHWC>& beta, const LayerQuantization&) = nullptr;
+  Call (*batch_norm)(Format, const BatchNormParams&, const BatchNormWeights&, const LayerQuantization&) = nullptr;
+  Call (*l2_norm)(const L2NormParams&) = nullptr;
   Call (*pool2d)(const Pool2dParams&) = nullptr;
   Call (*reduce)(const ReduceParams&) = nullptr;
   Call (*arg_reduce)(const ArgReduceParams&) = nullptr;
   Call (*add)(const ElementwiseParams&) = nullptr;
+  Call (*elementwise)(Elementwise, const ElementwiseParams&) = nullptr;
+  Call (*activate)(const ActivateParams&) = nullptr;
   Call (*softmax)(const SoftmaxParams&) = nullptr;
+  Call (*log_softmax)(const LogSoftmaxParams&) = nullptr;
   Call (*convert)(const ConvertParams&) = nullptr;
   Call (*fill_border)(const FillBorderParams&) = nullptr;
   Call (*pad)(const PadParams&) = nullptr;

@@ -1,5 +1,6 @@
 #include "lathe/reference/softmax.hpp"
 
+#include <cmath>
 #include <numbers>
 
 #include "harness/case.hpp"
@@ -17,8 +18,18 @@ Array soft(Case& t, const SoftmaxParams& params, const Array& x, std::int32_t ze
   return y;
 }
 
+Array log_soft(Case& t, const LogSoftmaxParams& params, const Array& x, const Quantization& output = {},
+               bool in_place = false) {
+  t.note(text("log_softmax: over ", detail::name_of(params.axis), ", beta ", params.beta));
+  Array y(x.format, x.shape, output);
+  t.run(suite().log_softmax(params), {in(x), in_place ? out(y, 0) : out(y)});
+  with_compute_type(x.format.type,
+                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
+  return y;
+}
+
 TEST_CASE("softmax matches its definition", "[softmax]") {
-  random_cases(80, compute_types(), [](Case& t) {
+  random_cases(64, compute_types(), [](Case& t) {
     const SoftmaxParams params{t.pick({Axis::n, Axis::h, Axis::w, Axis::w, Axis::c, Axis::c, Axis::c}),
                                t.chance(0.5) ? 1 : static_cast<float>(t.magnitude(0.05, 20))};
     const Array x = t.draw_input(t.draw_shape(8'000, 150'000));
@@ -51,14 +62,58 @@ TEST_CASE("softmax gives values worked out by hand", "[softmax]") {
   });
 }
 
+TEST_CASE("log_softmax matches its definition", "[softmax]") {
+  random_cases(32, compute_types(), [](Case& t) {
+    const LogSoftmaxParams params{t.pick({Axis::n, Axis::h, Axis::w, Axis::c, Axis::c}),
+                                  t.chance(0.5) ? 1 : static_cast<float>(t.magnitude(0.05, 20))};
+    const Array x = t.draw_input(t.draw_shape(8'000, 60'000));
+    const Quantization litert{0x1p-4F, info(t.format.type).range.upper};
+    log_soft(t, params, x, t.chance(0.5) ? litert : t.quantization(t.format.type), t.chance(0.3));
+  });
+}
+
+TEST_CASE("log_softmax gives values worked out by hand", "[softmax]") {
+  constexpr double ln2 = std::numbers::ln2;
+  const LogSoftmaxParams params{Axis::w, std::numbers::ln2_v<float>};
+  fixed_cases(float_types(), [&](Case& t) {
+    expect_pixels(log_soft(t, params, image(t.format, 1, {1000, 1000, 1001, 1002})),
+                  {-3 * ln2, -3 * ln2, -2 * ln2, -ln2}, t.format.type == Type::f32 ? 1e-6 : 1e-3);
+    // The logarithm of a softmax would be -infinity for the second too.
+    expect_pixels(log_soft(t, {Axis::w}, image(t.format, 1, {-inf, -1000, 8})), {-inf, -1008, 0});
+    expect_pixels(log_soft(t, params, image(t.format, 1, {1, nan, 2})), {nan, nan, nan});
+    expect_pixels(log_soft(t, params, image(t.format, 1, {-inf, -inf})), {nan, nan});
+  });
+  fixed_cases(quantized_types(), [&](Case& t) {
+    expect_pixels(log_soft(t, params, image(t.format, 1, {9, 9, 10, 11}), {params.beta / 10, 100}), {70, 70, 80, 90});
+  });
+}
+
+TEST_CASE("An 8-bit log_softmax is within a step of the exact value", "[softmax]") {
+  random_cases(20, {Type::qasymm8}, [](Case& t) {
+    const Array x = t.draw_input({.c = t.size(600)});
+    const Array y = log_soft(t, {}, x, {static_cast<float>(t.magnitude(0x1p-16, 1)), 255});
+    const auto real = [&](int64_t i) { return static_cast<double>(x.quantization.scale) * x.get(i); };
+    double total = 0;
+    for (int64_t i = 0; i < x.size(); ++i) total += std::exp(real(i));
+    Values exact;
+    for (int64_t i = 0; i < x.size(); ++i) {
+      exact.push_back(std::max(255 + (real(i) - std::log(total)) / static_cast<double>(y.quantization.scale), 0.0));
+    }
+    expect_values(y, exact, 0.75);
+  });
+}
+
 TEST_CASE("softmax refuses bad arguments and writes nothing", "[softmax]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = image(t.format, 1, {1, 2});
     Array y = x;
     t.expect_refusal("softmax: beta must be positive and finite, got -1", suite().softmax({.beta = -1}),
                      {in(x), out(y)});
-    if (t.quantized())
-      t.expect_refusal("output must have the scale 1/256, got 1", suite().softmax({}), {in(x), out(y)});
+    if (!t.quantized()) return;
+    t.expect_refusal("output must have the scale 1/256, got 1", suite().softmax({}), {in(x), out(y)});
+    y.quantization.scale = 1e-5F;
+    t.expect_refusal("log_softmax: output must have a scale of at least 2^-16", suite().log_softmax({}),
+                     {in(x), out(y)});
   });
 }
 

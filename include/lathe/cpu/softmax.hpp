@@ -7,10 +7,10 @@ namespace lathe::detail {
 
 template <class T, class Layout>
 struct SoftmaxImpl<T, Layout, Cpu> {
-  static void run(Cpu& backend, const SoftmaxParams& params, const View<const T, Layout>& x, const View<T, Layout>& y) {
-    const cpu::Launch launch(backend, "softmax", 24 * static_cast<double>(x.shape().size()));
-    const cpu::SoftmaxKernel<typename T::storage> kernel(params.beta, x.quantization(), y.quantization());
-    cpu::for_each_line(launch, cpu::Lines(params.axis, x, y), x.data(), y.data(), kernel);
+  static void run(Cpu& backend, const SoftmaxSpec& spec, const View<const T, Layout>& x, const View<T, Layout>& y) {
+    const cpu::Launch launch(backend, spec.name(), 24 * static_cast<double>(x.shape().size()));
+    const cpu::SoftmaxKernel<typename T::storage> kernel(spec, x.quantization(), y.quantization());
+    cpu::for_each_line(launch, cpu::Lines(spec.axis, x, y), x.data(), y.data(), kernel);
   }
 };
 

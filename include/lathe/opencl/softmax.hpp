@@ -17,20 +17,23 @@ struct SoftmaxTask {
   std::uint32_t filler = 0;
   Coding input, output;
   float beta = 1;
+  std::int32_t log = 0;
+  LogSoftmaxSteps log_steps{};
 };
 
-inline void softmax(Runtime& runtime, const SoftmaxParams& params, const Array& x, const Array& y) {
+inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, const Array& y) {
   constexpr int state_bytes = 2 * 16;  // One for each of the two passes.
-  const SoftmaxTask task{Filler::lowest(x), x.coding(), y.coding(), params.beta};
+  SoftmaxTask task{Filler::lowest(x), x.coding(), y.coding(), spec.beta, spec.log ? 1 : 0};
   cl_mem table = nullptr;
   if (x.type.quantized) {
-    table = runtime.table({softmax_terms, key_of(x.quantization), std::bit_cast<std::int32_t>(params.beta)}, [&] {
-      const auto terms = softmax_table(params.beta, x.quantization);
+    task.log_steps = LogSoftmaxSteps::from(spec.beta, x.quantization, y.quantization);
+    table = runtime.table({softmax_terms, key_of(x.quantization), std::bit_cast<std::int32_t>(spec.beta)}, [&] {
+      const auto terms = softmax_table(spec.beta, x.quantization);
       return std::vector(terms.begin(), terms.end());
     });
   }
 
-  const Reduction reduction(x, params.axis, y, true);
+  const Reduction reduction(x, spec.axis, y, true);
   runtime.dispatch(
       reduction.problem("softmax"), team_variants, reduction.rule(runtime.traits()),
       [&](const Variant& variant, int group) {
@@ -48,10 +51,10 @@ inline void softmax(Runtime& runtime, const SoftmaxParams& params, const Array& 
 
 template <class T, class Layout>
 struct SoftmaxImpl<T, Layout, OpenCL> {
-  static void run(OpenCL& backend, const SoftmaxParams& params, const ocl::DeviceView<const T, Layout>& x,
+  static void run(OpenCL& backend, const SoftmaxSpec& spec, const ocl::DeviceView<const T, Layout>& x,
                   const ocl::DeviceView<T, Layout>& y) {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
-    ocl::softmax(runtime, params, runtime.admit("softmax", "input", x), runtime.admit("softmax", "output", y));
+    ocl::softmax(runtime, spec, runtime.admit(spec.name(), "input", x), runtime.admit(spec.name(), "output", y));
   }
 };
 

@@ -1,11 +1,16 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
+#include <string_view>
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/rescale.hpp"
 
 namespace lathe {
 
@@ -15,20 +20,40 @@ struct SoftmaxParams {
   float beta = 1;
 };
 
+struct LogSoftmaxParams {
+  Axis axis = Axis::c;
+  /// Multiplies the input. Positive.
+  float beta = 1;
+};
+
 namespace detail {
+
+/// Either of the two.
+struct SoftmaxSpec {
+  Axis axis;
+  float beta;
+  bool log;
+
+  SoftmaxSpec(const SoftmaxParams& params) : axis(params.axis), beta(params.beta), log(false) {}
+  SoftmaxSpec(const LogSoftmaxParams& params) : axis(params.axis), beta(params.beta), log(true) {}
+
+  std::string_view name() const { return log ? "log_softmax" : "softmax"; }
+};
 
 /// 2^22 terms of at most 2^40 leave room in 64 bits for the rounding division.
 inline constexpr std::int64_t max_quantized_softmax_length = std::int64_t{1} << 22;
 
-inline Validation validate_softmax(const SoftmaxParams& params, const Operand& x, const Operand& y) {
-  Check check("softmax");
-  check.enumerator("axis", params.axis, Axis::c);
-  check.that(is_finite(params.beta) && params.beta > 0, "beta must be positive and finite, got ", params.beta);
+inline Validation validate_softmax(const SoftmaxSpec& spec, const Operand& x, const Operand& y) {
+  Check check(spec.name());
+  check.enumerator("axis", spec.axis, Axis::c);
+  check.that(is_finite(spec.beta) && spec.beta > 0, "beta must be positive and finite, got ", spec.beta);
   check.input("input", x);
   check.output("output", y, x.shape);
   if (x.type.quantized) {
-    check.that(y.quantization.scale == 0x1p-8F, "output must have the scale 1/256, got ", y.quantization.scale);
-    check.within("in 8 bits, the size of the axis", x.shape[params.axis], 0, max_quantized_softmax_length);
+    const float scale = y.quantization.scale;
+    check.that(spec.log || scale == 0x1p-8F, "output must have the scale 1/256, got ", scale);
+    check.that(scale >= 0x1p-16F, "output must have a scale of at least 2^-16, got ", scale);
+    check.within("in 8 bits, the size of the axis", x.shape[spec.axis], 0, max_quantized_softmax_length);
   }
   check.same_or_disjoint("output", y, "input", x);
   return check.result();
@@ -50,15 +75,52 @@ constexpr std::int64_t softmax_steps(std::uint64_t term, std::uint64_t total) {
   return static_cast<std::int64_t>((512 * term + total) / (2 * total));
 }
 
-///     static void run(Backend&, const SoftmaxParams&, const ViewOn<const T, ...>& x, const ViewOn<T, ...>& y);
+/// An 8-bit log-softmax in the output's steps: a part for each value's distance from its row's maximum, and an offset
+/// for the row's sum. Both are cut where every result saturates.
+struct LogSoftmaxSteps {
+  static constexpr std::int32_t largest_offset = 512 << 4;
+
+  std::int32_t slope = 0;  ///< For one step of the input, with 12 fractional bits.
+  Multiplier to_offset;    ///< From a binary logarithm with 24 fractional bits to steps with 4.
+
+  static LogSoftmaxSteps from(float beta, const Quantization& input, const Quantization& output) {
+    const auto scale = static_cast<double>(output.scale);
+    const double slope =
+        exact_quotient(exact_product(static_cast<double>(beta), static_cast<double>(input.scale)), scale);
+    return {static_cast<std::int32_t>(std::lround(0x1p12 * std::min(slope, 512.0))),
+            Multiplier::from(exact_quotient(0x1p-20 * std::numbers::ln2, scale))};
+  }
+
+  /// `total` is the sum of the row's terms. Each squaring of its mantissa gives one more bit of its logarithm.
+  constexpr std::int32_t offset(std::uint64_t total) const {
+    const int exponent = 63 - std::countl_zero(total);
+    std::uint64_t mantissa = total >> (exponent - 30);
+    std::int64_t logarithm = exponent - 40;
+    for (int i = 0; i < 24; ++i) {
+      mantissa = mantissa * mantissa >> 30U;
+      const std::uint64_t bit = mantissa >> 31U;
+      mantissa >>= bit;
+      logarithm = 2 * logarithm + static_cast<std::int64_t>(bit);
+    }
+    return std::min(rescale_once(logarithm, to_offset), largest_offset);
+  }
+
+  /// The output before its zero point. `Int` is an integer or a vector of them.
+  template <class Int>
+  constexpr Int steps(Int distance, Int row_offset) const {
+    return -((distance * Int(slope) + (row_offset << 8) + Int(1 << 11)) >> 12);
+  }
+};
+
+///     static void run(Backend&, const SoftmaxSpec&, const ViewOn<const T, ...>& x, const ViewOn<T, ...>& y);
 template <class T, class Layout, class Backend>
 struct SoftmaxImpl : MissingInclude<Backend> {};
 
 template <class T, class Layout, class Backend>
-void run_softmax(Backend& backend, const SoftmaxParams& params, const ViewOn<const T, Layout, Backend>& x,
+void run_softmax(Backend& backend, const SoftmaxSpec& spec, const ViewOn<const T, Layout, Backend>& x,
                  const ViewOn<T, Layout, Backend>& y) {
-  require(validate_softmax(params, describe(x), describe(y)));
-  if (!y.empty()) SoftmaxImpl<T, Layout, Backend>::run(backend, params, x, y);
+  require(validate_softmax(spec, describe(x), describe(y)));
+  if (!y.empty()) SoftmaxImpl<T, Layout, Backend>::run(backend, spec, x, y);
 }
 
 }  // namespace detail
@@ -68,8 +130,18 @@ Shape<Layout> output_shape(const SoftmaxParams& /*params*/, const Shape<Layout>&
   return input;
 }
 
+template <LayoutType Layout>
+Shape<Layout> output_shape(const LogSoftmaxParams& /*params*/, const Shape<Layout>& input) {
+  return input;
+}
+
 template <detail::Described X, detail::DescribedLike<X> Y>
 Validation validate(const SoftmaxParams& params, const X& x, const Y& y) {
+  return detail::validate_softmax(params, detail::describe(x), detail::describe(y));
+}
+
+template <detail::Described X, detail::DescribedLike<X> Y>
+Validation validate(const LogSoftmaxParams& params, const X& x, const Y& y) {
   return detail::validate_softmax(params, detail::describe(x), detail::describe(y));
 }
 
@@ -80,8 +152,15 @@ void softmax(Backend& backend, const SoftmaxParams& params, const X& x, Y&& y) {
                                                               std::forward<Y>(y).view());
 }
 
+/// y = beta x - log(sum(exp(beta x))) along one axis. `y` may be `x`. An 8-bit output has any scale from 2^-16 up.
+template <BackendType Backend, detail::ComputeInputOn<Backend> X, detail::OutputLike<X, Backend> Y>
+void log_softmax(Backend& backend, const LogSoftmaxParams& params, const X& x, Y&& y) {
+  detail::run_softmax<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
+                                                              std::forward<Y>(y).view());
+}
+
 }  // namespace lathe
 
-#define LATHE_INSTANCE_softmax(T, L, B)                                                               \
-  void lathe::detail::run_softmax<T, L, B>(B&, const lathe::SoftmaxParams&, LATHE_DETAIL_IN(T, L, B), \
+#define LATHE_INSTANCE_softmax(T, L, B)                                                                     \
+  void lathe::detail::run_softmax<T, L, B>(B&, const lathe::detail::SoftmaxSpec&, LATHE_DETAIL_IN(T, L, B), \
                                            LATHE_DETAIL_OUT(T, L, B))

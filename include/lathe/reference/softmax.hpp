@@ -18,13 +18,14 @@ namespace oracle {
 template <class T, class Layout>
 class Softmax {
  public:
-  Softmax(const SoftmaxParams& params, const View<const T, Layout>& x, const Quantization& output)
-      : params_(params), x_(x), output_(output), table_(softmax_table(params.beta, x.quantization())) {
+  Softmax(const SoftmaxSpec& spec, const View<const T, Layout>& x, const Quantization& output)
+      : spec_(spec), x_(x), output_(output), table_(softmax_table(spec.beta, x.quantization())) {
     if (x.empty()) return;
+    if (QuantizedType<T> && spec.log) log_ = LogSoftmaxSteps::from(spec.beta, x.quantization(), output);
     shape_ = to_layout<NHWC>(x.shape());
-    shape_[params.axis] = 1;
+    shape_[spec.axis] = 1;
     for_each_position(shape_, [&](const Position& p) {
-      const View<const T, Layout> values = reduced_part(x, params.axis, p);
+      const View<const T, Layout> values = reduced_part(x, spec.axis, p);
       Row row{extreme(values, true).value, 0};
       for_each_value(values, [&](double value) { row.total += term(row.maximum - value); });
       rows_.push_back(row);
@@ -33,17 +34,23 @@ class Softmax {
 
   Expected operator()(const Position& p) const {
     Position first = p;
-    first[params_.axis] = 0;
+    first[spec_.axis] = 0;
     const Row& row =
         rows_[static_cast<std::size_t>(((first.n * shape_.h + first.h) * shape_.w + first.w) * shape_.c + first.c)];
     const double below = row.maximum - widen(x_[p]);
     if constexpr (QuantizedType<T>) {
-      return stored(softmax_steps(term(below), row.total), output_, stored_range<T>);
+      const std::int64_t steps = spec_.log ? log_.steps(static_cast<std::int32_t>(below), log_.offset(row.total))
+                                           : softmax_steps(term(below), row.total);
+      return stored(steps, output_, stored_range<T>);
+    } else if (spec_.log) {
+      // The logarithm turns the sum's relative error into an absolute one.
+      const double value = -widen(spec_.beta) * below - std::log(row.total);
+      return roughly<T>(value, (128 + 8 * std::fabs(value)) * u);
     } else {
       // 64 u for the sum, 32 u for the exponentials and the division, and the rounding of the exponent, which the
       // exponential turns into a relative error. Near the end of F32's range an exponential may be cut off.
       const double value = term(below) / row.total;
-      const double exponent = value > 0 ? widen(params_.beta) * below : 0;
+      const double exponent = value > 0 ? widen(spec_.beta) * below : 0;
       return roughly<T>(value, (96 + 4 * exponent) * u * value + 0x1p-120);
     }
   }
@@ -61,14 +68,15 @@ class Softmax {
     if constexpr (QuantizedType<T>) {
       return table_.at(static_cast<std::size_t>(below));
     } else {
-      return std::exp(-widen(params_.beta) * below);
+      return std::exp(-widen(spec_.beta) * below);
     }
   }
 
-  SoftmaxParams params_;
+  SoftmaxSpec spec_;
   View<const T, Layout> x_;
   Quantization output_;
   std::array<std::uint64_t, 256> table_;
+  LogSoftmaxSteps log_;
   Shape<NHWC> shape_;
   std::vector<Row> rows_;
 };
@@ -77,9 +85,9 @@ class Softmax {
 
 template <class T, class Layout>
 struct SoftmaxImpl<T, Layout, Reference> {
-  static void run(Reference& /*backend*/, const SoftmaxParams& params, const View<const T, Layout>& x,
+  static void run(Reference& /*backend*/, const SoftmaxSpec& spec, const View<const T, Layout>& x,
                   const View<T, Layout>& y) {
-    oracle::fill(y, oracle::Softmax<T, Layout>(params, x, y.quantization()));
+    oracle::fill(y, oracle::Softmax<T, Layout>(spec, x, y.quantization()));
   }
 };
 
@@ -87,8 +95,9 @@ struct SoftmaxImpl<T, Layout, Reference> {
 
 namespace reference {
 
-template <detail::ComputeInputOn<Reference> X, detail::DescribedLike<X> Y>
-Definition definition(const SoftmaxParams& params, const X& x, const Y& y) {
+template <detail::OneOf<SoftmaxParams, LogSoftmaxParams> Params, detail::ComputeInputOn<Reference> X,
+          detail::DescribedLike<X> Y>
+Definition definition(const Params& params, const X& x, const Y& y) {
   detail::require(validate(params, x, y));
   return detail::oracle::define(y, detail::oracle::Softmax<detail::TypeOf<X>, detail::LayoutOf<X>>(
                                        params, x.const_view(), detail::describe(y).quantization));
