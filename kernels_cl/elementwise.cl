@@ -1,48 +1,122 @@
-// Operators on two tensors. An item takes four neighbours along the innermost axis; a stride of 0 broadcasts.
+// Operators on two tensors. The operation is an argument, so one program serves them all.
+//
+//   FUNCTIONS  Whether the activation may be more than a clamp.
+
+#define RUN (ELEMENT == F32 ? 4 : 8)
 
 #include "common.h"
+
+#include "activation.h"
+#include "map.h"
 #include "rescale.h"
 
-// 8-bit inputs gain this many fractional bits before they are brought to one scale.
-#define ADD_SHIFT 20
+// In the order of Elementwise.
+enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, SQUARED_DIFFERENCE, PRELU };
 
-INLINE int scale(int x, Rescaler rescaler) { return rescale(shift_left(x, rescaler), rescaler); }
+// The 8-bit part is `ElementwiseMultipliers` of ops/elementwise.hpp.
+typedef struct {
+  int kind;
+  Coding a, b, y;
+  int shift;
+  Rescaler by_a, by_b, by_output;
+  Clamp bounds;
+  Function function;
+} Task;
 
-INLINE Packet load_some(global const element_t* from, index_t stride, int count, bool aligned) {
-  if (aligned && stride == 1 && count == 4) return load(from, 4);
-  Packet packet = repeat_word(0);
-  FOR(i, 4)
-    if (i < count) set_lane(&packet, i, BYTES, from[i * stride]);
-  return packet;
+#if ELEMENT == Q8
+#define DIVIDEND_BITS 4
+#define DIVIDEND_LIMIT (1 << 21)
+
+static inline void scale(int* values, int shift, Rescaler rescaler) {
+  FOR(i, RUN) values[i] *= 1 << shift;
+  if (rescaler.left != 0)
+    FOR(i, RUN) values[i] = shift_left(values[i], rescaler);
+  FOR(i, RUN) values[i] = rescale(values[i], rescaler);
 }
 
-// `aligned` has a bit for each of a, b and y, set if its groups of four start on a multiple of their size.
-KERNEL add(Grid grid, index_t length, int aligned, global const element_t* a, Walk a_walk, Coding a_coding,
-           Rescaler a_rescaler, global const element_t* b, Walk b_walk, Coding b_coding, Rescaler b_rescaler,
-           global element_t* y, Walk y_walk, Coding y_coding, Rescaler y_rescaler, Clamp bounds) {
-  if (get_global_id(0) >= grid.count) return;
-  Point point = unravel(grid, get_global_id(0));
-  point.at[0] *= 4;
-  const int count = (int)min(length - point.at[0], (index_t)4);
-  const Packet first = load_some(a + walk_to(a_walk, point), a_walk.stride[0], count, aligned & 1);
-  const Packet second = load_some(b + walk_to(b_walk, point), b_walk.stride[0], count, aligned & 2);
+INLINE int divide_steps(int a, int scaled, int b) {
+  if (b == 0) return a * 256;
+  const uint divisor = abs(b) << DIVIDEND_BITS;
+  const int size = (min(abs(scaled), (uint)DIVIDEND_LIMIT) + divisor / 2) / divisor;
+  return (scaled ^ b) < 0 ? -size : size;
+}
 
-  value_t values[4];
-  FOR(i, 4) {
-#if ELEMENT == Q8
-    const int sum = scale(value_at(first, i, a_coding) * (1 << ADD_SHIFT), a_rescaler) +
-                    scale(value_at(second, i, b_coding) * (1 << ADD_SHIFT), b_rescaler);
-    values[i] = activate(scale(sum, y_rescaler), bounds);
+INLINE void combine(int* y, const int* a, const int* b, Task task) {
+  const int kind = task.kind;
+  int first[RUN], second[RUN];
+  FOR(i, RUN) first[i] = a[i];
+  FOR(i, RUN) second[i] = b[i];
+  if (kind != MULTIPLY) scale(first, task.shift, task.by_a);
+  if (kind != MULTIPLY && kind != DIVIDE && kind != PRELU) scale(second, task.shift, task.by_b);
+  switch (kind) {
+    case DIVIDE:
+      FOR(i, RUN) y[i] = divide_steps(a[i], first[i], b[i]);
+      return;
+    case MINIMUM:
+      FOR(i, RUN) y[i] = min(first[i], second[i]);
+      return;
+    case MAXIMUM:
+      FOR(i, RUN) y[i] = max(first[i], second[i]);
+      return;
+    case ADD:
+      FOR(i, RUN) y[i] = first[i] + second[i];
+      break;
+    case SUBTRACT:
+      FOR(i, RUN) y[i] = first[i] - second[i];
+      break;
+    case SQUARED_DIFFERENCE:
+      FOR(i, RUN) y[i] = (first[i] - second[i]) * (first[i] - second[i]);
+      break;
+    default: FOR(i, RUN) y[i] = a[i] * b[i];
+  }
+  scale(y, 0, task.by_output);
+  if (kind == PRELU)
+    FOR(i, RUN) y[i] = a[i] < 0 ? y[i] : first[i];
+}
 #else
-    values[i] = activate(value_at(first, i, a_coding) + value_at(second, i, b_coding), bounds);
+INLINE void combine(float* y, const float* a, const float* b, Task task) {
+  switch (task.kind) {
+    case ADD:
+      FOR(i, RUN) y[i] = a[i] + b[i];
+      break;
+    case SUBTRACT:
+      FOR(i, RUN) y[i] = a[i] - b[i];
+      break;
+    case MULTIPLY:
+      FOR(i, RUN) y[i] = a[i] * b[i];
+      break;
+    case DIVIDE:
+      FOR(i, RUN) y[i] = a[i] / b[i];
+      break;
+    case MINIMUM:
+      FOR(i, RUN) y[i] = lesser_of(a[i], b[i]);
+      break;
+    case MAXIMUM:
+      FOR(i, RUN) y[i] = greater_of(a[i], b[i]);
+      break;
+    case SQUARED_DIFFERENCE:
+      FOR(i, RUN) y[i] = (a[i] - b[i]) * (a[i] - b[i]);
+      break;
+    default: FOR(i, RUN) y[i] = a[i] < 0 ? a[i] * b[i] : a[i];
+  }
+}
 #endif
-  }
 
-  y += walk_to(y_walk, point);
-  if ((aligned & 4) && count == 4) {
-    store(y, values, 4, y_coding);
-  } else {
-    FOR(i, 4)
-      if (i < count) store(y + i * y_walk.stride[0], values + i, 1, y_coding);
-  }
+KERNEL elementwise(index_t elements, Task task, global const element_t* a, Traversal from_a, global const element_t* b,
+                   Traversal from_b, global element_t* y, Traversal to) {
+  const index_t first = get_global_id(0) * RUN;
+  if (first >= elements) return;
+  const int count = (int)min(elements - first, (index_t)RUN);
+  const Packet of_a = load_run(a, from_a, first, count);
+  const Packet of_b = load_run(b, from_b, first, count);
+
+  value_t left[RUN], right[RUN], values[RUN];
+  FOR(i, RUN) left[i] = value_at(of_a, i, task.a);
+  FOR(i, RUN) right[i] = value_at(of_b, i, task.b);
+  combine(values, left, right, task);
+  FOR(i, RUN) values[i] = activate(values[i], task.bounds);
+#if FUNCTIONS
+  apply_function(values, RUN, task.function);
+#endif
+  store_run(y, to, first, count, pack(values, RUN, task.y));
 }

@@ -111,8 +111,10 @@ TEST_CASE("Sizes that would overflow are refused") {
   CHECK(
       mentions(validate(Pool2dParams{.window = most, .padding = Padding::all(most)}, image, image).message(), "2^46"));
   CHECK(mentions(validate(Im2colParams{.padding = Padding::all(most)}, image, image).message(), "2^46"));
-  CHECK(mentions(validate(ElementwiseParams{}, FloatTensor{{.h = most}}, FloatTensor{{.w = most}}, image).message(),
-                 "2^46"));
+  CHECK(mentions(
+      validate(Elementwise::add, ElementwiseParams{}, FloatTensor{{.h = most}}, FloatTensor{{.w = most}}, image)
+          .message(),
+      "2^46"));
   CHECK(mentions(validate(ArgReduceParams{}, FloatTensor{{.c = most + 1}}, Descriptor<S32, NHWC>{}).message(),
                  "the size of the reduced axis must be from 1 to 2147483647"));
   const Descriptor<QASYMM8, NHWC> long_row{{.c = (1 << 22) + 1}, {0x1p-8F, 0}};

@@ -1,27 +1,45 @@
 #include "lathe/reference/elementwise.hpp"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <optional>
 
-#include "harness/case.hpp"
+#include "harness/activations.hpp"
 
 namespace lathe::test {
 namespace {
 
-/// Runs an addition, and checks it against its definition.
-Array sum(Case& t, const ElementwiseParams& params, const Array& a, const Array& b, const Quantization& output = {},
-          std::optional<std::size_t> in_place_of = {}) {
-  t.note(text("add: ", params.activation));
+/// Runs an operation, and checks it against its definition.
+Array combined(Case& t, Elementwise kind, const ElementwiseParams& params, const Array& a, const Array& b,
+               const Quantization& output = {}, std::optional<std::size_t> in_place_of = {}) {
+  t.note(text(detail::name_of(kind), ": ", params.activation));
   Array y(a.format, output_shape(params, a.shape, b.shape), output);
-  t.run(suite().add(params), {in(a), in(b), out(y, in_place_of)});
+  t.run(suite().elementwise(kind, params), {in(a), in(b), out(y, in_place_of)});
   with_compute_type(a.format.type, [&]<class T>(T) {
-    expect(y, reference::definition(params, a.view<T>(), b.view<T>(), y.view<T>()));
+    expect(y, reference::definition(kind, params, a.view<T>(), b.view<T>(), y.view<T>()));
   });
   return y;
 }
 
-TEST_CASE("add matches its definition", "[elementwise]") {
-  random_cases(100, compute_types(), [](Case& t) {
-    const Sizes shape = t.draw_shape(8'000, 200'000);
+Array sum(Case& t, const ElementwiseParams& params, const Array& a, const Array& b, const Quantization& output = {}) {
+  return combined(t, Elementwise::add, params, a, b, output);
+}
+
+/// One under which the results mostly fit.
+Quantization draw_result(Case& t, Elementwise kind, const Quantization& a, const Quantization& b) {
+  Quantization typical = a.scale > b.scale ? a : b;
+  if (t.floating()) return {};
+  if (kind == Elementwise::multiply) typical.scale = 100 * a.scale * b.scale;
+  if (kind == Elementwise::divide) typical.scale = a.scale / b.scale / 20;
+  if (kind == Elementwise::squared_difference) typical.scale *= 100 * typical.scale;
+  return t.requantization(t.format.type, typical);
+}
+
+TEST_CASE("Element-wise operators match their definitions", "[elementwise]") {
+  random_cases(128, compute_types(), [](Case& t) {
+    const auto kind = static_cast<Elementwise>(t.between(0, 7));
+    const Sizes shape = t.draw_shape(8'000, 150'000);
     const auto broadcast = [&] {
       Sizes part = shape;
       if (t.chance(0.6)) return part;
@@ -32,16 +50,97 @@ TEST_CASE("add matches its definition", "[elementwise]") {
     const Array a = t.draw_input(broadcast());
     Array b = t.draw_input(broadcast());
     if (t.chance(0.5)) b.quantization = t.requantization(t.format.type, a.quantization);
-    const Quantization output =
-        t.requantization(t.format.type, a.quantization.scale > b.quantization.scale ? a.quantization : b.quantization);
-    const ElementwiseParams params{t.activation(t.format.type, output)};
+    const Quantization output = draw_result(t, kind, a.quantization, b.quantization);
+    const ElementwiseParams params{draw_fused(t, output)};
 
     std::optional<std::size_t> in_place_of;
     const Sizes result = output_shape(params, a.shape, b.shape);
     if (a.shape == result && t.chance(0.2)) in_place_of = 0;
     if (b.shape == result && t.chance(0.2)) in_place_of = 1;
-    sum(t, params, a, b, output, in_place_of);
+    combined(t, kind, params, a, b, output, in_place_of);
   });
+}
+
+TEST_CASE("8-bit element-wise operators are within a step of the exact value, for any two bytes", "[elementwise]") {
+  random_cases(1, quantized_types(), [](Case& t) {
+    // Every value of each type meets every third one.
+    const auto [lower, upper] = info(t.format.type).range;
+    const Array a = filled(t.format, {.w = 256}, sequence(lower, upper), t.quantization(t.format.type));
+    const Array b = filled(t.format, {.h = 86}, sequence(lower, upper, 3), t.quantization(t.format.type));
+    const auto real = [](const Array& x, int64_t i) {
+      return static_cast<double>(x.quantization.scale) * (x.get(i) - x.quantization.zero_point);
+    };
+    for (int index = 0; index < 8; ++index) {
+      const auto kind = static_cast<Elementwise>(index);
+      const Array y = combined(t, kind, {}, a, b, draw_result(t, kind, a.quantization, b.quantization));
+      // LiteRT's squared difference keeps 6 fractional bits of the coarser input, which is too few to promise a step.
+      if (kind == Elementwise::squared_difference) continue;
+      expect(y, {y.shape, [&, least = lower, most = upper](const Position& p) {
+                   const double exact = detail::oracle::combine(kind, real(a, p.w), real(b, p.h));
+                   const double steps = std::isnan(exact) ? 0 : exact / static_cast<double>(y.quantization.scale);
+                   return reference::Expected{std::clamp<double>(steps + y.quantization.zero_point, least, most), 1};
+                 }});
+    }
+  });
+}
+
+TEST_CASE("Element-wise operators give values worked out by hand", "[elementwise]") {
+  using enum Elementwise;
+  fixed_cases(compute_types(), [](Case& t) {
+    // Both kinds of type hold the same real values: 6, -4, -3, 0 and 2, -8, 3, 5.
+    const double zero = t.floating() ? 0 : 50;
+    const double unit = t.floating() ? 1 : 2;
+    const auto stored = [&](Values reals, double steps) {
+      for (double& value : reals) value = value * steps + zero;
+      return reals;
+    };
+    const Array a = image(t.format, 1, stored({6, -4, -3, 0}, unit), {0.5F, 50});
+    const Array b = image(t.format, 1, stored({2, -8, 3, 5}, 1), {1, 50});
+    const auto check = [&](Elementwise kind, const Values& reals) {
+      expect_pixels(combined(t, kind, {}, a, b, {0.5F, 50}), stored(reals, unit), kind == divide ? 1e-6 : 0);
+    };
+    check(subtract, {4, 4, -6, -5});
+    check(multiply, {12, 32, -9, 0});
+    check(divide, {3, 0.5, -1, 0});
+    check(minimum, {2, -8, -3, 0});
+    check(maximum, {6, -4, 3, 5});
+    check(squared_difference, {16, 16, 36, 25});
+    check(prelu, {6, 32, -9, 0});
+  });
+  fixed_cases(quantized_types(), [](Case& t) {
+    // Ties go away from zero, a division by 0 saturates, and 0 / 0 gives the zero point.
+    const auto [lower, upper] = info(t.format.type).range;
+    const Array a = image(t.format, 1, {15, 5, 11, 9, 10}, {1, 10});
+    const Array b = image(t.format, 1, {2, 2, 0, 0, 0});
+    expect_pixels(combined(t, divide, {}, a, b, {1, 20}), {23, 17, 1.0 * upper, 1.0 * lower, 20});
+  });
+  fixed_cases(float_types(), [](Case& t) {
+    const Array a = image(t.format, 1, {nan, 1, -1, 0});
+    const Array b = image(t.format, 1, {1, nan, 0, 0});
+    expect_pixels(combined(t, minimum, {}, a, b), {nan, nan, -1, 0});
+    expect_pixels(combined(t, maximum, {}, a, b), {nan, nan, 0, 0});
+    expect_pixels(combined(t, divide, {}, a, b), {nan, nan, -inf, nan});
+    expect_pixels(combined(t, subtract, {Activation::leaky_relu(0.5F)}, a, b), {nan, nan, -0.5, 0});
+  });
+}
+
+TEST_CASE("Each element-wise function is the operation of its name", "[elementwise]") {
+  Reference backend;
+  const std::array<float, 2> inputs{-6, 3};
+  const View<const F32, NHWC> a(inputs.data(), {});
+  const View<const F32, NHWC> b(inputs.data() + 1, {});
+  std::array<float, 9> results{};
+  const auto y = [&](std::size_t i) { return View<F32, NHWC>(&results.at(i), {}); };
+  add(backend, {}, a, b, y(0));
+  subtract(backend, {}, a, b, y(1));
+  multiply(backend, {}, a, b, y(2));
+  divide(backend, {}, a, b, y(3));
+  minimum(backend, {}, a, b, y(4));
+  maximum(backend, {}, a, b, y(5));
+  squared_difference(backend, {}, a, b, y(6));
+  prelu(backend, {}, a, b, y(7));
+  prelu(backend, {}, b, a, y(8));
+  CHECK(results == std::array<float, 9>{-3, -9, -18, -2, -6, 3, 81, -18, 3});
 }
 
 TEST_CASE("add gives values worked out by hand", "[elementwise]") {
@@ -72,7 +171,7 @@ TEST_CASE("A clamp propagates NaN", "[elementwise]") {
   });
 }
 
-TEST_CASE("add refuses bad arguments and writes nothing", "[elementwise]") {
+TEST_CASE("Element-wise operators refuse bad arguments and write nothing", "[elementwise]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array a = image(t.format, 1, {1, 2});
     Array y = a;
@@ -80,6 +179,11 @@ TEST_CASE("add refuses bad arguments and writes nothing", "[elementwise]") {
                      {in(a), in(image(t.format, 1, {1, 2, 3})), out(y)});
     t.expect_refusal("activation needs lower <= upper, got 2 and 1", suite().add({Activation::clamp(2, 1)}),
                      {in(a), in(a), out(y)});
+    t.expect_refusal("elementwise: the operation has the unknown value 8",
+                     suite().elementwise(static_cast<Elementwise>(8), {}), {in(a), in(a), out(y)});
+    if (t.floating()) return;
+    t.expect_refusal("the activation must be a clamp, got tanh; call activate afterwards",
+                     suite().elementwise(Elementwise::multiply, {Activation::tanh()}), {in(a), in(a), out(y)});
   });
 }
 

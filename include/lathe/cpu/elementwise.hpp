@@ -1,44 +1,30 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 
-#include "lathe/cpu/kernels/add.hpp"
-#include "lathe/cpu/kernels/map.hpp"
+#include "lathe/cpu/kernels/elementwise.hpp"
 #include "lathe/ops/elementwise.hpp"
 
 namespace lathe::detail {
 
 template <class T, class Layout>
-struct AddImpl<T, Layout, Cpu> {
-  using Element = typename T::storage;
-  using Input = View<const T, Layout>;
-
-  static void run(Cpu& backend, const ElementwiseParams& params, const Input& a, const Input& b,
-                  const View<T, Layout>& y) {
-    const cpu::Launch launch(backend, "add", (FloatType<T> ? 4 : 16) * static_cast<double>(y.shape().size()));
+struct ElementwiseImpl<T, Layout, Cpu> {
+  static void run(Cpu& backend, Elementwise kind, const Activation& activation, const View<const T, Layout>& a,
+                  const View<const T, Layout>& b, const View<T, Layout>& y) {
+    const double cost = FloatType<T> && activation.is_clamp() ? 4 : 16;
+    const cpu::Launch launch(backend, name_of(kind), cost * static_cast<double>(y.shape().size()));
+    const cpu::Nest<3> nest = cpu::broadcast_nest(std::array{describe(a), describe(b), describe(y)});
     if constexpr (FloatType<T>) {
-      broadcast(launch, a, b, y, cpu::FloatAdder<Element>{params.activation});
+      cpu::map_elements(launch, nest, std::array{a.data(), b.data()}, y.data(),
+                        cpu::FloatCombiner<typename T::storage>(kind, activation));
     } else {
-      const bool swapped = a.quantization().scale < b.quantization().scale;
-      const Input& coarse = swapped ? b : a;
-      const Input& fine = swapped ? a : b;
-      const auto multipliers = AddMultipliers::from(coarse.quantization(), fine.quantization(), y.quantization());
-      broadcast(launch, coarse, fine, y,
-                cpu::ByteAdder<Element>{coarse.quantization().zero_point, fine.quantization().zero_point,
-                                        y.quantization().zero_point, multipliers.b, multipliers.output,
-                                        stored_bounds<T>(params.activation, y.quantization())});
+      const cpu::ByteCoding coding(stored_range<T>, stored_bounds<T>(activation, y.quantization()));
+      cpu::map_elements(launch, nest, std::array{cpu::as_bits(a.data()), cpu::as_bits(b.data())},
+                        cpu::as_bits(y.data()),
+                        cpu::ByteCombiner<simd::Bits<typename T::storage>>(kind, coding, a.quantization(),
+                                                                           b.quantization(), y.quantization()));
     }
-  }
-
- private:
-  template <class Kernel>
-  static void broadcast(const cpu::Launch& launch, const Input& a, const Input& b, const View<T, Layout>& y,
-                        const Kernel& kernel) {
-    cpu::Nest<3> nest;
-    for (const Axis axis : Layout::order) {
-      nest.push({y.shape()[axis], {broadcast_stride(a, axis), broadcast_stride(b, axis), y.strides()[axis]}});
-    }
-    cpu::map_elements(launch, nest, std::array{a.data(), b.data()}, y.data(), kernel);
   }
 };
 

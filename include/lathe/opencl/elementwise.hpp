@@ -2,36 +2,52 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 
+#include "lathe/opencl/activation.hpp"
+#include "lathe/opencl/map.hpp"
 #include "lathe/opencl/sources/elementwise.hpp"
-#include "lathe/opencl/transfer.hpp"
 #include "lathe/ops/elementwise.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source elementwise_source{"elementwise.cl", elementwise_text, {"add"}};
+inline constexpr Source elementwise_source{"elementwise.cl", elementwise_text, {"elementwise"}};
 
-inline void add(Runtime& runtime, const Array& a, const Array& b, const Array& y, Clamp bounds) {
-  static constexpr std::array variants{Variant{"add"}};
-  const AddMultipliers multipliers =
-      y.type.quantized ? AddMultipliers::from(a.quantization, b.quantization, y.quantization) : AddMultipliers{};
-  const Dimensions dimensions(y, all_axes, {a.strides, b.strides, y.strides});
-  const Grid grid = dimensions.grid(4);
-  const auto aligned = [&](std::size_t i, const Array& array) {
-    return dimensions.alignment(i, array.start_alignment()) >= 4 ? 1 << i : 0;
-  };
+struct ElementwiseTask {
+  std::int32_t kind;
+  Coding a, b, y;
+  std::int32_t shift;
+  Rescaler by_a, by_b, by_output;
+  Clamp bounds;
+  Function function;
+};
 
-  const Problem problem{"add", y.element(), y.channels_last(), {size_class(grid.count)}};
+inline void elementwise(Runtime& runtime, Elementwise kind, Clamp bounds, Function function, const Array& a,
+                        const Array& b, const Array& y) {
+  static constexpr std::array variants{Variant{"elementwise"}};
+  const auto by = y.type.quantized ? ElementwiseMultipliers::from(kind, a.quantization, b.quantization, y.quantization)
+                                   : ElementwiseMultipliers{};
+  const ElementwiseTask task{static_cast<std::int32_t>(kind),
+                             a.coding(),
+                             b.coding(),
+                             y.coding(),
+                             by.shift,
+                             Rescaler(by.a),
+                             Rescaler(by.b),
+                             Rescaler(by.output),
+                             bounds,
+                             function};
+
+  const int run = y.element() == Element::f32 ? 4 : 8;
+  const std::int64_t elements = y.shape.size();
+  const Problem problem{"elementwise", y.element(), y.channels_last(), {size_class(elements)}};
   runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
-    const Program* program =
-        runtime.program(elementwise_source, {y.element(), group, a.wide() || b.wide() || y.wide()}, {});
+    const Program* program = runtime.program(elementwise_source, {y.element(), group, a.wide() || b.wide() || y.wide()},
+                                             {{"FUNCTIONS", function.present()}});
     if (program == nullptr) return false;
-    runtime.launch(program->kernels[0], grid.count, grid, dimensions.at[0].size,
-                   aligned(0, a) | aligned(1, b) | aligned(2, y), a, dimensions.walk(0, a.offset), a.coding(),
-                   Rescaler(multipliers.a),                                               //
-                   b, dimensions.walk(1, b.offset), b.coding(), Rescaler(multipliers.b),  //
-                   y, dimensions.walk(2, y.offset), y.coding(), Rescaler(multipliers.output), bounds);
+    runtime.launch(program->kernels[0], ceil_div(elements, run), elements, task,  //
+                   a, Traversal::of(a, y, run), b, Traversal::of(b, y, run), y, Traversal::of(y, y, run));
     return true;
   });
 }
@@ -39,12 +55,15 @@ inline void add(Runtime& runtime, const Array& a, const Array& b, const Array& y
 }  // namespace ocl
 
 template <class T, class Layout>
-struct AddImpl<T, Layout, OpenCL> {
-  static void run(OpenCL& backend, const ElementwiseParams& params, const ocl::DeviceView<const T, Layout>& a,
-                  const ocl::DeviceView<const T, Layout>& b, const ocl::DeviceView<T, Layout>& y) {
+struct ElementwiseImpl<T, Layout, OpenCL> {
+  static void run(OpenCL& backend, Elementwise kind, const Activation& activation,
+                  const ocl::DeviceView<const T, Layout>& a, const ocl::DeviceView<const T, Layout>& b,
+                  const ocl::DeviceView<T, Layout>& y) {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
-    ocl::add(runtime, runtime.admit("add", "the first input", a), runtime.admit("add", "the second input", b),
-             runtime.admit("add", "output", y), ocl::Clamp::of<T>(params.activation, y.quantization()));
+    const std::string_view name = name_of(kind);
+    ocl::elementwise(runtime, kind, ocl::Clamp::of<T>(activation, y.quantization()), ocl::Function::of(activation),
+                     runtime.admit(name, "the first input", a), runtime.admit(name, "the second input", b),
+                     runtime.admit(name, "output", y));
   }
 };
 

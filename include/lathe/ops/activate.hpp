@@ -87,3 +87,7 @@ void activate(Backend& backend, const ActivateParams& params, const X& x, Y&& y)
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_activate(T, L, B)                                                                \
+  void lathe::detail::run_activate<T, L, B>(B&, const lathe::ActivateParams&, LATHE_DETAIL_IN(T, L, B), \
+                                            LATHE_DETAIL_OUT(T, L, B))

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 #include <utility>
@@ -12,11 +14,31 @@
 
 namespace lathe {
 
+/// Each has a function of its name. kernels_cl/elementwise.cl lists them in the same order.
+enum class Elementwise : std::uint8_t {
+  add,
+  subtract,
+  multiply,
+  divide,
+  minimum,
+  maximum,
+  squared_difference,
+  prelu,
+};
+
 struct ElementwiseParams {
   Activation activation{};
 };
 
 namespace detail {
+
+inline constexpr std::string_view elementwise_name = "elementwise";
+
+constexpr std::string_view name_of(Elementwise kind) {
+  constexpr std::array<std::string_view, 8> names{"add",     "subtract", "multiply",           "divide",
+                                                  "minimum", "maximum",  "squared_difference", "prelu"};
+  return kind <= Elementwise::prelu ? names[static_cast<std::size_t>(kind)] : elementwise_name;
+}
 
 inline Shape<NHWC> broadcast_shape(Check& check, const Shape<NHWC>& a, const Shape<NHWC>& b) {
   Shape<NHWC> shape;
@@ -29,11 +51,11 @@ inline Shape<NHWC> broadcast_shape(Check& check, const Shape<NHWC>& a, const Sha
   return shape;
 }
 
-inline Validation validate_elementwise(const ElementwiseParams& params, const Operand& a, const Operand& b,
-                                       const Operand& y) {
-  Check check("add");
-  check_activation(check, params.activation);
-  check.that(params.activation.is_clamp(), "the activation must be a clamp, got ", params.activation.name());
+inline Validation validate_elementwise(Elementwise kind, const ElementwiseParams& params, const Operand& a,
+                                       const Operand& b, const Operand& y) {
+  Check check(name_of(kind));
+  check.enumerator("the operation", kind, Elementwise::prelu);
+  check_fused_activation(check, params.activation, y.type);
   check.input("the first input", a);
   check.input("the second input", b);
   check.output("output", y, broadcast_shape(check, a.shape, b.shape));
@@ -42,63 +64,139 @@ inline Validation validate_elementwise(const ElementwiseParams& params, const Op
   return check.result();
 }
 
-/// A view's stride along an axis, or 0 if it broadcasts there.
-template <class AnyView>
-std::int64_t broadcast_stride(const AnyView& view, Axis axis) {
-  return view.shape()[axis] == 1 ? 0 : view.strides()[axis];
-}
+/// The factors of an 8-bit operation. reference/elementwise.hpp shows how each is used.
+struct ElementwiseMultipliers {
+  /// A dividend has this many fractional bits, and is cut to a size at which every quotient saturates.
+  static constexpr int dividend_bits = 4;
+  static constexpr std::int32_t dividend_limit = 1 << 21;
 
-/// An 8-bit sum is rescale(rescale((a - za) << shift, a) + rescale((b - zb) << shift, b), output) + zy.
-struct AddMultipliers {
-  static constexpr int shift = 20;
-  Multiplier a, b, output;
+  int shift = 0;  ///< The fractional bits that an input gains before `a` or `b` applies.
+  Multiplier a{}, b{}, output{};
 
-  static AddMultipliers from(const Quantization& a, const Quantization& b, const Quantization& y) {
-    const double common = exact_product(2, static_cast<double>(std::max(a.scale, b.scale)));
-    return {Multiplier::from(exact_quotient(static_cast<double>(a.scale), common)),
-            Multiplier::from(exact_quotient(static_cast<double>(b.scale), common)),
-            Multiplier::from(exact_quotient(common, exact_product(1 << shift, static_cast<double>(y.scale))))};
+  static ElementwiseMultipliers from(Elementwise kind, const Quantization& first, const Quantization& second,
+                                     const Quantization& result) {
+    const auto sa = static_cast<double>(first.scale);
+    const auto sb = static_cast<double>(second.scale);
+    const auto sy = static_cast<double>(result.scale);
+    const auto ratio = [](double over, double under) { return Multiplier::from(exact_quotient(over, under)); };
+    // LiteRT computes some factors in F32.
+    const auto rounded = [](double value) {
+      return value > 0x1p-126 && value < 0x1p127 ? static_cast<double>(opaque(static_cast<float>(value))) : value;
+    };
+    const auto float_ratio = [&](double over) { return Multiplier::from(rounded(exact_quotient(rounded(over), sy))); };
+    const double common = exact_product(2, std::max(sa, sb));
+    const double fine_step = exact_product(0x1p20, sy);
+    switch (kind) {
+      case Elementwise::add:
+      case Elementwise::subtract: return {20, ratio(sa, common), ratio(sb, common), ratio(common, fine_step)};
+      case Elementwise::squared_difference:
+        return {7, ratio(sa, common), ratio(sb, common),
+                ratio(exact_product(common, common), exact_product(0x1p14, sy))};
+      case Elementwise::minimum:
+      case Elementwise::maximum: return {20, ratio(sa, fine_step), ratio(sb, fine_step)};
+      case Elementwise::divide: return {20, ratio(exact_product(1 << dividend_bits, sa), exact_product(sb, fine_step))};
+      case Elementwise::multiply:
+      case Elementwise::prelu: break;
+    }
+    return {.a = float_ratio(sa), .output = float_ratio(exact_product(sa, sb))};
   }
 };
 
-///     static void run(Backend&, const ElementwiseParams&, const ViewOn<const T, ...>& a, const ViewOn<const T, ...>&
-///     b,
-///                     const ViewOn<T, ...>& y);
+///     static void run(Backend&, Elementwise, const Activation&, const ViewOn<const T, ...>& a,
+///                     const ViewOn<const T, ...>& b, const ViewOn<T, ...>& y);
 template <class T, class Layout, class Backend>
-struct AddImpl : MissingInclude<Backend> {};
+struct ElementwiseImpl : MissingInclude<Backend> {};
 
 template <class T, class Layout, class Backend>
-void run_add(Backend& backend, const ElementwiseParams& params, const ViewOn<const T, Layout, Backend>& a,
-             const ViewOn<const T, Layout, Backend>& b, const ViewOn<T, Layout, Backend>& y) {
-  require(validate_elementwise(params, describe(a), describe(b), describe(y)));
-  if (!y.empty()) AddImpl<T, Layout, Backend>::run(backend, params, a, b, y);
+void run_elementwise(Backend& backend, Elementwise kind, const ElementwiseParams& params,
+                     const ViewOn<const T, Layout, Backend>& a, const ViewOn<const T, Layout, Backend>& b,
+                     const ViewOn<T, Layout, Backend>& y) {
+  require(validate_elementwise(kind, params, describe(a), describe(b), describe(y)));
+  if (!y.empty()) ElementwiseImpl<T, Layout, Backend>::run(backend, kind, params.activation, a, b, y);
 }
 
 }  // namespace detail
 
 template <LayoutType Layout>
 Shape<Layout> output_shape(const ElementwiseParams& /*params*/, const Shape<Layout>& a, const Shape<Layout>& b) {
-  detail::Check check("add");
+  detail::Check check(detail::elementwise_name);
   const Shape<NHWC> shape = detail::broadcast_shape(check, to_layout<NHWC>(a), to_layout<NHWC>(b));
   check.enforce();
   return to_layout<Layout>(shape);
 }
 
 template <detail::Described A, detail::DescribedLike<A> B, detail::DescribedLike<A> Y>
-Validation validate(const ElementwiseParams& params, const A& a, const B& b, const Y& y) {
-  return detail::validate_elementwise(params, detail::describe(a), detail::describe(b), detail::describe(y));
+Validation validate(Elementwise kind, const ElementwiseParams& params, const A& a, const B& b, const Y& y) {
+  return detail::validate_elementwise(kind, params, detail::describe(a), detail::describe(b), detail::describe(y));
 }
 
-/// y = activation(a + b). `y` may be `a` or `b`, and each of the three may have its own quantisation.
+/// y = activation(kind(a, b)). `y` may be `a` or `b`, and each of the three may have its own quantisation.
+template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+void elementwise(Backend& backend, Elementwise kind, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  detail::run_elementwise<detail::TypeOf<A>, detail::LayoutOf<A>>(backend, kind, params, a.const_view(), b.const_view(),
+                                                                  std::forward<Y>(y).view());
+}
+
+/// y = activation(a + b)
 template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void add(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
-  detail::run_add<detail::TypeOf<A>, detail::LayoutOf<A>>(backend, params, a.const_view(), b.const_view(),
-                                                          std::forward<Y>(y).view());
+  elementwise(backend, Elementwise::add, params, a, b, std::forward<Y>(y));
+}
+
+/// y = activation(a - b)
+template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+void subtract(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::subtract, params, a, b, std::forward<Y>(y));
+}
+
+/// y = activation(a b)
+template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+void multiply(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::multiply, params, a, b, std::forward<Y>(y));
+}
+
+/// y = activation(a / b)
+template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+void divide(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::divide, params, a, b, std::forward<Y>(y));
+}
+
+/// y = activation(the lesser of a and b)
+template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+void minimum(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::minimum, params, a, b, std::forward<Y>(y));
+}
+
+/// y = activation(the greater of a and b)
+template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+void maximum(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::maximum, params, a, b, std::forward<Y>(y));
+}
+
+/// y = activation((a - b)^2)
+template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+void squared_difference(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::squared_difference, params, a, b, std::forward<Y>(y));
+}
+
+/// y = activation(x < 0 ? slope x : x)
+template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+void prelu(Backend& backend, const ElementwiseParams& params, const A& x, const B& slope, Y&& y) {
+  elementwise(backend, Elementwise::prelu, params, x, slope, std::forward<Y>(y));
 }
 
 }  // namespace lathe
 
-#define LATHE_INSTANCE_elementwise(T, L, B)                                                           \
-  void lathe::detail::run_add<T, L, B>(B&, const lathe::ElementwiseParams&, LATHE_DETAIL_IN(T, L, B), \
-                                       LATHE_DETAIL_IN(T, L, B), LATHE_DETAIL_OUT(T, L, B))
+#define LATHE_INSTANCE_elementwise(T, L, B)                                                             \
+  void lathe::detail::run_elementwise<T, L, B>(B&, lathe::Elementwise, const lathe::ElementwiseParams&, \
+                                               LATHE_DETAIL_IN(T, L, B), LATHE_DETAIL_IN(T, L, B),      \
+                                               LATHE_DETAIL_OUT(T, L, B))

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "lathe/ops/elementwise.hpp"
@@ -17,35 +19,73 @@ typename T::storage broadcast(const View<const T, Layout>& x, const Position& p)
   return x[source];
 }
 
-/// A sum of two floats is correctly rounded even by way of a wider type, so the result is exact.
+inline double combine(Elementwise kind, double a, double b) {
+  switch (kind) {
+    case Elementwise::add: return a + b;
+    case Elementwise::subtract: return a - b;
+    case Elementwise::multiply: return a * b;
+    case Elementwise::divide: return a / b;
+    case Elementwise::minimum: return std::isnan(b) ? b : std::min(a, b);
+    case Elementwise::maximum: return std::isnan(b) ? b : std::max(a, b);
+    case Elementwise::squared_difference: return (a - b) * (a - b);
+    case Elementwise::prelu: break;
+  }
+  return a < 0 ? a * b : a;
+}
+
+/// The same on 8-bit values, in steps from their zero points.
+inline std::int64_t combine(Elementwise kind, std::int32_t a, std::int32_t b, const ElementwiseMultipliers& by) {
+  const std::int32_t first = rescale(a * (1 << by.shift), by.a);
+  const std::int32_t second = rescale(b * (1 << by.shift), by.b);
+  switch (kind) {
+    case Elementwise::add: return rescale(first + second, by.output);
+    case Elementwise::subtract: return rescale(first - second, by.output);
+    case Elementwise::multiply: return rescale(a * b, by.output);
+    case Elementwise::divide: {
+      constexpr std::int32_t limit = ElementwiseMultipliers::dividend_limit;
+      if (b == 0) return a * 256;
+      const std::int32_t dividend = std::clamp(first, -limit, limit);
+      return divide_away(b < 0 ? -dividend : dividend, std::abs(b) << ElementwiseMultipliers::dividend_bits);
+    }
+    case Elementwise::minimum: return std::min(first, second);
+    case Elementwise::maximum: return std::max(first, second);
+    case Elementwise::squared_difference: return rescale((first - second) * (first - second), by.output);
+    case Elementwise::prelu: break;
+  }
+  return a < 0 ? rescale(a * b, by.output) : first;
+}
+
 template <FloatType T, class Layout>
-auto addition(const ElementwiseParams& params, const View<const T, Layout>& a, const View<const T, Layout>& b,
-              const Quantization& /*output*/) {
+auto combination(Elementwise kind, const Activation& activation, const View<const T, Layout>& a,
+                 const View<const T, Layout>& b, const Quantization& /*output*/) {
+  // OpenCL allows a division 2.5 ulp, and a squared difference rounds twice. The others are correctly rounded even by
+  // way of a wider type.
+  const bool exact = kind != Elementwise::divide && kind != Elementwise::squared_difference;
   return [=](const Position& p) {
-    return exactly<T>(evaluate(params.activation, widen(broadcast(a, p)) + widen(broadcast(b, p))));
+    const double value = combine(kind, widen(broadcast(a, p)), widen(broadcast(b, p)));
+    if (exact && activation.is_clamp()) return exactly<T>(evaluate(activation, value));
+    return roughly<T>(value, (exact ? 1 : 5) * u * std::fabs(value), activation);
   };
 }
 
 template <QuantizedType T, class Layout>
-auto addition(const ElementwiseParams& params, const View<const T, Layout>& a, const View<const T, Layout>& b,
-              const Quantization& output) {
-  const AddMultipliers multipliers = AddMultipliers::from(a.quantization(), b.quantization(), output);
-  const Bounds<std::int32_t> limits = stored_bounds<T>(params.activation, output);
+auto combination(Elementwise kind, const Activation& activation, const View<const T, Layout>& a,
+                 const View<const T, Layout>& b, const Quantization& output) {
+  const auto multipliers = ElementwiseMultipliers::from(kind, a.quantization(), b.quantization(), output);
+  const Bounds<std::int32_t> limits = stored_bounds<T>(activation, output);
   return [=](const Position& p) {
-    const auto term = [&](const View<const T, Layout>& x, Multiplier multiplier) {
-      return rescale((broadcast(x, p) - x.quantization().zero_point) * (1 << AddMultipliers::shift), multiplier);
-    };
-    return stored(rescale(term(a, multipliers.a) + term(b, multipliers.b), multipliers.output), output, limits);
+    const auto steps = [&](const View<const T, Layout>& x) { return broadcast(x, p) - x.quantization().zero_point; };
+    return stored(combine(kind, steps(a), steps(b), multipliers), output, limits);
   };
 }
 
 }  // namespace oracle
 
 template <class T, class Layout>
-struct AddImpl<T, Layout, Reference> {
-  static void run(Reference& /*backend*/, const ElementwiseParams& params, const View<const T, Layout>& a,
-                  const View<const T, Layout>& b, const View<T, Layout>& y) {
-    oracle::fill(y, oracle::addition(params, a, b, y.quantization()));
+struct ElementwiseImpl<T, Layout, Reference> {
+  static void run(Reference& /*backend*/, Elementwise kind, const Activation& activation,
+                  const View<const T, Layout>& a, const View<const T, Layout>& b, const View<T, Layout>& y) {
+    oracle::fill(y, oracle::combination(kind, activation, a, b, y.quantization()));
   }
 };
 
@@ -53,12 +93,18 @@ struct AddImpl<T, Layout, Reference> {
 
 namespace reference {
 
+/// Of `elementwise`, and of the function that `kind` names.
+template <detail::ComputeInputOn<Reference> A, detail::InputLike<A, Reference> B, detail::DescribedLike<A> Y>
+Definition definition(Elementwise kind, const ElementwiseParams& params, const A& a, const B& b, const Y& y) {
+  detail::require(validate(kind, params, a, b, y));
+  return detail::oracle::define(y, detail::oracle::combination(kind, params.activation, a.const_view(), b.const_view(),
+                                                               detail::describe(y).quantization));
+}
+
 /// Of `add`.
 template <detail::ComputeInputOn<Reference> A, detail::InputLike<A, Reference> B, detail::DescribedLike<A> Y>
 Definition definition(const ElementwiseParams& params, const A& a, const B& b, const Y& y) {
-  detail::require(validate(params, a, b, y));
-  return detail::oracle::define(
-      y, detail::oracle::addition(params, a.const_view(), b.const_view(), detail::describe(y).quantization));
+  return definition(Elementwise::add, params, a, b, y);
 }
 
 }  // namespace reference

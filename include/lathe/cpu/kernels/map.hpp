@@ -5,28 +5,29 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
+inline constexpr int map_tile_bytes = 8192;
+
 /// Makes a tile of one input contiguous, if it is not. A tile that repeats, as a bias does, is copied once.
 template <class Raw>
 class StagedInput {
  public:
-  static constexpr int capacity = 1024;
-
   /// `step` is 1, or 0 if each row repeats one element.
   const Raw* fetch(Strided<const Raw> x, std::int64_t step, std::int64_t rows, std::int64_t length) {
     if ((step == 1 || length == 1) && (rows == 1 || x.stride == length)) return x.data;
-    if (x.data == source_ && rows <= rows_ && length == length_) return copy_.data();
+    if (x.data == source_ && rows <= rows_ && (length == length_ || (rows == 1 && length < length_))) {
+      return copy_.data();
+    }
     if (step == 1 || length == 1) {
       copy_rows<Raw>({copy_.data(), length}, x, rows, length);
     } else {
-      for (std::int64_t row = 0; row < rows; ++row) {
-        fill_row(copy_.data() + row * length, simd::read<Raw>(x[row]), length);
-      }
+      repeat(copy_.data(), x, rows, length);
     }
     source_ = x.data;
     rows_ = rows;
@@ -35,48 +36,115 @@ class StagedInput {
   }
 
  private:
-  Buffer<Raw, capacity> copy_;
+  static constexpr int lanes = simd::lanes<Raw>;
+
+  /// A row's last vector runs over into the next row, which then overwrites it.
+  LATHE_KERNEL static void repeat(Raw* y, Strided<const Raw> x, std::int64_t rows, std::int64_t length) {
+    const auto value = [&](std::int64_t row) { return simd::Vec<Raw>(simd::read<Raw>(x[row])); };
+    if (length <= lanes) {
+      for (std::int64_t row = 0; row < rows; ++row) simd::store_bits(y + row * length, value(row));
+      return;
+    }
+    for (std::int64_t row = 0; row < rows; ++row, y += length) {
+      const simd::Vec<Raw> v = value(row);
+      for (std::int64_t i = 0; i < length; i += 2 * lanes) {
+        simd::unroll<2>([&](int k) { simd::store_bits(y + i + k * lanes, v); });
+      }
+    }
+  }
+
+  Buffer<Raw, map_tile_bytes / int{sizeof(Raw)} + 2 * lanes> copy_;
   const Raw* source_ = nullptr;
   std::int64_t rows_ = 0, length_ = 0;
 };
+
+/// Whether rows should be gathered into longer ones, to save a call and a partial vector for each. Very short rows are
+/// worth a copy. Others are if it costs nothing: each operand continues from row to row, or repeats.
+template <std::size_t operands>
+bool gathers_rows(const Loop<operands>& outer, const Loop<operands>& inner) {
+  if (inner.size < 8 * simd::lanes<float>) return true;
+  for (std::size_t i = 0; i < operands; ++i) {
+    if (inner.strides[i] != 0 && outer.strides[i] != 0 && outer.strides[i] != inner.size) return false;
+  }
+  return true;
+}
 
 /// Covers the nest with calls of `kernel(y, count, x...)` on contiguous elements. `y` may be one of the inputs.
 template <class In, class Out, std::size_t inputs, class Kernel>
 void map_elements(const Launch& launch, Nest<inputs + 1> nest, const std::array<const In*, inputs>& x, Out* y,
                   const Kernel& kernel) {
-  using Staged = StagedInput<simd::Bits<In>>;
+  constexpr int capacity = map_tile_bytes / int{std::max(sizeof(In), sizeof(Out))};
   const auto steps = nest.innermost().strides;
   const Loop<inputs + 1> inner = nest.pop_if(steps.back() == 1 && std::ranges::max(steps) == 1);
   const Loop<inputs + 1> outer = nest.pop();
 
-  // Short rows are gathered into longer ones, which is cheaper than a call and a partial vector for each.
-  const bool gathers = inner.size < 8 * simd::lanes<float>;
-  const std::int64_t longest = std::ranges::min(inner.strides) == 1 ? inner.size : Staged::capacity;
-  const Partition rows = Partition::at_most(outer.size, gathers ? Staged::capacity / inner.size : 1);
+  const std::int64_t most_rows = gathers_rows(outer, inner) ? capacity / inner.size : 1;
+  const std::int64_t longest = std::ranges::min(inner.strides) == 1 ? inner.size : capacity;
+  // Enough rows make whole vectors at any length.
+  const Partition rows = Partition::at_most(outer.size, most_rows, most_rows >= 64 ? 32 : 1);
   const Partition columns = split_axis(launch, nest.count() * rows.parts(), inner.size, longest, 128);
 
   run_ranges(launch, nest.count() * rows.parts() * columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
-    std::array<Staged, inputs> staged;
-    Buffer<simd::Bits<Out>, Staged::capacity> results;
+    std::array<StagedInput<simd::Bits<In>>, inputs> staged;
+    Buffer<simd::Bits<Out>, capacity> results;
+    std::int64_t column_part = tiles.begin % columns.parts();
+    std::int64_t row_part = tiles.begin / columns.parts() % rows.parts();
+    std::int64_t plane = tiles.begin / columns.parts() / rows.parts();
+    auto origin = nest[plane];
     for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-      const Range column = columns[tile % columns.parts()];
-      const Range row = rows[tile / columns.parts() % rows.parts()];
-      auto first = nest[tile / columns.parts() / rows.parts()];
-      for (std::size_t i = 0; i <= inputs; ++i) {
-        first[i] += row.begin * outer.strides[i] + column.begin * inner.strides[i];
-      }
+      const Range column = columns[column_part];
+      const Range row = rows[row_part];
+      const auto first = [&](std::size_t i) {
+        return origin[i] + row.begin * outer.strides[i] + column.begin * inner.strides[i];
+      };
       const auto source = [&](std::size_t i) {
         return reinterpret_cast<const In*>(
-            staged[i].fetch({as_bits(x[i] + first[i]), outer.strides[i]}, inner.strides[i], row.size(), column.size()));
+            staged[i].fetch({as_bits(x[i] + first(i)), outer.strides[i]}, inner.strides[i], row.size(), column.size()));
       };
-      const Strided<simd::Bits<Out>> target{as_bits(y + first.back()), outer.strides.back()};
+      const Strided<simd::Bits<Out>> target{as_bits(y + first(inputs)), outer.strides.back()};
       const bool direct = row.size() == 1 || target.stride == column.size();
       [&]<std::size_t... i>(std::index_sequence<i...>) {
         kernel(reinterpret_cast<Out*>(direct ? target.data : results.data()), row.size() * column.size(), source(i)...);
       }(std::make_index_sequence<inputs>{});
       if (!direct) copy_rows(target, {results.data(), column.size()}, row.size(), column.size());
+
+      if (++column_part < columns.parts()) continue;
+      column_part = 0;
+      if (++row_part < rows.parts()) continue;
+      row_part = 0;
+      origin = nest[++plane];
     }
   });
+}
+
+/// The loops over the last operand's elements. The others broadcast along their axes of size 1.
+template <std::size_t operands>
+Nest<operands> broadcast_nest(const std::array<Operand, operands>& all) {
+  Nest<operands> nest;
+  for (const Axis axis : all.back().order) {
+    Loop<operands> loop{all.back().shape[axis]};
+    for (std::size_t i = 0; i < operands; ++i) loop.strides[i] = all[i].shape[axis] == 1 ? 0 : all[i].strides[axis];
+    nest.push(loop);
+  }
+  return nest;
+}
+
+/// Covers any count with `kernel(y, count, x...)`, which takes multiples of `step` alone and so is compiled without a
+/// tail. What is left over goes through a copy, padded with zeros.
+template <int step, class Out, class Kernel, class... In>
+void in_whole_steps(Out* y, std::int64_t count, const Kernel& kernel, const In*... x) {
+  const std::int64_t rest = count % step;
+  const std::int64_t whole = count - rest;
+  if (whole > 0) kernel(y, whole, x...);
+  if (rest == 0) return;
+  const auto padded = [&]<class Element>(const Element* from) {
+    Buffer<Element, step> copy{};
+    std::memcpy(copy.data(), from + whole, static_cast<std::size_t>(rest) * sizeof(Element));
+    return copy;
+  };
+  Buffer<Out, step> results;
+  kernel(results.data(), step, padded(x).data()...);
+  std::memcpy(y + whole, results.data(), static_cast<std::size_t>(rest) * sizeof(Out));
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

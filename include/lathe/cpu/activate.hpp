@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+
+#include "lathe/cpu/kernels/activate.hpp"
+#include "lathe/ops/activate.hpp"
+
+namespace lathe::detail {
+
+template <class T, class Layout>
+struct ActivateImpl<T, Layout, Cpu> {
+  using Element = typename T::storage;
+
+  static void run(Cpu& backend, const Activation& activation, const View<const T, Layout>& x,
+                  const View<T, Layout>& y) {
+    const double cost = activation.is_clamp() ? sizeof(Element) : FloatType<T> ? 16 : 6;
+    const cpu::Launch launch(backend, "activate", cost * static_cast<double>(y.shape().size()));
+    const cpu::Nest<2> nest = cpu::broadcast_nest(std::array{describe(x), describe(y)});
+    if constexpr (FloatType<T>) {
+      cpu::map_elements(launch, nest, std::array{x.data()}, y.data(), cpu::FloatActivator<Element>{activation});
+    } else {
+      cpu::map_elements(
+          launch, nest, std::array{cpu::as_bits(x.data())}, cpu::as_bits(y.data()),
+          cpu::ByteActivator<simd::Bits<Element>>(activation, x.quantization(), y.quantization(), stored_range<T>));
+    }
+  }
+};
+
+}  // namespace lathe::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+#include "lathe/opencl/activation.hpp"
+#include "lathe/opencl/map.hpp"
+#include "lathe/opencl/sources/activate.hpp"
+#include "lathe/ops/activate.hpp"
+
+namespace lathe::detail {
+namespace ocl {
+
+inline constexpr Source activate_source{"activate.cl", activate_text, {"activate_elements"}};
+
+inline void activate(Runtime& runtime, const Activation& activation, const Array& x, const Array& y) {
+  static constexpr std::array variants{Variant{"activate"}};
+  cl_mem table = nullptr;
+  if (y.type.quantized) {
+    const auto bits = [](float value) { return std::bit_cast<std::int32_t>(value); };
+    const Runtime::TableKey key{activation_values,
+                                key_of(x.quantization),
+                                key_of(y.quantization),
+                                y.type.range.lower,
+                                static_cast<int>(activation.kind()),
+                                bits(activation.lower()),
+                                bits(activation.upper()),
+                                bits(activation.alpha()),
+                                bits(activation.beta())};
+    table = runtime.table(key, [&] {
+      const ByteTable values = activation_table(activation, x.quantization, y.quantization, y.type.range);
+      return std::vector(values.begin(), values.end());
+    });
+  }
+
+  const auto run = static_cast<int>(16 / y.type.bytes);
+  const std::int64_t elements = y.shape.size();
+  const Problem problem{"activate", y.element(), y.channels_last(), {size_class(elements)}};
+  runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
+    const Program* program = runtime.program(activate_source, {y.element(), group, x.wide() || y.wide()}, {});
+    if (program == nullptr) return false;
+    runtime.launch(program->kernels[0], ceil_div(elements, run), elements,
+                   Clamp::real({activation.lower(), activation.upper()}), Function::of(activation), table,  //
+                   x, Traversal::of(x, y, run), y, Traversal::of(y, y, run));
+    return true;
+  });
+}
+
+}  // namespace ocl
+
+template <class T, class Layout>
+struct ActivateImpl<T, Layout, OpenCL> {
+  static void run(OpenCL& backend, const Activation& activation, const ocl::DeviceView<const T, Layout>& x,
+                  const ocl::DeviceView<T, Layout>& y) {
+    ocl::Runtime& runtime = ocl::runtime_of(backend);
+    ocl::activate(runtime, activation, runtime.admit("activate", "input", x), runtime.admit("activate", "output", y));
+  }
+};
+
+}  // namespace lathe::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "lathe/simd/x86/intrinsics.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+/// `pshufb` has 16 entries, and gives 0 for a negative index. So an index that counts down by 16 hits each row of its
+/// half of the table up to its own; the rows hold their differences from the one before, which add up to its entry.
+class ByteLookup {
+ public:
+  LATHE_INLINE explicit ByteLookup(const std::array<std::uint8_t, 256>& table) {
+    Bytes before(0);
+    for (int row = 0; row < 16; ++row) {
+      const Bytes entries = everywhere(x86::load_register<16>(table.data() + 16 * row));
+      rows_[row] = row % 8 == 0 ? entries : entries ^ before;
+      before = entries;
+    }
+  }
+
+  LATHE_INLINE Bytes operator()(Bytes indices) const {
+    const auto half = [&](int first, Bytes rest) LATHE_INLINE_BODY {
+      Bytes sum(0);
+      simd::unroll<8>([&](int row) {
+        sum ^= Bytes(LATHE_MM(shuffle_epi8)(rows_[first + row], rest));
+        rest = LATHE_MM(subs_epi8)(rest, Bytes(16));
+      });
+      return sum;
+    };
+    return half(0, indices) ^ half(8, indices ^ Bytes(0x80));
+  }
+
+ private:
+  LATHE_INLINE static Bytes everywhere(__m128i block) {
+#if LATHE_VECTOR_BITS == 512
+    return _mm512_maskz_broadcast_i32x4(0xffff, block);
+#elif LATHE_VECTOR_BITS == 256
+    return _mm256_broadcastsi128_si256(block);
+#else
+    return block;
+#endif
+  }
+
+  Array<Bytes, 16> rows_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::simd
