@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "harness/case.hpp"
+#include "harness/norm_case.hpp"
 
 namespace lathe::test {
 namespace {
@@ -11,52 +11,40 @@ struct Norm {
   InstanceNormParams params{};
   std::vector<float> gamma{};
   std::vector<float> beta{};
-  Quantization output{};
-  bool in_place = false;
+  NormOutput output{};
 };
 
-/// Runs an instance norm, and checks it against its definition.
 Array normalized(Case& t, const Norm& norm, const Array& x) {
-  t.note(text("InstanceNorm: epsilon ", norm.params.epsilon, ", ", norm.params.activation, ", ", norm.gamma.size(),
-              " gammas, ", norm.beta.size(), " betas"));
-  Array y(x.format, x.shape, norm.output);
-  const LayerQuantization quantization{x.quantization, y.quantization};
-  t.run(suite().instance_norm(x.format, norm.params, norm.gamma, norm.beta, quantization),
-        {in(x), norm.in_place ? out(y, 0) : out(y)});
-  with_compute_type(x.format.type, [&]<class T>(T) {
-    Reference backend;
-    const InstanceNorm<T, NHWC, Reference> op(backend, norm.params, norm.gamma, norm.beta, quantization);
-    expect(y, reference::definition(op, x.view<T>(), y.view<T>()));
-  });
-  return y;
-}
-
-std::vector<float> draw_factors(Case& t, int64_t channels) {
-  std::vector<float> factors(static_cast<std::size_t>(t.pick<int64_t>({0, 1, channels, channels})));
-  for (float& factor : factors) factor = static_cast<float>(t.real(-2, 2));
-  return factors;
-}
-
-/// Gives each channel a mean that may dwarf its deviation, and some a first element far from all the others.
-void offset_planes(Case& t, Array& x) {
-  for (int64_t c = 0; c < x.shape.c; ++c) {
-    const double mean = t.pick({-1.0, 1.0}) * t.magnitude(0.1, t.format.type == Type::f32 ? 2e4 : 500);
-    const double spread = t.magnitude(0.01, 10);
-    for (int64_t i = c; i < x.size(); i += x.shape.c) x.set(i, mean + spread * x.get(i));
-    if (t.chance(0.2)) x.set(c, 3e4);
-  }
+  t.note(text("InstanceNorm: ", norm.gamma.size(), " gammas, ", norm.beta.size(), " betas"));
+  return run_norm<InstanceNorm>(t, suite().instance_norm, x, norm.output, norm.params, norm.gamma, norm.beta);
 }
 
 TEST_CASE("InstanceNorm matches its definition", "[instance_norm]") {
-  random_cases(100, compute_types(), [](Case& t) {
-    Array x = t.draw_input(t.draw_shape(12'000, 250'000));
-    if (t.floating() && t.chance(0.5)) offset_planes(t, x);
-    Norm norm{.gamma = draw_factors(t, x.shape.c),
-              .beta = draw_factors(t, x.shape.c),
-              .output = t.quantization(t.format.type),
-              .in_place = t.chance(0.3)};
-    norm.params = {t.pick({1e-5F, 1e-5F, 1e-3F, 1e-9F, 0.5F}), t.activation(t.format.type, norm.output)};
+  random_cases(80, compute_types(), [](Case& t) {
+    const Array x = draw_norm_input(t, t.draw_shape(12'000, 250'000), 1);
+    Norm norm{.gamma = draw_factors(t, x.shape.c), .beta = draw_factors(t, x.shape.c), .output = NormOutput::draw(t)};
+    norm.params = {draw_epsilon(t), draw_fused(t, norm.output.quantization)};
     normalized(t, norm, x);
+  });
+}
+
+TEST_CASE("InstanceNorm fuses any activation in floats, and a clamp alone in 8 bits", "[instance_norm]") {
+  fixed_cases(float_types(), [](Case& t) {
+    const Array x = image(t.format, 1, {1, 7});
+    expect_pixels(normalized(t, {{16, Activation::leaky_relu(0.25F)}, {10}}, x), {-1.5, 6}, 1e-4);
+    for (const Activation& function : functions) normalized(t, {{16, function}, {2}, {0.5F}}, x);
+  });
+  fixed_cases(quantized_types(), [](Case& t) {
+    expect_error("the activation must be a clamp, got gelu",
+                 [&] { normalized(t, {{.activation = Activation::gelu()}}, image(t.format, 1, {1, 7})); });
+  });
+}
+
+TEST_CASE("InstanceNorm in 8 bits takes scales near the ends of F32", "[instance_norm]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    // Epsilon dwarfs the variance, so the result is (x - mean) / 0.5.
+    const Array x = image(t.format, 1, {10, 50}, {1e-30F, 0});
+    expect_pixels(normalized(t, {.params = {0.25F}, .output = {{1e-30F, 60}}}, x), {20, 100}, 1);
   });
 }
 
@@ -65,7 +53,7 @@ TEST_CASE("InstanceNorm gives values worked out by hand", "[instance_norm]") {
     // In real values the planes are 1, 7 and 10, 2: their deviations with epsilon are 5 and sqrt(32).
     const double unit = t.floating() ? 1 : 2;
     const Array x = filled(t.format, {1, 2, 1, 2}, {1 * unit, 10 * unit, 7 * unit, 2 * unit}, {0.5F, 0});
-    const Norm norm{{16, Activation::clamp(0, 30)}, {10, -14.142136F}, {20, 5}, {1, 0}};
+    const Norm norm{{16, Activation::clamp(0, 30)}, {10, -14.142136F}, {20, 5}, {{1, 0}}};
     expect_values(normalized(t, norm, x), {14, 0, 26, 15}, t.floating() ? 1e-4 : 1);
   });
 }

@@ -133,11 +133,18 @@ class Reduction {
   template <class Task>
   void combine(Runtime& runtime, const Program& program, const Variant& variant, std::int64_t splits, const Task& task,
                cl_mem parts, cl_mem y, const Walk& y_walk) const {
-    const Kernel& kernel = program.kernels[1];
-    const std::int64_t team =
-        variant.sizes[0] == 0 ? 1 : std::min<std::int64_t>(kernel.target.group, power_of_two(ceil_div(splits, 2)));
-    const Plan plan{teams(1, 1), Grid(splits), log2(team), 1};
-    runtime.launch(kernel, plan.items(), plan, task, parts, state_walk(splits), y, y_walk);
+    const Plan plan{teams(1, 1), Grid(splits), combining_shift(program, variant, splits), 1};
+    runtime.launch(program.kernels[1], plan.items(), plan, task, parts, state_walk(splits), y, y_walk);
+  }
+
+  /// Enqueues `combine` for each `count` neighbours among the outputs' states, which start at `first`. The results
+  /// follow them.
+  template <class Task>
+  void combine_neighbours(Runtime& runtime, const Program& program, const Variant& variant, std::int64_t count,
+                          const Task& task, cl_mem states, std::int64_t first) const {
+    const Plan plan{Grid(1, 1, outputs() / count), Grid(count), combining_shift(program, variant, count), 1};
+    runtime.launch(program.kernels[1], plan.items(), plan, task, states, Walk{first, {0, 0, count}}, states,
+                   Walk{first + outputs(), {0, 0, 1}});
   }
 
   /// A whole reduction into `y`.
@@ -169,6 +176,11 @@ class Reduction {
     return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(least)));
   }
   static std::int64_t log2(std::int64_t power) { return std::countr_zero(static_cast<std::uint64_t>(power)); }
+
+  static std::int64_t combining_shift(const Program& program, const Variant& variant, std::int64_t states) {
+    const std::int64_t group = program.kernels[1].target.group;
+    return variant.sizes[0] == 0 ? 0 : log2(std::min(group, power_of_two(ceil_div(states, 2))));
+  }
 
   int alignment(std::size_t tensor, const Array& array) const {
     const Dimensions& inner = by_rows_ ? reduced_ : kept_;

@@ -126,3 +126,5 @@ FoldedWeights fold_batch_norm(const Filter<W>& filter, std::span<const float> bi
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_batch_norm(T, L, B) class lathe::detail::Normalization<T, L, B, lathe::BatchNormParams>

@@ -23,7 +23,7 @@ inline constexpr std::string_view norm_name<GroupNormParams> = "GroupNorm";
 
 inline NormLayer read_norm(Check& check, const GroupNormParams& params, std::span<const float> gamma,
                            std::span<const float> beta) {
-  NormLayer layer = read_factors(check, {.axes = Axis::h | Axis::w, .groups = params.groups}, Axis::c, gamma, beta);
+  NormLayer layer = read_factors(check, {.axes = Axis::h | Axis::w, .groups = params.groups}, gamma, beta);
   const std::int64_t channels = layer.spec.factors.c;
   if (check.within("groups", params.groups, 1)) {
     check.that(channels == 1 || channels % params.groups == 0, "groups must divide the ", channels,
@@ -45,3 +45,5 @@ class GroupNorm : public detail::AffineNormalization<T, Layout, Backend, GroupNo
 };
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_group_norm(T, L, B) class lathe::detail::Normalization<T, L, B, lathe::GroupNormParams>

@@ -67,3 +67,7 @@ void l2_norm(Backend& backend, const L2NormParams& params, const X& x, Y&& y) {
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_l2_norm(T, L, B)                                                              \
+  void lathe::detail::run_l2_norm<T, L, B>(B&, const lathe::L2NormParams&, LATHE_DETAIL_IN(T, L, B), \
+                                           LATHE_DETAIL_OUT(T, L, B))

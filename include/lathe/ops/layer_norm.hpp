@@ -92,3 +92,5 @@ class LayerNorm : public detail::LayerNormBase<T, Layout, Backend> {
 };
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_layer_norm(T, L, B) class lathe::detail::Normalization<T, L, B, lathe::LayerNormParams>

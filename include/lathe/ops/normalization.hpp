@@ -74,13 +74,12 @@ inline std::vector<float> spread_factors(std::span<const float> values, std::siz
   return result;
 }
 
-/// Completes a layer whose gamma and beta run along one axis.
-inline NormLayer read_factors(Check& check, NormSpec spec, Axis axis, std::span<const float> gamma,
-                              std::span<const float> beta) {
+/// Completes a layer whose gamma and beta run along the channels.
+inline NormLayer read_factors(Check& check, NormSpec spec, std::span<const float> gamma, std::span<const float> beta) {
   check.that(gamma.size() <= 1 || beta.size() <= 1 || gamma.size() == beta.size(), "beta must have 0, 1 or ",
              gamma.size(), " elements as gamma does, got ", beta.size());
   const std::size_t count = std::max({gamma.size(), beta.size(), std::size_t{1}});
-  spec.factors[axis] = static_cast<std::int64_t>(count);
+  spec.factors.c = static_cast<std::int64_t>(count);
   return {spec, spread_factors(gamma, count, 1), spread_factors(beta, count, 0)};
 }
 

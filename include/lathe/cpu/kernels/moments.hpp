@@ -39,6 +39,34 @@ struct Moments {
   }
 };
 
+/// What one block holds of each of some lines: channels, pixels, or whatever has statistics of its own.
+struct LineSums {
+  static constexpr int most_lines = 512;
+
+  /// Of `count` values a line: the sums of (value - origin) and of its square. A vector may overhang the last line.
+  Buffer<float, most_lines + simd::lanes<float>> origins{}, sums{}, squares{};
+  std::int64_t count = 0;
+
+  Moments moments(int line) const {
+    return Moments::about(origins[line], static_cast<double>(sums[line]), static_cast<double>(squares[line]), count);
+  }
+
+  /// The way back, as averages. Each of `groups` has `terms` values, and serves `group` neighbouring lines.
+  void assign(std::int64_t lines, const Moments* groups, std::int64_t group, std::int64_t terms) {
+    const double share = 1 / static_cast<double>(terms);
+    count = 1;
+    for (int line = 0; line < lines; ++groups) {
+      const auto origin = static_cast<float>(groups->mean);
+      const double rest = groups->mean - static_cast<double>(origin);
+      for (const std::int64_t end = std::min(line + group, lines); line < end; ++line) {
+        origins[line] = origin;
+        sums[line] = static_cast<float>(rest);
+        squares[line] = static_cast<float>(groups->squares * share + rest * rest);
+      }
+    }
+  }
+};
+
 struct Deviations {
   simd::Floats sum = simd::Floats(0);
   simd::Floats squares = simd::Floats(0);
@@ -92,52 +120,104 @@ LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
   return Moments::about(origin, static_cast<double>(add_up(all.sum)), static_cast<double>(add_up(all.squares)), length);
 }
 
-/// The moments of each channel of a block of pixels.
+/// The longest row of `sum_short_rows`: 32 terms a lane.
+inline constexpr std::int64_t short_row = 32 * simd::lanes<float>;
+
+/// Each row is a line, and fills at least a vector. A vector's worth of rows go together, so that one transpose adds up
+/// the lanes of them all.
 template <class Element>
-class ColumnMoments {
+LATHE_KERNEL void sum_short_rows(LineSums& result, Strided<const Element> x, std::int64_t rows, std::int64_t length) {
+  using simd::Floats;
+  constexpr int lanes = simd::lanes<float>;
+  const auto add_up = [](simd::Array<Floats, lanes>& v) {
+    simd::transpose(v);
+    simd::unroll<lanes - 1>([&](int i) { v[i + 1] += v[i]; });
+    return v[lanes - 1];
+  };
+  const std::int64_t sample = round_up(ceil_div(length, 8), lanes);
+  // The last vector ends with the row, and leaves out what the one before has covered.
+  const std::int64_t last = length - lanes;
+  const Floats fresh = ~simd::first_lanes<float>(static_cast<int>(round_up(length, lanes) - length));
+
+  for (std::int64_t top = 0; top < rows; top += lanes) {
+    const auto row = [&](int i) { return x[std::min(top + i, rows - 1)]; };
+    float* const origins = result.origins.data() + top;
+    simd::Array<Floats, lanes> sums;
+    simd::Array<Floats, lanes> squares;
+    for (int i = 0; i < lanes; ++i) {
+      origins[i] = simd::to_array(simd::load<float>(row(i)))[0];
+      Floats sum(0);
+      for (std::int64_t k = 0; k < sample; k += lanes) sum += simd::load<float>(row(i) + k) - Floats(origins[i]);
+      sums[i] = sum;
+    }
+    simd::store(origins, simd::fma(add_up(sums), Floats(1 / static_cast<float>(sample)), simd::load<float>(origins)));
+
+    for (int first = 0; first < lanes; first += 4) {
+      simd::Array<Deviations, 4> v;
+      simd::Array<const Element*, 4> from;
+      simd::Array<Floats, 4> origin;
+      simd::unroll<4>([&](int i) {
+        from[i] = row(first + i);
+        origin[i] = Floats(origins[first + i]);
+      });
+      for (std::int64_t k = 0; k < last; k += lanes) {
+        simd::unroll<4>([&](int i) { v[i].add(simd::load<float>(from[i] + k) - origin[i]); });
+      }
+      simd::unroll<4>([&](int i) {
+        v[i].add((simd::load<float>(from[i] + last) - origin[i]) & fresh);
+        sums[first + i] = v[i].sum;
+        squares[first + i] = v[i].squares;
+      });
+    }
+    simd::store(result.sums.data() + top, add_up(sums));
+    simd::store(result.squares.data() + top, add_up(squares));
+  }
+  result.count = length;
+}
+
+/// The most rows of `ColumnSummer`: 32 sums of 16 terms.
+inline constexpr std::int64_t column_block = 512;
+
+/// Each channel of a block of pixels is a line.
+template <class Element>
+class ColumnSummer {
  public:
-  static constexpr int most_columns = 512;
-  /// The most rows of a block: 32 sums of 16 terms.
-  static constexpr std::int64_t block = 512;
-
   /// `joined` pixels at a time are taken as one row. If that is more than one, they follow one another in memory.
-  ColumnMoments(std::int64_t channels, std::int64_t joined) : channels_(channels), joined_(joined) {}
+  ColumnSummer(LineSums& result, std::int64_t channels, std::int64_t joined)
+      : result_(&result), channels_(channels), joined_(joined) {}
 
-  /// Merges a block of pixels into the moments of `count` earlier ones.
-  void merge_into(Moments* moments, std::int64_t count, Strided<const Element> x, std::int64_t pixels) {
+  void run(Strided<const Element> x, std::int64_t pixels) const {
     const std::int64_t width = joined_ * channels_;
+    float* const origins = result_->origins.data();
     const auto set_origins = [&](const auto& origin) {
-      simd::for_each_vector<float>(
-          channels_, [&](std::int64_t i, auto used) { simd::store(origins_.data() + i, origin(i, used)); });
-      for (std::int64_t done = channels_; done < width; done *= 2)
-        copy_row(origins_.data() + done, origins_.data(), done);
+      simd::for_each_vector<float>(channels_,
+                                   [&](std::int64_t i, auto used) { simd::store(origins + i, origin(i, used)); });
+      for (std::int64_t done = channels_; done < width; done *= 2) copy_row(origins + done, origins, done);
     };
     const std::int64_t sample = std::min(round_up(ceil_div(pixels, 8), joined_), pixels);
     set_origins([&](std::int64_t i, auto used) { return simd::load<float>(x.data + i, used); });
-    sum(x, sample);
-    set_origins([&, factor = 1 / static_cast<float>(sample)](std::int64_t i, auto /*used*/) {
-      return simd::load<float>(origins_.data() + i) + simd::load<float>(sums_.data() + i) * factor;
-    });
-    sum(x, pixels);
-    for (int c = 0; c < channels_; ++c) {
-      const auto added =
-          Moments::about(origins_[c], static_cast<double>(sums_[c]), static_cast<double>(squares_[c]), pixels);
-      moments[c].merge(count, added, pixels);
+    if (sample > 1) {
+      sum(x, sample);
+      set_origins([&, factor = 1 / static_cast<float>(sample)](std::int64_t i, auto /*used*/) {
+        return simd::load<float>(origins + i) + simd::load<float>(result_->sums.data() + i) * factor;
+      });
     }
+    sum(x, pixels);
+    result_->count = pixels;
   }
 
  private:
   static constexpr int lanes = simd::lanes<float>;
 
-  void sum(Strided<const Element> x, std::int64_t pixels) {
+  void sum(Strided<const Element> x, std::int64_t pixels) const {
     const std::int64_t width = joined_ * channels_;
-    fill_row(sums_.data(), 0.0F, width + lanes);
-    fill_row(squares_.data(), 0.0F, width + lanes);
+    fill_row(result_->sums.data(), 0.0F, width + lanes);
+    fill_row(result_->squares.data(), 0.0F, width + lanes);
     const std::int64_t rows = pixels / joined_;
     accumulate({x.data, joined_ * x.stride}, rows, width);
     if (rows * joined_ < pixels) accumulate(x.from(rows * joined_, 0), 1, (pixels - rows * joined_) * channels_);
     for (std::int64_t half = width / 2; half >= channels_; half /= 2) {
-      for (float* const sums : {sums_.data(), squares_.data()}) {
+      for (float* const sums : {result_->sums.data(), result_->squares.data()}) {
         for (std::int64_t i = 0; i < half; i += lanes) {
           const simd::Floats in_use =
               simd::first_lanes<float>(static_cast<int>(std::min<std::int64_t>(half - i, lanes)));
@@ -147,19 +227,20 @@ class ColumnMoments {
     }
   }
 
-  LATHE_KERNEL void accumulate(Strided<const Element> x, std::int64_t rows, std::int64_t width) {
+  LATHE_KERNEL void accumulate(Strided<const Element> x, std::int64_t rows, std::int64_t width) const {
     for (std::int64_t top = 0; top < rows; top += 16) {
       const std::int64_t bottom = std::min(top + 16, rows);
       const auto down = [&]<int vectors>(simd::Constant<vectors>, std::int64_t column, const auto& deviations) {
         simd::Array<simd::Floats, vectors> origins;
         simd::Array<Deviations, vectors> v;
-        simd::unroll<vectors>([&](int i) { origins[i] = simd::load<float>(origins_.data() + column + i * lanes); });
+        simd::unroll<vectors>(
+            [&](int i) { origins[i] = simd::load<float>(result_->origins.data() + column + i * lanes); });
         for (std::int64_t row = top; row < bottom; ++row) {
           simd::unroll<vectors>([&](int i) { v[i].add(deviations(x[row] + column + i * lanes, origins[i])); });
         }
         simd::unroll<vectors>([&](int i) {
-          float* const sums = sums_.data() + column + i * lanes;
-          float* const squares = squares_.data() + column + i * lanes;
+          float* const sums = result_->sums.data() + column + i * lanes;
+          float* const squares = result_->squares.data() + column + i * lanes;
           simd::store(sums, simd::load<float>(sums) + v[i].sum);
           simd::store(squares, simd::load<float>(squares) + v[i].squares);
         });
@@ -175,8 +256,8 @@ class ColumnMoments {
     }
   }
 
+  LineSums* result_;
   std::int64_t channels_, joined_;
-  Buffer<float, most_columns + lanes> origins_{}, sums_, squares_;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

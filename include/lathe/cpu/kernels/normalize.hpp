@@ -1,253 +1,251 @@
-// Instance normalisation of strided views. An NCHW plane is an image with one channel.
+// Any normalisation of strided views: a band of lines is measured, and then written while it is in the cache.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
-#include <limits>
-#include <optional>
-#include <vector>
 
-#include "lathe/cpu/kernels/moments.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
-#include "lathe/ops/instance_norm.hpp"
+#include "lathe/cpu/kernels/norm_output.hpp"
+#include "lathe/cpu/kernels/norm_plan.hpp"
+#include "lathe/cpu/kernels/transpose.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// y = clamp((x - mean) * scale + shift), on stored values. The mean is taken off first: folded into the shift, it
-/// would cancel after the product's rounding.
-template <class Value>
-struct Affine {
-  Value mean, scale, shift;
+/// A layer's weights in the units of `in_kernel_units`. A vector may overhang an array of more than one.
+struct NormWeights {
+  const float* gamma;
+  const float* beta;
+  const float* mean;
+  float epsilon;
+  double largest;  ///< No gamma or beta is greater in size.
 };
 
-/// `affine(i)` gives the vectors for the elements from i on, the same in every row.
-template <class Element, class AffineAt>
-LATHE_KERNEL void normalize_rows(Strided<Element> y, Strided<const Element> x, std::int64_t rows, std::int64_t width,
-                                 const std::optional<Bounds<float>>& bounds, const AffineAt affine) {
-  const auto write = [&](const auto& limit) LATHE_INLINE_BODY {
-    for (std::int64_t row = 0; row < rows; ++row) {
-      write_row(y[row], width, [&, from = x[row]](std::int64_t i, auto lanes) LATHE_INLINE_BODY {
-        const Affine<simd::Floats> a = affine(i);
-        const auto v = limit(simd::fma(simd::load<float>(from + i, lanes) - a.mean, a.scale, a.shift));
-        if constexpr (simd::Byte<Element>) {
-          return simd::round_to_int(v);
-        } else {
-          return v;
-        }
-      });
-    }
-  };
-  if (!bounds) return write([](simd::Floats v) { return v; });
-  write([lower = simd::Floats(bounds->lower), upper = simd::Floats(bounds->upper)](simd::Floats v) {
-    return simd::clamp(v, lower, upper);
-  });
-}
-
 template <class T>
-class InstanceNormCall {
+class NormCall {
  public:
   using Element = typename T::storage;
 
-  template <class Layout>
-  InstanceNormCall(const InstanceNormLayer& layer, const View<const T, Layout>& x, const View<T, Layout>& y)
-      : layer_(&layer), x_(x.data()), y_(y.data()), images_(loop(Axis::n, x, y)), channels_(loop(Axis::c, x, y)) {
-    for (const Axis axis : {Axis::h, Axis::w}) runs_.push(loop(axis, x, y));
-    pixels_ = runs_.pop();
-    planar_ = pixels_.strides == Nest<2>::Offsets{1, 1} && (channels_.size == 1 || std::same_as<Layout, NCHW>);
-    const bool interleaved = !planar_ && channels_.strides == Nest<2>::Offsets{1, 1};
-    count_ = runs_.count() * pixels_.size;
-    // Small planes go together too, so that the square roots and divisions of one overlap with those of the next.
-    const std::int64_t planes = planar_ ? std::min<std::int64_t>(4096 / count_, most_planes) : 1;
-    slabs_ = interleaved ? Partition::at_most(channels_.size, most_channels, 32)
-                         : Partition::at_most(channels_.size, planes);
-
-    const std::int64_t width = slabs_[0].size();
-    if (!planar_ && slabs_.parts() == 1 && pixels_.strides == Nest<2>::Offsets{width, width}) {
-      const auto narrow = [](std::int64_t columns) { return columns < 128 || columns % (4 * simd::lanes<float>) != 0; };
-      while (narrow(joined_ * width) && 2 * joined_ * width <= most_channels && 16 * joined_ <= pixels_.size)
-        joined_ *= 2;
-    }
-    blocks_ = Partition::at_most(pixels_.size, planar_ ? row_moments_block : Columns::block * joined_,
-                                 planar_ ? 64 : joined_);
-
-    // A few large images are each shared among the workers.
-    const std::int64_t elements = count_ * width;
-    const std::int64_t parts = images_.size * slabs_.parts() < 16 ? std::min(elements / 32768, most_parts) : 1;
-    parts_ = {runs_.count() * blocks_.parts(), parts};
-
-    const Activation& activation = layer.params.activation;
-    if (activation != Activation::none()) bounds_ = {activation.lower(), activation.upper()};
+  NormCall(const NormSpec& spec, const NormWeights& weights, const NormPlan& plan, const Element* x, Element* y)
+      : plan_(plan),
+        weights_(weights),
+        statistics_(spec.statistics),
+        zero_(static_cast<float>(spec.quantization.input.zero_point)),
+        writer_{spec.activation,
+                {spec.activation.lower(), spec.activation.upper()},
+                spec.activation != Activation::none(),
+                spec.quantization.output.zero_point},
+        x_(x),
+        y_(y) {
     if constexpr (QuantizedType<T>) {
-      step_ = static_cast<double>(layer.quantization.input.scale);
-      gain_ = 1 / static_cast<double>(layer.quantization.output.scale);
-      const auto [lower, upper] = stored_bounds<T>(activation, layer.quantization.output);
-      // Stores saturate, so only a result beyond 32 bits needs a clamp. A normalised value is at most sqrt(count).
-      const auto largest = [](const std::vector<float>& v) {
-        return static_cast<double>(std::fabs(std::ranges::max(v, {}, [](float f) { return std::fabs(f); })));
-      };
-      const double reach =
-          gain_ * (largest(layer.gamma) * std::sqrt(static_cast<double>(count_)) + largest(layer.beta));
-      if (bounds_ || reach > 0x1p29) bounds_ = {static_cast<float>(lower), static_cast<float>(upper)};
+      const auto [lower, upper] = stored_bounds<T>(spec.activation, spec.quantization.output);
+      writer_.bounds = {static_cast<float>(lower - writer_.zero_point), static_cast<float>(upper - writer_.zero_point)};
+      // Stores saturate, so only a result beyond 32 bits needs a clamp. A normalised value is at most sqrt(terms).
+      const double reach = measures() ? std::sqrt(static_cast<double>(plan.count * plan.group)) : 1024;
+      writer_.clamps = writer_.clamps || weights.largest * (reach + 1) > 0x1p29;
     }
-    variance_factor_ = step_ * step_ / static_cast<double>(count_);
   }
 
   void run(Launch& launch) const {
-    const std::int64_t items = images_.size * slabs_.parts();
-    if (parts_.parts() == 1) {
-      return run_ranges(launch, items, [&](Range some, Scratch /*scratch*/) {
-        for (std::int64_t index = some.begin; index < some.end; ++index) {
-          Buffer<Moments, most_channels> moments;
-          measure(item(index), parts_[0], moments.data());
-          normalize(item(index), parts_[0], moments.data());
-        }
-      });
-    }
-    ScratchPlan plan;
-    const Slot<Moments> slot = plan.add<Moments>(parts_.parts() * slabs_.largest());
-    const Strided<Moments> moments{launch.reserve({}, plan)[slot], slabs_.largest()};
-    for (std::int64_t index = 0; index < items; ++index) {
-      const Item one = item(index);
-      launch.run(parts_.parts(),
-                 [&](std::int64_t part, Scratch /*scratch*/) { measure(one, parts_[part], moments[part]); });
-      for (std::int64_t part = 1; part < parts_.parts(); ++part) {
-        const std::int64_t before = pixels_before(parts_[part].begin);
-        const std::int64_t added = pixels_before(parts_[part].end) - before;
-        for (std::int64_t c = 0; c < one.channels.size(); ++c) moments[0][c].merge(before, moments[part][c], added);
-      }
-      run_ranges(launch, parts_[parts_.parts() - 1].end,
-                 [&](Range blocks, Scratch /*scratch*/) { normalize(one, blocks, moments[0]); });
-    }
+    if (plan_.parts.parts() > 1) return run_in_parts(launch);
+    run_ranges(launch, plan_.items(), [&](Range items, Scratch /*scratch*/) {
+      Workspace work;
+      for (std::int64_t item = items.begin; item < items.end; ++item) run_whole(work, band(item));
+    });
   }
 
  private:
-  using Columns = ColumnMoments<Element>;
-  static constexpr int most_channels = Columns::most_columns;
-  static constexpr int most_planes = 32;
-  static constexpr std::int64_t most_parts = 16;
+  static constexpr int lanes = simd::lanes<float>;
+  static constexpr std::size_t input = NormPlan::input, factor = NormPlan::factor, output = NormPlan::output;
 
-  /// Some channels of one image.
-  struct Item {
-    const Element* x;
-    Element* y;
-    Range channels;
+  struct Workspace {
+    LineSums sums;
+    AffineTable table;
   };
 
-  static Loop<2> loop(Axis axis, const auto& x, const auto& y) {
-    return {x.shape()[axis], {x.strides()[axis], y.strides()[axis]}};
+  /// Some lines of one image, and where the first starts in each operand.
+  struct Lines {
+    Nest<3>::Offsets first;
+    std::int64_t count;
+  };
+
+  /// Some pixels of some lines. The stride is that of the lines if it is planar, and else that of the pixels.
+  struct Block {
+    Strided<const Element> x;
+    Strided<Element> y;
+    std::int64_t lines, pixels;
+    bool planar;
+    Factors factors;  ///< Along the pixels.
+  };
+
+  bool measures() const { return statistics_ != Statistics::given; }
+
+  static Nest<3>::Offsets moved(Nest<3>::Offsets offsets, const Loop<3>& loop, std::int64_t steps) {
+    for (std::size_t i = 0; i < offsets.size(); ++i) offsets[i] += steps * loop.strides[i];
+    return offsets;
   }
 
-  Item item(std::int64_t index) const {
-    const std::int64_t image = index / slabs_.parts();
-    const Range channels = slabs_[index % slabs_.parts()];
-    const auto first = [&](std::size_t i) {
-      return image * images_.strides[i] + channels.begin * channels_.strides[i];
-    };
-    return {x_ + first(0), y_ + first(1), channels};
+  Lines band(std::int64_t item) const {
+    const Range lines = plan_.bands[item % plan_.bands.parts()];
+    return {moved(plan_.images[item / plan_.bands.parts()], plan_.lines, lines.begin), lines.size()};
   }
 
-  std::int64_t pixels_before(std::int64_t block) const {
-    return block / blocks_.parts() * pixels_.size + blocks_[block % blocks_.parts()].begin;
+  /// The lines of a band from `first` on, as many as a kernel takes.
+  Lines slab(const Lines& all, std::int64_t first) const {
+    return {moved(all.first, plan_.lines, first), std::min(all.count - first, plan_.slab)};
   }
 
-  /// Calls `visit(x, y, pixels)` for each block.
-  void for_each_block(const Item& one, Range blocks, const auto& visit) const {
-    for (std::int64_t block = blocks.begin; block < blocks.end; ++block) {
-      const auto first = runs_[block / blocks_.parts()];
-      const Range pixels = blocks_[block % blocks_.parts()];
-      visit(Strided<const Element>{one.x + first[0], pixels_.strides[0]}.from(pixels.begin, 0),
-            Strided<Element>{one.y + first[1], pixels_.strides[1]}.from(pixels.begin, 0), pixels.size());
+  Block block(const Lines& lines, std::int64_t index) const {
+    const Range pixels = plan_.blocks[index % plan_.blocks.parts()];
+    const auto first = moved(plan_.runs[index / plan_.blocks.parts()], plan_.pixels, pixels.begin);
+    const Loop<3>& rows = plan_.planar ? plan_.lines : plan_.pixels;
+    return {{x_ + lines.first[input] + first[input], rows.strides[input]},
+            {y_ + lines.first[output] + first[output], rows.strides[output]},
+            lines.count,
+            pixels.size(),
+            plan_.planar,
+            plan_.per_pixel ? factors(first[factor], plan_.pixels) : Factors::none()};
+  }
+
+  Factors factors(std::int64_t first, const Loop<3>& along) const {
+    return Factors{weights_.gamma, weights_.beta, along.strides[factor]} + first;
+  }
+
+  // ---- The order of the work
+
+  void run_whole(Workspace& work, const Lines& lines) const {
+    const Range blocks = plan_.all_blocks();
+    if (blocks.size() == 1 && plan_.group == 1) {
+      const Block only = block(lines, 0);
+      if (plan_.transposed) return run_transposed(work, lines, only);
+      if (sums_at_once(only)) return run_block(work, lines, only);
+    }
+    Buffer<Moments, LineSums::most_lines> moments;
+    if (measures()) measure(work, lines, blocks, moments.data());
+    normalize(work, lines, blocks, moments.data());
+  }
+
+  /// Nothing has to be merged, so no step takes the lines one at a time.
+  void run_block(Workspace& work, const Lines& lines, const Block& only) const {
+    if (measures()) sum(work, only);
+    fill_table(work, lines);
+    write(work, only);
+  }
+
+  void run_transposed(Workspace& work, const Lines& lines, const Block& only) const {
+    Buffer<Element, lanes * NormPlan::most_transposed> buffer;
+    const Strided<Element> turned{buffer.data(), NormPlan::most_transposed};
+    transpose_matrix(turned, only.x, only.lines, only.pixels);
+    run_block(work, lines, {turned, turned, only.lines, only.pixels, false, only.factors});
+    transpose_matrix(only.y, turned, only.pixels, only.lines);
+  }
+
+  void run_in_parts(Launch& launch) const {
+    const Partition& parts = plan_.parts;
+    ScratchPlan scratch;
+    const std::int64_t most_groups = plan_.bands.largest() / plan_.group;
+    const Slot<Moments> slot = scratch.add<Moments>(parts.parts() * most_groups);
+    const Strided<Moments> moments{launch.reserve({}, scratch)[slot], most_groups};
+    for (std::int64_t item = 0; item < plan_.items(); ++item) {
+      const Lines lines = band(item);
+      if (measures()) {
+        launch.run(parts.parts(), [&](std::int64_t part, Scratch /*scratch*/) {
+          Workspace work;
+          measure(work, lines, parts[part], moments[part]);
+        });
+        for (std::int64_t part = 1; part < parts.parts(); ++part) {
+          const std::int64_t before = plan_.group * plan_.pixels_in({0, parts[part].begin});
+          const std::int64_t added = plan_.group * plan_.pixels_in(parts[part]);
+          for (std::int64_t i = 0; i < lines.count / plan_.group; ++i)
+            moments[0][i].merge(before, moments[part][i], added);
+        }
+      }
+      run_ranges(launch, plan_.all_blocks().end, [&](Range blocks, Scratch /*scratch*/) {
+        Workspace work;
+        normalize(work, lines, blocks, moments[0]);
+      });
     }
   }
 
-  void measure(const Item& one, Range blocks, Moments* moments) const {
-    std::int64_t count = 0;
-    for_each_block(one, blocks, [&](Strided<const Element> x, Strided<Element> /*y*/, std::int64_t pixels) {
-      if (!planar_) Columns(one.channels.size(), joined_).merge_into(moments, count, x, pixels);
-      for (std::int64_t c = 0; planar_ && c < one.channels.size(); ++c) {
-        moments[c].merge(count, row_moments(x.data + c * channels_.strides[0], pixels), pixels);
+  // ---- The first pass
+
+  static bool sums_at_once(const Block& block) {
+    return !block.planar || (lanes <= block.pixels && block.pixels <= short_row && 2 * block.lines >= lanes);
+  }
+
+  void sum(Workspace& work, const Block& block) const {
+    if (block.planar) return sum_short_rows(work.sums, block.x, block.lines, block.pixels);
+    ColumnSummer<Element>(work.sums, block.lines, plan_.joined).run(block.x, block.pixels);
+  }
+
+  /// Leaves the moments of each group of a band.
+  void measure(Workspace& work, const Lines& all, Range blocks, Moments* groups) const {
+    for (std::int64_t first = 0; first < all.count; first += plan_.slab) {
+      const Lines lines = slab(all, first);
+      Buffer<Moments, LineSums::most_lines> moments;
+      std::int64_t count = 0;
+      for (std::int64_t index = blocks.begin; index < blocks.end; ++index) {
+        const Block some = block(lines, index);
+        const bool at_once = sums_at_once(some);
+        if (at_once) sum(work, some);
+        for (int i = 0; i < lines.count; ++i) {
+          moments[i].merge(count, at_once ? work.sums.moments(i) : row_moments(some.x[i], some.pixels), some.pixels);
+        }
+        count += some.pixels;
       }
-      count += pixels;
-    });
-  }
-
-  Affine<float> affine(const Moments& moments, std::int64_t channel) const {
-    const double variance = moments.squares * variance_factor_;
-    const auto index = static_cast<std::size_t>(layer_->gamma.size() == 1 ? 0 : channel);
-    const double scale = static_cast<double>(layer_->gamma[index]) * step_ * gain_ /
-                         std::sqrt(variance + static_cast<double>(layer_->params.epsilon));
-    const double shift = static_cast<double>(layer_->beta[index]) * gain_ + layer_->quantization.output.zero_point;
-    // A constant plane gives beta even where the scale is beyond floats.
-    constexpr auto largest = static_cast<double>(std::numeric_limits<float>::max());
-    const auto finite = [&](double value) { return static_cast<float>(std::clamp(value, -largest, largest)); };
-    const auto mean = static_cast<float>(moments.mean);
-    return {mean, finite(scale), finite(shift + (static_cast<double>(mean) - moments.mean) * scale)};
-  }
-
-  void normalize(const Item& one, Range blocks, const Moments* moments) const {
-    if (planar_) return normalize_planes(one, blocks, moments);
-    normalize_pixels(one, blocks, moments);
-  }
-
-  void normalize_planes(const Item& one, Range blocks, const Moments* moments) const {
-    using simd::Floats;
-    Buffer<Affine<float>, most_planes> planes;
-    for (int c = 0; c < one.channels.size(); ++c) planes[c] = affine(moments[c], one.channels.begin + c);
-    for_each_block(one, blocks, [&](Strided<const Element> x, Strided<Element> y, std::int64_t pixels) {
-      for (int c = 0; c < one.channels.size(); ++c) {
-        const auto everywhere = [a = planes[c]](std::int64_t /*i*/) {
-          return Affine<Floats>{Floats(a.mean), Floats(a.scale), Floats(a.shift)};
-        };
-        normalize_rows(y.from(0, c * channels_.strides[1]), x.from(0, c * channels_.strides[0]), 1, pixels, bounds_,
-                       everywhere);
-      }
-    });
-  }
-
-  void normalize_pixels(const Item& one, Range blocks, const Moments* moments) const {
-    using simd::Floats;
-    const auto channels = static_cast<int>(one.channels.size());
-    const std::int64_t width = joined_ * channels;
-    Affine<Buffer<float, most_channels + simd::lanes<float>>> table{};
-    for (int c = 0; c < channels; ++c) {
-      const Affine<float> a = affine(moments[c], one.channels.begin + c);
-      for (int i = c; i < width; i += channels) {
-        table.mean[i] = a.mean;
-        table.scale[i] = a.scale;
-        table.shift[i] = a.shift;
+      // A band of several slabs is one group.
+      std::int64_t member = first;
+      Moments* group = groups;
+      for (int i = 0; i < lines.count; ++i) {
+        group->merge(member * count, moments[i], count);
+        if (++member < plan_.group) continue;
+        member = 0;
+        ++group;
       }
     }
-    const auto from_table = [&table](std::int64_t i) {
-      return Affine<Floats>{simd::load<float>(table.mean.data() + i), simd::load<float>(table.scale.data() + i),
-                            simd::load<float>(table.shift.data() + i)};
-    };
-    for_each_block(one, blocks, [&](Strided<const Element> x, Strided<Element> y, std::int64_t pixels) {
-      const std::int64_t rows = pixels / joined_;
-      const std::int64_t done = rows * joined_;
-      normalize_rows<Element>({y.data, joined_ * y.stride}, {x.data, joined_ * x.stride}, rows, width, bounds_,
-                              from_table);
-      if (done < pixels)
-        normalize_rows(y.from(done, 0), x.from(done, 0), 1, (pixels - done) * channels, bounds_, from_table);
-    });
   }
 
-  const InstanceNormLayer* layer_;
+  // ---- The second pass
+
+  void normalize(Workspace& work, const Lines& all, Range blocks, const Moments* groups) const {
+    for (std::int64_t first = 0; first < all.count; first += plan_.slab) {
+      const Lines lines = slab(all, first);
+      if (measures()) work.sums.assign(lines.count, groups, plan_.group, plan_.count * plan_.group);
+      fill_table(work, lines);
+      for (std::int64_t index = blocks.begin; index < blocks.end; ++index) write(work, block(lines, index));
+    }
+  }
+
+  void fill_table(Workspace& work, const Lines& lines) const {
+    const Factors across = plan_.per_pixel ? Factors::none() : factors(lines.first[factor], plan_.lines);
+    if (measures()) {
+      work.table.fill(work.sums, lines.count, statistics_, weights_.epsilon, zero_, static_cast<float>(plan_.count),
+                      across);
+    } else {
+      work.table.fill(lines.count, weights_.mean + lines.first[factor], zero_, across);
+    }
+    work.table.repeat(lines.count, plan_.joined);
+  }
+
+  void write(const Workspace& work, const Block& block) const {
+    const auto& [x, y, lines, pixels, planar, along] = block;
+    if (planar && along.step != 0) return writer_.weighted_planes({x, y, lines, pixels}, work.table, along);
+    if (planar) return writer_.planes({x, y, lines, pixels}, work.table, along);
+    if (plan_.per_pixel) return writer_.weighted_pixels({x, y, pixels, lines}, work.table, along);
+
+    const std::int64_t joined = plan_.joined;
+    const std::int64_t done = pixels - pixels % joined;
+    writer_.pixels({{x.data, joined * x.stride}, {y.data, joined * y.stride}, done / joined, joined * lines},
+                   work.table);
+    if (done < pixels) writer_.pixels({x.from(done, 0), y.from(done, 0), 1, (pixels - done) * lines}, work.table);
+  }
+
+  NormPlan plan_;
+  NormWeights weights_;
+  Statistics statistics_;
+  float zero_;
+  NormWriter<Element> writer_;
   const Element* x_;
   Element* y_;
-  Loop<2> images_, channels_;
-  Nest<2> runs_;    // An image is runs of
-  Loop<2> pixels_;  // evenly spaced pixels.
-  std::int64_t count_ = 0;
-  bool planar_ = false;
-  std::int64_t joined_ = 1;
-  Partition slabs_;   // Of the channels.
-  Partition blocks_;  // Of a run's pixels.
-  Partition parts_;   // Of an image's blocks. The shape alone decides it, as it does the order of the sums.
-  std::optional<Bounds<float>> bounds_;
-  double step_ = 1, gain_ = 1;  // From stored inputs to real values, and from those to stored outputs.
-  double variance_factor_ = 1;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,147 @@
+// What the normalisations share on OpenCL, which is everything.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "lathe/opencl/activation.hpp"
+#include "lathe/opencl/sources/normalization.hpp"
+#include "lathe/opencl/teams.hpp"
+#include "lathe/ops/normalization.hpp"
+
+namespace lathe::detail {
+namespace ocl {
+
+inline constexpr Source normalization_source{
+    "normalization.cl", normalization_text, {"gather", "combine", "normalize_terms"}};
+
+class Normalizer {
+ public:
+  /// `layer` is in the kernel's units.
+  Normalizer(Runtime& runtime, const NormLayer& layer, Clamp bounds)
+      : spec_(layer.spec), bounds_(bounds), gamma_(runtime.constant(layer.gamma)), beta_(runtime.constant(layer.beta)) {
+    if (spec_.statistics != Statistics::given) return;
+    std::vector<State> states;
+    states.reserve(layer.mean.size());
+    for (const float mean : layer.mean) states.push_back({.mean = mean});
+    given_ = runtime.constant(states);
+  }
+
+  /// Without weights: beta is 0, and gamma a number.
+  Normalizer(const NormSpec& spec, const NormUnits& units, Clamp bounds)
+      : spec_(spec), bounds_(bounds), gain_(NormUnits::finite(units.gain)) {
+    spec_.epsilon = units.epsilon;
+  }
+
+  void run(Runtime& runtime, const Array& x, const Array& y) const {
+    if (gamma_.allocation().buffer != nullptr) runtime.require_own(spec_.name, "the operator", gamma_.allocation());
+    const Task task{0,
+                    x.coding(),
+                    y.coding(),
+                    static_cast<std::int32_t>(spec_.statistics),
+                    spec_.epsilon,
+                    gain_,
+                    bounds_,
+                    Function::of(spec_.activation)};
+    const Position factors = spec_.factor_strides(x.order);
+    const bool per_term = spec_.factors_per_term();
+    const std::int64_t group_size = spec_.group_size(x.shape.c);
+    const std::int64_t fold = spec_.axes == (Axis::h | Axis::w) && !per_term && folds(x) && folds(y) ? 4 : 1;
+    const Reduction lines(x, spec_.axes, y, true, factors);
+    const Reduction work = fold == 1 ? lines : Reduction(folded(x), spec_.axes, folded(y), true, factors);
+
+    const auto attempt = [&](const Variant& variant, int group) {
+      Reduction::Layout layout = work.lay_out(runtime.traits(), variant, group, sizeof(State));
+      layout.macros.add({{"PER_TERM", per_term}, {"FUNCTIONS", task.function.present()}});
+      const Program* program =
+          layout.fits ? runtime.program(normalization_source, layout.target, layout.macros) : nullptr;
+      if (program == nullptr) return false;
+
+      // Where the last kernel finds its states. Without any, each line has one team, which measures it there.
+      cl_mem states = given_.allocation().buffer;
+      Walk states_walk = lines.walk(2, 0);
+      std::int64_t first_state = 0;
+      const std::int64_t splits = layout.plan.splits() * fold;
+      if (states == nullptr && (splits > 1 || group_size > 1)) {
+        // The scratch holds the teams' states, then the lines', then the groups'.
+        states = runtime.scratch(lines.outputs() * (splits + 2) * std::int64_t{sizeof(State)}).buffer;
+        states_walk = lines.state_walk(1);
+        work.gather(runtime, *program, layout.plan, task, x, states, states, work.state_walk(1));
+        if (splits > 1) {
+          first_state = lines.outputs() * splits;
+          lines.combine(runtime, *program, variant, splits, task, states, states, lines.state_walk(1, first_state));
+        }
+        if (group_size > 1) {
+          lines.combine_neighbours(runtime, *program, variant, group_size, task, states, first_state);
+          first_state += lines.outputs();
+        }
+      }
+      runtime.launch(program->kernels[2], layout.plan.items(), layout.plan, task, Divisor(lines.lead()),  //
+                     states, first_state, states_walk, Divisor(group_size),                               //
+                     gamma_, beta_, lines.walk(2, 0), lines.term_walk(2),                                 //
+                     x, work.walk(0, x.offset), work.term_walk(0),                                        //
+                     y, work.walk(1, y.offset), work.term_walk(1));
+      return true;
+    };
+    runtime.dispatch(work.problem("normalization"), team_variants, work.rule(runtime.traits()), attempt);
+  }
+
+ private:
+  /// Whether an image's channels make no whole vectors, but those of four pixels do.
+  static bool folds(const Array& image) {
+    const auto [n, h, w, c] = image.shape;
+    return image.channels_last() && c > 1 && c % 4 != 0 && h * w >= 256 &&
+           image.runs_as_one({Axis::h, Axis::w, Axis::c}) &&
+           common_alignment(image.start_alignment(), {h * w, image.strides.n}) >= 4;
+  }
+
+  /// Four pixels as one, with four times the channels.
+  static Array folded(Array image) {
+    const auto [n, h, w, c] = image.shape;
+    image.shape = {n, 1, h * w / 4, 4 * c};
+    image.strides = {image.strides.n, 0, 4 * c, 1};
+    return image;
+  }
+
+  struct Task {
+    std::uint32_t filler = 0;
+    Coding input, output;
+    std::int32_t statistics = 0;
+    float epsilon = 0;
+    float gain = 1;
+    Clamp bounds;
+    Function function;
+  };
+
+  struct State {
+    float count = 0, mean = 0, rest = 0, squares = 0;
+  };
+
+  NormSpec spec_;
+  Clamp bounds_;
+  float gain_ = 1;
+  Buffer gamma_, beta_, given_;
+};
+
+}  // namespace ocl
+
+template <class T, class Layout>
+class NormImpl<T, Layout, OpenCL> {
+ public:
+  NormImpl(OpenCL& backend, const NormLayer& layer)
+      : name_(layer.spec.name),
+        normalizer_(ocl::runtime_of(backend), in_kernel_units(layer),
+                    ocl::Clamp::of<T>(layer.spec.activation, layer.spec.quantization.output)) {}
+
+  void run(OpenCL& backend, const ocl::DeviceView<const T, Layout>& x, const ocl::DeviceView<T, Layout>& y) const {
+    ocl::Runtime& runtime = ocl::runtime_of(backend);
+    normalizer_.run(runtime, runtime.admit(name_, "input", x), runtime.admit(name_, "output", y));
+  }
+
+ private:
+  std::string_view name_;
+  ocl::Normalizer normalizer_;
+};
+
+}  // namespace lathe::detail

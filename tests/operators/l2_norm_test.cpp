@@ -1,0 +1,50 @@
+#include "lathe/reference/l2_norm.hpp"
+
+#include "harness/norm_case.hpp"
+
+namespace lathe::test {
+namespace {
+
+/// Runs an L2 norm, and checks it against its definition.
+Array unit_vectors(Case& t, const L2NormParams& params, const Array& x, const NormOutput& output = {}) {
+  t.note(text("l2_norm: over ", text_of(params.axes), ", epsilon ", params.epsilon));
+  Array y(x.format, x.shape, output.quantization);
+  t.run(suite().l2_norm(params), {in(x), output.in_place ? out(y, 0) : out(y)});
+  with_compute_type(x.format.type,
+                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
+  return y;
+}
+
+TEST_CASE("l2_norm matches its definition", "[l2_norm]") {
+  random_cases(24, compute_types(), [](Case& t) {
+    const L2NormParams params{draw_axes(t), t.pick({1e-12F, 1e-12F, 1e-3F, 50.0F})};
+    const Array x = draw_norm_input(t, t.draw_shape(8'000, 100'000), 1);
+    NormOutput output = NormOutput::draw(t);
+    output.quantization.scale /= 32;
+    unit_vectors(t, params, x, output);
+  });
+}
+
+TEST_CASE("l2_norm gives values worked out by hand", "[l2_norm]") {
+  fixed_cases(float_types(), [](Case& t) {
+    expect_pixels(unit_vectors(t, {Axis::w}, image(t.format, 1, {3000, -4000})), {0.6, -0.8}, 3e-4);
+    expect_pixels(unit_vectors(t, {Axis::w}, image(t.format, 1, {0, 0})), {0, 0});
+    expect_pixels(unit_vectors(t, {Axis::w, 64}, image(t.format, 1, {3, -4})), {0.375, -0.5}, 1e-6);
+    expect_pixels(unit_vectors(t, {Axis::w}, image(t.format, 1, {inf, 1})), {nan, nan});
+  });
+  fixed_cases(quantized_types(), [](Case& t) {
+    expect_pixels(unit_vectors(t, {Axis::w}, image(t.format, 1, {80, 10}, {0.1F, 50}), {{0.02F, 60}}), {90, 20}, 1);
+  });
+}
+
+TEST_CASE("l2_norm refuses bad arguments and writes nothing", "[l2_norm]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const Array x = image(t.format, 1, {1, 2});
+    Array y = x;
+    t.expect_refusal("l2_norm: epsilon must be positive", suite().l2_norm({.epsilon = 0}), {in(x), out(y)});
+    t.expect_refusal("l2_norm: axes must name at least one axis", suite().l2_norm({Axes{}}), {in(x), out(y)});
+  });
+}
+
+}  // namespace
+}  // namespace lathe::test
