@@ -23,14 +23,14 @@ class Conv2dImpl<T, Layout, Cpu> {
   using Winograd = cpu::WinogradConv<T, Layout>;
   using HalfGemm = cpu::GemmConv<T, Layout, simd::HalfDot>;
   using HalfDepthwise = cpu::DepthwiseConv<T, Layout, simd::HalfTaps>;
-  using Method = cpu::With<cpu::With<cpu::ConvMethod<Gemm, Depthwise>, FloatType<T>, Winograd>, simd::has_half_sums<T>,
+  using Method = cpu::With<cpu::With<cpu::ConvMethod<Gemm, Depthwise>, cpu::has_winograd<T>, Winograd>, simd::has_half_sums<T>,
                            HalfGemm, HalfDepthwise>;
 
   static Method choose(const ConvLayer<T>& layer) {
     const ConvSpec& spec = layer.spec;
     // Winograd saves more than F16 sums would, and loses less.
-    if constexpr (FloatType<T>) {
-      if (const int tile = cpu::best_winograd_tile(spec); tile > 1) return Winograd(layer, tile);
+    if constexpr (cpu::has_winograd<T>) {
+      if (const int tile = cpu::best_winograd_tile(layer); tile > 1) return Winograd(layer, tile);
     }
     if constexpr (simd::has_half_sums<T>) {
       if (spec.accumulation == Accumulation::half)

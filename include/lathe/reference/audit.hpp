@@ -12,7 +12,7 @@
 
 namespace lathe::reference {
 
-/// Each element must be within its own bound. The results of `Algorithm::winograd` are judged together instead: less
+/// Each element must be within its own bound. The float results of `Algorithm::winograd` are judged together instead: less
 /// the output's rounding, their error must be under 1e-5 of their values before the activation, in the L2 norm.
 class Audit {
  public:
@@ -28,7 +28,9 @@ class Audit {
     if (miss - expected.error > worst_.excess) {
       worst_ = {position, expected, detail::oracle::widen(actual), miss - expected.error};
     }
-    if constexpr (!std::integral<Stored>) {
+    if constexpr (std::integral<Stored>) {
+      winograd_ = false;
+    } else {
       if (!winograd_) return;
       const double rounding = detail::oracle::spacing<Stored>(std::fabs(detail::oracle::widen(actual))) / 2;
       squared_error_ += std::pow(std::max(miss - rounding, 0.0), 2);

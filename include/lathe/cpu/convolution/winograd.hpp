@@ -1,8 +1,9 @@
 // A 3x3 or 5x5 convolution by Winograd's method: for a block of tiles, transform the input, multiply by the transformed
 // filter once for each of the points, and transform back.
 //
-// Channels are in the lanes throughout. The image passes through small *strips* of floats, which is where padding,
-// F16 and NCHW are dealt with.
+// Channels are in the lanes throughout. The image passes through small *strips* of GEMM's words, which is where
+// padding, the element type and NCHW are dealt with. With a dilation, that many tiles lie interleaved along a row. They
+// go together as a *comb*; without one, a comb is a tile.
 #pragma once
 
 #include <algorithm>
@@ -11,31 +12,11 @@
 
 #include "lathe/cpu/convolution/epilogue.hpp"
 #include "lathe/cpu/convolution/gemm_weights.hpp"
-#include "lathe/cpu/convolution/winograd_transforms.hpp"
+#include "lathe/cpu/convolution/patches.hpp"
+#include "lathe/cpu/convolution/winograd_choice.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
-
-/// The outputs along a tile's side with which a layer is cheapest: 4, 2, or 1 for the plain product.
-inline int best_winograd_tile(const ConvSpec& spec) {
-  const bool forced = spec.algorithm == Algorithm::winograd;
-  const std::int64_t channels = std::min(spec.input_channels, spec.output_channels);
-  // With few channels the transforms cost more than they save.
-  if (!forced && (spec.algorithm == Algorithm::direct || !spec.suits_winograd() || channels < 16)) return 1;
-
-  // Without a hint, expect what most networks do: half the size for twice the channels.
-  const Size2d size = spec.expected_size != 0 ? spec.expected_size : std::max<std::int64_t>(3584 / channels, 7);
-  const std::int64_t taps = spec.window.size.h;
-  const auto cost = [&](int m) {
-    const auto points = static_cast<double>((m + taps - 1) * (m + taps - 1));
-    // With 8 lanes, reading a weight takes as long as using it for 2 tiles, or for 8 once they pass 12 MB.
-    const bool cached = points * static_cast<double>(spec.input_channels * spec.output_channels) <= 3e6;
-    const double reading = (cached ? 0.25 : 1) * simd::lanes<float>;
-    return points * (static_cast<double>(ceil_div(size.h, m) * ceil_div(size.w, m)) + reading);
-  };
-  const int best = taps == 3 && cost(4) <= cost(2) ? 4 : 2;
-  return forced || cost(best) < cost(1) ? best : 1;
-}
 
 template <class T, class Layout>
 class WinogradConv {
@@ -46,68 +27,79 @@ class WinogradConv {
   WinogradConv(const ConvLayer<T>& layer, int tile)
       : tile_(tile),
         side_(tile + layer.weights.size.h - 1),
+        dilation_(layer.spec.window.dilation),
         inputs_(layer.spec.input_channels),
         outputs_(layer.spec.output_channels),
+        input_words_(round_up(ceil_div(inputs_, Dot::depth), lanes)),
+        strip_combs_(std::max<std::int64_t>(32 / (tile_ * dilation_.w), 1)),
+        strip_cells_(cells_under(strip_combs_) + lanes),
+        strip_stride_(strip_cells_ * chunk + 16),
+        encoding_{layer.spec.quantization.input.zero_point},
         weights_(side_ * side_, outputs_, inputs_),
-        epilogue_(layer.weights) {
+        epilogue_(layer.weights, 0) {
     side_ == 6 ? pack<6>(layer.weights) : pack<4>(layer.weights);
   }
 
   void run(Cpu& cpu, const ConvArguments<T>& call) const {
-    const Size2d grid{ceil_div(call.window.h.output, tile_), ceil_div(call.window.w.output, tile_)};
-    const std::int64_t tiles = call.batch * grid.h * grid.w;
+    const std::int64_t teeth = dilation_.w;
+    const Size2d grid{winograd_tiles(call.window.h.output, tile_, dilation_.h),
+                      ceil_div(call.window.w.output, tile_ * teeth)};
+    const std::int64_t combs = call.batch * grid.h * grid.w;
     const std::int64_t points = side_ * side_;
     Launch launch(cpu, tile_ == 4 ? "winograd 4x4" : "winograd 2x2",
-                  static_cast<double>(tiles * points) * static_cast<double>(inputs_ * outputs_));
+                  static_cast<double>(combs * teeth * points) * static_cast<double>(inputs_ * outputs_));
 
     // Enough tiles to pay for reading the weights, and few enough for their transforms to stay in the second cache.
     Plan plan{.grid = grid};
-    const std::int64_t depth = round_up(inputs_, lanes);
+    const std::int64_t tile_words = points * input_words_;
     const std::int64_t most_tiles =
-        std::min(std::max<std::int64_t>(65536 / (points * depth), 4 * Dot::rows), 524288 / (points * depth));
-    std::int64_t tile_parts = Partition::at_most(tiles, most_tiles, Dot::rows).parts();
+        std::min(std::max<std::int64_t>(65536 / tile_words, 4 * Dot::rows), 524288 / tile_words);
+    std::int64_t comb_parts = Partition::at_most(combs, most_tiles / teeth, teeth > 1 ? 1 : Dot::rows).parts();
     std::int64_t channel_parts = 1;
     // Large images are cut finer for more threads. Small ones would each read all the weights, and share those out.
-    if (tile_parts < launch.workers() && outputs_ >= 32 * launch.workers()) channel_parts = launch.workers();
-    while (!launch.balances(tile_parts * channel_parts)) ++tile_parts;
-    plan.tiles = Partition(tiles, tile_parts, 2);
+    if (comb_parts < launch.workers() && outputs_ >= 32 * launch.workers()) channel_parts = launch.workers();
+    while (!launch.balances(comb_parts * channel_parts)) ++comb_parts;
+    plan.combs = Partition(combs, comb_parts, teeth > 1 ? 1 : 2);
     plan.channels = Partition(outputs_, channel_parts, panel_width<Dot>);
 
-    plan.input_stride = odd_lines(plan.tiles.largest() * depth);
-    plan.product_stride = odd_lines(plan.tiles.largest() * chunk);
-    plan.inputs = plan.scratch.template add<float>(points * plan.input_stride);
-    plan.products = plan.scratch.template add<float>(points * plan.product_stride);
-    plan.strip = plan.scratch.template add<float>(side_ * strip_stride);
-    plan.planes = plan.scratch.template add<float>(lanes * strip_cells);
+    plan.input_stride = odd_lines(plan.combs.largest() * teeth * input_words_);
+    plan.product_stride = odd_lines(plan.combs.largest() * teeth * chunk);
+    plan.inputs = plan.scratch.template add<Word>(points * plan.input_stride);
+    plan.products = plan.scratch.template add<Word>(points * plan.product_stride);
+    plan.strip = plan.scratch.template add<Word>(side_ * strip_stride_);
+    plan.planes = plan.scratch.template add<Word>(lanes * strip_cells_);
     launch.reserve(plan.scratch);
-    launch.run(plan.tiles.parts() * plan.channels.parts(), [&](std::int64_t task, Scratch scratch) {
-      run_task(call, plan, plan.tiles[task / plan.channels.parts()], plan.channels[task % plan.channels.parts()],
-               scratch);
+    launch.run(plan.combs.parts() * plan.channels.parts(), [&](std::int64_t task, Scratch scratch) {
+      const Range some = plan.combs[task / plan.channels.parts()];
+      transform_inputs(call, plan, some, scratch);
+      const Range channels = plan.channels[task % plan.channels.parts()];
+      for (std::int64_t first = channels.begin; first < channels.end; first += chunk)
+        make_outputs(call, plan, some, {first, std::min(first + chunk, channels.end)}, scratch);
     });
   }
 
  private:
-  using Dot = simd::FloatDot;
+  using Dot = simd::DotFor<T>;
   using Element = typename T::storage;
-  static constexpr int lanes = simd::lanes<float>;
+  using Value = typename Dot::Activation;
+  using Word = typename Dot::Word;
+  static constexpr int lanes = simd::lanes<Word>;
 
-  /// A strip has this many channels, and rows of this many cells, some of them room for a transposed vector to spill.
+  /// The words in a cell of a strip.
   static constexpr std::int64_t chunk = std::max<std::int64_t>(32, panel_width<Dot>);
-  static constexpr std::int64_t strip_outputs = 32;
-  static constexpr std::int64_t strip_cells = strip_outputs + 4 + lanes;
-  static constexpr std::int64_t strip_stride = strip_cells * chunk + 16;
 
   struct Plan {
-    Size2d grid;  ///< Tiles in an image.
-    Partition tiles{}, channels{};
+    Size2d grid;  ///< Combs in an image.
+    Partition combs{}, channels{};
     std::int64_t input_stride = 0, product_stride = 0;
     ScratchPlan scratch{};
-    Slot<float> inputs{}, products{}, strip{}, planes{};
+    Slot<Word> inputs{}, products{}, strip{}, planes{};
   };
 
   /// Transforms the rows of the filter and then its columns, in double precision.
   template <int side>
   void pack(const Weights<T>& filter) {
+    constexpr double scale = FloatType<T> ? 1 : 1 << Winograd<4>::integer_shift;
     const std::int64_t taps = filter.size.h;
     std::vector<double> buffer(static_cast<std::size_t>((taps + 1) * inputs_));
     const Strided<double> lines{buffer.data(), inputs_};  // One for each row of the filter, and one for the result.
@@ -125,150 +117,195 @@ class WinogradConv {
           combine(lines[ky], w, [&](std::int64_t kx) { return filter.channel(o) + (ky * taps + kx) * inputs_; });
         for (int h = 0; h < side; ++h) {
           combine(lines[taps], h, [&](std::int64_t ky) { return lines[ky]; });
-          weights_.set(h * side + w, o, [&](std::int64_t i) { return lines[taps][i]; });
+          weights_.set(h * side + w, o, [&](std::int64_t i) { return scale * lines[taps][i]; });
         }
       }
     }
   }
 
-  /// Calls `visit(the first output, the first tile's index in the block, tiles)` for each strip of a block of tiles.
+  /// The input cells that some neighbouring combs read in a row.
+  std::int64_t cells_under(std::int64_t combs) const { return ((combs - 1) * tile_ + side_) * dilation_.w; }
+
+  /// One tooth of each comb in a strip.
+  template <class Cell>
+  Squares<Cell> teeth_of(Cell* strip, std::int64_t tooth) const {
+    return {strip + tooth * chunk, strip_stride_, dilation_.w * chunk, tile_ * dilation_.w * chunk};
+  }
+
+  /// Calls `visit(the first output, the first tile's index in the block, combs)` for each strip of a block of combs.
   template <class Visit>
-  void for_each_strip(const Plan& plan, Range tiles, const Visit& visit) const {
-    for (std::int64_t tile = tiles.begin; tile < tiles.end;) {
-      const std::int64_t row = tile / plan.grid.w;
-      const std::int64_t column = tile % plan.grid.w;
-      const std::int64_t count = std::min({tiles.end - tile, plan.grid.w - column, strip_outputs / tile_});
-      visit(Position{row / plan.grid.h, row % plan.grid.h * tile_, column * tile_, 0}, tile - tiles.begin, count);
-      tile += count;
+  void for_each_strip(const Plan& plan, Range combs, const Visit& visit) const {
+    for (std::int64_t comb = combs.begin; comb < combs.end;) {
+      const std::int64_t row = comb / plan.grid.w % plan.grid.h;
+      const std::int64_t column = comb % plan.grid.w;
+      const std::int64_t count = std::min({combs.end - comb, plan.grid.w - column, strip_combs_});
+      const std::int64_t phase = row % dilation_.h;
+      visit(Position{comb / plan.grid.w / plan.grid.h, (row - phase) * tile_ + phase, column * tile_ * dilation_.w, 0},
+            (comb - combs.begin) * dilation_.w, count);
+      comb += count;
     }
   }
 
-  void run_task(const ConvArguments<T>& call, const Plan& plan, Range tiles, Range channels, Scratch scratch) const {
-    const std::int64_t depth = round_up(inputs_, lanes);
-    const auto forward =
-        side_ == 6 ? transform_squares<6, 6, Winograd<6>::input> : transform_squares<4, 4, Winograd<4>::input>;
-    const auto back = side_ == 4   ? transform_squares<4, 2, Winograd<4>::output>
-                      : tile_ == 4 ? transform_squares<6, 4, Winograd<6>::output>
-                                   : transform_squares<6, 2, Winograd<6>::short_output>;
-    float* const strip = scratch[plan.strip];
+  auto forward() const {
+    if constexpr (FloatType<T>) {
+      if (side_ == 6) return transform_squares<6, 6, float, Winograd<6>::input, Word>;
+    }
+    return transform_squares<4, 4, Value, Winograd<4>::input<simd::Vec<Value>>, Word>;
+  }
 
-    for_each_strip(plan, tiles, [&](Position first, std::int64_t index, std::int64_t count) {
-      for (; first.c < inputs_; first.c += chunk) {
-        const std::int64_t width = std::min(chunk, inputs_ - first.c);
-        read_strip(call, first, (count - 1) * tile_ + side_, width, strip);
-        forward({strip, strip_stride, chunk, tile_ * chunk},
-                {scratch[plan.inputs] + index * depth + first.c, side_ * plan.input_stride, plan.input_stride, depth},
-                count, width, nullptr);
+  auto backward() const {
+    if constexpr (FloatType<T>) {
+      if (tile_ == 4) return transform_squares<6, 4, float, Winograd<6>::output, Word>;
+      if (side_ == 6) return transform_squares<6, 2, float, Winograd<6>::short_output, Word>;
+    }
+    using Wrapping = std::conditional_t<FloatType<T>, float, std::uint32_t>;
+    return transform_squares<4, 2, Wrapping, Winograd<4>::output<simd::Vec<Wrapping>>, Word>;
+  }
+
+  void transform_inputs(const ConvArguments<T>& call, const Plan& plan, Range combs, Scratch scratch) const {
+    Word* const strip = scratch[plan.strip];
+    for_each_strip(plan, combs, [&](Position first, std::int64_t index, std::int64_t count) {
+      for (; first.c < inputs_; first.c += chunk * Dot::depth) {
+        const std::int64_t channels = std::min(chunk * Dot::depth, inputs_ - first.c);
+        read_strip(call, first, cells_under(count), channels, strip);
+        for (std::int64_t tooth = 0; tooth < dilation_.w; ++tooth) {
+          forward()(teeth_of<const Word>(strip, tooth),
+                    {scratch[plan.inputs] + (index + tooth) * input_words_ + first.c / Dot::depth,
+                     side_ * plan.input_stride, plan.input_stride, dilation_.w * input_words_},
+                    count, ceil_div(channels, Dot::depth), nullptr);
+        }
       }
     });
+  }
 
-    for (std::int64_t channel = channels.begin; channel < channels.end; channel += chunk) {
-      const std::int64_t width = std::min(chunk, channels.end - channel);
-      for (std::int64_t point = 0; point < side_ * side_; ++point) {
-        Product<Dot> p{.rows = tiles.size(),
-                       .columns = width,
-                       .result = {scratch[plan.products] + point * plan.product_stride, chunk}};
-        for (std::int64_t b = 0; b < weights_.blocks().parts(); ++b) {
-          const Range words = weights_.blocks()[b];
-          weights_.bind(p, point, words, channel);
-          p.left = {scratch[plan.inputs] + point * plan.input_stride + words.begin, depth};
-          multiply<simd::Side::right>(p);
-          p.partial = {p.result.data, chunk};
-        }
+  void make_outputs(const ConvArguments<T>& call, const Plan& plan, Range combs, Range channels,
+                    Scratch scratch) const {
+    for (std::int64_t point = 0; point < side_ * side_; ++point) {
+      Product<Dot> p{.rows = combs.size() * dilation_.w,
+                     .columns = channels.size(),
+                     .result = {scratch[plan.products] + point * plan.product_stride, chunk}};
+      for (std::int64_t b = 0; b < weights_.blocks().parts(); ++b) {
+        const Range words = weights_.blocks()[b];
+        weights_.bind(p, point, words, channels.begin);
+        p.left = {scratch[plan.inputs] + point * plan.input_stride + words.begin, input_words_};
+        multiply<simd::Side::right>(p);
+        p.partial = {p.result.data, chunk};
       }
-      for_each_strip(plan, tiles, [&](Position first, std::int64_t index, std::int64_t count) {
-        back({scratch[plan.products] + index * chunk, side_ * plan.product_stride, plan.product_stride, chunk},
-             {strip, strip_stride, chunk, tile_ * chunk}, count, width, epilogue_.bias() + channel);
-        first.c = channel;
-        write_strip(call, first, std::min(count * tile_, call.window.w.output - first.w), width, strip,
-                    scratch[plan.planes]);
-      });
     }
+    Word* const strip = scratch[plan.strip];
+    for_each_strip(plan, combs, [&](Position first, std::int64_t index, std::int64_t count) {
+      for (std::int64_t tooth = 0; tooth < dilation_.w; ++tooth) {
+        backward()({scratch[plan.products] + (index + tooth) * chunk, side_ * plan.product_stride, plan.product_stride,
+                    dilation_.w * chunk},
+                   teeth_of(strip, tooth), count, channels.size(), epilogue_.bias() + channels.begin);
+      }
+      first.c = channels.begin;
+      write_strip(call, first, std::min(count * tile_ * dilation_.w, call.window.w.output - first.w), channels.size(),
+                  strip, scratch[plan.planes]);
+    });
   }
 
   /// The cells under the outputs from `first` on, as [row][cell][channel].
   LATHE_KERNEL void read_strip(const ConvArguments<T>& call, Position first, std::int64_t cells, std::int64_t channels,
-                               float* strip) const {
+                               Word* strip) const {
     const Image<const Element> x = call.x;
     const std::int64_t left = call.window.w.cell(first.w);
     const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, cells);
     const std::int64_t end = std::clamp(call.window.w.input - left, begin, cells);
     for (std::int64_t r = 0; r < side_; ++r) {
-      const Strided<float> line{strip + r * strip_stride, chunk};
-      const std::int64_t row = call.window.h.cell(first.h) + r;
+      const Strided<Word> line{strip + r * strip_stride_, chunk};
+      const std::int64_t row = call.window.h.cell(first.h, r);
       const Range real{begin, row >= 0 && row < call.window.h.input ? end : begin};
       if (!real.empty())
         read_row(x, x.at({first.n, row, left + begin, first.c}), real.size(), channels, line.from(begin, 0));
       for (const Range padding : {Range{0, real.begin}, Range{real.end, cells}}) {
         for (std::int64_t i = padding.begin * chunk; i < padding.end * chunk; i += lanes)
-          simd::store(line.data + i, simd::Floats(0.0F));
+          simd::store(line.data + i, simd::Vec<Word>(Word{0}));
       }
     }
   }
 
-  LATHE_INLINE static void read_row(const Image<const Element>& x, const Element* source, std::int64_t cells,
-                                    std::int64_t channels, Strided<float> line) {
+  LATHE_INLINE void read_row(const Image<const Element>& x, const Element* source, std::int64_t cells,
+                             std::int64_t channels, Strided<Word> line) const {
+    const auto encode = encoding_.function();
     if constexpr (std::same_as<Layout, NHWC>) {
       for (std::int64_t cell = 0; cell < cells; ++cell, source += x.strides.w) {
-        simd::for_each_vector<float>(channels, [&](std::int64_t c, auto count) {
-          simd::store(line[cell] + c, simd::load<float>(source + c, count));
+        simd::for_each_vector<Value>(channels, [&](std::int64_t c, auto count) {
+          simd::store_bits(line[cell] + c / Dot::depth, encode(simd::load<Value>(source + c, count)));
         });
       }
     } else {
-      for (std::int64_t c = 0; c < channels; c += lanes) {
-        // Lanes past the last channel repeat it, and are never multiplied.
-        const std::int64_t last = std::min<std::int64_t>(channels - c, lanes) - 1;
+      constexpr int height = simd::lanes<Value>;
+      // The words of a row of the square, from the cells that `load(plane)` gives.
+      const auto words = [&](int row, const auto& load) {
+        if constexpr (FloatType<T>) {
+          return load(row);
+        } else {
+          const simd::Ints pairs = (load(2 * row) & simd::Ints(0xffff)) | (load(2 * row + 1) << 16);
+          return simd::cast<float>(encode(simd::cast<Value>(pairs)));
+        }
+      };
+      for (std::int64_t c = 0; c < channels; c += height) {
+        // Lanes past the last channel repeat it, and meet a weight of zero or none.
+        const std::int64_t last = std::min<std::int64_t>(channels - c, height) - 1;
         const Strided<const Element> planes{source + c * x.strides.c, x.strides.c};
         const std::int64_t readable = x.readable(planes[last], cells);
         for (std::int64_t cell = 0; cell < cells; cell += lanes) {
           simd::Array<simd::Floats, lanes> square;
-          if (readable - cell >= lanes && last == lanes - 1) {
-            simd::unroll<lanes>([&](int i) { square[i] = simd::load<float>(planes[i] + cell); });
+          if (readable - cell >= lanes && last == height - 1) {
+            simd::unroll<lanes>(
+                [&](int i) { square[i] = words(i, [&](int plane) { return simd::load<Word>(planes[plane] + cell); }); });
           } else {
             simd::Array<simd::Floats, lanes> edge;
-            for (int i = 0; i < lanes; ++i)
-              edge[i] = simd::load_up_to<float>(planes[std::min<std::int64_t>(i, last)] + cell, readable - cell);
+            for (int i = 0; i < lanes; ++i) {
+              edge[i] = words(i, [&](std::int64_t plane) {
+                return simd::load_up_to<Word>(planes[std::min(plane, last)] + cell, readable - cell);
+              });
+            }
             square = edge;
           }
           simd::transpose(square);
-          simd::unroll<lanes>([&](int i) { simd::store(line[cell + i] + c, square[i]); });
+          simd::unroll<lanes>([&](int i) { simd::store_bits(line[cell + i] + c / Dot::depth, square[i]); });
         }
       }
     }
   }
 
   void write_strip(const ConvArguments<T>& call, Position first, std::int64_t cells, std::int64_t channels,
-                   const float* strip, float* planes) const {
+                   const Word* strip, Word* planes) const {
     constexpr bool nhwc = std::same_as<Layout, NHWC>;
-    const auto finish = [&](Strided<const float> sums, const Position& p, std::int64_t rows, std::int64_t columns) {
+    const auto finish = [&](Strided<const Word> sums, const Position& p, std::int64_t rows, std::int64_t columns) {
       epilogue_.template finish<Layout>(
           {sums, call.residual.template matrix<Layout>(p), call.y.template matrix<Layout>(p), rows, columns, p.c});
     };
-    for (const std::int64_t end = std::min(first.h + tile_, call.window.h.output); first.h < end;
-         ++first.h, strip += strip_stride) {
+    for (const std::int64_t end = std::min(first.h + tile_ * dilation_.h, call.window.h.output); first.h < end;
+         first.h += dilation_.h, strip += strip_stride_) {
       if constexpr (nhwc) {
         finish({strip, chunk}, first, cells, channels);
       } else {
         for (std::int64_t c = 0; c < channels; c += lanes) {
-          to_planes(strip + c, cells, planes);
-          finish({planes, strip_cells}, {first.n, first.h, first.w, first.c + c},
+          to_planes(strip + c, cells, {planes, strip_cells_});
+          finish({planes, strip_cells_}, {first.n, first.h, first.w, first.c + c},
                  std::min<std::int64_t>(channels - c, lanes), cells);
         }
       }
     }
   }
 
-  LATHE_KERNEL static void to_planes(const float* line, std::int64_t cells, float* planes) {
+  LATHE_KERNEL static void to_planes(const Word* line, std::int64_t cells, Strided<Word> planes) {
     for (std::int64_t cell = 0; cell < cells; cell += lanes) {
       simd::Array<simd::Floats, lanes> square;
       simd::unroll<lanes>([&](int i) { square[i] = simd::load<float>(line + (cell + i) * chunk); });
       simd::transpose(square);
-      simd::unroll<lanes>([&](int i) { simd::store(planes + i * strip_cells + cell, square[i]); });
+      simd::unroll<lanes>([&](int i) { simd::store(planes[i] + cell, square[i]); });
     }
   }
 
   std::int64_t tile_, side_;
-  std::int64_t inputs_, outputs_;
+  Size2d dilation_;
+  std::int64_t inputs_, outputs_, input_words_;
+  std::int64_t strip_combs_, strip_cells_, strip_stride_;  // A row has room for a transposed vector to spill.
+  Encoding<T, Dot> encoding_;
   GemmWeights<Dot, simd::Side::right> weights_;
   Epilogue<T> epilogue_;
 };

@@ -17,17 +17,20 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 template <int side>
 struct Winograd;
 
+/// Its transforms only add, and its filter's only halves, so with four times the filter it is exact on integers.
 template <>
 struct Winograd<4> {
-  using Floats = simd::Floats;
   static constexpr std::array<double, 3> points{0, 1, -1};
   static constexpr std::array<double, 3> divisors{-1, 2, 2};
+  static constexpr int integer_shift = 2;
 
-  LATHE_INLINE static simd::Array<Floats, 4> input(const simd::Array<Floats, 4>& d) {
+  template <class Vector>
+  LATHE_INLINE static simd::Array<Vector, 4> input(const simd::Array<Vector, 4>& d) {
     return {d[2] - d[0], d[2] + d[1], d[2] - d[1], d[3] - d[1]};
   }
 
-  LATHE_INLINE static simd::Array<Floats, 2> output(const simd::Array<Floats, 4>& p) {
+  template <class Vector>
+  LATHE_INLINE static simd::Array<Vector, 2> output(const simd::Array<Vector, 4>& p) {
     return {p[0] + p[1] + p[2], p[1] - p[2] + p[3]};
   }
 };
@@ -80,33 +83,36 @@ double filter_factor(std::int64_t point, std::int64_t k, std::int64_t taps) {
   return factor;
 }
 
-/// Squares of cells with channels in the lanes.
-template <class Value>
+/// Squares of cells, each a row of 32-bit words with channels in them.
+template <class Word>
 struct Squares {
-  Value* data;
+  Word* data;
   std::int64_t row_stride, cell_stride, square_stride;
 };
 
-/// Applies a transform of `from` values to `to` values along both axes of each square, and adds `bias` if there is one.
-template <int from, int to, auto transform>
-LATHE_KERNEL void transform_squares(Squares<const float> source, Squares<float> result, std::int64_t squares,
-                                    std::int64_t channels, const float* bias) {
+/// Applies a transform of `from` vectors of `Lane` to `to` along both axes of each square. One that makes fewer is the
+/// last, and adds `bias`.
+template <int from, int to, class Lane, auto transform, class Word>
+LATHE_KERNEL void transform_squares(Squares<const Word> source, Squares<Word> result, std::int64_t squares,
+                                    std::int64_t words, const Word* bias) {
+  using Vector = simd::Vec<Lane>;
   for (std::int64_t square = 0; square < squares; ++square) {
-    for (std::int64_t c = 0; c < channels; c += simd::lanes<float>) {
-      const float* in = source.data + square * source.square_stride + c;
-      float* out = result.data + square * result.square_stride + c;
-      simd::Array<simd::Array<simd::Floats, from>, to> halfway;
+    for (std::int64_t c = 0; c < words; c += simd::lanes<Word>) {
+      const Word* in = source.data + square * source.square_stride + c;
+      Word* out = result.data + square * result.square_stride + c;
+      simd::Array<simd::Array<Vector, from>, to> halfway;
       for (int column = 0; column < from; ++column, in += source.cell_stride) {
-        simd::Array<simd::Floats, from> line;
-        simd::unroll<from>([&](int row) { line[row] = simd::load<float>(in + row * source.row_stride); });
+        simd::Array<Vector, from> line;
+        simd::unroll<from>([&](int row) { line[row] = simd::load_bits<Lane>(in + row * source.row_stride); });
         const auto done = transform(line);
         simd::unroll<to>([&](int row) { halfway[row][column] = done[row]; });
       }
       for (int row = 0; row < to; ++row, out += result.row_stride) {
         const auto done = transform(halfway[row]);
         simd::unroll<to>([&](int column) {
-          simd::store(out + column * result.cell_stride,
-                      to < from ? done[column] + simd::load<float>(bias + c) : done[column]);
+          simd::Vec<Word> v = simd::cast<Word>(done[column]);
+          if constexpr (to < from && std::is_integral_v<Word>) v = v >> Winograd<4>::integer_shift;
+          simd::store(out + column * result.cell_stride, to < from ? v + simd::load<Word>(bias + c) : v);
         });
       }
     }
