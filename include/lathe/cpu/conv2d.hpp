@@ -23,8 +23,10 @@ class Conv2dImpl<T, Layout, Cpu> {
   using Winograd = cpu::WinogradConv<T, Layout>;
   using HalfGemm = cpu::GemmConv<T, Layout, simd::HalfDot>;
   using HalfDepthwise = cpu::DepthwiseConv<T, Layout, simd::HalfTaps>;
-  using Method = cpu::With<cpu::With<cpu::ConvMethod<Gemm, Depthwise>, cpu::has_winograd<T>, Winograd>, simd::has_half_sums<T>,
-                           HalfGemm, HalfDepthwise>;
+  using ChannelGemm = cpu::GemmConv<T, NHWC>;
+  using Usual = cpu::With<cpu::ConvMethod<Gemm, Depthwise>, std::same_as<Layout, NCHW>, ChannelGemm>;
+  using Method =
+      cpu::With<cpu::With<Usual, cpu::has_winograd<T>, Winograd>, simd::has_half_sums<T>, HalfGemm, HalfDepthwise>;
 
   static Method choose(const ConvLayer<T>& layer) {
     const ConvSpec& spec = layer.spec;
@@ -36,7 +38,10 @@ class Conv2dImpl<T, Layout, Cpu> {
       if (spec.accumulation == Accumulation::half)
         return spec.depthwise() ? Method(HalfDepthwise(layer)) : Method(HalfGemm(layer));
     }
-    return spec.depthwise() ? Method(Depthwise(layer)) : Method(Gemm(layer));
+    if (spec.depthwise()) return Depthwise(layer);
+    // Too few pixels to fill a vector, as in a squeeze-and-excitation block: the channels go in the lanes in NCHW too.
+    const std::int64_t pixels = spec.expected_size.h * spec.expected_size.w;
+    return pixels > 0 && 2 * pixels <= simd::lanes<float> ? Method(ChannelGemm(layer)) : Method(Gemm(layer));
   }
 
   Method method_;

@@ -23,6 +23,13 @@ struct SumBlock {
   Strided<typename T::storage> y;
   std::int64_t rows = 0, columns = 0;
   std::int64_t first_channel = 0;
+
+  /// As one row, if each row starts where the one before it ends.
+  SumBlock joined() const {
+    if (sums.stride != columns || y.stride != columns || (residual.data != nullptr && residual.stride != columns))
+      return *this;
+    return {sums, residual, y, 1, rows * columns, first_channel};
+  }
 };
 
 /// Arrays with an element for each channel can be read this far past their end.
@@ -48,7 +55,7 @@ class Epilogue<T> {
 
   template <class Layout>
   void finish(const SumBlock<T>& block) const {
-    add_and_clamp(block, clamp_);
+    add_and_clamp(block.joined(), clamp_);
   }
 
  private:
@@ -97,9 +104,7 @@ class Epilogue<T> {
 
   template <class Layout>
   void finish(SumBlock<T> block) const {
-    if (uniform_ && block.sums.stride == block.columns && block.y.stride == block.columns) {
-      block.columns *= std::exchange(block.rows, 1);
-    }
+    if (uniform_) block = block.joined();
     const bool by_row = uniform_ || std::same_as<Layout, NCHW>;
     switch (promise_) {
       case simd::Rescaling::any: return requantize<simd::Rescaling::any>(block, by_row);

@@ -127,7 +127,7 @@ class GemmConv {
     plan.partial = plan.scratch.template add<Sum>(one_block ? 0 : rows * plan.sum_stride);
     plan.corrections = plan.scratch.template add<Sum>(pixels);
     plan.lines = plan.scratch.template add<Element>(nhwc ? std::max(sums_per_pass, most_rows * panel)
-                                                         : Dot::depth * plan.patch_stride);
+                                                         : ColumnPacker<T, Dot>::batch * plan.patch_stride);
     return plan;
   }
 

@@ -188,42 +188,34 @@ class ColumnPacker {
     return round_up(pixels, simd::lanes<typename Dot::Activation>) + simd::lanes<Element>;
   }
 
-  /// `lines` has `Dot::depth` rows, in which the values of a word are gathered before they are interleaved.
+  /// The rows of `lines`, where values are gathered before they are converted and interleaved.
+  static constexpr std::int64_t batch = 32;
+
   static void pack(const PatchBlock<T, Dot>& block, Strided<typename Dot::Word> panel, Strided<Element> lines) {
-    const Position pixel = block.first_pixel();
-    const bool pointwise = block.pointwise();
-    auto cursor = block.first();
-    Tap tap;
-    for (std::int64_t k = 0; k < block.depth.size(); k += Dot::depth, panel.data += panel.stride) {
-      // F32 needs no second step, and is gathered in place.
-      if constexpr (std::same_as<T, F32>) lines.data = panel.data;
-      simd::Array<const Element*, Dot::depth> sources{};
-      std::int64_t readable = lines.stride;
-      for (int d = 0; d < Dot::depth; ++d) {
-        if (k + d >= block.depth.size()) {
-          fill_line(lines[d], block.pixels.size(), block.encoding.stored_zero());
-          sources[d] = lines[d];
-        } else if (pointwise) {
-          sources[d] = block.x.at({pixel.n, pixel.h, pixel.w, cursor.c++});
-          readable = std::min(readable, block.x.readable(sources[d], block.pixels.size()));
-        } else {
-          if (k + d == 0 || cursor.c == 0) tap = Tap(block, pixel, cursor.ky, cursor.kx);
-          tap.gather(block, block.x.at({.n = pixel.n, .c = cursor.c}), lines[d]);
-          sources[d] = lines[d];
-          if (++cursor.c == block.channels) cursor = block.at_tap(cursor.ky, cursor.kx + 1);
-        }
+    const std::int64_t depth = block.depth.size();
+    if (block.pointwise()) {
+      const Strided<const Element> planes{block.x.at(block.first_pixel()) + block.depth.begin * block.x.strides.c,
+                                          block.x.strides.c};
+      return interleave(block, planes, depth, block.x.readable(planes[depth - 1], block.pixels.size()), panel);
+    }
+    if constexpr (std::same_as<T, F32>) {
+      gather(block, block.first(), depth, panel);
+    } else {
+      auto cursor = block.first();
+      for (std::int64_t k = 0; k < depth; k += batch) {
+        cursor = gather(block, cursor, std::min(batch, depth - k), lines);
+        interleave(block, lines, std::min(batch, depth - k), lines.stride, panel.from(k / Dot::depth, 0));
       }
-      if (pointwise || !std::same_as<T, F32>) interleave(block, sources, readable, panel.data);
     }
   }
 
  private:
+  using Cursor = typename PatchBlock<T, Dot>::Cursor;
+
   /// The real cells that one tap reads for the block's pixels, as up to three rectangles: a first row, whole rows and
   /// a last row. They are the same in every channel.
   class Tap {
    public:
-    Tap() = default;
-
     Tap(const PatchBlock<T, Dot>& block, const Position& first, std::int64_t ky, std::int64_t kx) {
       const auto& [h, w] = block.window;
       const Range real_rows = h.real_outputs(ky);
@@ -245,14 +237,16 @@ class ColumnPacker {
       if (whole.end >= whole.begin) add({whole.end, whole.end + 1}, {0, end % w.output});
     }
 
-    void gather(const PatchBlock<T, Dot>& block, const Element* plane, Element* line) const {
+    /// A line for each of `count` planes.
+    void gather(const PatchBlock<T, Dot>& block, const Element* plane, std::int64_t count,
+                Strided<Element> lines) const {
       const Element padding = block.encoding.stored_zero();
-      if (padded_ > 0) fill_line(line, block.pixels.size(), padding);
+      for (std::int64_t i = 0; padded_ > 0 && i < count; ++i) fill_line(lines[i], block.pixels.size(), padding);
       for (int i = 0; i < count_; ++i) {
         const Piece& piece = pieces_[i];
-        copy_lines<Element>({line + piece.to, block.window.w.output, plane + piece.from,
+        copy_lines<Element>({lines.data + piece.to, block.window.w.output, plane + piece.from,
                              block.window.h.stride * block.x.strides.h, piece.rows, piece.columns,
-                             block.window.w.stride, block.x.end, padding});
+                             block.window.w.stride, block.x.end, padding, count, lines.stride, block.x.strides.c});
       }
     }
 
@@ -265,17 +259,43 @@ class ColumnPacker {
     std::int64_t padded_ = 0;
   };
 
-  LATHE_INLINE static void interleave(const PatchBlock<T, Dot>& block, simd::Array<const Element*, Dot::depth> sources,
-                                      std::int64_t readable, typename Dot::Word* words) {
+  /// Fills `count` lines from `cursor` on, and returns the cursor after them.
+  static Cursor gather(const PatchBlock<T, Dot>& block, Cursor cursor, std::int64_t count, Strided<Element> lines) {
+    const Position pixel = block.first_pixel();
+    for (std::int64_t k = 0; k < count;) {
+      const std::int64_t planes = std::min(block.channels - cursor.c, count - k);
+      Tap(block, pixel, cursor.ky, cursor.kx)
+          .gather(block, block.x.at({.n = pixel.n, .c = cursor.c}), planes, lines.from(k, 0));
+      k += planes;
+      cursor.c += planes;
+      if (cursor.c == block.channels) cursor = block.at_tap(cursor.ky, cursor.kx + 1);
+    }
+    return cursor;
+  }
+
+  /// `readable` elements exist from the start of each line. What fills a last word meets a weight of zero.
+  LATHE_KERNEL static void interleave(const PatchBlock<T, Dot>& block, Strided<const Element> lines, std::int64_t count,
+                                      std::int64_t readable, Strided<typename Dot::Word> panel) {
     using Activation = typename Dot::Activation;
     const auto encode = block.encoding.function();
     const std::int64_t pixels = block.pixels.size();
-    for (std::int64_t i = 0; i < pixels; i += simd::lanes<Activation>) {
+    const std::int64_t whole = std::min(round_up(pixels, simd::lanes<Activation>), readable);
+    const auto put = [&](std::int64_t k, std::int64_t i, const auto& load) {
       simd::Array<simd::Vec<Activation>, Dot::depth> values;
-      simd::unroll<Dot::depth>(
-          [&](int d) { values[d] = encode(simd::load_up_to<Activation>(sources[d] + i, readable - i)); });
+      simd::unroll<Dot::depth>([&](int d) { values[d] = encode(load(k + d)); });
       const auto packed = Dot::interleave(values);
-      simd::unroll<Dot::depth>([&](int d) { simd::store(words + i + d * simd::lanes<float>, packed[d]); });
+      simd::unroll<Dot::depth>(
+          [&](int d) { simd::store(panel[k / Dot::depth] + i + d * simd::lanes<float>, packed[d]); });
+    };
+    for (std::int64_t k = 0; k < count; k += Dot::depth) {
+      std::int64_t i = 0;
+      for (; k + Dot::depth <= count && i + simd::lanes<Activation> <= whole; i += simd::lanes<Activation>)
+        put(k, i, [&](std::int64_t line) { return simd::load<Activation>(lines[line] + i); });
+      for (; i < pixels; i += simd::lanes<Activation>) {
+        put(k, i, [&](std::int64_t line) {
+          return simd::load_up_to<Activation>(lines[std::min(line, count - 1)] + i, line < count ? readable - i : 0);
+        });
+      }
     }
   }
 };
