@@ -22,6 +22,9 @@ list(TRANSFORM operators REPLACE "(.+)" "operators/\\1_test.cpp" OUTPUT_VARIABLE
 if(convert IN_LIST operators AND im2col IN_LIST operators)
   list(APPEND bodies operators/lowering_test.cpp)
 endif()
+if(conv2d IN_LIST operators AND depthwise_conv2d IN_LIST operators)
+  list(APPEND bodies operators/convolution_paths_test.cpp)
+endif()
 lathe_test_objects(lathe_test_bodies -O1 ${bodies} operators/transfer_test.cpp
   harness/case.cpp harness/layer_case.cpp harness/run.cpp)
 # Reading Catch2 and the library is half of what a body costs.

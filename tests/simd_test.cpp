@@ -119,6 +119,10 @@ void check_shuffles() {
     CHECK(mismatches(apart[half], [&](int i) { return 255 - (2 * i + half); }) == 0);
     CHECK(mismatches(together[half], [&](int i) { return 255 - (i % 2 * n + half * n / 2 + i / 2); }) == 0);
   }
+  CHECK(mismatches(simd::slide(low, high), [](int i) { return 255 - (i + 1); }) == 0);
+  CHECK(mismatches(simd::slide_back(low, high), [](int i) { return 255 - (n - 1 + i); }) == 0);
+  const auto least = [](simd::Vec<Lane> a, simd::Vec<Lane> b) { return xsimd::min(a, b); };
+  CHECK(mismatches(simd::pairwise(low, high, least), [](int i) { return 255 - (2 * i + 1); }) == 0);
   constexpr int total = n * (n - 1) / 2;
   CHECK(simd::fold_lanes(simd::iota<Lane>(), std::plus<>{}) == static_cast<Lane>(total));
 }

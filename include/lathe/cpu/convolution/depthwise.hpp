@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "lathe/cpu/convolution/depthwise_3x3.hpp"
 #include "lathe/cpu/convolution/depthwise_nchw.hpp"
 #include "lathe/cpu/convolution/depthwise_nhwc.hpp"
 
@@ -17,8 +18,12 @@ class DepthwiseConv {
 
   void run(Cpu& cpu, const ConvArguments<T>& call) const {
     const auto outputs = static_cast<double>(call.batch * call.window.outputs() * filter_.channels);
-    Launch launch(cpu, filter_.slide.size > 1 ? "depthwise sliding" : "depthwise by taps",
-                  outputs * static_cast<double>(call.window.taps() + 8));
+    const double work = outputs * static_cast<double>(call.window.taps() + 8);
+    if constexpr (std::same_as<Layout, NCHW> && FloatType<T> && !Taps::narrow_sums) {
+      if (Depthwise3x3<T>::suits(filter_, call))
+        return Depthwise3x3<T>::run(Launch(cpu, "depthwise 3x3", work), filter_, call);
+    }
+    Launch launch(cpu, filter_.slide.size > 1 ? "depthwise sliding" : "depthwise by taps", work);
     std::conditional_t<std::same_as<Layout, NHWC>, DepthwiseNhwc<T, Taps>, DepthwiseNchw<T, Taps>>::run(launch, filter_,
                                                                                                         call);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "lathe/cpu/convolution/depthwise_tiles.hpp"
 #include "lathe/cpu/convolution/image.hpp"
@@ -38,22 +39,24 @@ struct DepthwiseFilter {
     const auto sliding = [](const Size2d& both) { return nhwc ? both.w : both.h; };
     const std::int64_t stride = sliding(layer.spec.window.stride);
     const std::int64_t dilation = sliding(layer.spec.window.dilation);
-    const Slide wanted{static_cast<int>(sliding(size)), static_cast<int>(stride)};
-    if (wanted.size > 1 && (dilation == 1 || stride == 1) && std::ranges::count(slides, wanted) > 0) {
-      slide = wanted;
-      spacing = dilation;
+    // A long window goes in equal pieces: 9 as 3 + 3 + 3.
+    for (const Slide known : slides) {
+      if (known.size > 1 && known.stride == stride && sliding(size) % known.size == 0 && (dilation == 1 || stride == 1)) {
+        slide = known;
+        spacing = dilation;
+      }
     }
     tracks = size.h * size.w / slide.size;
     words = ceil_div(tracks, Taps::depth);
+    for (std::int64_t ky = 0; ky < size.h; ky += nhwc ? 1 : slide.size) {
+      for (std::int64_t kx = 0; kx < size.w; kx += nhwc ? slide.size : 1) first_taps_.push_back({ky, kx});
+    }
+    first_taps_.resize(static_cast<std::size_t>(words * Taps::depth), Tap{first_taps_.back()});
     pack(layer.weights);
   }
 
   /// Tracks past the last, which fill a word, repeat it with weights of zero.
-  Tap first_tap(std::int64_t track) const {
-    track = std::min(track, tracks - 1);
-    if (slide.size > 1) return nhwc ? Tap{track, 0} : Tap{0, track};
-    return {track / size.w, track % size.w};
-  }
+  Tap first_tap(std::int64_t track) const { return first_taps_[static_cast<std::size_t>(track)]; }
 
   /// Between the inputs that follow one another in a track.
   std::int64_t cell_step(const WindowAxis& sliding) const { return slide.size > 1 ? sliding.dilation : sliding.stride; }
@@ -101,6 +104,8 @@ struct DepthwiseFilter {
       }
     }
   }
+
+  std::vector<Tap> first_taps_;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

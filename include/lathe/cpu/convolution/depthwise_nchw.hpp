@@ -53,7 +53,7 @@ class DepthwiseNchw {
     const std::int64_t class_rows = ceil_div(h.output, filter.spacing);
     const std::int64_t row_cells = sheets_ * pitch_ * filter.slide.stride;
     block_rows_ = Partition::at_most(class_rows, sheet_budget / row_cells, Taps::outputs).largest();
-    sheet_size_ = filter.slide.cells(static_cast<int>(block_rows_)) * pitch_;
+    sheet_size_ = sheet_rows(block_rows_) * pitch_;
     planes_ = std::clamp<std::int64_t>(sheet_budget / (sheets_ * sheet_size_), 1, filter.channels);
     sheet_stride_ = planes_ * sheet_size_ + simd::lanes<Element>;  // A copy may spill into the gap.
     sum_stride_ = block_rows_ * columns + Taps::width;
@@ -64,6 +64,11 @@ class DepthwiseNchw {
     table_ = scratch_.add<const Element*>(filter.table_size() * (block_rows_ / Taps::outputs));
     stage_ = scratch_.add<Element>(sheets_ * sheet_stride_ + pitch_ + simd::lanes<Element>);
     sums_ = scratch_.add<Sum>(planes_ * sum_stride_);
+  }
+
+  /// The rows of a sheet under some outputs. Without sliding, each row of the window has sheets of its own.
+  std::int64_t sheet_rows(std::int64_t outputs) const {
+    return filter_->slide.size > 1 ? (outputs - 1) * filter_->slide.stride + filter_->size.h : outputs;
   }
 
   void run_task(std::int64_t task, Scratch scratch) const {
@@ -100,7 +105,8 @@ class DepthwiseNchw {
     for (std::int64_t tile = 0; tile < block_rows_ / Taps::outputs; ++tile) {
       filter_->fill_table(scratch[table_] + tile * filter_->table_size(), {0, filter_->words}, [&](std::int64_t track) {
         const auto [ky, kx] = filter_->first_tap(track);
-        const Element* const top = scratch[stage_] + (ky * phases_ + kx % phases_) * sheet_stride_ +
+        const std::int64_t down = ky * (filter_->slide.size > 1 ? pitch_ : phases_ * sheet_stride_);
+        const Element* const top = scratch[stage_] + down + kx % phases_ * sheet_stride_ +
                                    kx / phases_ * shift_ + tile * Taps::outputs * filter_->slide.stride * pitch_;
         return [top, pitch = pitch_](int cell) { return top + cell * pitch; };
       });
@@ -116,7 +122,7 @@ class DepthwiseNchw {
       return WindowAxis{.input = axis.input, .output = count, .stride = step, .before = -first}.real_outputs(0);
     };
     const std::int64_t row_step = filter.cell_step(h);
-    const std::int64_t height = filter.slide.cells(static_cast<int>(block.rows));
+    const std::int64_t height = sheet_rows(block.rows);
 
     for (std::int64_t ky = 0; ky < sheets_ / phases_; ++ky, sheets += phases_ * sheet_stride_) {
       const std::int64_t top = h.cell(block.first.h, ky);
@@ -181,7 +187,7 @@ class DepthwiseNchw {
     const Image<Element>& y = call_->y;
     const Image<const Element>& residual = call_->residual;
     if constexpr (FloatType<T>) {
-      if (residual.data == nullptr && block.columns >= Taps::width) {
+      if (filter.epilogue.only_clamps() && residual.data == nullptr && block.columns >= Taps::width) {
         return slide(Strided<Element>{y.at(block.first), y.strides.h * filter.spacing}, y.strides.c,
                      filter.epilogue.clamp());
       }

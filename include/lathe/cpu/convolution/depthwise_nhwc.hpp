@@ -126,11 +126,12 @@ class DepthwiseNhwc {
         const auto [ky, kx] = filter.first_tap(track);
         const std::int64_t row = h.cell(first.h, ky) - source.rows.begin;
         const std::int64_t start = w.cell(first.w, kx) - source.columns.begin;
-        const Range real{0, row >= 0 && row < source.rows.size() ? source.columns.size() : 0};
-        return [=, padding = static_cast<const Element*>(scratch[padding_])](int cell) {
+        const bool real = row >= 0 && row < source.rows.size() && !source.columns.empty();
+        return [=, line = source.origin + (real ? row * source.row_stride : 0), pixel_stride = source.pixel_stride,
+                width = static_cast<std::uint64_t>(real ? source.columns.size() : 0),
+                padding = static_cast<const Element*>(scratch[padding_])](int cell) {
           const std::int64_t column = start + cell * step;
-          return real.contains(column) ? source.origin + row * source.row_stride + column * source.pixel_stride
-                                       : padding;
+          return static_cast<std::uint64_t>(column) < width ? line + column * pixel_stride : padding;
         };
       });
       const int outputs = static_cast<int>(std::min<std::int64_t>(count, Taps::outputs));
@@ -157,7 +158,7 @@ class DepthwiseNhwc {
     };
 
     if constexpr (FloatType<T>) {
-      if (call_->residual.data == nullptr && filter.channels >= Taps::width)
+      if (filter.epilogue.only_clamps() && call_->residual.data == nullptr && filter.channels >= Taps::width)
         return slide(line(call_->y), {0, tiles}, filter.epilogue.clamp());
     }
     for (std::int64_t tile = 0; tile < tiles; tile += tiles_per_pass_) {

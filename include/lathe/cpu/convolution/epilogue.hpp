@@ -1,4 +1,4 @@
-// From a convolution's sums to its output: bias, residual, clamp and requantisation.
+// From a convolution's sums to its output: bias, residual, activation and requantisation.
 //
 // Sums start from the bias. Kernels clamp and store floats themselves where they can; anything else they leave in
 // scratch memory, from which `finish` takes it while it is in the nearest cache. That keeps one kernel for all options.
@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "lathe/cpu/convolution/image.hpp"
+#include "lathe/cpu/kernels/activation.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/rescale.hpp"
@@ -42,11 +43,14 @@ template <FloatType T>
 class Epilogue<T> {
  public:
   explicit Epilogue(const Weights<T>& weights, std::int32_t /*input_zero*/ = 0)
-      : bias_(weights.size.o + channel_slack), clamp_(weights.clamp) {
+      : bias_(weights.size.o + channel_slack), clamp_(weights.clamp), activation_(weights.activation) {
     std::ranges::copy(weights.bias, bias_.data());
   }
 
   const float* bias() const { return bias_.data(); }
+
+  /// Whether a kernel can finish its sums by itself.
+  bool only_clamps() const { return activation_.is_clamp(); }
 
   /// Null if nothing is clamped.
   const Bounds<float>* clamp() const {
@@ -55,7 +59,7 @@ class Epilogue<T> {
 
   template <class Layout>
   void finish(const SumBlock<T>& block) const {
-    add_and_clamp(block.joined(), clamp_);
+    only_clamps() ? add_and_clamp(block.joined(), clamp_) : add_and_activate(block.joined());
   }
 
  private:
@@ -71,8 +75,25 @@ class Epilogue<T> {
     }
   }
 
+  void add_and_activate(const SumBlock<T>& block) const {
+    if (block.residual.data == nullptr) return activate_rows(block.y, block.sums, block.rows, block.columns, activation_);
+    constexpr std::int64_t piece = 512;
+    Buffer<float, piece> totals;
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      for (std::int64_t first = 0; first < block.columns; first += piece) {
+        const std::int64_t length = std::min(piece, block.columns - first);
+        simd::for_each_vector<float>(length, [&](std::int64_t i, auto count) {
+          simd::store(totals.data() + i, simd::load<float>(block.sums[row] + first + i) +
+                                             simd::load<float>(block.residual[row] + first + i, count));
+        });
+        activate_row(block.y[row] + first, totals.data(), length, activation_);
+      }
+    }
+  }
+
   Packed<float> bias_;
   Bounds<float> clamp_;
+  Activation activation_;
 };
 
 template <QuantizedType T>
@@ -101,6 +122,7 @@ class Epilogue<T> {
   }
 
   const std::int32_t* bias() const { return bias_.data(); }
+  static constexpr bool only_clamps() { return false; }
 
   template <class Layout>
   void finish(SumBlock<T> block) const {

@@ -43,8 +43,14 @@ class GemmConv {
     Launch launch(cpu, Dot::name, outputs * static_cast<double>(depth_ + 8));
     const Plan plan = make_plan(call, launch);
     launch.reserve(plan.scratch);
-    launch.run(plan.tasks(groups_), [&](std::int64_t task, Scratch scratch) { run_task(call, plan, task, scratch); });
+    run(launch, call, plan);
   }
+
+  /// For an operator that makes several products in one launch, which must have reserved this much for each worker.
+  ScratchPlan scratch(const Launch& launch, const ConvArguments<T>& call) const {
+    return make_plan(call, launch).scratch;
+  }
+  void run(const Launch& launch, const ConvArguments<T>& call) const { run(launch, call, make_plan(call, launch)); }
 
  private:
   using Element = typename T::storage;
@@ -129,6 +135,10 @@ class GemmConv {
     plan.lines = plan.scratch.template add<Element>(nhwc ? std::max(sums_per_pass, most_rows * panel)
                                                          : ColumnPacker<T, Dot>::batch * plan.patch_stride);
     return plan;
+  }
+
+  void run(const Launch& launch, const ConvArguments<T>& call, const Plan& plan) const {
+    launch.run(plan.tasks(groups_), [&](std::int64_t task, Scratch scratch) { run_task(call, plan, task, scratch); });
   }
 
   /// One task's share of one block of the depth.
@@ -232,7 +242,7 @@ class GemmConv {
   }
 
   void multiply_step(const Step& step, const Plan& plan, Scratch scratch) const {
-    const bool direct = FloatType<T> && step.residual.data == nullptr && step.y_step == 1;
+    const bool direct = epilogue_.only_clamps() && step.residual.data == nullptr && step.y_step == 1;
     const std::int64_t width = std::min({cached_columns<Dot>(step.words.size()), round_up(step.size.columns, panel),
                                          sums_per_pass / (2 * Dot::rows) / panel * panel});
     const Partition row_blocks = Partition::at_most(

@@ -90,6 +90,30 @@ LATHE_KERNEL void pool_wide(Strided<Out> y, Strided<const typename Op::Element> 
   }
 }
 
+/// The same for the usual numbers of taps, whose offsets then stay in registers.
+template <class Op, int count, class Out, class Finish>
+LATHE_KERNEL void pool_unrolled(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
+                                std::int64_t width, const Finish finish) {
+  constexpr int lanes = Op::width;
+  simd::Array<std::int64_t, count> offsets;
+  simd::unroll<count>([&](int tap) { offsets[tap] = taps[static_cast<std::size_t>(tap)]; });
+  const auto pool = [&](Out* to, const typename Op::Element* origin) LATHE_INLINE_BODY {
+    const auto at = [&](int tap) { return Op::load(origin + offsets[tap]); };
+    auto v = count % 2 == 0 ? Op::combine(at(0), at(count - 1)) : at(0);
+    simd::unroll<(count - 1) / 2>([&](int pair) { v = Op::combine(v, at(2 * pair + 1), at(2 * pair + 2)); });
+    finish(to, v, simd::Whole{});
+  };
+  for (std::int64_t row = 0; row < rows; ++row) {
+    std::int64_t column = 0;
+    for (; column + 2 * lanes <= width; column += 2 * lanes)
+      simd::unroll<2>([&](int i) { pool(y[row] + column + i * lanes, x[row] + column + i * lanes); });
+    for (; column < width; column += lanes) {
+      const std::int64_t first = std::min(column, width - lanes);
+      pool(y[row] + first, x[row] + first);
+    }
+  }
+}
+
 /// The same for rows of less than a vector. If `x` is `padded`, a whole one may be read from any of its elements.
 template <class Op, bool padded, class Out, class Finish>
 LATHE_KERNEL void pool_narrow(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
@@ -145,6 +169,9 @@ template <class Op, bool padded, class Out, class Finish>
 void pool_rows(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
                std::int64_t width, const Finish& finish) {
   if (x.stride == width && y.stride == width) width *= std::exchange(rows, 1);
+  if (width >= Op::width && taps.size() == 9) return pool_unrolled<Op, 9>(y, x, taps, rows, width, finish);
+  if (width >= Op::width && taps.size() == 4) return pool_unrolled<Op, 4>(y, x, taps, rows, width, finish);
+  if (width >= Op::width && taps.size() == 3) return pool_unrolled<Op, 3>(y, x, taps, rows, width, finish);
   if (width >= Op::width) return pool_wide<Op>(y, x, taps, rows, width, finish);
   pool_narrow<Op, padded>(y, x, taps, rows, static_cast<int>(width), finish);
 }

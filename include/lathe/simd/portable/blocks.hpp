@@ -49,5 +49,12 @@ LATHE_INLINE Vec<Lane> slide(Vec<Lane> a, Vec<Lane> b) {
   return simd::generate<Lane>([&](int i) { return both[(i + 1) / lanes<Lane>][(i + 1) % lanes<Lane>]; });
 }
 
+/// The last lane of `a`, and then all lanes of `b` but the last.
+template <class Lane>
+LATHE_INLINE Vec<Lane> slide_back(Vec<Lane> a, Vec<Lane> b) {
+  const Array<Array<Lane, lanes<Lane>>, 2> both{simd::to_array(a), simd::to_array(b)};
+  return simd::generate<Lane>([&](int i) { return i == 0 ? both[0][lanes<Lane> - 1] : both[1][i - 1]; });
+}
+
 }  // namespace portable
 }  // namespace lathe::detail::inline LATHE_ISA::simd

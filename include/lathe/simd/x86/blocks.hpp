@@ -18,6 +18,19 @@ LATHE_INLINE Vec<Lane> slide(Vec<Lane> a, Vec<Lane> b) {
 #endif
 }
 
+template <class Lane>
+LATHE_INLINE Vec<Lane> slide_back(Vec<Lane> a, Vec<Lane> b) {
+  const Ints x = simd::cast<std::int32_t>(a);
+  const Ints y = simd::cast<std::int32_t>(b);
+#if LATHE_VECTOR_BITS == 512
+  return simd::cast<Lane>(Ints(_mm512_alignr_epi8(y, _mm512_alignr_epi64(y, x, 6), 16 - sizeof(Lane))));
+#elif LATHE_VECTOR_BITS == 256
+  return simd::cast<Lane>(Ints(_mm256_alignr_epi8(y, _mm256_permute2x128_si256(x, y, 0x21), 16 - sizeof(Lane))));
+#else
+  return simd::cast<Lane>(Ints(_mm_or_si128(_mm_srli_si128(x, 16 - sizeof(Lane)), _mm_slli_si128(y, sizeof(Lane)))));
+#endif
+}
+
 #if LATHE_VECTOR_BITS > 128
 
 template <class Lane>

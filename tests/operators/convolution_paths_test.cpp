@@ -1,0 +1,102 @@
+// Layers for which Cpu has kernels of their own, and which the operators' random cases seldom draw.
+#include "harness/layer_case.hpp"
+#include "lathe/reference/conv2d.hpp"
+#include "lathe/reference/depthwise_conv2d.hpp"
+
+namespace lathe::test {
+namespace {
+
+/// Only Cpu repeats its calls.
+bool on_cpu() { return suite().repeats_calls; }
+
+std::string last_kernel() { return suite().devices.front().last_kernel(); }
+
+Padding draw_sides(Case& t, int64_t most) {
+  return {{}, t.between(0, most), t.between(0, most), t.between(0, most), t.between(0, most)};
+}
+
+TEST_CASE("Conv2d takes Winograd for dilated floats, and for 8 bits without changing a byte", "[conv2d]") {
+  if (!on_cpu()) return;
+  random_cases(24, compute_types(), [](Case& t) {
+    WindowParams window{t.floating() && t.chance(0.2) ? 5 : 3, 1, Padding::same()};
+    if (t.floating() || t.chance(0.4)) window.dilation = {t.between(1, 7), t.pick<int64_t>({1, 2, 3, 6, 9, 17})};
+    if (t.chance(0.4)) window.padding = draw_sides(t, 2 * window.dilation.h);
+    const Ohwi filter{t.between(32, 40), window.size.h, window.size.w, t.between(32, t.large ? 140 : 40)};
+    const Data data = draw_layer_data(t);
+    const Layer layer = draw_layer(t, filter, data);
+    const Conv2dParams params{.padding = window.padding,
+                              .dilation = window.dilation,
+                              .activation = t.activation(t.format.type, layer.quantization.output),
+                              .expected_size = t.pick({480, 2000})};
+    t.note(text("Conv2d: ", window, ", ", params.activation));
+
+    const int64_t pixels = t.budget(150, 900) + 8;
+    Sizes output{.n = t.between(1, 2), .w = t.size(std::min<int64_t>(pixels / 2, 75)), .c = filter.i};
+    output.h = t.size(std::min<int64_t>(pixels / output.n / output.w, 30));
+    const LayerCase op = LayerCase::make<Conv2d>(t, suite().conv2d, params, layer);
+    op.run_random(t.input_for(window, output), data, true, false);
+
+    const bool byte_dots = last_kernel() == "gemm vpdpbusd" || last_kernel() == "gemm sdot" || last_kernel() == "gemm smmla";
+    if (op.packed().algorithm != Algorithm::winograd && !byte_dots) fail("expected Winograd, got " + last_kernel());
+  });
+}
+
+TEST_CASE("Conv2d in 8 bits is exact on both sides of the largest sum that Winograd can hold", "[conv2d]") {
+  if (!on_cpu()) return;
+  fixed_cases({Type::qasymm8}, [](Case& t) {
+    for (const int64_t channels : {917, 918}) {  // 4 * 255 * 255 * 9 * 918 is just over 2^31.
+      Layer layer = fixed_layer(t.format, {32, 3, 3, channels}, {255});
+      layer.quantization.output.scale = 0x1p22F;
+      const LayerCase op = LayerCase::make<Conv2d>(t, suite().conv2d, Conv2dParams{.expected_size = 56}, layer);
+      expect_pixels(op.run(filled(t.format, {1, 3, 4, channels}, {255})), {128, 128});
+    }
+  });
+}
+
+TEST_CASE("Conv2d that expects one pixel is right at any size", "[conv2d]") {
+  if (!on_cpu()) return;
+  random_cases(20, compute_types(), [](Case& t) {
+    const WindowParams window = t.window({1, 1, 3});
+    const int64_t groups = t.pick({1, 1, 3});
+    const Ohwi filter{groups * t.size(40), window.size.h, window.size.w, t.between(2, 50)};
+    const Data data = draw_layer_data(t);
+    const Conv2dParams params{window.stride, window.padding, window.dilation, groups, {}, Algorithm::direct, 1};
+    t.note(text("Conv2d: ", window, ", groups ", groups));
+    const Sizes output{t.between(1, 3), t.pick({1, 1, 2, 5}), t.pick({1, 1, 3, 11}), groups * filter.i};
+    LayerCase::make<Conv2d>(t, suite().conv2d, params, draw_layer(t, filter, data))
+        .run_random(t.input_for(window, output), data, true, t.chance(0.1));
+  });
+}
+
+void run_depthwise(Case& t, const WindowParams& window, const Sizes& output, const Activation& activation) {
+  const DepthwiseConv2dParams params{window.stride, window.padding, window.dilation, t.pick({1, 1, 2}), activation};
+  const Data data = draw_layer_data(t);
+  const Layer layer = draw_layer(t, {output.c * params.multiplier, window.size.h, window.size.w, 1}, data);
+  t.note(text("DepthwiseConv2d: ", window, ", multiplier ", params.multiplier, ", ", activation));
+  LayerCase::make<DepthwiseConv2d>(t, suite().depthwise_conv2d, params, layer)
+      .run_random(t.input_for(window, output), data, false, t.chance(0.15));
+}
+
+TEST_CASE("DepthwiseConv2d 3x3 walks down planes with every edge", "[depthwise_conv2d]") {
+  if (!on_cpu()) return;
+  random_cases(80, float_types(), [](Case& t) {
+    const WindowParams window{3, t.between(1, 2), draw_sides(t, 1)};
+    const Sizes output{t.between(1, 2), t.large ? 70 : t.between(2, 12), t.between(17, t.large ? 300 : 50), t.size(4)};
+    run_depthwise(t, window, output, t.pick({Activation::none(), Activation::clamp(-1, 2)}));
+    if (t.format.order == Order::nchw && last_kernel() != "depthwise 3x3") fail("got " + last_kernel());
+  });
+}
+
+TEST_CASE("DepthwiseConv2d slides long windows in pieces", "[depthwise_conv2d]") {
+  if (!on_cpu()) return;
+  random_cases(20, compute_types(), [](Case& t) {
+    const auto side = [&] { return t.pick<int64_t>({6, 9, 10, 15}); };
+    WindowParams window{{side(), side()}, t.between(1, 2), draw_sides(t, 5)};
+    if (window.stride == 1) window.dilation = t.between(1, 2);
+    run_depthwise(t, window, {1, t.size(17), t.size(20), t.size(19)}, {});
+    if (last_kernel() != "depthwise sliding") fail("got " + last_kernel());
+  });
+}
+
+}  // namespace
+}  // namespace lathe::test
