@@ -22,14 +22,15 @@
 // LATHE_KERNEL marks a function that holds an inner loop: all that it calls is inlined, and it has the registers to
 // itself. LATHE_INLINE marks the small functions in such a loop, where one call would spill every accumulator.
 #if !defined(__OPTIMIZE__) || defined(__SANITIZE_ADDRESS__) || defined(LATHE_SANITIZED)
-#define LATHE_INLINE_BODY  // These builds keep nothing in registers, and would only take longer.
-#define LATHE_KERNEL
+#define LATHE_KERNEL  // These builds keep nothing in registers, and would only take longer.
+#define LATHE_INLINE_BODY
 #elif defined(__clang__)
+#define LATHE_KERNEL [[gnu::flatten, gnu::noinline]]
 #define LATHE_INLINE_BODY __attribute__((always_inline, flatten))  // Its `flatten` reaches one level deep.
-#define LATHE_KERNEL [[gnu::flatten, gnu::noinline]]
 #else
-#define LATHE_INLINE_BODY __attribute__((always_inline))
+// gcc's `flatten` reaches any depth, but may miss what an `always_inline` function calls: it orders those callees last.
 #define LATHE_KERNEL [[gnu::flatten, gnu::noinline]]
+#define LATHE_INLINE_BODY
 #endif
 #define LATHE_INLINE LATHE_INLINE_BODY inline
 
@@ -92,6 +93,16 @@ LATHE_INLINE Vec<Lane> load_bits(const void* source) {
 template <class Lane>
 LATHE_INLINE void store_bits(void* destination, Vec<Lane> v) {
   simd::cast<std::uint8_t>(v).store_unaligned(static_cast<std::uint8_t*>(destination));
+}
+
+/// The same address, in a register of its own. Without that, gcc works out each vector's address apart on AArch64, and
+/// does not pair neighbouring loads or stores.
+template <class Element>
+LATHE_INLINE Element* pinned(Element* address) {
+#ifdef __aarch64__
+  asm("" : "+r"(address));
+#endif
+  return address;
 }
 
 /// One scalar from any address, whatever type it was written as.

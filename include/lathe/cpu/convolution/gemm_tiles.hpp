@@ -27,6 +27,7 @@ struct Product {
   Strided<const Word> left{};
   Strided<const Word> right{};    ///< The first `panel_width` columns: a row for each word.
   std::int64_t panel_stride = 0;  ///< From those to the next.
+  bool right_is_cold = false;     ///< Whether it is part of packed weights that no near cache can hold.
 
   const Sum* row_terms = nullptr;
   const Sum* column_terms = nullptr;
@@ -36,9 +37,8 @@ struct Product {
   const Bounds<float>* clamp = nullptr;
 };
 
-/// How many of its words a dot with squares multiplies that way. Under 12, regrouping the sums costs more than it
-/// saves.
-constexpr std::int64_t square_words(std::int64_t words) { return words < 12 ? 0 : words / 4 * 4; }
+/// How many of its words a dot with squares multiplies that way.
+constexpr std::int64_t square_words(std::int64_t words) { return words / 4 * 4; }
 
 /// The last step in packing a right operand: squares want two words of each column side by side.
 template <class Dot>
@@ -56,30 +56,55 @@ void arrange_for_squares([[maybe_unused]] Strided<typename Dot::Word> right, [[m
   }
 }
 
+/// Packed weights are read in the order in which they lie, each piece by several rows of tiles. In a network they come
+/// from main memory, so the first row would wait for them and the others leave the memory idle. Instead each step of
+/// each tile asks for its share of the next piece. An address past the end does no harm.
+class Lookahead {
+ public:
+  template <class Dot, class Out>
+  explicit Lookahead(const Product<Dot, Out>& p)
+      : address_(reinterpret_cast<std::uintptr_t>(p.right.data) +
+                 static_cast<std::uintptr_t>(4 * ceil_div(p.columns, panel_width<Dot>) * p.panel_stride)),
+        step_(static_cast<std::uintptr_t>(ceil_div(4 * panel_width<Dot>, ceil_div(p.rows, Dot::rows)))),
+        wanted_(p.right_is_cold && p.rows <= 10 * Dot::rows) {}
+
+  /// With many rows the wait is a small share of the time, and the extra instructions would cost more.
+  bool wanted() const { return wanted_; }
+
+  LATHE_INLINE void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address_), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    address_ += step_;
+  }
+
+ private:
+  std::uintptr_t address_, step_;
+  bool wanted_;
+};
+
 template <class Dot, simd::Side weights, int rows, int vectors>
 class GemmTile {
  public:
   /// The tiles of `rows` rows from `row`, in the columns of `span`, which starts on a panel or is a single tile.
   template <class Out>
-  LATHE_KERNEL static void run(const Product<Dot, Out>& p, std::int64_t row, Range span) {
+  LATHE_KERNEL static void run(const Product<Dot, Out>& p, std::int64_t row, Range span, Lookahead& lookahead) {
+    Lookahead ahead = lookahead;  // In registers.
     const Word* right = p.right.data + span.begin / panel_width<Dot> * p.panel_stride + span.begin % panel_width<Dot>;
     for (std::int64_t column = span.begin; column < span.end; column += vectors * lanes, right += p.panel_stride) {
       GemmTile tile;
       if constexpr (Dot::narrow_sums) {
         tile.each([](Sums& sums, int /*r*/, int /*v*/) { sums = Sums(Sum{0}); });
-        tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words);
+        tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words, ahead);
         tile.take_terms(p, row, column, [](Sums& sums, Sums term) { sums = Dot::widen(sums) + term; });
       } else {
         tile.take_terms(p, row, column, [](Sums& sums, Sums term) { sums = term; });
-        tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words);
+        tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words, ahead);
       }
       if constexpr (std::is_same_v<Sum, float>) {
         if (p.clamp != nullptr) tile.clamp(*p.clamp);
       }
-      tile.each([result = Strided<Out>{p.result[row] + column, p.result.stride}](Sums& sums, int r, int v) {
-        simd::store(result[r] + v * lanes, sums);
-      });
+      tile.along(p.result.from(row, column), [](Sums& sums, Out* place) { simd::store(place, sums); });
     }
+    if constexpr (looks_ahead) lookahead = ahead;
   }
 
  private:
@@ -89,10 +114,22 @@ class GemmTile {
   using Sums = simd::Vec<Sum>;
   static constexpr int lanes = simd::lanes<Sum>;
   static constexpr int even_rows = Dot::squares ? rows + rows % 2 : rows;
+  /// It was measured on x86 alone, and the other dots take several cache lines a step.
+  static constexpr bool looks_ahead =
+      weights == simd::Side::right && Dot::span == 1 && vectors == Dot::vectors && rows > 1;
 
   template <class Body>
   LATHE_INLINE void each(const Body& body) {
     simd::unroll<rows * vectors>([&](int i) { body(sums_[i], i / vectors, i % vectors); });
+  }
+
+  /// Calls `body(sums, their place in the matrix)`.
+  template <class Element, class Body>
+  LATHE_INLINE void along(Strided<Element> matrix, const Body& body) {
+    each([&](Sums& sums, int r, int v) {
+      if (v == 0) matrix.data = simd::pinned(matrix[r > 0 ? 1 : 0]);
+      body(sums, matrix.data + v * lanes);
+    });
   }
 
   /// Calls `take(sums, what the product adds to them)`.
@@ -105,7 +142,7 @@ class GemmTile {
       return by_column ? simd::load<Sum>(terms + column + v * lanes) : Sums(terms[row + r]);
     };
     if (p.partial.data != nullptr) {
-      each([&](Sums& sums, int r, int v) { take(sums, simd::load<Sum>(p.partial[row + r] + column + v * lanes)); });
+      along(p.partial.from(row, column), [&](Sums& sums, const Sum* place) { take(sums, simd::load<Sum>(place)); });
     } else if (bias != nullptr) {
       each([&](Sums& sums, int r, int v) { take(sums, term(bias, weights == simd::Side::right, r, v)); });
     } else {
@@ -116,37 +153,50 @@ class GemmTile {
     }
   }
 
-  LATHE_INLINE void accumulate(Strided<const Word> left, Strided<const Word> right, std::int64_t words) {
+  /// Calls `use(v, vector)` along one word of the right operand, and moves on to the next. Vectors come two at a time:
+  /// one paired load, into the last two registers.
+  template <class Use>
+  LATHE_INLINE static void for_each_right(Strided<const Word>& right, const Use& use) {
+    constexpr int pair = std::min(vectors, 2);
+    simd::unroll<vectors / pair>([&](int i) {
+      simd::Array<Words, pair> b;
+      simd::unroll<pair>([&](int v) { b[v] = simd::load<Word>(right.data + (i * pair + v) * lanes); });
+      simd::unroll<pair>([&](int v) { use(i * pair + v, b[v]); });
+    });
+    right.data = simd::pinned(right[1]);
+  }
+
+  LATHE_INLINE void accumulate(Strided<const Word> left, Strided<const Word> right, std::int64_t words, Lookahead& ahead) {
     const Word* const end = left.data + words;
     if constexpr (Dot::squares) {
-      if (const std::int64_t count = square_words(words); count > 0) accumulate_squares(left, right, count);
-    }
-    if constexpr (Dot::span > 1) {
+      accumulate_squares(left, right, square_words(words));
+    } else if constexpr (Dot::span > 1) {
       for (; end - left.data >= Dot::span; left.data += Dot::span) {
         simd::Array<Words, rows> a;
         simd::unroll<rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
         simd::unroll<Dot::span>([&](auto word) {
-          // Two vectors at a time: one paired load, into the last two registers.
-          constexpr int pair = std::min(vectors, 2);
-          simd::unroll<vectors / pair>([&](int i) {
-            simd::Array<Words, pair> b;
-            simd::unroll<pair>([&](int v) { b[v] = simd::load<Word>(right.data + (i * pair + v) * lanes); });
-            simd::unroll<pair * rows>([&](int k) {
-              multiply_add<decltype(word)::value>(k % rows, i * pair + k / rows, a[k % rows], b[k / rows]);
-            });
+          for_each_right(right, [&](int v, Words b) {
+            simd::unroll<rows>([&](int r) { multiply_add<decltype(word)::value>(r, v, a[r], b); });
           });
-          right.data += right.stride;
         });
       }
     }
-    for (; left.data != end; ++left.data, right.data += right.stride) {
+    const auto one_word = [&]() LATHE_INLINE_BODY {
       simd::Array<Words, vectors> b;
       simd::unroll<vectors>([&](int v) { b[v] = simd::load<Word>(right.data + v * lanes); });
       simd::unroll<rows>([&](int r) {
         const Words a(simd::read<Word>(left[r]));
         simd::unroll<vectors>([&](int v) { multiply_add<0>(r, v, a, b[v]); });
       });
+      ++left.data;
+      right.data += right.stride;
+    };
+    if constexpr (looks_ahead) {
+      if (ahead.wanted()) {
+        for (; left.data != end; ahead.advance()) one_word();
+      }
     }
+    while (left.data != end) one_word();
   }
 
   /// Rows go in pairs, an odd one with itself. Moves both operands on by `words`.
@@ -165,14 +215,12 @@ class GemmTile {
       simd::unroll<even_rows / 2>([&](int pair) { Dot::trade_halves(a[2 * pair], a[2 * pair + 1]); });
       // Steps 0 and 1 have the first two words, for the first and the last two columns of each vector.
       simd::unroll<4>([&](int step) {
-        simd::unroll<vectors>([&](int v) {
-          const Words b = simd::load<Word>(right.data + v * lanes);
+        for_each_right(right, [&](int v, Words b) {
           simd::unroll<even_rows / 2>([&](int pair) {
             Sums& sums = sums_[(2 * pair + step % 2) * vectors + v];
             sums = Dot::multiply_add_square(sums, a[2 * pair + step / 2], b);
           });
         });
-        right.data += right.stride;
       });
     }
     trade_sums();
@@ -192,27 +240,28 @@ class GemmTile {
 
 /// Whole tiles, then narrower ones for the columns that remain.
 template <simd::Side weights, int rows, class Dot, class Out>
-void multiply_rows(const Product<Dot, Out>& p, std::int64_t row) {
+void multiply_rows(const Product<Dot, Out>& p, std::int64_t row, Lookahead& ahead) {
   constexpr int lanes = simd::lanes<float>;
   const std::int64_t end = round_up(p.columns, lanes);
   std::int64_t column = end - end % panel_width<Dot>;
-  if (column > 0) GemmTile<Dot, weights, rows, Dot::vectors>::run(p, row, {0, column});
+  if (column > 0) GemmTile<Dot, weights, rows, Dot::vectors>::run(p, row, {0, column}, ahead);
   if constexpr (Dot::vectors > 2) {
     for (; column + 2 * lanes <= end; column += 2 * lanes)
-      GemmTile<Dot, weights, rows, 2>::run(p, row, {column, column + 2 * lanes});
+      GemmTile<Dot, weights, rows, 2>::run(p, row, {column, column + 2 * lanes}, ahead);
   }
-  if (column < end) GemmTile<Dot, weights, rows, 1>::run(p, row, {column, end});
+  if (column < end) GemmTile<Dot, weights, rows, 1>::run(p, row, {column, end}, ahead);
 }
 
 template <simd::Side weights, class Dot, class Out>
 void multiply(const Product<Dot, Out>& p) {
   // A tile of one or two rows waits on its own results, so 8 rows go as 4 + 4, and 7 as 4 + 3.
+  Lookahead ahead(p);
   std::int64_t row = 0;
   const auto left = [&] { return p.rows - row; };
-  for (; left() >= Dot::rows + 3 || left() == Dot::rows; row += Dot::rows) multiply_rows<weights, Dot::rows>(p, row);
-  for (; left() >= 4; row += 4) multiply_rows<weights, 4>(p, row);
-  for (; left() >= 3; row += 3) multiply_rows<weights, 3>(p, row);
-  for (; left() >= 1; row += 1) multiply_rows<weights, 1>(p, row);
+  for (; left() >= Dot::rows + 3 || left() == Dot::rows; row += Dot::rows) multiply_rows<weights, Dot::rows>(p, row, ahead);
+  for (; left() >= 4; row += 4) multiply_rows<weights, 4>(p, row, ahead);
+  for (; left() >= 3; row += 3) multiply_rows<weights, 3>(p, row, ahead);
+  for (; left() >= 1; row += 1) multiply_rows<weights, 1>(p, row, ahead);
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -19,10 +19,11 @@ class GemmWeights {
   static constexpr std::int64_t block_words = std::max<std::int64_t>(4096 / panel_width<Dot>, 128) * 5 / 4;
 
   GemmWeights(std::int64_t matrices, std::int64_t channels, std::int64_t depth)
-      : blocks_(Partition::at_most(ceil_div(depth, Dot::depth), block_words, Dot::span)),
+      : blocks_(Partition::at_most(words_for(depth), block_words, Dot::span)),
         channels_(side == simd::Side::right ? round_up(channels, panel_width<Dot>) : channels),
-        words_(ceil_div(depth, Dot::depth)),
+        words_(words_for(depth)),
         depth_(depth),
+        cold_(matrices * channels_ * words_ > 1 << 18),
         packed_(matrices * channels_ * words_ * Dot::depth) {}
 
   /// The depth is cut into blocks, counted in words. They never depend on the call, and so neither does a float sum.
@@ -63,12 +64,18 @@ class GemmWeights {
     if constexpr (side == simd::Side::right) {
       product.right = {first, panel_width<Dot>};
       product.panel_stride = block.size() * panel_width<Dot>;
+      product.right_is_cold = cold_;
     } else {
       product.left = {first, block.size()};
     }
   }
 
  private:
+  /// Squares take four words at a time, and are so much faster that it pays to fill the last four with zeros.
+  static std::int64_t words_for(std::int64_t depth) {
+    return round_up(ceil_div(depth, Dot::depth), Dot::squares ? 4 : 1);
+  }
+
   /// [matrix][block], then [channel][word] on the left and [panel][word][column] on the right.
   std::int64_t offset(std::int64_t matrix, Range block, std::int64_t channel) const {
     const std::int64_t column = side == simd::Side::right ? channel % panel_width<Dot> : 0;
@@ -77,6 +84,7 @@ class GemmWeights {
 
   Partition blocks_;
   std::int64_t channels_, words_, depth_;
+  bool cold_;  // Over a megabyte.
   Packed<typename Dot::Weight> packed_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 
 #include "lathe/cpu/convolution/gemm_tiles.hpp"
 #include "lathe/cpu/convolution/image.hpp"
@@ -198,19 +199,26 @@ class ColumnPacker {
                                           block.x.strides.c};
       return interleave(block, planes, depth, block.x.readable(planes[depth - 1], block.pixels.size()), panel);
     }
-    if constexpr (std::same_as<T, F32>) {
-      gather(block, block.first(), depth, panel);
-    } else {
-      auto cursor = block.first();
-      for (std::int64_t k = 0; k < depth; k += batch) {
-        cursor = gather(block, cursor, std::min(batch, depth - k), lines);
-        interleave(block, lines, std::min(batch, depth - k), lines.stride, panel.from(k / Dot::depth, 0));
+    const bool shifts = taps_shift_planes(block);
+    auto cursor = block.first();
+    for (std::int64_t k = 0, count = 0; k < depth; k += count) {
+      const auto words = panel.from(k / Dot::depth, 0);
+      count = shifts ? pack_shifted(block, cursor, depth - k, words, lines.data) : 0;
+      if (count > 0) continue;
+      count = std::min(shifts ? Dot::depth : batch, depth - k);
+      if constexpr (std::same_as<T, F32>) {
+        gather(block, cursor, count, words);
+      } else {
+        gather(block, cursor, count, lines);
+        interleave(block, lines, count, lines.stride, words);
       }
     }
   }
 
  private:
   using Cursor = typename PatchBlock<T, Dot>::Cursor;
+  using Activation = typename Dot::Activation;
+  static constexpr int lanes = simd::lanes<Activation>;
 
   /// The real cells that one tap reads for the block's pixels, as up to three rectangles: a first row, whole rows and
   /// a last row. They are the same in every channel.
@@ -250,7 +258,18 @@ class ColumnPacker {
       }
     }
 
+    /// All ones for each pixel that reads a real cell, and zeros for the others.
+    void mark(const PatchBlock<T, Dot>& block, Activation* mask) const {
+      fill_line(mask, block.pixels.size(), Activation{});
+      for (int i = 0; i < count_; ++i) {
+        const Piece& piece = pieces_[i];
+        for (std::int64_t row = 0; row < piece.rows; ++row)
+          fill_row(as_bits(mask + piece.to + row * block.window.w.output), ones, piece.columns);
+      }
+    }
+
    private:
+    static constexpr auto ones = std::numeric_limits<simd::Bits<Activation>>::max();
     struct Piece {
       std::int64_t to, from, rows, columns;
     };
@@ -259,41 +278,93 @@ class ColumnPacker {
     std::int64_t padded_ = 0;
   };
 
-  /// Fills `count` lines from `cursor` on, and returns the cursor after them.
-  static Cursor gather(const PatchBlock<T, Dot>& block, Cursor cursor, std::int64_t count, Strided<Element> lines) {
+  static void advance(const PatchBlock<T, Dot>& block, Cursor& cursor, std::int64_t channels) {
+    cursor.c += channels;
+    if (cursor.c == block.channels) cursor = block.at_tap(cursor.ky, cursor.kx + 1);
+  }
+
+  /// Fills `count` lines from `cursor` on, and moves it past them.
+  static void gather(const PatchBlock<T, Dot>& block, Cursor& cursor, std::int64_t count, Strided<Element> lines) {
     const Position pixel = block.first_pixel();
     for (std::int64_t k = 0; k < count;) {
       const std::int64_t planes = std::min(block.channels - cursor.c, count - k);
       Tap(block, pixel, cursor.ky, cursor.kx)
           .gather(block, block.x.at({.n = pixel.n, .c = cursor.c}), planes, lines.from(k, 0));
       k += planes;
-      cursor.c += planes;
-      if (cursor.c == block.channels) cursor = block.at_tap(cursor.ky, cursor.kx + 1);
+      advance(block, cursor, planes);
     }
-    return cursor;
+  }
+
+  /// If a layer keeps the width of dense planes, the cells under a tap are a stretch of the plane, however many rows
+  /// it spans, but for those that a mask takes out. The mask pays for itself over a few words.
+  static bool taps_shift_planes(const PatchBlock<T, Dot>& block) {
+    const auto& [h, w] = block.window;
+    return h.stride == 1 && w.stride == 1 && w.output == w.input && block.x.end != nullptr &&
+           block.channels % Dot::depth == 0 && block.channels >= 8;
+  }
+
+  /// Packs at most `most` lines of the cursor's tap that way, as far as their stretches lie inside the view. Returns
+  /// how many, and moves the cursor past them.
+  static std::int64_t pack_shifted(const PatchBlock<T, Dot>& block, Cursor& cursor, std::int64_t most,
+                                   Strided<typename Dot::Word> panel, Element* spare) {
+    const Position pixel = block.first_pixel();
+    const Position& strides = block.x.strides;
+    const std::int64_t length = round_up(block.pixels.size(), lanes);
+    const std::int64_t first = pixel.n * strides.n + cursor.c * strides.c +
+                               block.window.h.cell(pixel.h, cursor.ky) * block.window.w.input +
+                               block.window.w.cell(pixel.w, cursor.kx);
+    const std::int64_t slack = block.x.end - block.x.data - length - first;
+    if (first < 0 || slack < 0) return 0;
+    const std::int64_t count =
+        std::min({block.channels - cursor.c, most, (slack / strides.c + 1) / Dot::depth * Dot::depth});
+    if (count == 0) return 0;
+    auto* const mask = reinterpret_cast<Activation*>(spare);
+    Tap(block, pixel, cursor.ky, cursor.kx).mark(block, mask);
+    interleave_masked(block, {block.x.data + first, strides.c}, count, mask, panel);
+    advance(block, cursor, count);
+    return count;
+  }
+
+  /// Stores a vector from each of a word's lines.
+  template <class Line>
+  LATHE_INLINE static void put(typename Dot::Word* words, const Line& line) {
+    simd::Array<simd::Vec<Activation>, Dot::depth> values;
+    simd::unroll<Dot::depth>([&](int d) { values[d] = line(d); });
+    const auto packed = Dot::interleave(values);
+    simd::unroll<Dot::depth>([&](int d) { simd::store(words + d * simd::lanes<float>, packed[d]); });
+  }
+
+  LATHE_KERNEL static void interleave_masked(const PatchBlock<T, Dot>& block, Strided<const Element> lines,
+                                             std::int64_t count, const Activation* mask,
+                                             Strided<typename Dot::Word> panel) {
+    const auto encode = block.encoding.function();
+    const simd::Vec<Activation> padding(static_cast<Activation>(block.encoding.zero()));
+    const std::int64_t pixels = block.pixels.size();
+    for (std::int64_t k = 0; k < count; k += Dot::depth, panel.data = panel[1]) {
+      for (std::int64_t i = 0; i < pixels; i += lanes) {
+        const auto real = simd::load_bits<Activation>(mask + i);
+        put(panel.data + i, [&](int d) {
+          const auto v = encode(simd::load<Activation>(lines[k + d] + i));
+          return Dot::depth < 4 ? v & real : padding ^ ((v ^ padding) & real);
+        });
+      }
+    }
   }
 
   /// `readable` elements exist from the start of each line. What fills a last word meets a weight of zero.
   LATHE_KERNEL static void interleave(const PatchBlock<T, Dot>& block, Strided<const Element> lines, std::int64_t count,
                                       std::int64_t readable, Strided<typename Dot::Word> panel) {
-    using Activation = typename Dot::Activation;
     const auto encode = block.encoding.function();
     const std::int64_t pixels = block.pixels.size();
-    const std::int64_t whole = std::min(round_up(pixels, simd::lanes<Activation>), readable);
-    const auto put = [&](std::int64_t k, std::int64_t i, const auto& load) {
-      simd::Array<simd::Vec<Activation>, Dot::depth> values;
-      simd::unroll<Dot::depth>([&](int d) { values[d] = encode(load(k + d)); });
-      const auto packed = Dot::interleave(values);
-      simd::unroll<Dot::depth>(
-          [&](int d) { simd::store(panel[k / Dot::depth] + i + d * simd::lanes<float>, packed[d]); });
-    };
-    for (std::int64_t k = 0; k < count; k += Dot::depth) {
+    const std::int64_t whole = std::min(round_up(pixels, lanes), readable) - lanes;
+    for (std::int64_t k = 0; k < count; k += Dot::depth, panel.data = panel[1]) {
       std::int64_t i = 0;
-      for (; k + Dot::depth <= count && i + simd::lanes<Activation> <= whole; i += simd::lanes<Activation>)
-        put(k, i, [&](std::int64_t line) { return simd::load<Activation>(lines[line] + i); });
-      for (; i < pixels; i += simd::lanes<Activation>) {
-        put(k, i, [&](std::int64_t line) {
-          return simd::load_up_to<Activation>(lines[std::min(line, count - 1)] + i, line < count ? readable - i : 0);
+      for (; k + Dot::depth <= count && i <= whole; i += lanes)
+        put(panel.data + i, [&](int d) { return encode(simd::load<Activation>(lines[k + d] + i)); });
+      for (; i < pixels; i += lanes) {
+        put(panel.data + i, [&](int d) {
+          const Element* const line = lines[std::min(k + d, count - 1)];
+          return encode(simd::load_up_to<Activation>(line + i, k + d < count ? readable - i : 0));
         });
       }
     }

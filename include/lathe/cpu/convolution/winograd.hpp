@@ -35,7 +35,7 @@ class WinogradConv {
         strip_cells_(cells_under(strip_combs_) + lanes),
         strip_stride_(strip_cells_ * chunk + 16),
         encoding_{layer.spec.quantization.input.zero_point},
-        weights_(side_ * side_, outputs_, inputs_),
+        weights_(ceil_div(outputs_, chunk) * side_ * side_, chunk, inputs_),
         epilogue_(layer.weights, 0) {
     side_ == 6 ? pack<6>(layer.weights) : pack<4>(layer.weights);
   }
@@ -60,7 +60,7 @@ class WinogradConv {
     if (comb_parts < launch.workers() && outputs_ >= 32 * launch.workers()) channel_parts = launch.workers();
     while (!launch.balances(comb_parts * channel_parts)) ++comb_parts;
     plan.combs = Partition(combs, comb_parts, teeth > 1 ? 1 : 2);
-    plan.channels = Partition(outputs_, channel_parts, panel_width<Dot>);
+    plan.channels = Partition(outputs_, channel_parts, chunk);
 
     plan.input_stride = odd_lines(plan.combs.largest() * teeth * input_words_);
     plan.product_stride = odd_lines(plan.combs.largest() * teeth * chunk);
@@ -117,7 +117,7 @@ class WinogradConv {
           combine(lines[ky], w, [&](std::int64_t kx) { return filter.channel(o) + (ky * taps + kx) * inputs_; });
         for (int h = 0; h < side; ++h) {
           combine(lines[taps], h, [&](std::int64_t ky) { return lines[ky]; });
-          weights_.set(h * side + w, o, [&](std::int64_t i) { return scale * lines[taps][i]; });
+          weights_.set((o / chunk * side + h) * side + w, o % chunk, [&](std::int64_t i) { return scale * lines[taps][i]; });
         }
       }
     }
@@ -186,7 +186,7 @@ class WinogradConv {
                      .result = {scratch[plan.products] + point * plan.product_stride, chunk}};
       for (std::int64_t b = 0; b < weights_.blocks().parts(); ++b) {
         const Range words = weights_.blocks()[b];
-        weights_.bind(p, point, words, channels.begin);
+        weights_.bind(p, channels.begin / chunk * side_ * side_ + point, words, 0);
         p.left = {scratch[plan.inputs] + point * plan.input_stride + words.begin, input_words_};
         multiply<simd::Side::right>(p);
         p.partial = {p.result.data, chunk};
@@ -306,7 +306,7 @@ class WinogradConv {
   std::int64_t inputs_, outputs_, input_words_;
   std::int64_t strip_combs_, strip_cells_, strip_stride_;  // A row has room for a transposed vector to spill.
   Encoding<T, Dot> encoding_;
-  GemmWeights<Dot, simd::Side::right> weights_;
+  GemmWeights<Dot, simd::Side::right> weights_;  // A matrix for each chunk and point, in the order of use.
   Epilogue<T> epilogue_;
 };
 

@@ -80,7 +80,11 @@ class ImagePooler {
         const PixelGrid<const Element> windows{x.at(rows.first_cell, columns.first_cell),
                                                step(h_.stride, rows.outputs.size(), x.row_stride),
                                                step(w_.stride, columns.outputs.size(), x.pixel_stride)};
-        finish_runs<Op, false>(windows, taps, y, rows, columns, tile.channels);
+        if constexpr (Kind::common) {
+          finish_runs<Op, false, 4, 9>(windows, taps, y, rows, columns, tile.channels);
+        } else {
+          finish_runs<Op, false>(windows, taps, y, rows, columns, tile.channels);
+        }
       });
     });
   }
@@ -167,18 +171,18 @@ class ImagePooler {
   }
 
   /// `origins` is where the taps of each output of the two runs are counted from.
-  template <class Pass, bool padded>
+  template <class Pass, bool padded, int... usual>
   void finish_runs(PixelGrid<const typename Pass::Element> origins, TapSpan taps, PixelGrid<Element> y,
                    const WindowRun& rows, const WindowRun& columns, std::int64_t channels) const {
     const auto finish = kind_.finish(rows.taps * columns.taps, rows.divisor * columns.divisor);
     y.data = y.at(rows.outputs.begin, columns.outputs.begin);
     const std::int64_t width = columns.outputs.size();
     if (width == 1 || (origins.pixel_stride == channels && y.pixel_stride == channels)) {
-      return pool_rows<Pass, padded, Element>({y.data, y.row_stride}, {origins.data, origins.row_stride}, taps,
+      return pool_rows<Pass, padded, Element, usual...>({y.data, y.row_stride}, {origins.data, origins.row_stride}, taps,
                                               rows.outputs.size(), width * channels, finish);
     }
     for (std::int64_t row = 0; row < rows.outputs.size(); ++row) {
-      pool_rows<Pass, padded, Element>({y.at(row, 0), y.pixel_stride}, {origins.at(row, 0), origins.pixel_stride}, taps,
+      pool_rows<Pass, padded, Element, usual...>({y.at(row, 0), y.pixel_stride}, {origins.at(row, 0), origins.pixel_stride}, taps,
                                        width, channels, finish);
     }
   }

@@ -1,4 +1,5 @@
 // Each kind of pool: a reducer `Op`, and `finish(cells, divisor)`, which gives the way to store a window's result.
+// The `common` kinds also get the kernels that serve particular windows, which would double the others' code.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +11,7 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 template <class Element>
 struct MaxPooling {
   using Op = Extreme<Element, true>;
+  static constexpr bool common = true;
 
   struct Finish {
     LATHE_INLINE void operator()(Element* y, simd::Vec<typename Op::Lane> v, auto count) const {
@@ -23,6 +25,7 @@ struct MaxPooling {
 template <class Element, bool l2>
 struct FloatPooling {
   using Op = std::conditional_t<l2, FloatSquares<Element>, FloatSum<Element>>;
+  static constexpr bool common = !l2;
 
   struct Finish {
     float factor;
@@ -41,6 +44,7 @@ template <class Element>
 struct ShortAveraging {
   using Op = ByteSum<Element>;
   using Lane = typename Op::Lane;
+  static constexpr bool common = true;
 
   struct Finish {
     Lane padding;
@@ -85,6 +89,7 @@ struct ShortAveraging {
 template <class Element>
 struct WideAveraging {
   using Op = Reducer<Element, std::int32_t, Plus>;
+  static constexpr bool common = false;
 
   struct Finish {
     ByteTotals stored;

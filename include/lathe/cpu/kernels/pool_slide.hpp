@@ -52,7 +52,9 @@ class SlidingPool {
       const bool dense = x_.strides.h == window_.w.input && y_.strides.h == window_.w.output;
       if (planar && dense && Flat::suits(window_)) return flat(Launch(backend, "pool_flat", work));
     }
-    if (planar && halves()) return halving(Launch(backend, "pool_halving", work));
+    if constexpr (Kind::common) {
+      if (planar && halves()) return halving(Launch(backend, "pool_halving", work));
+    }
     if (planar && planes_fill_vectors()) return across_planes(Launch(backend, "pool_across", work));
     const Method method = choose(planar ? 1 : channels_, x_.strides.w);
     return by_tiles(Launch(backend, method.separable ? "pool_separable" : "pool_direct", work), method);

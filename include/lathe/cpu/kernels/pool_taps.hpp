@@ -164,16 +164,16 @@ LATHE_KERNEL void pool_halving(Strided<typename Op::Element> y, Strided<const ty
   }
 }
 
-/// `pool_wide` or `pool_narrow`, on rows that may follow one another so closely as to be one.
-template <class Op, bool padded, class Out, class Finish>
+/// One of the first three kernels, on rows that may follow one another so closely as to be one. Windows with any of the
+/// `usual` numbers of taps are unrolled.
+template <class Op, bool padded, class Out, int... usual, class Finish>
 void pool_rows(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
                std::int64_t width, const Finish& finish) {
   if (x.stride == width && y.stride == width) width *= std::exchange(rows, 1);
-  if (width >= Op::width && taps.size() == 9) return pool_unrolled<Op, 9>(y, x, taps, rows, width, finish);
-  if (width >= Op::width && taps.size() == 4) return pool_unrolled<Op, 4>(y, x, taps, rows, width, finish);
-  if (width >= Op::width && taps.size() == 3) return pool_unrolled<Op, 3>(y, x, taps, rows, width, finish);
-  if (width >= Op::width) return pool_wide<Op>(y, x, taps, rows, width, finish);
-  pool_narrow<Op, padded>(y, x, taps, rows, static_cast<int>(width), finish);
+  if (width < Op::width) return pool_narrow<Op, padded>(y, x, taps, rows, static_cast<int>(width), finish);
+  auto kernel = pool_wide<Op, Out, Finish>;
+  ((kernel = taps.size() == usual ? pool_unrolled<Op, usual, Out, Finish> : kernel), ...);
+  kernel(y, x, taps, rows, width, finish);
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

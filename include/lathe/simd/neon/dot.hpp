@@ -71,10 +71,11 @@ struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
 
   /// Trades the second half of `a` for the first half of `b`, which takes two rows to two squares and back.
   LATHE_INLINE static void trade_halves(Ints& a, Ints& b) {
-    const int64x2_t x = vreinterpretq_s64_s32(a);
-    const int64x2_t y = vreinterpretq_s64_s32(b);
-    a = vreinterpretq_s32_s64(vzip1q_s64(x, y));
-    b = vreinterpretq_s32_s64(vzip2q_s64(x, y));
+    int32x4_t first;
+    int32x4_t second = b;
+    asm volatile("zip1 %0.2d, %2.2d, %1.2d\n\tzip2 %1.2d, %2.2d, %1.2d" : "=&w"(first), "+w"(second) : "w"(int32x4_t(a)));
+    a = first;
+    b = second;
   }
 #else
   static constexpr std::string_view name = "gemm sdot";
@@ -165,9 +166,7 @@ struct HalfTaps : portable::TapsBase<Half, 1> {
 struct FloatTaps : portable::FloatTapsOf<2> {
   template <class Element>
   LATHE_INLINE static Operand load(Array<const Element*, 1> taps) {
-    const Element* source = taps[0];
-    asm("" : "+r"(source));  // With the address in one register, gcc pairs the two loads.
-    return FloatTapsOf::load<Element>({source});
+    return FloatTapsOf::load<Element>({simd::pinned(taps[0])});
   }
 
   LATHE_INLINE static void multiply_add(Operand& sums, const Operand& x, const Operand& w) {
