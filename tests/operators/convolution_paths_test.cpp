@@ -36,7 +36,8 @@ TEST_CASE("Conv2d takes Winograd for dilated floats, and for 8 bits without chan
     const LayerCase op = LayerCase::make<Conv2d>(t, suite().conv2d, params, layer);
     op.run_random(t.input_for(window, output), data, true, false);
 
-    const bool byte_dots = last_kernel() == "gemm vpdpbusd" || last_kernel() == "gemm sdot" || last_kernel() == "gemm smmla";
+    const bool byte_dots =
+        last_kernel() == "gemm vpdpbusd" || last_kernel() == "gemm sdot" || last_kernel() == "gemm smmla";
     if (op.packed().algorithm != Algorithm::winograd && !byte_dots) fail("expected Winograd, got " + last_kernel());
   });
 }

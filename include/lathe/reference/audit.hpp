@@ -12,8 +12,8 @@
 
 namespace lathe::reference {
 
-/// Each element must be within its own bound. The float results of `Algorithm::winograd` are judged together instead: less
-/// the output's rounding, their error must be under 1e-5 of their values before the activation, in the L2 norm.
+/// Each element must be within its own bound. The float results of `Algorithm::winograd` are judged together instead:
+/// less the output's rounding, their error must be under 1e-5 of their values before the activation, in the L2 norm.
 class Audit {
  public:
   /// For a convolution, pass what its `algorithm()` reports.

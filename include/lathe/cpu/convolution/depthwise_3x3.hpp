@@ -94,7 +94,7 @@ class Depthwise3x3 {
         cells[2][v] = simd::load<float>(x + v * lanes + 2);
       } else {
         const Sums& other = cells[2 - stride];
-        cells[2][v] = simd::slide(other[v], v + 1 < vectors     ? other[std::min(v + 1, vectors - 1)]
+        cells[2][v] = simd::slide(other[v], v + 1 < vectors      ? other[std::min(v + 1, vectors - 1)]
                                             : edge == Edge::none ? load_one(x + stride * width)
                                                                  : zero);
       }
@@ -122,7 +122,8 @@ class Depthwise3x3 {
     simd::unroll<vectors>([&](int v) { bias[v] = Floats(plane.bias); });
     const auto add = [&](Sums sums, const Cells& cells, int ky) LATHE_INLINE_BODY {
       simd::unroll<3 * vectors>([&](int i) {
-        sums[i % vectors] = simd::fma(cells[i / vectors][i % vectors], weights[i / vectors * 3 + ky], sums[i % vectors]);
+        sums[i % vectors] =
+            simd::fma(cells[i / vectors][i % vectors], weights[i / vectors * 3 + ky], sums[i % vectors]);
       });
       return sums;
     };

@@ -41,7 +41,8 @@ struct DepthwiseFilter {
     const std::int64_t dilation = sliding(layer.spec.window.dilation);
     // A long window goes in equal pieces: 9 as 3 + 3 + 3.
     for (const Slide known : slides) {
-      if (known.size > 1 && known.stride == stride && sliding(size) % known.size == 0 && (dilation == 1 || stride == 1)) {
+      if (known.size > 1 && known.stride == stride && sliding(size) % known.size == 0 &&
+          (dilation == 1 || stride == 1)) {
         slide = known;
         spacing = dilation;
       }

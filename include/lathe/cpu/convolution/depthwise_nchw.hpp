@@ -106,8 +106,8 @@ class DepthwiseNchw {
       filter_->fill_table(scratch[table_] + tile * filter_->table_size(), {0, filter_->words}, [&](std::int64_t track) {
         const auto [ky, kx] = filter_->first_tap(track);
         const std::int64_t down = ky * (filter_->slide.size > 1 ? pitch_ : phases_ * sheet_stride_);
-        const Element* const top = scratch[stage_] + down + kx % phases_ * sheet_stride_ +
-                                   kx / phases_ * shift_ + tile * Taps::outputs * filter_->slide.stride * pitch_;
+        const Element* const top = scratch[stage_] + down + kx % phases_ * sheet_stride_ + kx / phases_ * shift_ +
+                                   tile * Taps::outputs * filter_->slide.stride * pitch_;
         return [top, pitch = pitch_](int cell) { return top + cell * pitch; };
       });
     }

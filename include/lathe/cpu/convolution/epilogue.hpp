@@ -76,7 +76,8 @@ class Epilogue<T> {
   }
 
   void add_and_activate(const SumBlock<T>& block) const {
-    if (block.residual.data == nullptr) return activate_rows(block.y, block.sums, block.rows, block.columns, activation_);
+    if (block.residual.data == nullptr)
+      return activate_rows(block.y, block.sums, block.rows, block.columns, activation_);
     constexpr std::int64_t piece = 512;
     Buffer<float, piece> totals;
     for (std::int64_t row = 0; row < block.rows; ++row) {

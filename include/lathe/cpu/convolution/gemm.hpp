@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "lathe/cpu/convolution/epilogue.hpp"
 #include "lathe/cpu/convolution/gemm_weights.hpp"
@@ -148,7 +149,7 @@ class GemmConv {
     Strided<Sum> partial;
     Strided<const Element> residual;
     Strided<Element> y;
-    std::int64_t y_step;  // Between the output's columns: 1, but when a fully connected layer writes NCHW.
+    std::int64_t residual_step, y_step;  // Between columns: 1, but when the channels of NCHW are in the lanes.
 
     Range words{};
     bool first = false, last = false;  // Among the blocks that the task multiplies.
@@ -175,6 +176,7 @@ class GemmConv {
               .partial = {scratch[plan.partial], plan.sum_stride},
               .residual = call.residual.template matrix<Layout>(first),
               .y = call.y.template matrix<Layout>(first),
+              .residual_step = nhwc && call.residual.data != nullptr ? call.residual.strides.c : 1,
               .y_step = nhwc ? call.y.strides.c : 1};
 
     // Padding adds nothing, so blocks of it are skipped, unless it is a zero point that the bias expects to cancel.
@@ -279,18 +281,24 @@ class GemmConv {
     p.result = {scratch[plan.sums], round_up(columns.size(), lanes)};
     multiply<side>(p);
 
-    const std::int64_t y_step = step.y_step;
-    const Strided<Element> y = step.y.from(rows.begin, columns.begin * y_step);
-    const Strided<Element> dense = y_step == 1 ? y : Strided<Element>{scratch[plan.lines], columns.size()};
-    epilogue_.template finish<Layout>({{p.result.data, p.result.stride},
-                                       step.residual.from_if_present(rows.begin, columns.begin),
-                                       dense,
-                                       rows.size(),
-                                       columns.size(),
-                                       step.group * channels_ + step.channel + (nhwc ? columns : rows).begin});
-    for (std::int64_t row = 0; y_step != 1 && row < rows.size(); ++row) {
-      for (std::int64_t column = 0; column < columns.size(); ++column) y[row][column * y_step] = dense[row][column];
-    }
+    SumBlock<T> block{{p.result.data, p.result.stride},
+                      step.residual.from_if_present(rows.begin, columns.begin * step.residual_step),
+                      step.y.from(rows.begin, columns.begin * step.y_step),
+                      rows.size(),
+                      columns.size(),
+                      step.group * channels_ + step.channel + (nhwc ? columns : rows).begin};
+    if (!nhwc || (step.y_step == 1 && step.residual_step == 1)) return epilogue_.template finish<Layout>(block);
+
+    const auto copy = [&](Strided<Element> to, std::int64_t to_step, Strided<const Element> from,
+                          std::int64_t from_step) {
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        for (std::int64_t i = 0; i < block.columns; ++i) to[row][i * to_step] = from[row][i * from_step];
+      }
+    };
+    const Strided<Element> y = std::exchange(block.y, {scratch[plan.lines], block.columns});
+    if (block.residual.data != nullptr) copy(block.y, 1, std::exchange(block.residual, block.y), step.residual_step);
+    epilogue_.template finish<Layout>(block);
+    copy(y, step.y_step, block.y, 1);
   }
 
   std::int64_t groups_;

@@ -166,7 +166,8 @@ class GemmTile {
     right.data = simd::pinned(right[1]);
   }
 
-  LATHE_INLINE void accumulate(Strided<const Word> left, Strided<const Word> right, std::int64_t words, Lookahead& ahead) {
+  LATHE_INLINE void accumulate(Strided<const Word> left, Strided<const Word> right, std::int64_t words,
+                               Lookahead& ahead) {
     const Word* const end = left.data + words;
     if constexpr (Dot::squares) {
       accumulate_squares(left, right, square_words(words));
@@ -258,7 +259,8 @@ void multiply(const Product<Dot, Out>& p) {
   Lookahead ahead(p);
   std::int64_t row = 0;
   const auto left = [&] { return p.rows - row; };
-  for (; left() >= Dot::rows + 3 || left() == Dot::rows; row += Dot::rows) multiply_rows<weights, Dot::rows>(p, row, ahead);
+  for (; left() >= Dot::rows + 3 || left() == Dot::rows; row += Dot::rows)
+    multiply_rows<weights, Dot::rows>(p, row, ahead);
   for (; left() >= 4; row += 4) multiply_rows<weights, 4>(p, row, ahead);
   for (; left() >= 3; row += 3) multiply_rows<weights, 3>(p, row, ahead);
   for (; left() >= 1; row += 1) multiply_rows<weights, 1>(p, row, ahead);

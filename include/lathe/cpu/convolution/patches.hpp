@@ -168,7 +168,7 @@ class RowPacker {
     }
     for (std::int64_t i = 0; i < count; ++i) {
       for (std::int64_t k = 0; k < length; k += lanes) {
-        // Channels lie apart only when a fully connected layer reads NCHW.
+        // Channels lie apart only when those of NCHW go in the lanes.
         simd::Array<Element, lanes> gathered{};
         for (int j = 0; step != 1 && j < lanes && k + j < length; ++j) gathered[j] = from[i][(k + j) * step];
         simd::store(to[i] + k, encode(step == 1 ? simd::load_up_to<Activation>(from[i] + k, length - k)

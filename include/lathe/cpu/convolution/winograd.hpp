@@ -117,7 +117,8 @@ class WinogradConv {
           combine(lines[ky], w, [&](std::int64_t kx) { return filter.channel(o) + (ky * taps + kx) * inputs_; });
         for (int h = 0; h < side; ++h) {
           combine(lines[taps], h, [&](std::int64_t ky) { return lines[ky]; });
-          weights_.set((o / chunk * side + h) * side + w, o % chunk, [&](std::int64_t i) { return scale * lines[taps][i]; });
+          weights_.set((o / chunk * side + h) * side + w, o % chunk,
+                       [&](std::int64_t i) { return scale * lines[taps][i]; });
         }
       }
     }
@@ -253,8 +254,9 @@ class WinogradConv {
         for (std::int64_t cell = 0; cell < cells; cell += lanes) {
           simd::Array<simd::Floats, lanes> square;
           if (readable - cell >= lanes && last == height - 1) {
-            simd::unroll<lanes>(
-                [&](int i) { square[i] = words(i, [&](int plane) { return simd::load<Word>(planes[plane] + cell); }); });
+            simd::unroll<lanes>([&](int i) {
+              square[i] = words(i, [&](int plane) { return simd::load<Word>(planes[plane] + cell); });
+            });
           } else {
             simd::Array<simd::Floats, lanes> edge;
             for (int i = 0; i < lanes; ++i) {

@@ -21,8 +21,7 @@ class FlatPooler {
   using Lane = typename Op::Lane;
 
   /// An 8-bit average is not among them, as it would need a divisor for each lane.
-  static constexpr bool possible =
-      Kind::common && (Op::rounds || std::is_same_v<typename Op::Algebra, Extremum<true>>);
+  static constexpr bool possible = Kind::common && (Op::rounds || std::is_same_v<typename Op::Algebra, Extremum<true>>);
   static constexpr std::int64_t capacity = 16384 / sizeof(Lane);
 
   /// Windows over half a row wide would spend most of their time on masked cells.
@@ -57,8 +56,9 @@ class FlatPooler {
     const Strided<Lane> partial{partial_.data() + margin, rows.size() * width};
     for_each_window_run(h_, count_padding_, rows, max_elements, [&](const WindowRun& run) {
       pool_rows<Op, false, Lane, 3>(partial.from(0, (run.outputs.begin - rows.begin) * width),
-                           planes.from(0, run.first_cell * width), TapOffsets(run.taps, h_.dilation * width), count,
-                           run.outputs.size() * width, Divided{Op::rounds ? 1 / static_cast<float>(run.divisor) : 1});
+                                    planes.from(0, run.first_cell * width), TapOffsets(run.taps, h_.dilation * width),
+                                    count, run.outputs.size() * width,
+                                    Divided{Op::rounds ? 1 / static_cast<float>(run.divisor) : 1});
     });
     across(y, partial.data, count * partial.stride);
   }

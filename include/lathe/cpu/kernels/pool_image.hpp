@@ -178,12 +178,12 @@ class ImagePooler {
     y.data = y.at(rows.outputs.begin, columns.outputs.begin);
     const std::int64_t width = columns.outputs.size();
     if (width == 1 || (origins.pixel_stride == channels && y.pixel_stride == channels)) {
-      return pool_rows<Pass, padded, Element, usual...>({y.data, y.row_stride}, {origins.data, origins.row_stride}, taps,
-                                              rows.outputs.size(), width * channels, finish);
+      return pool_rows<Pass, padded, Element, usual...>({y.data, y.row_stride}, {origins.data, origins.row_stride},
+                                                        taps, rows.outputs.size(), width * channels, finish);
     }
     for (std::int64_t row = 0; row < rows.outputs.size(); ++row) {
-      pool_rows<Pass, padded, Element, usual...>({y.at(row, 0), y.pixel_stride}, {origins.at(row, 0), origins.pixel_stride}, taps,
-                                       width, channels, finish);
+      pool_rows<Pass, padded, Element, usual...>(
+          {y.at(row, 0), y.pixel_stride}, {origins.at(row, 0), origins.pixel_stride}, taps, width, channels, finish);
     }
   }
 

@@ -73,7 +73,9 @@ struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
   LATHE_INLINE static void trade_halves(Ints& a, Ints& b) {
     int32x4_t first;
     int32x4_t second = b;
-    asm volatile("zip1 %0.2d, %2.2d, %1.2d\n\tzip2 %1.2d, %2.2d, %1.2d" : "=&w"(first), "+w"(second) : "w"(int32x4_t(a)));
+    asm volatile("zip1 %0.2d, %2.2d, %1.2d\n\tzip2 %1.2d, %2.2d, %1.2d"
+                 : "=&w"(first), "+w"(second)
+                 : "w"(int32x4_t(a)));
     a = first;
     b = second;
   }
