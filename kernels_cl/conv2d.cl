@@ -7,6 +7,7 @@
 //   METHOD         DIRECT, TILED or MMA.
 //   WEIGHT_ZERO    0 if the 8-bit weights' zero point is known to be 0.
 //   POINTWISE      The window is 1x1 and meets no padding.
+//   SKIPS          Whether a tile leaves out the rows of taps that meet nothing but padding.
 //   LOAD_CHANNELS  The channels in one load; or
 //   LOAD_PIXELS    the pixels, for a 1x1 window on contiguous planes.
 //   CHANNELS_LAST  Whether the channels are the input's innermost axis. STORE_LAST says so of the output.
@@ -88,13 +89,11 @@ typedef struct {
   index_t begin, end;
 } Chunks;
 
-// Those that matter to `count` pixels, from a multiple of STEP. Rows of taps that lie in the padding for all of them
-// add nothing in floats. In 8 bits the bias counts on the padding's zero points.
+// Those that matter to `count` pixels, from a multiple of STEP. A row of taps may lie in the padding for all of them.
 INLINE Chunks find_chunks(const Call* call, index_t pixel, int count) {
   const Layer* const layer = &call->layer;
   Chunks chunks = {0, layer->chunks};
-  if (POINTWISE || ELEMENT == Q8) return chunks;
-  if (max(layer->window.h.before, layer->window.h.after) < quotient(count - 1, layer->width) + 1) return chunks;
+  if (!SKIPS) return chunks;
   const Pixel first = find_pixel(call, pixel);
   const Pixel last = find_pixel(call, min(pixel + count, layer->pixels) - 1);
   if (first.n != last.n) return chunks;
@@ -249,6 +248,12 @@ INLINE void store_block(const Call* call, const Block* block, const sum_t* total
 #include "gemm_tiled.h"
 #else
 #include "gemm_mma.h"
+#endif
+
+// Told the size of the group, NVIDIA's compiler makes the loop of the widest tiles up to 15% slower.
+#if PTX && STAGES && CHANNEL_BLOCKS > 1 && !POINTWISE
+#undef KERNEL
+#define KERNEL kernel void
 #endif
 
 KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, global const Channel* restrict channels,

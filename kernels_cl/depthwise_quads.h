@@ -9,16 +9,13 @@
 
 // Four of the eight bytes of two words. Each hexadecimal digit of `choice` names one.
 INLINE uint choose_bytes(uint lower, uint upper, uint choice) {
-  uint word = 0;
 #if PTX
-  __asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(lower), "r"(upper), "r"(choice));
+  __asm__("prmt.b32 %0, %0, %1, %2;" : "+r"(lower) : "r"(upper), "r"(choice));
+  return lower;
 #else
-  FOR(i, 4) {
-    const uint byte = choice >> 4 * i & 7;
-    word |= ((byte < 4 ? lower : upper) >> byte % 4 * 8 & 0xff) << 8 * i;
-  }
+  const uchar4 bytes = convert_uchar4((uint4)(choice, choice >> 4, choice >> 8, choice >> 12) & 7);
+  return as_uint(shuffle2(as_uchar4(lower), as_uchar4(upper), bytes));
 #endif
-  return word;
 }
 
 INLINE Row signed_row(Row row, Coding coding) {

@@ -6,8 +6,8 @@
 // packed in the order of its registers.
 //
 //   STAGES  0: inputs pass through registers, which can gather them, one step ahead, and weights go straight into
-//              registers. Otherwise both are copied to local memory in the background, STAGES - 1 steps ahead; that
-//              needs chunks that are one aligned load.
+//              registers. Otherwise both are copied to local memory in the background, STAGES steps ahead; that needs
+//              chunks that are one aligned load.
 
 #define TILE_PIXELS (GROUP / 32 / ACROSS * 16 * PIXEL_BLOCKS)
 
@@ -89,34 +89,37 @@ INLINE Inputs read_inputs(local const Stage* stage, int warp_pixel, uint flip) {
   return inputs;
 }
 
-INLINE void multiply_step(Sums* sums, local Stage* stage, const Fragments* weights, const Inputs* inputs) {
-  FOR(i, PIXEL_BLOCKS) {
-    FOR(part, 2)
-      FOR(pair, 2) {
-        const int p = 2 * pair;
-        const uint2 words = part == 0 ? inputs->chunk[i][pair].lo : inputs->chunk[i][pair].hi;
-        FOR(j, CHANNEL_BLOCKS)
-          FOR(k, 2) {
-            Block* const block = &sums->blocks[i][j];
-            mma(&block->sum[p][2 * k], &block->sum[p + 1][2 * k], &block->sum[p][2 * k + 1],
-                &block->sum[p + 1][2 * k + 1], weights->part[j][part][k], words, stage);
-          }
-        if (ELEMENT == Q8 && WEIGHT_ZERO) {
-          mma(&sums->totals[i][p], &sums->totals[i][p + 1], &sums->unused[i][p], &sums->unused[i][p + 1],
-              repeat_word(0x01010101u), words, stage);
+// A step has two parts, each as deep as one instruction.
+INLINE void multiply_part(Sums* sums, local Stage* stage, const Fragments* weights, const Inputs* inputs, int part) {
+  uint2 words[PIXEL_BLOCKS][2];
+  FOR(i, PIXEL_BLOCKS)
+    FOR(pair, 2) words[i][pair] = part == 0 ? inputs->chunk[i][pair].lo : inputs->chunk[i][pair].hi;
+  FOR(j, CHANNEL_BLOCKS)
+    FOR(k, 2)
+      FOR(i, PIXEL_BLOCKS)
+        FOR(pair, 2) {
+          sum_t(*const sum)[4] = sums->blocks[i][j].sum + 2 * pair;
+          mma(&sum[0][2 * k], &sum[1][2 * k], &sum[0][2 * k + 1], &sum[1][2 * k + 1], weights->part[j][part][k],
+              words[i][pair], stage);
         }
+  if (ELEMENT == Q8 && WEIGHT_ZERO)
+    FOR(i, PIXEL_BLOCKS)
+      FOR(pair, 2) {
+        sum_t* const totals = sums->totals[i] + 2 * pair;
+        sum_t* const unused = sums->unused[i] + 2 * pair;
+        mma(totals, totals + 1, unused, unused + 1, repeat_word(0x01010101u), words[i][pair], stage);
       }
-  }
 }
 
 #if STAGES
 
-// Copies a packet, or fills it with `padding` without reading `from`.
+// Copies a packet, or fills it with `padding` without reading `from`. It bypasses the first cache, which is the
+// faster way only because the stages start on a 128-byte boundary.
 INLINE void start_copy(local uint4* to, global const void* from, bool real, uint padding) {
 #if PTX
   // The instruction can fill with zeros, and a loop without branches overlaps its addresses with its products.
   if (real || ELEMENT != Q8) {
-    __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)to), "l"(from),
+    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)to), "l"(from),
                      "r"(real ? 16 : 0)
                      : "memory");
   } else {
@@ -151,15 +154,13 @@ INLINE void start_step(local Stage* stage, const Call* call, const Loader* loade
 
 INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, Chunks chunks,
                            int warp_pixel, int warp_slab) {
-  FOR(i, STAGES - 1) start_step(stages + i, call, loader, tile, chunks.begin + i * STEP);
+  FOR(i, STAGES) start_step(stages + i, call, loader, tile, chunks.begin + i * STEP);
   int current = 0;
-  int spare = STAGES - 1;
   for (index_t chunk = chunks.begin; chunk < chunks.end; chunk += STEP) {
 #if PTX
-    __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
+    __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 1) : "memory");
 #endif
-    // Now every item's copies of this step have arrived, and none still reads the stage of the step before.
-    barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE);  // Now every item's copies of this step have arrived.
     Fragments weights;
     FOR(j, CHANNEL_BLOCKS)
       FOR(i, 4) {
@@ -169,9 +170,11 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
       }
     const Inputs inputs =
         read_inputs(stages + current, warp_pixel, ELEMENT == Q8 ? call->x_coding.flip ^ 0x80808080u : 0);
-    start_step(stages + spare, call, loader, tile, chunk + (STAGES - 1) * STEP);
-    multiply_step(sums, stages + current, &weights, &inputs);
-    spare = current;
+    multiply_part(sums, stages + current, &weights, &inputs, 0);
+    // The step is in registers, so its stage can be filled again already. That makes up for having room for so few.
+    barrier(CLK_LOCAL_MEM_FENCE);
+    start_step(stages + current, call, loader, tile, chunk + STAGES * STEP);
+    multiply_part(sums, stages + current, &weights, &inputs, 1);
     current = current == STAGES - 1 ? 0 : current + 1;
   }
 #if PTX
@@ -209,7 +212,7 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
       next = fetch_fragments(call, tile, warp_slab, chunk + STEP);
     }
     const Inputs inputs = read_inputs(stage, warp_pixel, 0);
-    multiply_step(sums, stage, &weights, &inputs);
+    FOR(part, 2) multiply_part(sums, stage, &weights, &inputs, part);
   }
 }
 
@@ -219,24 +222,33 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
 #error "The stages have no room for trade_and_store"
 #endif
 
+INLINE void meet_warp(void) {
+#if PTX
+  __asm__ volatile("bar.warp.sync -1;" ::: "memory");
+#else
+  barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+}
+
 // Planes that take no vectors are stored element by element. As the sums lie, one such store of a warp would touch
 // eight planes; so the lanes first trade them, and each gets one of the 16 pixels and half of the 32 channels.
 INLINE void trade_and_store(const Call* call, const value_t* values, local Stage* stages, index_t pixel,
                             index_t channel) {
   const int lane = (uint)get_local_id(0) % 32;
   local uint4* const table = (local uint4*)stages + (uint)get_local_id(0) / 32 * 128;
-  barrier(CLK_LOCAL_MEM_FENCE);
+  meet_warp();
   FOR(c, 4) {
     table[32 * c + lane] =
         (uint4)(as_uint(values[c]), as_uint(values[4 + c]), as_uint(values[8 + c]), as_uint(values[12 + c]));
   }
-  barrier(CLK_LOCAL_MEM_FENCE);
+  meet_warp();
   pixel += lane % 16;
   channel += lane / 16 * 4;
   const index_t count = pixel < call->layer.pixels ? call->layer.outputs - channel : 0;
   global element_t* const y = call->y + settled(output_offset(call, call->y_image, pixel, channel));
-#pragma unroll 1
-  for (int c = 0; c < min(count, (index_t)32); c += 8) {
+#pragma unroll
+  for (int c = 0; c < 32; c += 8) {
+    if (c >= count) break;
     value_t traded[4];
     FOR(i, 4) traded[i] = ((local const value_t*)table)[128 * i + 4 * c + lane];
     if (ELEMENT != Q8 && call->has_residual)
@@ -265,12 +277,14 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages) {
   const Chunks chunks = find_chunks(call, tile.at[1] * TILE_PIXELS, TILE_PIXELS);
   multiply_steps(&sums, stages, call, &loader, tile, chunks, warp_pixel, warp_slab);
 
+  const bool trades = !STORE_LAST && STORE == 1;
+  if (trades) barrier(CLK_LOCAL_MEM_FENCE);  // No warp uses the stages any more.
   const index_t pixel = tile.at[1] * TILE_PIXELS + warp_pixel;
   FOR(j, CHANNEL_BLOCKS) {
     const index_t channel = (tile.at[0] * TILE_SLABS + warp_slab + j) * 32;
     const Quad quad = find_quad(call, channel + id % 32 / 4 * 4);
     FOR(i, PIXEL_BLOCKS) {
-      if (STORE_LAST || STORE == 4) {
+      if (!trades) {
         store_block(call, &sums.blocks[i][j], sums.totals[i], &quad, pixel + 16 * i + id % 4 * 4);
       } else {
         value_t values[16];

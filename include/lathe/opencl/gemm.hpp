@@ -33,7 +33,7 @@ inline constexpr std::array mma_gemms{
     Variant{"gemm/mma-32x32-64", {2, 1, 2}},       Variant{"gemm/mma-64x32-128", {4, 1, 4}},
     Variant{"gemm/mma-64x64-256", {4, 2, 4}},      Variant{"gemm/mma-32x96-96", {2, 3, 1}},
     Variant{"gemm/async-64x32-64", {4, 1, 2, 3}},  Variant{"gemm/async-64x32-128", {4, 1, 4, 3}},
-    Variant{"gemm/async-48x64-128", {3, 2, 2, 3}},
+    Variant{"gemm/async-48x64-128", {3, 2, 2, 3}}, Variant{"gemm/async-64x64-256", {4, 2, 4, 2}},
 };
 
 /// Where a product's weights and `Channel`s lie, and what follows them.
@@ -131,6 +131,7 @@ class GemmShape {
                                                     {"WEIGHT_ZERO", weight_zero_ != 0 || !access.large},
                                                     {"RUN", run_},
                                                     {"POINTWISE", access.pointwise},
+                                                    {"SKIPS", across > 0 && skips(call.window, tile)},
                                                     {"LOAD_CHANNELS", access.load_channels},
                                                     {"LOAD_PIXELS", access.load_pixels},
                                                     {"STORE", access.store},
@@ -152,15 +153,6 @@ class GemmShape {
         });
   }
 
- private:
-  struct Layer {
-    using AllIndices = void;
-    Window window;
-    Divisor width, plane, runs, taps;
-    std::int64_t pixels, inputs, outputs, chunks, packed_chunks, packed_outputs, weight_zero, first_channel;
-    std::int64_t x_group, residual_group, y_group;
-  };
-
   struct Access {
     int load_channels = 1;
     int load_pixels = 1;
@@ -168,6 +160,21 @@ class GemmShape {
     bool even = false;
     bool pointwise = false;
     bool large = false;  ///< Whether more special programs are worth their compilation.
+  };
+
+  Choice rule(const Traits& traits, std::int64_t pixels, const Access& access, bool channels_last) const {
+    if (mma_)
+      return {index_of(mma_gemms, mma_tile(traits, pixels, access, channels_last)), std::min(128, traits.max_group)};
+    return {traits.desktop() ? index_of(word_gemms, word_tile(access)) : 0, traits.group(128)};
+  }
+
+ private:
+  struct Layer {
+    using AllIndices = void;
+    Window window;
+    Divisor width, plane, runs, taps;
+    std::int64_t pixels, inputs, outputs, chunks, packed_chunks, packed_outputs, weight_zero, first_channel;
+    std::int64_t x_group, residual_group, y_group;
   };
 
   /// What an item of a direct variant makes, or a group of the others. It has no pixels if the group is too small.
@@ -248,6 +255,12 @@ class GemmShape {
     return image;
   }
 
+  /// Whether the padding is deep enough to hold whole tiles. In 8 bits the bias counts on its zero points.
+  bool skips(const Window& window, const Tile& tile) const {
+    return element_ != Element::q8 &&
+           std::max(window.h.before, window.h.after) >= ceil_div(tile.pixels, window.w.output);
+  }
+
   Tile tile_of(const Variant& variant, std::int64_t group) const {
     const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
     if (across == 0) return {4 * pixel_blocks, 4 * channel_blocks, 0};
@@ -259,12 +272,6 @@ class GemmShape {
     const std::int64_t pixels = group / across * 4 * pixel_blocks;
     const std::int64_t channels = 4 * channel_blocks * across;
     return {pixels, channels, 2 * (pixels + 4 + channels) * step * 16};
-  }
-
-  Choice rule(const Traits& traits, std::int64_t pixels, const Access& access, bool channels_last) const {
-    if (mma_)
-      return {index_of(mma_gemms, mma_tile(traits, pixels, access, channels_last)), std::min(128, traits.max_group)};
-    return {traits.desktop() ? index_of(word_gemms, word_tile(access)) : 0, traits.group(128)};
   }
 
   /// Whether tiles of this many channels would be little padded.
@@ -286,8 +293,9 @@ class GemmShape {
              ceil_div(pixels, 64) * ceil_div(outputs_, channels) * groups_ >= groups_a_unit * traits.compute_units;
     };
     if (access.load_channels == depth() && chunks_ >= 32) {
+      if (element_ == Element::f16 && chunks_ >= 128 && suits(256, 4)) return "gemm/async-64x64-256";
       if (fills(128)) return element_ == Element::f16 ? "gemm/async-48x64-128" : "gemm/async-64x32-128";
-      if (fills(64) && element_ == Element::f16) return "gemm/async-64x32-64";
+      if (fills(64)) return "gemm/async-64x32-64";
     }
     if (element_ == Element::f16 && chunks_ >= 32 && suits(256, gathers ? 1 : 4)) return "gemm/mma-64x64-256";
     if (suits(128, gathers ? 1 : 2)) return "gemm/mma-64x32-128";
