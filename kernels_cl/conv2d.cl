@@ -263,11 +263,12 @@ KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, 
   if (METHOD == DIRECT && get_global_id(0) >= grid.count) return;
   const Point tile = unravel(grid, METHOD == DIRECT ? get_global_id(0) : get_group_id(0));
   const index_t group = tile.at[METHOD == DIRECT ? 3 : 2];
-  x_image.offset += group * layer.x_group;
-  residual_image.offset += group * layer.residual_group;
-  y_image.offset += group * layer.y_group;
-  const Call call = {layer,    group,    weights,        channels,     activation, x,       x_image,
-                     x_coding, residual, residual_image, has_residual, y,          y_image, y_coding};
+  Call call = {layer,    group,    weights,        channels,     activation, x,       x_image,
+               x_coding, residual, residual_image, has_residual, y,          y_image, y_coding};
+  // Not the arguments themselves: on PoCL a group's items share those that are structs.
+  call.x_image.offset += group * layer.x_group;
+  call.residual_image.offset += group * layer.residual_group;
+  call.y_image.offset += group * layer.y_group;
 #if METHOD == DIRECT
   multiply(&call, tile);
 #else
