@@ -2,11 +2,10 @@
 // and it is a constant if any of them is negative. See ops/gather.hpp.
 //
 //   UNIT   The bytes in one load: an element, or an aligned run of them.
-//   LANES  The units in one store.
+//   LANES  The units in one store. If there are several, they are elements.
+//   ROWS   The stores of one item.
 
 #include "common.h"
-
-#define ROWS (UNIT * LANES >= 8 ? 4 : 8)
 
 // The four axes, from the innermost, are columns, rows, planes and images. Their terms follow one another in one table.
 typedef struct {
@@ -16,6 +15,12 @@ typedef struct {
   index_t x_offset;
 } Terms;
 
+INLINE Packet put_unit(Packet packet, int lane, Packet unit) {
+  if (LANES == 1) return unit;
+  set_lane(&packet, lane, UNIT, unit.word[0]);
+  return packet;
+}
+
 // An item makes one store in each of ROWS rows. Those lie far apart, so that neighbouring items take neighbouring rows
 // and short rows still fill cache lines.
 KERNEL gather(Grid grid, Terms terms, global const index_t* restrict table, uint value, int bytes,
@@ -24,30 +29,33 @@ KERNEL gather(Grid grid, Terms terms, global const index_t* restrict table, uint
   const Point point = unravel(grid, get_global_id(0));
   const index_t plane = table[terms.first_plane + point.at[2]];
   const index_t image = table[terms.first_image + point.at[3]];
-  index_t columns[LANES];
+  const uint size = LANES > 1 || UNIT == 1 ? UNIT : bytes;
+  x += ((long)terms.x_offset + max(plane, (index_t)0) + max(image, (index_t)0)) * size;
+  y += (long)walk_to(y_walk, point) * size;
+
+  // No load waits for a condition. A constant's place is read as if its term were 0, and then masked out.
+  global const uchar* columns[LANES];
+  Packet constants = repeat_word(0);
   FOR(k, LANES) {
-    const index_t column = point.at[0] * LANES + k;
-    columns[k] = (plane | image) < 0 ? -1 : terms.first_row == 0 ? column * terms.unit : table[column];
+    const index_t at = point.at[0] * LANES + k;
+    const index_t column = terms.first_row == 0 ? at * terms.unit : table[at];
+    columns[k] = x + (long)max(column, (index_t)0) * size;
+    if ((column | plane | image) < 0)
+      constants = put_unit(constants, k, repeat_word(UINT_MAX >> (UNIT < 4 ? 32 - 8 * UNIT : 0)));
   }
-  x += ((long)terms.x_offset + plane + image) * bytes;
-  y += (long)walk_to(y_walk, point) * bytes;
 
   Packet packets[ROWS];
   FOR(r, ROWS) {
-    const index_t at = point.at[1] + r * grid.size[1].value;
-    const index_t row = at < terms.rows ? table[terms.first_row + at] : -1;
+    const index_t row = table[terms.first_row + min(point.at[1] + r * grid.size[1].value, terms.rows - 1)];
+    const ulong offset = (ulong)(uindex_t)max(row, (index_t)0) * size;
     packets[r] = repeat_word(0);
-    FOR(k, LANES) {
-      Packet unit = repeat_word(UNIT < 4 ? value >> (32 - 8 * UNIT) % 32 : value);
-      if ((row | columns[k]) >= 0) unit = load_bytes(x + (ulong)(uindex_t)(row + columns[k]) * (uint)bytes, UNIT);
-#if LANES == 1
-      packets[r] = unit;
-#else
-      set_lane(&packets[r], k, UNIT, unit.word[0]);
-#endif
+    FOR(k, LANES) packets[r] = put_unit(packets[r], k, load_bytes(columns[k] + offset, UNIT));
+    FOR(i, CEIL_DIV(UNIT * LANES, 4)) {
+      const uint mask = row < 0 ? UINT_MAX : constants.word[i];
+      packets[r].word[i] = (packets[r].word[i] & ~mask) | (value & mask);
     }
   }
-  const long step = (long)grid.size[1].value * y_walk.stride[1] * bytes;
+  const long step = (long)grid.size[1].value * y_walk.stride[1] * size;
   FOR(r, ROWS) {
     if (point.at[1] + r * grid.size[1].value < terms.rows) store_bytes(y + r * step, packets[r], UNIT * LANES);
   }

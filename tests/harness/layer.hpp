@@ -11,7 +11,7 @@
 
 namespace lathe::test {
 
-enum class FilterOrder : std::uint8_t { ohwi, oihw, hwio };
+enum class FilterOrder : std::uint8_t { ohwi, oihw, hwio, iohw };
 
 struct Layer {
   Format format;  ///< The operator's.
@@ -20,6 +20,7 @@ struct Layer {
   std::vector<float> scales{};  ///< Of a QSYMM8 filter.
   Values bias{};
   LayerQuantization quantization{};
+  int64_t groups = 1;  ///< For the order iohw.
 };
 
 /// The filter as a framework would store it.

@@ -75,6 +75,14 @@ StoredFilter store_filter(const Layer& layer) {
   const Sizes& size = layer.filter.shape;
   const auto [o, h, w, i] = size;
   if (layer.order == FilterOrder::ohwi) return {layer.filter, Ohwi{o, h, w, i}};
+  if (layer.order == FilterOrder::iohw) {
+    const int64_t outputs = o / layer.groups;
+    Array weights(layer.filter.format, {layer.groups * i, outputs, h, w});
+    detail::for_each_position(size, [&](const Position& p) {
+      weights.set({p.n / outputs * size.c + p.c, p.n % outputs, p.h, p.w}, layer.filter.get(p));
+    });
+    return {weights, Iohw{layer.groups * i, outputs, h, w, layer.groups}};
+  }
   const bool oihw = layer.order == FilterOrder::oihw;
   Array weights(layer.filter.format, oihw ? Sizes{o, i, h, w} : Sizes{h, w, i, o});
   detail::for_each_position(size, [&](const Position& p) {
@@ -107,7 +115,7 @@ Layer fixed_layer(Format format, const Ohwi& size, const Values& weights, const 
 
 LayerCase::LayerCase(Case& test, const Layer& layer) : test_(&test), quantization_(layer.quantization) {
   const auto [o, h, w, i] = layer.filter.shape;
-  constexpr std::array orders{"Ohwi", "Oihw", "Hwio"};
+  constexpr std::array orders{"Ohwi", "Oihw", "Hwio", "Iohw"};
   test.note(text("filter ", info(layer.filter.format.type).name, " o ", o, ", h ", h, ", w ", w, ", i ", i, " as ",
                  orders.at(static_cast<std::size_t>(layer.order)), ", ", layer.filter.quantization, ", ",
                  layer.scales.size(), " scales, ", layer.bias.size(), " biases"));

@@ -5,13 +5,10 @@
 namespace lathe::test {
 namespace {
 
-/// Shuffles, and checks the result against its definition.
 Array shuffled(Case& t, const ChannelShuffleParams& params, const Array& x) {
   t.note(text("channel_shuffle: groups ", params.groups));
   Array y(x.format, output_shape(params, x.shape), x.quantization);
   t.run(suite().channel_shuffle(params), {in(x), out(y)});
-  with_element_type(x.format.type,
-                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
 }
 
@@ -20,7 +17,11 @@ TEST_CASE("channel_shuffle matches its definition", "[channel_shuffle]") {
     const auto groups = t.pick<int64_t>({1, 2, 2, 3, 4, 8, 29});
     Sizes shape = t.draw_shape(5'000 / groups, 200'000 / groups);
     shape.c *= groups;
-    shuffled(t, {groups}, t.array(t.format, shape, {}, Data::spread));
+    const ChannelShuffleParams params{groups};
+    const Array x = t.array(t.format, shape, {}, Data::spread);
+    const Array y = shuffled(t, params, x);
+    dispatch<S32, F16, U8>(t.format.type,
+                           [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   });
 }
 

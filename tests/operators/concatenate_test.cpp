@@ -21,7 +21,7 @@ Array joined(Case& t, Axis axis, const std::vector<Array>& inputs, const Quantiz
   Array y(t.format, output_shape(params, shapes), output);
   arguments.push_back(out(y));
   t.run(suite().concatenate(params), arguments);
-  with_element_type(t.format.type, [&]<class T>(T) {
+  with_compute_type(t.format.type, [&]<class T>(T) {
     std::vector<View<const T, NHWC>> views;
     views.reserve(inputs.size());
     for (const Array& x : inputs) views.push_back(x.view<T>());
@@ -46,7 +46,7 @@ TEST_CASE("concatenate matches its definition", "[concatenate]") {
 }
 
 TEST_CASE("concatenate gives values worked out by hand", "[concatenate]") {
-  fixed_cases(element_types(), [](Case& t) {
+  fixed_cases(compute_types(), [](Case& t) {
     const Array a = filled(t.format, {1, 1, 2, 1}, {1, 2});
     const Array b = filled(t.format, {1, 1, 2, 2}, {3, 4, 5, 6});
     expect_values(joined(t, Axis::c, {a, b, a}), {1, 3, 4, 1, 2, 5, 6, 2});

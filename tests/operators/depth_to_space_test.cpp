@@ -11,8 +11,8 @@ Array rearranged(Case& t, Call (*bind)(const Params&), const Params& params, con
   t.note(text("block ", params.block, params.order == BlockOrder::dcr ? ", dcr" : ", crd"));
   Array y(x.format, output_shape(params, x.shape), x.quantization);
   t.run(bind(params), {in(x), out(y)});
-  with_element_type(x.format.type,
-                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
+  dispatch<F32, F16, QASYMM8>(x.format.type,
+                              [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
 }
 
@@ -34,7 +34,7 @@ TEST_CASE("depth_to_space and space_to_depth match their definitions", "[depth_t
 }
 
 TEST_CASE("depth_to_space gives values worked out by hand", "[depth_to_space]") {
-  fixed_cases(element_types(), [](Case& t) {
+  fixed_cases({Type::f32, Type::f16, Type::qasymm8}, [](Case& t) {
     const Array pixel = filled(t.format, {1, 1, 1, 8}, sequence(0, 7));
     expect_values(spread_out(t, 2, BlockOrder::dcr, pixel), sequence(0, 7));
     expect_values(spread_out(t, 2, BlockOrder::crd, pixel), {0, 4, 1, 5, 2, 6, 3, 7});

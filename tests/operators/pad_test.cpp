@@ -5,13 +5,10 @@
 namespace lathe::test {
 namespace {
 
-/// Pads, and checks the result against its definition.
 Array padded(Case& t, const PadParams& params, const Array& x) {
   t.note(text("pad: mode ", static_cast<int>(params.mode), ", before ", params.before, ", after ", params.after));
   Array y(x.format, output_shape(params, x.shape), x.quantization);
   t.run(suite().pad(params), {in(x), out(y)});
-  with_element_type(x.format.type,
-                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
 }
 
@@ -27,7 +24,10 @@ TEST_CASE("pad matches its definition", "[pad]") {
       params.after[axis] = t.between(0, most);
     }
     if (params.mode == Border::constant) params.value = StoredValue{static_cast<std::int32_t>(t.between(-128, 127))};
-    padded(t, params, t.draw_input(shape));
+    const Array x = t.draw_input(shape);
+    const Array y = padded(t, params, x);
+    dispatch<F32, S16, QASYMM8_SIGNED>(
+        t.format.type, [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   });
 }
 

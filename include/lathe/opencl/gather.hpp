@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "lathe/opencl/sources/gather.hpp"
@@ -30,19 +31,17 @@ inline cl_mem index_table(Runtime& runtime, const Kernel& kernel, const std::vec
 
 class GatherPlan {
  public:
-  GatherPlan(const Gather& gather, const Array& y) {
+  GatherPlan(const Gather& gather, const Array& y, bool empty_input) {
     for (std::size_t i = 0; i < 4; ++i) {
       const Axis axis = y.innermost_first().at(i);
       Level& level = levels_.at(i);
       level = {std::vector<std::int64_t>(static_cast<std::size_t>(y.shape[axis])), y.strides[axis]};
       gather.tabulate(axis, 0, level.terms);
-      for (std::int64_t& term : level.terms) term = std::max<std::int64_t>(term, -1);
+      for (std::int64_t& term : level.terms) term = term < 0 || empty_input ? -1 : term;
     }
-    // Rows that continue one another on both sides become one, which allows wider units.
     length_ = std::ssize(levels_[0].terms);
     contiguous_ = levels_[0].steps_by(1);
-    for (int i = 0; i < 3 && contiguous_ && levels_[1].steps_by(length_); ++i) {
-      if (levels_[1].terms.size() > 1 && (levels_[1].stride != length_ || length_ >= 256)) break;
+    for (int i = 0; i < 3 && join_rows(y.type.bytes); ++i) {
       length_ *= std::ssize(levels_[1].terms);
       levels_[1] = {{0}, 0};
       std::rotate(levels_.begin() + 1, levels_.begin() + 2, levels_.end());
@@ -54,13 +53,15 @@ class GatherPlan {
     const int store =
         common_alignment(y.start_alignment(), {length_, levels_[1].stride, levels_[2].stride, levels_[3].stride});
     const int bytes = static_cast<int>(y.type.bytes);
+    // Elements in fours beat shorter runs. Pairs are worth a program only in a large layer.
+    const bool large = runtime.overrides().large || y.shape.size() >= large_layer;
     int unit = widest_unit(std::min(store, x.start_alignment()));
-    // Single elements in fours beat short runs, and take fewer programs.
-    if (store >= 4 && unit < 4 && unit * bytes < 16) unit = 1;
-    const int lanes = unit == 1 && store >= 4 ? 4 : 1;
+    if (store >= 4 && unit < 4) unit = 1;
+    const int lanes = unit > 1 ? 1 : store >= 4 ? 4 : large ? store : 1;
+    const int stores = unit * lanes * bytes >= 8 ? 4 : large && bytes == 1 ? 16 : 8;
     const std::int64_t rows = std::ssize(levels_[1].terms);
-    const Grid grid(length_ / unit / lanes, ceil_div(rows, unit * lanes * bytes >= 8 ? 4 : 8),
-                    std::ssize(levels_[2].terms), std::ssize(levels_[3].terms));
+    const Grid grid(length_ / unit / lanes, ceil_div(rows, stores), std::ssize(levels_[2].terms),
+                    std::ssize(levels_[3].terms));
 
     std::vector<std::int64_t> table;
     for (std::int64_t i = 0; !contiguous_ && i < length_; i += unit)
@@ -75,7 +76,7 @@ class GatherPlan {
     const Problem problem{"gather", y.element(), y.channels_last(), {size_class(grid.count), unit, lanes}};
     runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
       const Program* program = runtime.program(gather_source, {Element::f32, group, x.wide() || y.wide()},
-                                               {{"UNIT", unit * bytes}, {"LANES", lanes}});
+                                               {{"UNIT", unit * bytes}, {"LANES", lanes}, {"ROWS", stores}});
       if (program == nullptr) return false;
       const Kernel& kernel = program->kernels[0];
       runtime.launch(kernel, grid.count, grid, terms, index_table(runtime, kernel, table), gather.constant(), bytes, x,
@@ -103,6 +104,26 @@ class GatherPlan {
     }
   };
 
+  /// Whether the rows become one, which allows wider stores. If that takes a term for each element, it adds them.
+  bool join_rows(std::int64_t bytes) {
+    const Level& rows = levels_[1];
+    if (rows.terms.size() > 1 && (rows.stride != length_ || length_ >= 256)) return false;
+    if (contiguous_ && rows.steps_by(length_)) return true;
+    const std::int64_t joined = length_ * std::ssize(rows.terms);
+    if (bytes == 4 || length_ % 4 == 0 || joined % 4 != 0 || joined > 4096) return false;
+    std::vector<std::int64_t> terms;
+    terms.reserve(static_cast<std::size_t>(joined));
+    for (const std::int64_t row : rows.terms) {
+      for (std::int64_t i = 0; i < length_; ++i) {
+        const std::int64_t column = contiguous_ ? i : levels_[0].terms[static_cast<std::size_t>(i)];
+        terms.push_back(row < 0 || column < 0 ? -1 : row + column);
+      }
+    }
+    levels_[0].terms = std::move(terms);
+    contiguous_ = false;
+    return true;
+  }
+
   /// The most columns, up to `limit`, that are everywhere all constant or else one aligned run of the input.
   int widest_unit(int limit) const {
     for (std::size_t i = 1; i < 4; ++i) {
@@ -123,7 +144,8 @@ class GatherPlan {
 };
 
 inline void gather(Runtime& runtime, const Gather& gather, const Array& x, const Array& y) {
-  GatherPlan(gather, y).run(runtime, gather, x, y);
+  // An empty input may have no buffer, but the kernel reads something even for a constant.
+  GatherPlan(gather, y, x.empty()).run(runtime, gather, x.empty() ? y.dense_in(runtime.scratch(16), 0, {}) : x, y);
 }
 
 }  // namespace ocl
@@ -133,9 +155,8 @@ struct GatherImpl<T, Layout, OpenCL> {
   static void run(OpenCL& backend, const Gather& gather, const ocl::DeviceView<const T, Layout>& x,
                   const ocl::DeviceView<T, Layout>& y) {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
-    const ocl::Array output = runtime.admit(gather.name(), "output", y);
-    // An empty input may have no buffer. It is never read.
-    ocl::gather(runtime, gather, x.empty() ? output : runtime.admit(gather.name(), "input", x), output);
+    const ocl::Array input = x.empty() ? ocl::Array{describe(x), {}, 0} : runtime.admit(gather.name(), "input", x);
+    ocl::gather(runtime, gather, input, runtime.admit(gather.name(), "output", y));
   }
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "lathe/opencl/gather.hpp"
@@ -15,31 +16,52 @@ namespace ocl {
 
 inline constexpr Source bilinear_source{"bilinear.cl", bilinear_text, {"bilinear"}};
 
-/// The `Tap`s of bilinear.cl.
-inline cl_mem bilinear_table(Runtime& runtime, const Samplings& samplings, const Array& y) {
-  Runtime::TableKey key{bilinear_taps, y.type.quantized ? 1 : 0, y.shape.h, y.shape.w};
-  std::ranges::copy(std::bit_cast<std::array<std::int64_t, sizeof samplings / 8>>(samplings), key.begin() + 4);
+/// The `Tap`s of bilinear.cl. Each column has one for each of `channels`, and lies `step` from the next.
+inline cl_mem bilinear_table(Runtime& runtime, const Samplings& samplings, const Array& y, std::int64_t channels,
+                             std::int64_t step) {
+  Runtime::TableKey key{bilinear_taps, y.type.quantized ? 1 : 0, y.shape.h, y.shape.w, channels, step};
+  std::ranges::copy(std::bit_cast<std::array<std::int64_t, sizeof samplings / 8>>(samplings), key.begin() + 6);
   return runtime.table(key, [&] {
     std::vector<std::array<std::int32_t, 4>> taps;
-    for (std::int64_t i = 0; i < y.shape.h + y.shape.w; ++i) {
-      const Blend blend = i < y.shape.h ? samplings.h.blend(i) : samplings.w.blend(i - y.shape.h);
-      taps.push_back({static_cast<std::int32_t>(blend.first), static_cast<std::int32_t>(blend.second),
+    const auto add = [&](const Blend& blend, std::int64_t stride, std::int64_t c) {
+      taps.push_back({static_cast<std::int32_t>(blend.first * stride + c),
+                      static_cast<std::int32_t>(blend.second * stride + c),
                       y.type.quantized ? blend.steps() : std::bit_cast<std::int32_t>(blend.weight())});
-    }
+    };
+    for (std::int64_t h = 0; h < y.shape.h; ++h) add(samplings.h.blend(h), 1, 0);
+    for (std::int64_t i = 0; i < y.shape.w * channels; ++i) add(samplings.w.blend(i / channels), step, i % channels);
     return taps;
   });
 }
 
-inline void bilinear(Runtime& runtime, const Samplings& samplings, const Array& x, const Array& y) {
+/// An NHWC image as one plane with a column for each element of a row, if that lets it be stored in fours.
+inline std::optional<Array> as_plane(Array y) {
+  if (!y.channels_last() || y.shape.c % 4 == 0 || y.strides.w != y.shape.c) return {};
+  y.order = NCHW::order;
+  y.shape = {y.shape.n, y.shape.h, y.shape.w * y.shape.c, 1};
+  y.strides = {y.strides.n, y.strides.h, 1, 0};
+  return y.alignment() >= 4 ? std::optional(y) : std::nullopt;
+}
+
+inline void bilinear(Runtime& runtime, const Samplings& samplings, const Array& x, const Array& output) {
   static constexpr std::array variants{Variant{"bilinear/8-rows", {8}}, Variant{"bilinear/2-rows", {2}},
-                                       Variant{"bilinear/16-rows", {16}}};
+                                       Variant{"bilinear/32-rows", {32}}};
+  const std::optional<Array> plane = x.wide() ? std::nullopt : as_plane(output);
+  const Array& y = plane ? *plane : output;
+  cl_mem taps = bilinear_table(runtime, samplings, output, plane ? output.shape.c : 1, plane ? x.strides.w : 1);
   const bool last = y.channels_last();
   const bool large = runtime.overrides().large || y.shape.size() >= large_layer;
   const int aligned = std::min({y.alignment(), last ? x.alignment() : 4, large ? 8 : 4});
   const int lanes = aligned >= 4 || large ? aligned : 1;
 
   const Problem problem{"bilinear", y.element(), last, {size_class(y.shape.size()), lanes}};
-  const Choice rule{large || !runtime.traits().desktop() ? 0U : 1U, runtime.traits().group()};
+  // Taller bands share more of the work along the width, as long as there are items enough to fill the device.
+  const std::int64_t items = y.shape.size() / lanes;
+  const std::int64_t wanted = runtime.traits().compute_units * std::int64_t{runtime.traits().desktop() ? 4096 : 512};
+  const std::string_view name = items >= 32 * wanted && y.type.bytes < 4 ? "bilinear/32-rows"
+                                : items >= 2 * wanted                    ? "bilinear/8-rows"
+                                                                         : "bilinear/2-rows";
+  const Choice rule{index_of(variants, name), runtime.traits().group()};
   runtime.dispatch(problem, variants, rule, [&](const Variant& variant, int group) {
     const Program* program = runtime.program(bilinear_source, {y.element(), group, x.wide() || y.wide()},
                                              {{"CHANNELS_LAST", last}, {"LANES", lanes}});
@@ -47,8 +69,8 @@ inline void bilinear(Runtime& runtime, const Samplings& samplings, const Array& 
     const std::int64_t band = variant.sizes[0];
     const Grid grid(last ? y.shape.c / lanes : 1, last ? y.shape.w : y.shape.w / lanes, ceil_div(y.shape.h, band),
                     last ? 1 : y.shape.c, y.shape.n);
-    runtime.launch(program->kernels[0], grid.count, grid, y.shape.h, band, bilinear_table(runtime, samplings, y),
-                   y.coding().flip, x, x.image(), y, y.image());
+    runtime.launch(program->kernels[0], grid.count, grid, y.shape.h, band, taps, y.coding().flip, x, x.image(), y,
+                   y.image());
     return true;
   });
 }

@@ -73,6 +73,28 @@ struct MatmulCall {
   std::int64_t depth() const { return params.transpose_a ? a.shape().w : a.shape().c; }
 };
 
+/// Matrices of `a` that meet the same `b` and follow one another are one taller matrix, for which `b` is packed once.
+template <class T, class Memory>
+MatmulCall<T, Memory> stack_rows(MatmulCall<T, Memory> call) {
+  for (const Axis axis : {Axis::h, Axis::n}) {
+    const auto follows = [&](const auto& view) {
+      return view.shape().w == 1 || view.strides()[axis] == view.shape().w * view.strides().w;
+    };
+    const auto stack = [&]<class AnyView>(AnyView& view) {
+      Shape<NHWC> shape = view.shape();
+      Strides<NHWC> strides = view.strides();
+      if (shape.w == 1) strides.w = strides[axis];
+      shape.w *= std::exchange(shape[axis], 1);
+      view = AnyView(Unchecked{}, view.data(), shape, strides, view.quantization());
+    };
+    if (call.params.transpose_a || call.b.shape()[axis] > 1 || call.y.shape()[axis] == 1) continue;
+    if (!follows(call.a) || !follows(call.y)) continue;
+    stack(call.a);
+    stack(call.y);
+  }
+  return call;
+}
+
 /// LiteRT's: the product of the inputs' scales is rounded to float.
 inline Multiplier matmul_multiplier(const Quantization& a, const Quantization& b, const Quantization& y) {
   return layer_multiplier({a, y}, b.scale, ScaleProduct::rounded);
@@ -86,7 +108,9 @@ template <class T, class Layout, class Backend>
 void run_matmul(Backend& backend, const MatmulParams& params, const ViewOn<const T, Layout, Backend>& a,
                 const ViewOn<const T, Layout, Backend>& b, const ViewOn<T, Layout, Backend>& y) {
   require(validate_matmul(params, describe(a), describe(b), describe(y)));
-  if (!y.empty()) MatmulImpl<T, Backend>::run(backend, {params, as_matrices(a), as_matrices(b), as_matrices(y)});
+  if (y.empty()) return;
+  const MatmulCall<T, typename Backend::Memory> call{params, as_matrices(a), as_matrices(b), as_matrices(y)};
+  MatmulImpl<T, Backend>::run(backend, stack_rows(call));
 }
 
 }  // namespace detail
@@ -113,3 +137,7 @@ void matmul(Backend& backend, const MatmulParams& params, const A& a, const B& b
 }
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_matmul(T, L, B)                                                              \
+  void lathe::detail::run_matmul<T, L, B>(B&, const lathe::MatmulParams&, LATHE_DETAIL_IN(T, L, B), \
+                                          LATHE_DETAIL_IN(T, L, B), LATHE_DETAIL_OUT(T, L, B))

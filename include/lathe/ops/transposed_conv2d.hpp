@@ -70,3 +70,6 @@ class TransposedConv2d : public detail::TransposedConv2dBase<T, Layout, Backend>
 };
 
 }  // namespace lathe
+
+#define LATHE_INSTANCE_transposed_conv2d(T, L, B) \
+  class lathe::detail::Convolution<T, L, B, lathe::TransposedConv2dParams, lathe::detail::TransposedConv2dImpl<T, L, B>>

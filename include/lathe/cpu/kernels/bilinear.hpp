@@ -1,14 +1,13 @@
-// Bilinear resampling. Output rows that lie between the same two input rows form a band, and share the work along the
-// width: that stays in registers, and each of the rows blends it once more.
+// Bilinear resampling in two passes. Input rows are resampled along the width into a small ring of lines, each once,
+// and every output row is a blend of two of those.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <type_traits>
+#include <span>
 
 #include "lathe/cpu/kernels/line_gather.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
 #include "lathe/ops/resize.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/widen.hpp"
@@ -18,6 +17,8 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 template <class Element>
 struct Blender {
   using Lane = float;
+  /// How many outputs `down` makes.
+  static constexpr int width = simd::lanes<float>;
 
   static Lane weight(const Blend& blend) { return blend.weight(); }
 
@@ -25,30 +26,30 @@ struct Blender {
     return simd::fma(b, weight, a * (simd::Floats(1) - weight));
   }
 
-  LATHE_INLINE static void store(Element* y, simd::Floats top, simd::Floats bottom, simd::Floats weight, auto count) {
-    simd::store(y, across(top, bottom, weight), count);
+  LATHE_INLINE static simd::Floats down(const Lane* top, const Lane* bottom, simd::Floats weight) {
+    return across(simd::load<Lane>(top), simd::load<Lane>(bottom), weight);
   }
 };
 
-/// Bytes get seven fractional bits, with which a difference of two still fits 16.
+/// Bytes get seven fractional bits, with which a difference of two still fits 16, and half a step for the rounding.
 template <simd::Byte Element>
 struct Blender<Element> {
   using Lane = std::int16_t;
+  static constexpr int width = simd::vector_bytes;
 
   static Lane weight(const Blend& blend) { return blend.steps(); }
 
   LATHE_INLINE static simd::Shorts across(simd::Shorts a, simd::Shorts b, simd::Shorts weight) {
-    return (a << 7) + simd::scale_shorts((b - a) << 7, weight);
+    return (a << 7) + simd::scale_shorts((b - a) << 7, weight) + simd::Shorts(Lane{64});
   }
 
-  LATHE_INLINE static void store(Element* y, simd::Shorts top, simd::Shorts bottom, simd::Shorts weight, auto count) {
-    const simd::Shorts fine = top + simd::scale_shorts(bottom - top, weight);
-    const auto bytes = simd::narrow_shorts<Element>(simd::scale_shorts(fine, simd::Shorts(Lane{256})));
-    if constexpr (std::is_same_v<decltype(count), int>) {
-      simd::store(y, bytes, count);
-    } else {
-      simd::store_first<simd::lanes<Lane>>(y, simd::cast<std::uint8_t>(bytes));
-    }
+  LATHE_INLINE static simd::Bytes down(const Lane* top, const Lane* bottom, simd::Shorts weight) {
+    const auto half = [&](int first) {
+      const simd::Shorts a = simd::load<Lane>(top + first);
+      const simd::Shorts fine = a + simd::scale_shorts(simd::load<Lane>(bottom + first) - a, weight);
+      return simd::cast<std::uint8_t>(fine + fine);  // The result is the upper byte.
+    };
+    return simd::unzip(half(0), half(simd::lanes<Lane>))[1];
   }
 };
 
@@ -66,30 +67,21 @@ class Bilinear {
         cell_(shape_.c / planes_) {}
 
   void run(Cpu& cpu, const Samplings& samplings) {
-    // Pixels narrower than a vector are first laid out as the output's are, which makes a whole row one pixel.
-    const bool gathers = cell_ < lanes && to_.w == cell_;
-    Launch launch(cpu, gathers ? "bilinear along rows" : "bilinear", 8 * static_cast<double>(shape_.size()));
-    const Partition columns = Partition::at_most(shape_.w, gathers ? most_gathered / cell_ : shape_.w);
+    Launch launch(cpu, narrow() ? "bilinear along rows" : "bilinear", 8 * static_cast<double>(shape_.size()));
+    // Wide pixels go in long stretches, which memory likes. Their ring still fits the second cache.
+    const std::int64_t most = narrow() ? LineGather::most_bytes / 2 / element_bytes : 16384;
+    const Partition columns = Partition::at_most(shape_.w, most / cell_);
 
     ScratchPlan shared;
-    const auto taps = shared.add<Tap>(shape_.w);
-    const auto bands = shared.add<Band>(shape_.h);
-    const auto weights = shared.add<Lane>(shape_.h);
-    ScratchPlan own;
-    if (gathers) {
-      half_ = round_up(columns.largest() * cell_, simd::lanes<Element>);
-      room_ = {own, std::int64_t{sizeof(Element)}, 2 * columns.largest() + 2, 2 * half_};
-      lines_ = std::clamp<std::int64_t>(8192 / (half_ * std::int64_t{sizeof(Element)}) / 4 * 4, 8, most_lines);
-      gathered_ = own.add<Element>(lines_ * 2 * half_);
-      column_weights_ = own.add<Lane>(half_);
-    }
-    const Scratch tables = launch.reserve(own, shared);
-    tabulate(samplings, tables[taps], tables[bands], tables[weights]);
+    const auto row_taps = shared.add<Tap>(shape_.h);
+    const auto column_taps = shared.add<Tap>(shape_.w);
+    const Scratch tables = launch.reserve(plan_scratch(columns.largest()), shared);
+    row_taps_ = tabulate(samplings.h, shape_.h, from_.h, tables[row_taps]);
+    column_taps_ = tabulate(samplings.w, shape_.w, from_.w, tables[column_taps]);
 
-    const Partition items(shape_.n * planes_ * band_count_, ceil_div(launch.tasks_wanted(), columns.parts()));
-    launch.run(items.parts() * columns.parts(), [&](std::int64_t task, Scratch scratch) {
-      const Range part = items[task / columns.parts()];
-      gathers ? along_rows(part, columns[task % columns.parts()], scratch) : along_channels(part);
+    const Partition rows(shape_.n * planes_ * shape_.h, ceil_div(launch.tasks_wanted(), columns.parts()));
+    launch.run(rows.parts() * columns.parts(), [&](std::int64_t task, Scratch scratch) {
+      run_task(rows[task / columns.parts()], columns[task % columns.parts()], scratch);
     });
   }
 
@@ -97,7 +89,7 @@ class Bilinear {
   using Lane = typename Blender<Element>::Lane;
   using Vector = simd::Vec<Lane>;
   static constexpr int lanes = simd::lanes<Lane>;
-  static constexpr std::int64_t most_gathered = LineGather::most_bytes / 2 / std::int64_t{sizeof(Element)};
+  static constexpr std::int64_t element_bytes = sizeof(Element);
   static constexpr std::int64_t most_lines = 32;
 
   /// `first` and `second` are offsets in the input.
@@ -106,146 +98,135 @@ class Bilinear {
     Lane weight;
   };
 
-  struct Band {
-    std::int64_t first, second;
-    Range rows;
-  };
-
-  /// One band of one plane, with the plane's place added.
-  struct Item {
-    std::int64_t top, bottom;
+  /// An output row, between two lines of the ring.
+  struct Row {
     Element* y;
-    Range rows;
+    const Lane *top, *bottom;
+    Lane weight;
   };
 
-  /// Steps through the bands of all the planes.
-  class Cursor {
-   public:
-    Cursor(const Bilinear& owner, std::int64_t item)
-        : owner_(&owner), plane_(item / owner.band_count_), band_(item % owner.band_count_) {
-      enter_plane();
-    }
+  /// Pixels narrower than a vector have their neighbours gathered first, so that a whole row can go as one pixel does.
+  bool narrow() const { return cell_ < lanes; }
 
-    Item next() {
-      if (band_ == owner_->band_count_) {
-        band_ = 0;
-        ++plane_;
-        enter_plane();
-      }
-      const Band& band = owner_->bands_[band_++];
-      return {x_ + band.first, x_ + band.second, owner_->y_ + (y_ + band.rows.begin * owner_->to_.h), band.rows};
+  ScratchPlan plan_scratch(std::int64_t columns) {
+    ScratchPlan plan;
+    pitch_ = round_up(columns * cell_, simd::lanes<Element>);
+    lines_ = narrow() ? std::clamp<std::int64_t>(1024 / pitch_ * 4, 4, most_lines) : 2;
+    ring_ = plan.add<Lane>((lines_ + 2) * pitch_ + simd::lanes<Element>);
+    if (narrow()) {
+      room_ = {plan, element_bytes, 2 * columns + 2, 2 * pitch_};
+      gathered_ = plan.add<Element>(lines_ * 2 * pitch_);
+      weights_ = plan.add<Lane>(pitch_);
     }
-
-   private:
-    void enter_plane() {
-      const std::int64_t n = plane_ / owner_->planes_;
-      const std::int64_t c = plane_ % owner_->planes_;
-      x_ = n * owner_->from_.n + c * owner_->from_.c;
-      y_ = n * owner_->to_.n + c * owner_->to_.c;
-    }
-
-    const Bilinear* owner_;
-    std::int64_t plane_, band_, x_ = 0, y_ = 0;
-  };
-
-  void tabulate(const Samplings& samplings, Tap* taps, Band* bands, Lane* weights) {
-    for (std::int64_t w = 0; w < shape_.w; ++w) {
-      const Blend blend = samplings.w.blend(w);
-      taps[w] = {blend.first * from_.w, blend.second * from_.w, Blender<Element>::weight(blend)};
-    }
-    for (std::int64_t h = 0; h < shape_.h; ++h) {
-      const Blend blend = samplings.h.blend(h);
-      const Band band{blend.first * from_.h, blend.second * from_.h, {h, h}};
-      if (h == 0 || band.first != bands[band_count_ - 1].first || band.second != bands[band_count_ - 1].second)
-        bands[band_count_++] = band;
-      ++bands[band_count_ - 1].rows.end;
-      weights[h] = Blender<Element>::weight(blend);
-    }
-    taps_ = taps;
-    bands_ = bands;
-    row_weights_ = weights;
+    return plan;
   }
 
-  /// `length` neighbouring elements of each row of a band, from the four corners. The last vector overlaps.
-  template <class Weight>
-  LATHE_INLINE static void blend(Strided<Element> y, const Lane* row_weights, std::int64_t rows,
-                                 const simd::Array<const Element*, 4>& corners, std::int64_t length,
-                                 const Weight& column_weight) {
-    const auto one = [&](std::int64_t i, auto count) LATHE_INLINE_BODY {
-      const auto corner = [&](int k) { return simd::load<Lane>(corners[k] + i, count); };
-      const Vector weight = column_weight(i);
-      const Vector top = Blender<Element>::across(corner(0), corner(1), weight);
-      const Vector bottom = Blender<Element>::across(corner(2), corner(3), weight);
-      for (std::int64_t row = 0; row < rows; ++row)
-        Blender<Element>::store(y[row] + i, top, bottom, Vector(row_weights[row]), count);
-    };
-    if (length < lanes) return one(0, static_cast<int>(length));
-    for (std::int64_t i = 0; i < length; i += lanes) one(std::min(i, length - lanes), simd::Whole{});
-  }
-
-  LATHE_KERNEL void along_channels(Range items) const {
-    Cursor cursor(*this, items.begin);
-    for (std::int64_t left = items.size(); left > 0; --left) {
-      const Item item = cursor.next();
-      const Element* const top = x_ + item.top;
-      const Element* const bottom = x_ + item.bottom;
-      for (std::int64_t w = 0; w < shape_.w; ++w) {
-        const Tap& tap = taps_[w];
-        blend({item.y + w * to_.w, to_.h}, row_weights_ + item.rows.begin, item.rows.size(),
-              {top + tap.first, top + tap.second, bottom + tap.first, bottom + tap.second}, cell_,
-              [weight = Vector(tap.weight)](std::int64_t /*i*/) { return weight; });
-      }
+  static const Tap* tabulate(const Sampling& sampling, std::int64_t count, std::int64_t stride, Tap* taps) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Blend blend = sampling.blend(i);
+      taps[i] = {blend.first * stride, blend.second * stride, Blender<Element>::weight(blend)};
     }
+    return taps;
   }
 
-  /// A gathered line has the left neighbour of each output element, and `half_` further on the right one.
-  LineGather describe_line(Range columns, Scratch scratch) const {
-    LineGather line(room_, scratch);
+  /// A gathered line has the left neighbour of each output element, and `pitch_` further on the right one.
+  void describe_line(LineGather& line, Range columns, Lane* weights) const {
     const std::int64_t length = columns.size() * cell_;
     for (const bool right : {false, true}) {
-      std::int64_t to = right ? half_ : 0;
+      std::int64_t to = right ? pitch_ : 0;
       for (std::int64_t w = columns.begin; w < columns.end; ++w, to += cell_)
-        line.add(to, right ? taps_[w].second : taps_[w].first, cell_);
-      if (length < half_) line.add(to, -1, half_ - length);
+        line.add(to, right ? column_taps_[w].second : column_taps_[w].first, cell_);
+      if (length < pitch_) line.add(to, -1, pitch_ - length);
     }
     line.prepare(solid_);
-    for (std::int64_t i = 0; i < half_; ++i)
-      scratch[column_weights_][i] = taps_[std::min(columns.begin + i / cell_, columns.end - 1)].weight;
-    return line;
+    for (std::int64_t w = columns.begin; w < columns.end; ++w)
+      weights = std::fill_n(weights, cell_, column_taps_[w].weight);
+    std::fill_n(weights, pitch_ - length, Lane{});
   }
 
-  void along_rows(Range items, Range columns, Scratch scratch) const {
-    const LineGather line = describe_line(columns, scratch);
-    std::array<LineGather::Line, most_lines> lines;
-    std::array<Item, 2 * most_lines> batch;
-    Cursor cursor(*this, items.begin);
-    for (std::int64_t left = items.size(); left > 0;) {
-      // Bands go down the input, so a row that is there already is one of the last two.
-      std::size_t line_count = 0;
-      const auto gathered = [&](std::int64_t row) {
-        for (std::size_t i = line_count; i > 0 && i + 2 > line_count; --i) {
-          if (lines[i - 1].from == row) return lines[i - 1].to;
-        }
-        lines[line_count] = {row, static_cast<std::int64_t>(line_count) * 2 * half_};
-        return lines[line_count++].to;
-      };
-      std::size_t count = 0;
-      for (; left > 0 && count < batch.size() && static_cast<std::int64_t>(line_count) + 2 <= lines_; --left) {
-        const Item item = cursor.next();
-        batch[count++] = {gathered(item.top), gathered(item.bottom), item.y + columns.begin * cell_, item.rows};
+  /// `rows` counts through all the planes. They go in batches that need at most `lines_` new lines.
+  void run_task(Range rows, Range columns, Scratch scratch) const {
+    LineGather gather(room_, scratch);
+    if (narrow()) describe_line(gather, columns, scratch[weights_]);
+    std::array<Line, most_lines> fresh;  // From the input to `gathered_`.
+    std::array<Lane*, most_lines> places;
+    std::array<Row, 4 * most_lines> batch;
+    std::size_t lines = 0;
+    std::size_t count = 0;
+    const auto flush = [&] {
+      if (narrow()) gather.copy(scratch[gathered_], x_, {fresh.data(), lines});
+      for (std::size_t i = 0; i < lines; ++i) {
+        narrow() ? across_gathered(places[i], scratch[gathered_] + fresh[i].to, scratch[weights_])
+                 : across_pixels(places[i], x_ + fresh[i].from, columns);
       }
-      line.copy(scratch[gathered_], x_, {lines.data(), line_count});
-      blend_rows({batch.data(), count}, columns.size() * cell_, scratch);
+      down({batch.data(), count}, columns.size());
+      lines = count = 0;
+    };
+
+    // Rows go down the input, so one that is in the ring already is one of the last two.
+    Line older{-1, 0};
+    Line newer{-1, 0};
+    const auto line_of = [&, ring = scratch[ring_]](std::int64_t from) {
+      if (from == older.from) return ring + older.to;
+      if (from != newer.from) {
+        older = std::exchange(newer, {from, newer.to == (lines_ + 1) * pitch_ ? 0 : newer.to + pitch_});
+        fresh[lines] = {from, static_cast<std::int64_t>(lines) * 2 * pitch_};
+        places[lines++] = ring + newer.to;
+      }
+      return ring + newer.to;
+    };
+    for (std::int64_t plane = rows.begin / shape_.h; plane * shape_.h < rows.end; ++plane) {
+      const std::int64_t from = plane / planes_ * from_.n + plane % planes_ * from_.c;
+      Element* const to = y_ + (plane / planes_ * to_.n + plane % planes_ * to_.c + columns.begin * to_.w);
+      const std::int64_t end = std::min(rows.end - plane * shape_.h, shape_.h);
+      for (std::int64_t h = std::max<std::int64_t>(rows.begin - plane * shape_.h, 0); h < end; ++h) {
+        const Tap tap = row_taps_[h];
+        const bool has_top = from + tap.first == older.from || from + tap.first == newer.from;
+        const bool has_bottom = tap.second == tap.first || (has_top && from + tap.second == newer.from);
+        const std::int64_t needed = (has_top ? 0 : 1) + (has_bottom ? 0 : 1);
+        if (count == batch.size() || static_cast<std::int64_t>(lines) + needed > lines_) flush();
+        batch[count++] = {to + h * to_.h, line_of(from + tap.first), line_of(from + tap.second), tap.weight};
+      }
+    }
+    flush();
+  }
+
+  LATHE_KERNEL void across_gathered(Lane* line, const Element* left, const Lane* weights) const {
+    for (std::int64_t i = 0, pitch = pitch_; i < pitch; i += lanes) {
+      simd::store(line + i, Blender<Element>::across(simd::load<Lane>(left + i), simd::load<Lane>(left + pitch + i),
+                                                     simd::load<Lane>(weights + i)));
     }
   }
 
-  LATHE_KERNEL void blend_rows(std::span<const Item> items, std::int64_t length, Scratch scratch) const {
-    for (const Item& item : items) {
-      const Element* const top = scratch[gathered_] + item.top;
-      const Element* const bottom = scratch[gathered_] + item.bottom;
-      blend({item.y, to_.h}, row_weights_ + item.rows.begin, item.rows.size(),
-            {top, top + half_, bottom, bottom + half_}, length,
-            [weights = scratch[column_weights_]](std::int64_t i) { return simd::load<Lane>(weights + i); });
+  /// A pixel's last vector overlaps the one before.
+  LATHE_KERNEL void across_pixels(Lane* line, const Element* row, Range columns) const {
+    const std::int64_t cell = cell_;
+    for (const Tap tap : std::span(column_taps_ + columns.begin, column_taps_ + columns.end)) {
+      const auto one = [&, weight = Vector(tap.weight)](std::int64_t i) {
+        simd::store(line + i, Blender<Element>::across(simd::load<Lane>(row + tap.first + i),
+                                                       simd::load<Lane>(row + tap.second + i), weight));
+      };
+      for (std::int64_t i = 0; i < cell - lanes; i += lanes) one(i);
+      one(cell - lanes);
+      line += cell;
+    }
+  }
+
+  /// A row is one run, or one for each pixel if the output has gaps between them.
+  LATHE_KERNEL void down(std::span<const Row> rows, std::int64_t columns) const {
+    constexpr int width = Blender<Element>::width;
+    const std::int64_t step = to_.w;
+    const std::int64_t runs = step == cell_ ? 1 : columns;
+    const std::int64_t length = step == cell_ ? columns * cell_ : cell_;
+    for (Row row : rows) {
+      const auto one = [&, weight = Vector(row.weight)](std::int64_t i, auto count) {
+        simd::store(row.y + i, Blender<Element>::down(row.top + i, row.bottom + i, weight), count);
+      };
+      for (std::int64_t left = runs;; row = {row.y + step, row.top + length, row.bottom + length, row.weight}) {
+        for (std::int64_t i = 0; i < length - width; i += width) one(i, simd::Whole{});
+        length < width ? one(0, static_cast<int>(length)) : one(length - width, simd::Whole{});
+        if (--left == 0) break;
+      }
     }
   }
 
@@ -256,16 +237,11 @@ class Bilinear {
   std::int64_t solid_;
   std::int64_t planes_, cell_;  // The channels are one or the other.
 
-  const Tap* taps_ = nullptr;
-  const Band* bands_ = nullptr;
-  const Lane* row_weights_ = nullptr;
-  std::int64_t band_count_ = 0;
-
-  // For `along_rows`.
-  std::int64_t half_ = 0, lines_ = 0;
-  LineGather::Room room_;
+  const Tap *row_taps_ = nullptr, *column_taps_ = nullptr;
+  std::int64_t pitch_ = 0, lines_ = 0;
+  Slot<Lane> ring_, weights_;
   Slot<Element> gathered_;
-  Slot<Lane> column_weights_;
+  LineGather::Room room_;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,282 @@
+// Both operands are packed as the call goes, a cache-sized block at a time, for the tiles that convolution uses.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+
+#include "lathe/cpu/convolution/gemm_weights.hpp"
+#include "lathe/cpu/convolution/patches.hpp"
+#include "lathe/cpu/kernels/transpose.hpp"
+#include "lathe/ops/matmul.hpp"
+
+namespace lathe::detail {
+inline namespace LATHE_ISA {
+namespace cpu {
+
+template <class T>
+class Matmul {
+ public:
+  explicit Matmul(const MatmulCall<T, Host>& call)
+      : call_(call),
+        blocks_(
+            Partition::at_most(ceil_div(call.depth(), Dot::depth), GemmWeights<Dot, side>::block_words, Dot::span)) {
+    if constexpr (QuantizedType<T>)
+      multiplier_ = matmul_multiplier(call.a.quantization(), call.b.quantization(), call.y.quantization());
+  }
+
+  void run(Cpu& cpu) {
+    const Shape<NHWC>& shape = call_.y.shape();
+    Launch launch(cpu, Dot::name, static_cast<double>(shape.size()) * static_cast<double>(call_.depth() + 8));
+    split(launch);
+    launch.reserve(plan_scratch());
+    launch.run(shape.n * shape.h * rows_.parts() * columns_.parts(),
+               [this](std::int64_t task, Scratch scratch) { run_task(task, scratch); });
+  }
+
+ private:
+  using Element = typename T::storage;
+  using Dot = simd::DotFor<T>;
+  using Word = typename Dot::Word;
+  using Sum = typename Dot::Sum;
+
+  static constexpr simd::Side side = simd::Side::right;  // `b` plays the weights.
+  static constexpr int lanes = simd::lanes<Sum>;
+  static constexpr std::int64_t panel = panel_width<Dot>;
+  static constexpr std::int64_t pass_rows = 16 * Dot::rows;
+
+  /// How stored values become `Lane`s. Those of 16 bits lose their zero point; bytes only move to the lane's range.
+  template <class Lane>
+  struct Encoder {
+    std::int32_t offset, zero;
+
+    explicit Encoder(const Quantization& quantization)
+        : offset(Dot::depth < 4 ? quantization.zero_point
+                                : (std::is_signed_v<Element> ? 0 : 128) - (std::is_signed_v<Lane> ? 0 : 128)),
+          zero(quantization.zero_point - offset) {}
+
+    LATHE_INLINE simd::Vec<Lane> operator()(const Element* x, auto count) const {
+      const simd::Vec<Lane> v = simd::load<Lane>(x, count);
+      return FloatType<T> ? v : v - simd::Vec<Lane>(static_cast<Lane>(offset));
+    }
+  };
+
+  /// The packed part of `b` takes about a third of the second cache, and so do the sums that wait for the next block.
+  void split(const Launch& launch) {
+    const auto [n, h, rows, columns] = call_.y.shape();
+    std::int64_t row_parts = ceil_div(rows, 4 * pass_rows);
+    std::int64_t column_parts = ceil_div(columns, std::clamp<std::int64_t>(32768 / blocks_.largest(), 128, 512));
+    while (true) {
+      const std::int64_t tasks = n * h * row_parts * column_parts;
+      const bool coarse = tasks < launch.tasks_wanted() && std::max(rows / row_parts, columns / column_parts) > 192;
+      if (!coarse && launch.balances(tasks)) break;
+      ++(rows / row_parts > columns / column_parts ? row_parts : column_parts);
+    }
+    rows_ = Partition(rows, row_parts, Dot::rows);
+    columns_ = Partition(columns, column_parts, panel);
+  }
+
+  ScratchPlan plan_scratch() {
+    const std::int64_t words = blocks_.largest();
+    const std::int64_t columns = round_up(columns_.largest(), simd::lanes<typename Dot::Weight>);
+    const std::int64_t rows = std::min(rows_.largest(), pass_rows);
+    left_stride_ = odd_lines(words + lanes);
+    right_stride_ = odd_lines(columns);
+    ScratchPlan plan;
+    left_ = plan.add<Word>(rows * left_stride_);
+    right_ = plan.add<Word>(words * right_stride_);
+    sums_ = plan.add<Sum>((blocks_.parts() > 1 ? rows_.largest() : rows) * right_stride_);
+    row_terms_ = plan.add<Sum>(rows);
+    column_terms_ = plan.add<Sum>(columns);
+    const std::int64_t turned = std::max(call_.params.transpose_a ? rows : 0, call_.params.transpose_b ? columns : 0);
+    turned_ = plan.add<Element>(std::same_as<T, F32> ? 0 : turned * words * Dot::depth);
+    return plan;
+  }
+
+  void run_task(std::int64_t task, Scratch scratch) const {
+    const Range columns = columns_[task % columns_.parts()];
+    task /= columns_.parts();
+    const Range rows = rows_[task % rows_.parts()];
+    task /= rows_.parts();
+    const Position matrix{.n = task / call_.y.shape().h, .h = task % call_.y.shape().h};
+    const Strided<const Element> a{call_.a.data(matrix), call_.a.strides().w};
+    const Strided<const Element> b{call_.b.data(matrix), call_.b.strides().w};
+    const auto y = Strided<Element>{call_.y.data(matrix), call_.y.strides().w}.from(rows.begin, columns.begin);
+    const Partition passes = Partition::at_most(rows.size(), pass_rows, Dot::rows);
+
+    for (std::int64_t block = 0; block < blocks_.parts(); ++block) {
+      const Range words = blocks_[block];
+      const Range depth{words.begin * Dot::depth, std::min(words.end * Dot::depth, call_.depth())};
+      Product<Dot> p{.columns = columns.size(), .words = words.size()};
+      p.right = pack_right(b, depth, columns, rows.size(), scratch);
+      p.panel_stride = panel;
+      for (std::int64_t i = 0; i < passes.parts(); ++i) {
+        const Range pass = passes[i];
+        p.rows = pass.size();
+        p.left = pack_left(a, {rows.begin + pass.begin, rows.begin + pass.end}, depth, scratch);
+        p.result = Strided<Sum>{scratch[sums_], right_stride_}.from(blocks_.parts() > 1 ? pass.begin : 0, 0);
+        if (block > 0) p.partial = p.result;
+        if constexpr (Dot::depth == 4) {
+          sum_patches<Dot, side>(p.left, p.rows, depth.size(), -right_encoder().zero, scratch[row_terms_]);
+          p.row_terms = scratch[row_terms_];
+        }
+        multiply_pass(p, block + 1 == blocks_.parts() ? y.from(pass.begin, 0) : Strided<Element>{}, scratch);
+      }
+    }
+  }
+
+  Encoder<typename Dot::Activation> left_encoder() const {
+    return Encoder<typename Dot::Activation>(call_.a.quantization());
+  }
+  Encoder<typename Dot::Weight> right_encoder() const { return Encoder<typename Dot::Weight>(call_.b.quantization()); }
+
+  /// A block of an operand with contiguous rows. If the operand is stored transposed, it is turned in `room`.
+  static Strided<const Element> upright(Strided<const Element> x, bool transposed, Range rows, Range columns,
+                                        Strided<Element> room) {
+    if (!transposed) return x.from(rows.begin, columns.begin);
+    transpose_matrix(room, x.from(columns.begin, rows.begin), columns.size(), rows.size());
+    return room;
+  }
+
+  Strided<const Word> pack_left(Strided<const Element> a, Range rows, Range depth, Scratch scratch) const {
+    const Strided<Word> packed{scratch[left_], left_stride_};
+    if constexpr (std::same_as<T, F32>) {
+      return upright(a, call_.params.transpose_a, rows, depth, packed);
+    } else {
+      encode_rows(packed, upright(a, call_.params.transpose_a, rows, depth, {scratch[turned_], depth.size()}),
+                  rows.size(), depth.size());
+      return packed;
+    }
+  }
+
+  LATHE_KERNEL void encode_rows(Strided<Word> packed, Strided<const Element> a, std::int64_t rows,
+                                std::int64_t depth) const {
+    using Lane = typename Dot::Activation;
+    const auto encode = left_encoder();
+    for (std::int64_t row = 0; row < rows; ++row) {
+      simd::for_each_vector<Lane>(depth, [&](std::int64_t k, auto count) {
+        simd::store_bits(reinterpret_cast<Lane*>(packed[row]) + k, encode(a[row] + k, count));
+      });
+    }
+  }
+
+  Strided<const Word> pack_right(Strided<const Element> b, Range depth, Range columns, std::int64_t rows,
+                                 Scratch scratch) const {
+    const Strided<Word> packed{scratch[right_], right_stride_};
+    const bool transposed = call_.params.transpose_b;
+    if constexpr (std::same_as<T, F32>) {
+      // A block that one row of tiles reads is not worth a copy.
+      if (transposed || (rows <= Dot::rows && columns.size() % lanes == 0))
+        return upright(b, transposed, depth, columns, packed);
+    }
+    encode_columns(packed, upright(b, transposed, depth, columns, {scratch[turned_], columns.size()}), depth.size(),
+                   columns.size());
+    if constexpr (Dot::depth == 4) sum_columns(packed, depth, columns.size(), scratch[column_terms_]);
+    arrange_for_squares<Dot>(packed, ceil_div(depth.size(), Dot::depth), columns.size());
+    return packed;
+  }
+
+  /// Zeros fill the last word, so it does not matter what the left operand has there.
+  LATHE_KERNEL void encode_columns(Strided<Word> packed, Strided<const Element> b, std::int64_t depth,
+                                   std::int64_t columns) const {
+    using Lane = typename Dot::Weight;
+    const auto encode = right_encoder();
+    for (std::int64_t k = 0; k < depth; k += Dot::depth, packed.data += packed.stride) {
+      simd::for_each_vector<Lane>(columns, [&](std::int64_t i, auto count) {
+        simd::Array<simd::Vec<typename Dot::Activation>, Dot::depth> lines;
+        simd::unroll<Dot::depth>([&](int d) {
+          lines[d] = simd::cast<typename Dot::Activation>(k + d < depth ? encode(b[k + d] + i, count)
+                                                                        : simd::Vec<Lane>(Lane{}));
+        });
+        const auto words = Dot::interleave(lines);
+        simd::unroll<Dot::depth>([&](int d) { simd::store(packed.data + i + d * lanes, words[d]); });
+      });
+    }
+  }
+
+  /// Bytes keep their zero points u and v: sum((a - u)(b - v)) = sum(a b) - v sum(a) - u sum(b - v). This adds a
+  /// block's share of the last term.
+  LATHE_KERNEL void sum_columns(Strided<const Word> packed, Range depth, std::int64_t columns, Sum* terms) const {
+    const simd::Ints ones(0x01010101);
+    for (std::int64_t i = 0; i < columns; i += lanes) {
+      simd::Ints sums(-right_encoder().zero * static_cast<std::int32_t>(depth.size()));
+      for (std::int64_t word = 0; word * 4 < depth.size(); ++word)
+        sums = Dot::template multiply_add<0, side>(sums, ones, simd::load<Word>(packed[word] + i));
+      const simd::Ints before = depth.begin == 0 ? simd::Ints(0) : simd::load<Sum>(terms + i);
+      simd::store(terms + i, before - sums * simd::Ints(left_encoder().zero));
+    }
+  }
+
+  /// The columns of `whole`, into `result`.
+  template <class Out>
+  static void multiply_columns(const Product<Dot>& whole, Range columns, Strided<Out> result) {
+    const std::int64_t width = cached_columns<Dot>(whole.words);
+    for (std::int64_t first = columns.begin; first < columns.end; first += width) {
+      Product<Dot, Out> p{.rows = whole.rows, .columns = std::min(width, columns.end - first), .words = whole.words};
+      p.left = whole.left;
+      p.right = whole.right.from(0, first);
+      p.panel_stride = whole.panel_stride;
+      p.row_terms = whole.row_terms;
+      p.partial = whole.partial.from_if_present(0, first);
+      p.result = result.from(0, first);
+      multiply<side>(p);
+    }
+  }
+
+  /// `y` is null until the last block. Floats go straight to it, but for a panel that ends in part of a vector.
+  void multiply_pass(const Product<Dot>& p, Strided<Element> y, Scratch scratch) const {
+    Range rest{0, p.columns};
+    if constexpr (FloatType<T>) {
+      if (y.data != nullptr) rest.begin = p.columns % lanes == 0 ? p.columns : p.columns / panel * panel;
+      multiply_columns(p, {0, rest.begin}, y);
+    }
+    multiply_columns(p, rest, p.result);
+    if (y.data == nullptr || rest.empty()) return;
+    if constexpr (FloatType<T>) {
+      store_floats(y.from(0, rest.begin), p.result.from(0, rest.begin), p.rows, rest.size());
+    } else if (multiplier_.exponent < 0) {
+      requantize<simd::Rescaling::shrinking>(y, p, scratch[column_terms_]);
+    } else {
+      requantize<simd::Rescaling::any>(y, p, scratch[column_terms_]);
+    }
+  }
+
+  LATHE_KERNEL static void store_floats(Strided<Element> y, Strided<const Sum> sums, std::int64_t rows,
+                                        std::int64_t columns) {
+    for (std::int64_t row = 0; row < rows; ++row) {
+      simd::for_each_vector<Sum>(
+          columns, [&](std::int64_t i, auto count) { simd::store(y[row] + i, simd::load<Sum>(sums[row] + i), count); });
+    }
+  }
+
+  template <simd::Rescaling promise>
+  LATHE_KERNEL void requantize(Strided<Element> y, const Product<Dot>& p, const Sum* column_terms) const {
+    const simd::Rescaler<promise> rescale(simd::Ints(multiplier_.mantissa), simd::Ints(multiplier_.exponent));
+    for (std::int64_t row = 0; row < p.rows; ++row) {
+      const auto result = [&, sums = p.result[row]](std::int64_t i, auto /*count*/) {
+        const simd::Ints v = simd::load<Sum>(sums + i);
+        return rescale(Dot::depth == 4 ? v + simd::load<Sum>(column_terms + i) : v);
+      };
+      write_row(y[row], p.columns, result, call_.y.quantization().zero_point);
+    }
+  }
+
+  MatmulCall<T, Host> call_;
+  Partition blocks_;  // Of the depth, in words. They follow from it alone, and so does the order of a float sum.
+  Multiplier multiplier_;
+  Partition rows_, columns_;
+  std::int64_t left_stride_ = 0, right_stride_ = 0;
+  Slot<Word> left_, right_;
+  Slot<Sum> sums_, row_terms_, column_terms_;
+  Slot<Element> turned_;
+};
+
+}  // namespace cpu
+}  // namespace LATHE_ISA
+
+template <class T>
+struct MatmulImpl<T, Cpu> {
+  static void run(Cpu& backend, const MatmulCall<T, Host>& call) { cpu::Matmul<T>(call).run(backend); }
+};
+
+}  // namespace lathe::detail

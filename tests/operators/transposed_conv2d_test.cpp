@@ -1,0 +1,107 @@
+#include "lathe/reference/transposed_conv2d.hpp"
+
+#include <algorithm>
+
+#include "harness/layer_case.hpp"
+
+namespace lathe::test {
+namespace {
+
+LayerCase transposed(Case& t, const TransposedConv2dParams& params, const Layer& layer) {
+  const Sizes& filter = layer.filter.shape;
+  t.note(text("TransposedConv2d: ", WindowParams{{filter.h, filter.w}, params.stride, params.padding, params.dilation},
+              ", groups ", params.groups, ", output padding ", params.output_padding, ", ", params.activation));
+  return LayerCase::make<TransposedConv2d>(t, suite().transposed_conv2d, params, layer);
+}
+
+TEST_CASE("TransposedConv2d matches its definition", "[transposed_conv2d]") {
+  random_cases(60, compute_types(), [](Case& t) {
+    WindowParams window = t.window({1, 2, 2, 3, 3, 4, 4, 5});
+    if (window.stride == 1 && t.chance(0.6)) window.stride = 2;
+    TransposedConv2dParams params{window.stride, window.padding, window.dilation, t.chance(0.75) ? 1 : t.between(2, 4)};
+    if (window.padding != Padding::same() && t.chance(0.4)) {
+      params.output_padding = {t.between(0, std::max(window.stride.h, window.dilation.h) - 1),
+                               t.between(0, std::max(window.stride.w, window.dilation.w) - 1)};
+    }
+    const int64_t most = params.groups > 1 ? 12 : t.chance(0.15) ? 200 : 36;
+    const Ohwi filter{params.groups * t.size(std::min<int64_t>(most, 70)), window.size.h, window.size.w, t.size(most)};
+    const int64_t cost = filter.o * (filter.h * filter.w * (filter.i + 4) + 30 * window.stride.h * window.stride.w);
+    Sizes input = t.shape(std::max<int64_t>(t.budget(200'000, 6'000'000) / cost, 1), t.large);
+    (t.chance(0.5) ? input.w : input.h) *= input.c;
+    input.c = params.groups * filter.i;
+    // The padding must leave something.
+    const Padding& cut = window.padding;
+    input.h = std::max(input.h, detail::ceil_div(cut.top + cut.bottom + 1 - filter.h, window.stride.h) + 1);
+    input.w = std::max(input.w, detail::ceil_div(cut.left + cut.right + 1 - filter.w, window.stride.w) + 1);
+
+    const Data data = draw_layer_data(t);
+    Layer layer = draw_layer(t, filter, data);
+    if (t.chance(0.5)) layer.order = FilterOrder::iohw;
+    layer.groups = params.groups;
+    params.activation = t.activation(t.format.type, layer.quantization.output);
+    transposed(t, params, layer).run_random(input, data, false, t.chance(0.12));
+  });
+}
+
+TEST_CASE("TransposedConv2d makes a large output in several parts", "[transposed_conv2d]") {
+  random_cases(1, {Type::f32}, [](Case& t) {
+    const Layer layer = draw_layer(t, {48, 3, 2, 1}, Data::spread);
+    const LayerCase op = transposed(t, {.stride = 2, .padding = {.top = 1, .left = 1}}, layer);
+    op.run_random({1, 41, 20, 1}, Data::spread, false, false);
+    op.run_random({5, 12, 12, 1}, Data::spread, false, false);
+  });
+}
+
+TEST_CASE("TransposedConv2d gives values worked out by hand", "[transposed_conv2d]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const Layer layer = fixed_layer(t.format, {1, 1, 3, 1}, {1, 10, 20}, {5});
+    const auto expect_row = [&](const TransposedConv2dParams& params, const Values& expected) {
+      expect_values(transposed(t, params, layer).run(filled(t.format, {1, 1, 2, 1}, {1, 3})), expected);
+    };
+    expect_row({}, {6, 18, 55, 65});
+    expect_row({.stride = {1, 2}}, {6, 15, 28, 35, 65});
+    expect_row({.stride = {1, 2}, .padding = Padding::same()}, {6, 15, 28, 35});
+    expect_row({.stride = {1, 2}, .padding = {.left = 1, .right = 1}, .output_padding = {0, 1}}, {15, 28, 35, 65});
+    expect_row({.stride = {1, 4}, .output_padding = {0, 1}}, {6, 15, 25, 5, 8, 35, 65, 5});
+    expect_row({.stride = {1, 2}, .dilation = 2}, {6, 5, 18, 5, 55, 5, 65});
+    expect_row({.stride = {1, 2}, .activation = Activation::clamp(10, 30)}, {10, 15, 28, 30, 30});
+  });
+}
+
+TEST_CASE("Iohw is the order of PyTorch's transposed filters", "[transposed_conv2d]") {
+  // Two groups, each from two channels to three.
+  const std::vector<float> weights{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+  const Filter<F32> filter(weights, Iohw{4, 3, 1, 1, 2});
+  CHECK(filter.size().o == 6);
+  CHECK(filter.size().i == 2);
+  CHECK(filter.at(2, 0, 0, 1) == 6);
+  CHECK(filter.at(4, 0, 0, 0) == 8);
+  expect_error("Filter: groups must divide the 4 input channels, got 3",
+               [&] { Filter<F32>(weights, Iohw{4, 3, 1, 1, 3}); });
+}
+
+TEST_CASE("TransposedConv2d refuses bad arguments and writes nothing", "[transposed_conv2d]") {
+  fixed_cases({Type::f32, Type::qasymm8}, [](Case& t) {
+    const Layer layer = fixed_layer(t.format, {3, 2, 2, 1}, {1});
+    const auto refuses = [&](std::string_view reason, const TransposedConv2dParams& params) {
+      expect_error(reason, [&] { suite().transposed_conv2d(params, layer); });
+    };
+    refuses("TransposedConv2d: output_padding.w must be from 0 to 1, got 2", {.stride = 2, .output_padding = {0, 2}});
+    refuses("output_padding must be 0 with the padding same()", {2, Padding::same(), 1, 1, 1});
+    refuses("groups must divide the filter's 3 output channels, got 2", {.groups = 2});
+    refuses("stride must be from 1", {.stride = 0});
+
+    const Array x(t.format, {1, 1, 1, 1});
+    Array y(t.format, {1, 1, 1, 3});
+    const auto refuses_call = [&](std::string_view reason, const TransposedConv2dParams& params, const Array& input) {
+      t.expect_refusal(reason, suite().transposed_conv2d(params, layer).call, {in(input), out(y)});
+    };
+    refuses_call("the padding leaves an output of 0x0", {.padding = Padding::all(1)}, x);
+    refuses_call("output must have the shape", {}, x);
+    refuses_call("input must have 1 channels, got 2", {}, Array(t.format, {1, 1, 1, 2}));
+    refuses_call("output has more than 2^46 elements", {.stride = 1 << 30}, Array(t.format, {1, 2, 2, 1}));
+  });
+}
+
+}  // namespace
+}  // namespace lathe::test
