@@ -195,8 +195,8 @@ class GemmConv {
           step.corrections = scratch[plan.corrections];
         }
       }
-      if constexpr (!nhwc)
-        arrange_for_squares<Dot>({scratch[plan.patches], plan.patch_stride}, step.words.size(), pixels.size());
+      arrange_for_squares<Dot, nhwc ? simd::Side::left : simd::Side::right>({scratch[plan.patches], plan.patch_stride},
+                                                                            step.words.size(), pixels.size());
       multiply_step(step, plan, scratch);
     }
   }

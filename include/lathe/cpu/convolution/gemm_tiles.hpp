@@ -40,18 +40,30 @@ struct Product {
 /// How many of its words a dot with squares multiplies that way.
 constexpr std::int64_t square_words(std::int64_t words) { return words / 4 * 4; }
 
-/// The last step in packing a right operand: squares want two words of each column side by side.
-template <class Dot>
-void arrange_for_squares([[maybe_unused]] Strided<typename Dot::Word> right, [[maybe_unused]] std::int64_t words,
-                         [[maybe_unused]] std::int64_t columns) {
+/// The last step in packing either operand. Squares want two words of each of two rows, or of two columns, in a vector.
+/// On the left, `count` is that of the rows, and an odd one needs the row after it to exist.
+template <class Dot, simd::Side side>
+LATHE_KERNEL void arrange_for_squares([[maybe_unused]] Strided<typename Dot::Word> operand,
+                                      [[maybe_unused]] std::int64_t words, [[maybe_unused]] std::int64_t count) {
   if constexpr (Dot::squares) {
-    for (std::int64_t word = 0; word < square_words(words); word += 2) {
-      for (std::int64_t i = 0; i < columns; i += simd::lanes<std::int32_t>) {
-        const auto pairs =
-            simd::zip(simd::load<std::int32_t>(right[word] + i), simd::load<std::int32_t>(right[word + 1] + i));
-        simd::store(right[word] + i, pairs[0]);
-        simd::store(right[word + 1] + i, pairs[1]);
-      }
+    constexpr bool left = side == simd::Side::left;
+    constexpr int lanes = simd::lanes<std::int32_t>;
+    const std::int64_t length = left ? square_words(words) : round_up(count, lanes);
+    const auto arrange = [&]<int vectors>(simd::Constant<vectors>, std::int32_t* first, std::int32_t* second) {
+      simd::Array<simd::Array<simd::Ints, 2>, vectors> v;
+      simd::unroll<vectors>([&](int i) {
+        v[i] = {simd::load<std::int32_t>(first + i * lanes), simd::load<std::int32_t>(second + i * lanes)};
+        if constexpr (left) Dot::trade_halves(v[i][0], v[i][1]);
+        if constexpr (!left) v[i] = simd::zip(v[i][0], v[i][1]);
+      });
+      simd::unroll<vectors>([&](int i) { simd::store(first + i * lanes, v[i][0]); });
+      simd::unroll<vectors>([&](int i) { simd::store(second + i * lanes, v[i][1]); });
+    };
+    for (std::int64_t row = 0; row < (left ? count : square_words(words)); row += 2) {
+      std::int64_t i = 0;
+      for (; i + 4 * lanes <= length; i += 4 * lanes)
+        arrange(simd::Constant<4>{}, simd::pinned(operand[row] + i), simd::pinned(operand[row + 1] + i));
+      for (; i < length; i += lanes) arrange(simd::Constant<1>{}, operand[row] + i, operand[row + 1] + i);
     }
   }
 }
@@ -62,14 +74,15 @@ void arrange_for_squares([[maybe_unused]] Strided<typename Dot::Word> right, [[m
 class Lookahead {
  public:
   template <class Dot, class Out>
-  explicit Lookahead(const Product<Dot, Out>& p)
-      : address_(reinterpret_cast<std::uintptr_t>(p.right.data) +
-                 static_cast<std::uintptr_t>(4 * ceil_div(p.columns, panel_width<Dot>) * p.panel_stride)),
-        step_(static_cast<std::uintptr_t>(ceil_div(4 * panel_width<Dot>, ceil_div(p.rows, Dot::rows)))),
-        wanted_(p.right_is_cold && p.rows <= 10 * Dot::rows) {}
+  explicit Lookahead(const Product<Dot, Out>& p) {
+    // With many rows the wait is a small share of the time, and the extra instructions would cost more.
+    if (Dot::span > 1 || !p.right_is_cold || p.rows > 10 * Dot::rows) return;
+    address_ = reinterpret_cast<std::uintptr_t>(p.right.data) +
+               static_cast<std::uintptr_t>(4 * ceil_div(p.columns, panel_width<Dot>) * p.panel_stride);
+    step_ = static_cast<std::uintptr_t>(ceil_div(4 * panel_width<Dot>, ceil_div(p.rows, Dot::rows)));
+  }
 
-  /// With many rows the wait is a small share of the time, and the extra instructions would cost more.
-  bool wanted() const { return wanted_; }
+  bool wanted() const { return step_ > 0; }
 
   LATHE_INLINE void advance() {
     __builtin_prefetch(reinterpret_cast<const void*>(address_), 0, 2);  // NOLINT(performance-no-int-to-ptr)
@@ -77,8 +90,7 @@ class Lookahead {
   }
 
  private:
-  std::uintptr_t address_, step_;
-  bool wanted_;
+  std::uintptr_t address_ = 0, step_ = 0;
 };
 
 template <class Dot, simd::Side weights, int rows, int vectors>
@@ -94,11 +106,14 @@ class GemmTile {
       if constexpr (Dot::narrow_sums) {
         tile.each([](Sums& sums, int /*r*/, int /*v*/) { sums = Sums(Sum{0}); });
         tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words, ahead);
-        tile.take_terms(p, row, column, [](Sums& sums, Sums term) { sums = Dot::widen(sums) + term; });
+        tile.take_terms(p, row, column, [](Sums& sums, Sums value) { sums = Dot::widen(sums) + value; });
       } else {
-        tile.take_terms(p, row, column, [](Sums& sums, Sums term) { sums = term; });
+        tile.start(p, row, column);
         tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words, ahead);
       }
+      // The side without the weights has terms only to cancel the zero point of byte weights.
+      if (const Sum* const terms = by_column ? p.row_terms : p.column_terms; Dot::depth == 4 && terms != nullptr)
+        tile.each([&](Sums& sums, int r, int v) { sums += term(terms, !by_column, row + r, column + v * lanes); });
       if constexpr (std::is_same_v<Sum, float>) {
         if (p.clamp != nullptr) tile.clamp(*p.clamp);
       }
@@ -118,6 +133,13 @@ class GemmTile {
   static constexpr bool looks_ahead =
       weights == simd::Side::right && Dot::span == 1 && vectors == Dot::vectors && rows > 1;
 
+  /// The bias goes with the weights.
+  static constexpr bool by_column = weights == simd::Side::right;
+
+  LATHE_INLINE static Sums term(const Sum* terms, bool of_columns, std::int64_t row, std::int64_t column) {
+    return of_columns ? simd::load<Sum>(terms + column) : Sums(terms[row]);
+  }
+
   template <class Body>
   LATHE_INLINE void each(const Body& body) {
     simd::unroll<rows * vectors>([&](int i) { body(sums_[i], i / vectors, i % vectors); });
@@ -135,22 +157,52 @@ class GemmTile {
   /// Calls `take(sums, what the product adds to them)`.
   template <class Out, class Take>
   LATHE_INLINE void take_terms(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column, const Take& take) {
-    // The bias goes with the weights. The other side has terms only to cancel the zero point of byte weights.
-    const Sum* const bias = weights == simd::Side::right ? p.column_terms : p.row_terms;
-    const Sum* const correction = weights == simd::Side::right ? p.row_terms : p.column_terms;
-    const auto term = [&](const Sum* terms, bool by_column, int r, int v) {
-      return by_column ? simd::load<Sum>(terms + column + v * lanes) : Sums(terms[row + r]);
-    };
+    const Sum* const bias = by_column ? p.column_terms : p.row_terms;
     if (p.partial.data != nullptr) {
       along(p.partial.from(row, column), [&](Sums& sums, const Sum* place) { take(sums, simd::load<Sum>(place)); });
     } else if (bias != nullptr) {
-      each([&](Sums& sums, int r, int v) { take(sums, term(bias, weights == simd::Side::right, r, v)); });
+      each([&](Sums& sums, int r, int v) { take(sums, term(bias, by_column, row + r, column + v * lanes)); });
     } else {
       each([&](Sums& sums, int /*r*/, int /*v*/) { take(sums, Sums(Sum{0})); });
     }
-    if (Dot::depth == 4 && correction != nullptr) {
-      each([&](Sums& sums, int r, int v) { sums += term(correction, weights == simd::Side::left, r, v); });
+  }
+
+  /// Sets the sums to what the product adds to them, in the form that `accumulate` takes.
+  template <class Out>
+  LATHE_INLINE void start(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column) {
+    const Sum* const bias = by_column ? p.column_terms : p.row_terms;
+    if constexpr (Dot::squares) {
+      if (p.partial.data == nullptr && bias != nullptr) {
+        // The squares repeat down the tile, or else across it.
+        return each_square([&](Sums& first, Sums& second, int r, int v) {
+          if ((by_column ? r : v) > 0) {
+            first = sums_[by_column ? v : r * vectors];
+            second = sums_[(by_column ? v : r * vectors) + vectors];
+          } else {
+            first = term(bias, by_column, row + r, column + v * lanes);
+            second = term(bias, by_column, row + r + 1, column + v * lanes);
+            Dot::trade_halves(first, second);
+          }
+        });
+      }
+      simd::unroll<(even_rows - rows) * vectors>([&](int v) { sums_[rows * vectors + v] = Sums(0); });
     }
+    take_terms(p, row, column, [](Sums& sums, Sums value) { sums = value; });
+    if constexpr (Dot::squares) trade_sums();
+  }
+
+  /// Calls `body(a vector of row r, the one under it, r, v)` for the even rows.
+  template <class Body>
+  LATHE_INLINE void each_square(const Body& body) {
+    simd::unroll<even_rows / 2 * vectors>([&](int i) {
+      const int r = i / vectors * 2;
+      body(sums_[r * vectors + i % vectors], sums_[(r + 1) * vectors + i % vectors], r, i % vectors);
+    });
+  }
+
+  /// From rows to squares, or back.
+  LATHE_INLINE void trade_sums() {
+    each_square([](Sums& first, Sums& second, int /*r*/, int /*v*/) { Dot::trade_halves(first, second); });
   }
 
   /// Calls `use(v, vector)` along one word of the right operand, and moves on to the next. Vectors come two at a time:
@@ -200,20 +252,11 @@ class GemmTile {
     while (left.data != end) one_word();
   }
 
-  /// Rows go in pairs, an odd one with itself. Moves both operands on by `words`.
+  /// Takes the sums as squares and leaves them as rows. Moves both operands on by `words`.
   LATHE_INLINE void accumulate_squares(Strided<const Word>& left, Strided<const Word>& right, std::int64_t words) {
-    const auto trade_sums = [&] {
-      simd::unroll<even_rows / 2 * vectors>([&](int i) {
-        const int first = i / vectors * 2 * vectors + i % vectors;
-        Dot::trade_halves(sums_[first], sums_[first + vectors]);
-      });
-    };
-    simd::unroll<(even_rows - rows) * vectors>([&](int v) { sums_[rows * vectors + v] = Sums(0); });
-    trade_sums();
     for (const Word* const end = left.data + words; left.data != end; left.data += 4) {
       simd::Array<Words, even_rows> a;
-      simd::unroll<even_rows>([&](int r) { a[r] = simd::load<Word>(left[std::min(r, rows - 1)]); });
-      simd::unroll<even_rows / 2>([&](int pair) { Dot::trade_halves(a[2 * pair], a[2 * pair + 1]); });
+      simd::unroll<even_rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
       // Steps 0 and 1 have the first two words, for the first and the last two columns of each vector.
       simd::unroll<4>([&](int step) {
         for_each_right(right, [&](int v, Words b) {
@@ -263,6 +306,9 @@ void multiply(const Product<Dot, Out>& p) {
     multiply_rows<weights, Dot::rows>(p, row, ahead);
   for (; left() >= 4; row += 4) multiply_rows<weights, 4>(p, row, ahead);
   for (; left() >= 3; row += 3) multiply_rows<weights, 3>(p, row, ahead);
+  if constexpr (Dot::squares) {
+    for (; left() >= 2; row += 2) multiply_rows<weights, 2>(p, row, ahead);
+  }
   for (; left() >= 1; row += 1) multiply_rows<weights, 1>(p, row, ahead);
 }
 

@@ -20,7 +20,9 @@ class GemmWeights {
 
   GemmWeights(std::int64_t matrices, std::int64_t channels, std::int64_t depth)
       : blocks_(Partition::at_most(words_for(depth), block_words, Dot::span)),
-        channels_(side == simd::Side::right ? round_up(channels, panel_width<Dot>) : channels),
+        channels_(round_up(channels, side == simd::Side::right ? panel_width<Dot>
+                                     : Dot::squares            ? 2
+                                                               : 1)),
         words_(words_for(depth)),
         depth_(depth),
         cold_(matrices * channels_ * words_ > 1 << 18),
@@ -48,10 +50,12 @@ class GemmWeights {
 
   /// Follows the last `set` of a matrix.
   void seal(std::int64_t matrix) {
-    for (std::int64_t b = 0; side == simd::Side::right && b < blocks_.parts(); ++b) {
-      for (std::int64_t channel = 0; channel < channels_; channel += panel_width<Dot>) {
-        Word* const panel = reinterpret_cast<Word*>(packed_.data()) + offset(matrix, blocks_[b], channel);
-        arrange_for_squares<Dot>({panel, panel_width<Dot>}, blocks_[b].size(), panel_width<Dot>);
+    const std::int64_t step = side == simd::Side::right ? panel_width<Dot> : channels_;
+    for (std::int64_t b = 0; Dot::squares && b < blocks_.parts(); ++b) {
+      const std::int64_t words = blocks_[b].size();
+      for (std::int64_t channel = 0; channel < channels_; channel += step) {
+        Word* const first = reinterpret_cast<Word*>(packed_.data()) + offset(matrix, blocks_[b], channel);
+        arrange_for_squares<Dot, side>({first, side == simd::Side::right ? step : words}, words, step);
       }
     }
   }
