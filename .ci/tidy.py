@@ -4,7 +4,9 @@ of a unit's cost. Arguments select the units whose name holds one of them.
 
 import json
 import os
+import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -60,8 +62,12 @@ def source_units() -> list[Unit]:
 def library_units() -> list[Unit]:
     """Templates are checked where they are instantiated. F16 and the signed type add no code of their own."""
     instances = BUILD / "generated/instances"
-    cpu = [file for file in sorted(instances.glob("cpu/*.cpp")) if not file.stem.endswith(("_F16", "_SIGNED"))]
-    convolutions = [file for file in cpu if file.stem.startswith("convolution")]
+    shutil.rmtree(BUILD / "tidy/instances", ignore_errors=True)
+    shutil.copytree(instances, BUILD / "tidy/instances")
+    cpu = sorted((BUILD / "tidy/instances").glob("cpu/*.cpp"))
+    for file in cpu:
+        file.write_text(re.sub(r".*(F16|_SIGNED).*\n", "", file.read_text()))
+    convolutions = [file for file in cpu if file.stem.endswith("convolutions")]
     headers = [ROOT / "include/lathe/cpu.hpp"]
     return [
         Unit("cpu/convolutions", convolutions),

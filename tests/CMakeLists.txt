@@ -30,6 +30,10 @@ lathe_test_objects(lathe_test_bodies -O1 ${bodies} operators/transfer_test.cpp
 # Reading Catch2 and the library is half of what a body costs.
 set_target_properties(lathe_test_bodies PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
 
+# Most of an OpenCL test's time is PoCL's, which optimises, inlines and vectorises a program for a few hundred elements.
+# The network files run with all that.
+set(LATHE_QUICK_POCL "POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable -Dalways_inline=noinline" POCL_WORK_GROUP_METHOD=loops)
+
 # Defines lathe-test-cpu for Cpu, and so on. Its kernels come from the back end's library of instances; for a few
 # operators alone they are compiled here, so that the others need not even exist.
 function(lathe_add_suite backend library)
@@ -43,6 +47,8 @@ function(lathe_add_suite backend library)
     set(root instances)
     target_link_libraries(${target} PRIVATE lathe_${folder}_instances)
     set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -O0)
+  elseif(backend STREQUAL Cpu)
+    target_compile_options(${target} PRIVATE ${LATHE_CPU_FLAGS})
   endif()
 
   set(includes "#include \"backends/attach/transfer.hpp\"\n")
@@ -56,9 +62,7 @@ function(lathe_add_suite backend library)
 
   foreach(operator IN LISTS operators ITEMS transfer)
     add_test(NAME ${folder}.${operator} COMMAND ${target} "[${operator}]")
-    # PoCL's optimiser would take half of these tests' time. The network files run with it.
-    set_tests_properties(${folder}.${operator} PROPERTIES
-      LABELS ${folder} ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
+    set_tests_properties(${folder}.${operator} PROPERTIES LABELS ${folder} ENVIRONMENT "${LATHE_QUICK_POCL}")
   endforeach()
 endfunction()
 

@@ -119,6 +119,7 @@ class Matmul {
         if constexpr (Dot::depth == 4) {
           sum_patches<Dot, side>(p.left, p.rows, depth.size(), -right_encoder().zero, scratch[row_terms_]);
           p.row_terms = scratch[row_terms_];
+          arrange_for_squares<Dot, simd::Side::left>({scratch[left_], left_stride_}, p.words, p.rows);
         }
         multiply_pass(p, block + 1 == blocks_.parts() ? y.from(pass.begin, 0) : Strided<Element>{}, scratch);
       }
@@ -172,7 +173,7 @@ class Matmul {
     encode_columns(packed, upright(b, transposed, depth, columns, {scratch[turned_], columns.size()}), depth.size(),
                    columns.size());
     if constexpr (Dot::depth == 4) sum_columns(packed, depth, columns.size(), scratch[column_terms_]);
-    arrange_for_squares<Dot>(packed, ceil_div(depth.size(), Dot::depth), columns.size());
+    arrange_for_squares<Dot, simd::Side::right>(packed, ceil_div(depth.size(), Dot::depth), columns.size());
     return packed;
   }
 
