@@ -11,10 +11,11 @@ import chart
 import litert_peer
 import onnxruntime_peer
 import ratios
+import scaling
 from layers import BUILT_IN, read_layers
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
-PARTS = ("kernels", "litert-layers", "litert-network")
+PARTS = ("kernels", "litert-layers", "litert-network", "threads", "sizes")
 
 
 def compare_kernels(programs: Path, workloads: Path, passes: int, folder: Path) -> bool:
@@ -69,6 +70,10 @@ def main() -> int:
         litert_peer.compare_network(arguments.programs / "lathe-net", files[0], files[1], arguments.passes)
     elif "litert-network" in parts:
         print("no whole network is compared: give --network, or set LATHE_TEST_DATA", file=sys.stderr)
+    if "threads" in parts:
+        scaling.compare_threads(arguments.programs / "lathe-bench", arguments.workloads, arguments.passes)
+    if "sizes" in parts:
+        scaling.compare_sizes(arguments.programs / "lathe-bench", arguments.workloads, arguments.passes)
     return 0 if met else 1
 
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "lathe/cpu/convolution/depthwise_filter.hpp"
+#include "lathe/cpu/kernels/lookahead.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
 #include "lathe/simd/blocks.hpp"
 
@@ -118,6 +119,13 @@ class Depthwise3x3 {
     const bool ends_in_padding = window.h.cell(rows.end - 1, 2) >= window.h.input;
     const std::int64_t steps = rows.size() - (ends_in_padding ? 1 : 0);
 
+    // Each step asks for as much of the next band as it uses of this one. In a dense view that may be the next plane.
+    constexpr int output_bytes = width * sizeof(Element);
+    constexpr int input_lines = ceil_div(stride * stride * output_bytes, 64);
+    Lookahead inputs(plane.x.data, window.h.cell(rows.end, 2) * plane.x.stride,
+                     stride * stride * output_bytes / input_lines);
+    Lookahead outputs(plane.y.data, rows.end * plane.y.stride, output_bytes);
+
     Sums bias;
     simd::unroll<vectors>([&](int v) { bias[v] = Floats(plane.bias); });
     const auto add = [&](Sums sums, const Cells& cells, int ky) LATHE_INLINE_BODY {
@@ -156,6 +164,8 @@ class Depthwise3x3 {
       };
       if constexpr (stride == 1) take(next_row(), true, true);
       for (std::int64_t left = steps; left > 0; --left) {
+        simd::unroll<input_lines>([&](int /*line*/) { inputs.advance<1>(); });
+        outputs.advance<1>();
         if constexpr (stride == 2) take(next_row(), true, false);
         const Cells cells = next_row();
         write(add(waiting, cells, 2));

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "lathe/cpu/convolution/epilogue.hpp"
+#include "lathe/cpu/kernels/lookahead.hpp"
 #include "lathe/simd/dot.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -70,28 +71,14 @@ LATHE_KERNEL void arrange_for_squares([[maybe_unused]] Strided<typename Dot::Wor
 
 /// Packed weights are read in the order in which they lie, each piece by several rows of tiles. In a network they come
 /// from main memory, so the first row would wait for them and the others leave the memory idle. Instead each step of
-/// each tile asks for its share of the next piece. An address past the end does no harm.
-class Lookahead {
- public:
-  template <class Dot, class Out>
-  explicit Lookahead(const Product<Dot, Out>& p) {
-    // With many rows the wait is a small share of the time, and the extra instructions would cost more.
-    if (Dot::span > 1 || !p.right_is_cold || p.rows > 10 * Dot::rows) return;
-    address_ = reinterpret_cast<std::uintptr_t>(p.right.data) +
-               static_cast<std::uintptr_t>(4 * ceil_div(p.columns, panel_width<Dot>) * p.panel_stride);
-    step_ = static_cast<std::uintptr_t>(ceil_div(4 * panel_width<Dot>, ceil_div(p.rows, Dot::rows)));
-  }
-
-  bool wanted() const { return step_ > 0; }
-
-  LATHE_INLINE void advance() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address_), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-    address_ += step_;
-  }
-
- private:
-  std::uintptr_t address_ = 0, step_ = 0;
-};
+/// each tile asks for its share of the next piece.
+template <class Dot, class Out>
+Lookahead next_weights(const Product<Dot, Out>& p) {
+  // With many rows the wait is a small share of the time, and the extra instructions would cost more.
+  if (Dot::span > 1 || !p.right_is_cold || p.rows > 10 * Dot::rows) return {};
+  return {p.right.data, ceil_div(p.columns, panel_width<Dot>) * p.panel_stride,
+          ceil_div(4 * panel_width<Dot>, ceil_div(p.rows, Dot::rows))};
+}
 
 template <class Dot, simd::Side weights, int rows, int vectors>
 class GemmTile {
@@ -205,17 +192,24 @@ class GemmTile {
     each_square([](Sums& first, Sums& second, int /*r*/, int /*v*/) { Dot::trade_halves(first, second); });
   }
 
-  /// Calls `use(v, vector)` along one word of the right operand, and moves on to the next. Vectors come two at a time:
-  /// one paired load, into the last two registers.
-  template <class Use>
-  LATHE_INLINE static void for_each_right(Strided<const Word>& right, const Use& use) {
-    constexpr int pair = std::min(vectors, 2);
-    simd::unroll<vectors / pair>([&](int i) {
-      simd::Array<Words, pair> b;
-      simd::unroll<pair>([&](int v) { b[v] = simd::load<Word>(right.data + (i * pair + v) * lanes); });
-      simd::unroll<pair>([&](int v) { use(i * pair + v, b[v]); });
+  /// Calls `use(word, v, vector)` along four words of the right operand, and moves past them. Two registers are left
+  /// for the vectors: `early` loads each one step ahead, so that an in-order core does not wait; else they load as
+  /// pairs.
+  template <bool early, class Use>
+  LATHE_INLINE static void for_four_words(Strided<const Word>& right, const Use& use) {
+    constexpr int batch = early ? 1 : std::min(vectors, 2);
+    simd::Array<Words, 2> b;
+    const auto load = [&](int step) LATHE_INLINE_BODY {
+      b[step % 2] = simd::load<Word>(right.data + step % vectors * lanes);
+      if (step % vectors == vectors - 1) right.data = simd::pinned(right[1]);
+    };
+    if constexpr (early) load(0);
+    simd::unroll<4 * vectors>([&](auto step) {
+      constexpr int now = decltype(step)::value;
+      constexpr int next = early ? now + 1 : now;
+      if constexpr (next < 4 * vectors && next % batch == 0) simd::unroll<batch>([&](int i) { load(next + i); });
+      use(simd::Constant<now / vectors>{}, now % vectors, b[now % 2]);
     });
-    right.data = simd::pinned(right[1]);
   }
 
   LATHE_INLINE void accumulate(Strided<const Word> left, Strided<const Word> right, std::int64_t words,
@@ -223,14 +217,13 @@ class GemmTile {
     const Word* const end = left.data + words;
     if constexpr (Dot::squares) {
       accumulate_squares(left, right, square_words(words));
-    } else if constexpr (Dot::span > 1) {
-      for (; end - left.data >= Dot::span; left.data += Dot::span) {
+    } else if constexpr (Dot::span == 4) {
+      for (; end - left.data >= 4; left.data += 4) {
         simd::Array<Words, rows> a;
         simd::unroll<rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
-        simd::unroll<Dot::span>([&](auto word) {
-          for_each_right(right, [&](int v, Words b) {
-            simd::unroll<rows>([&](int r) { multiply_add<decltype(word)::value>(r, v, a[r], b); });
-          });
+        // `smlal` is slow enough to hide a load, and takes its lanes from only half of the registers.
+        for_four_words<Dot::depth != 2>(right, [&](auto word, int v, Words b) {
+          simd::unroll<rows>([&](int r) { multiply_add<decltype(word)::value>(r, v, a[r], b); });
         });
       }
     }
@@ -246,7 +239,7 @@ class GemmTile {
     };
     if constexpr (looks_ahead) {
       if (ahead.wanted()) {
-        for (; left.data != end; ahead.advance()) one_word();
+        for (; left.data != end; ahead.advance<2>()) one_word();
       }
     }
     while (left.data != end) one_word();
@@ -258,12 +251,10 @@ class GemmTile {
       simd::Array<Words, even_rows> a;
       simd::unroll<even_rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
       // Steps 0 and 1 have the first two words, for the first and the last two columns of each vector.
-      simd::unroll<4>([&](int step) {
-        for_each_right(right, [&](int v, Words b) {
-          simd::unroll<even_rows / 2>([&](int pair) {
-            Sums& sums = sums_[(2 * pair + step % 2) * vectors + v];
-            sums = Dot::multiply_add_square(sums, a[2 * pair + step / 2], b);
-          });
+      for_four_words<false>(right, [&](int step, int v, Words b) {
+        simd::unroll<even_rows / 2>([&](int pair) {
+          Sums& sums = sums_[(2 * pair + step % 2) * vectors + v];
+          sums = Dot::multiply_add_square(sums, a[2 * pair + step / 2], b);
         });
       });
     }
@@ -298,8 +289,8 @@ void multiply_rows(const Product<Dot, Out>& p, std::int64_t row, Lookahead& ahea
 
 template <simd::Side weights, class Dot, class Out>
 void multiply(const Product<Dot, Out>& p) {
+  Lookahead ahead = next_weights(p);
   // A tile of one or two rows waits on its own results, so 8 rows go as 4 + 4, and 7 as 4 + 3.
-  Lookahead ahead(p);
   std::int64_t row = 0;
   const auto left = [&] { return p.rows - row; };
   for (; left() >= Dot::rows + 3 || left() == Dot::rows; row += Dot::rows)
