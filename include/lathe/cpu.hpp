@@ -1,8 +1,10 @@
 // The Cpu back end with all its operators.
 #pragma once
 
+#include "lathe/cpu/activate.hpp"
 #include "lathe/cpu/arg_reduce.hpp"
 #include "lathe/cpu/backend.hpp"
+#include "lathe/cpu/batch_norm.hpp"
 #include "lathe/cpu/channel_shuffle.hpp"
 #include "lathe/cpu/concatenate.hpp"
 #include "lathe/cpu/conv2d.hpp"
@@ -12,8 +14,11 @@
 #include "lathe/cpu/elementwise.hpp"
 #include "lathe/cpu/fill_border.hpp"
 #include "lathe/cpu/fully_connected.hpp"
+#include "lathe/cpu/group_norm.hpp"
 #include "lathe/cpu/im2col.hpp"
 #include "lathe/cpu/instance_norm.hpp"
+#include "lathe/cpu/l2_norm.hpp"
+#include "lathe/cpu/layer_norm.hpp"
 #include "lathe/cpu/matmul.hpp"
 #include "lathe/cpu/pad.hpp"
 #include "lathe/cpu/pool2d.hpp"

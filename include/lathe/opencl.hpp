@@ -1,8 +1,10 @@
 // Every operator on `OpenCL`. Link `lathe::opencl`. Each operator also has a header of its own in opencl/.
 #pragma once
 
+#include "lathe/opencl/activate.hpp"
 #include "lathe/opencl/arg_reduce.hpp"
 #include "lathe/opencl/backend.hpp"
+#include "lathe/opencl/batch_norm.hpp"
 #include "lathe/opencl/channel_shuffle.hpp"
 #include "lathe/opencl/concatenate.hpp"
 #include "lathe/opencl/conv2d.hpp"
@@ -12,8 +14,11 @@
 #include "lathe/opencl/elementwise.hpp"
 #include "lathe/opencl/fill_border.hpp"
 #include "lathe/opencl/fully_connected.hpp"
+#include "lathe/opencl/group_norm.hpp"
 #include "lathe/opencl/im2col.hpp"
 #include "lathe/opencl/instance_norm.hpp"
+#include "lathe/opencl/l2_norm.hpp"
+#include "lathe/opencl/layer_norm.hpp"
 #include "lathe/opencl/matmul.hpp"
 #include "lathe/opencl/pad.hpp"
 #include "lathe/opencl/pool2d.hpp"

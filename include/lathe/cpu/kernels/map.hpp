@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <numeric>
 
 #include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
@@ -79,10 +80,12 @@ void map_elements(const Launch& launch, Nest<inputs + 1> nest, const std::array<
   const Loop<inputs + 1> outer = nest.pop();
 
   const std::int64_t most_rows = gathers_rows(outer, inner) ? capacity / inner.size : 1;
-  const std::int64_t longest = std::ranges::min(inner.strides) == 1 ? inner.size : capacity;
-  // Enough rows make whole vectors at any length.
-  const Partition rows = Partition::at_most(outer.size, most_rows, most_rows >= 64 ? 32 : 1);
-  const Partition columns = split_axis(launch, nest.count() * rows.parts(), inner.size, longest, 128);
+  // A row that repeats one element is staged once for all its parts, so short ones save most of that.
+  const std::int64_t longest = std::ranges::min(inner.strides) == 1 || most_rows > 1 ? inner.size : capacity / 4;
+  const std::int64_t rows_for_whole_vectors = 32 / std::gcd(inner.size, 32);
+  const Partition rows =
+      Partition::at_most(outer.size, most_rows, rows_for_whole_vectors <= most_rows ? rows_for_whole_vectors : 1);
+  const Partition columns = split_axis(launch, nest.count() * rows.parts(), inner.size, round_up(longest, 128), 128);
 
   run_ranges(launch, nest.count() * rows.parts() * columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
     std::array<StagedInput<simd::Bits<In>>, inputs> staged;

@@ -33,9 +33,25 @@ struct Moments {
     squares += other.squares + gap * gap * (share * static_cast<double>(count));
   }
 
-  static Moments about(float origin, double deviations, double squared_deviations, std::int64_t count) {
-    const double shift = deviations * (1 / static_cast<double>(count));
-    return {static_cast<double>(origin) + shift, std::max(squared_deviations - deviations * shift, 0.0)};
+  /// Of several sets together, which have `count` values each.
+  static Moments pooled(const Moments* sets, std::int64_t number, std::int64_t count) {
+    double gaps = 0;
+    double squared_gaps = 0;
+    double within = 0;
+    for (std::int64_t i = 0; i < number; ++i) {
+      const double gap = sets[i].mean - sets[0].mean;
+      gaps += gap;
+      squared_gaps += gap * gap;
+      within += sets[i].squares;
+    }
+    const Moments means = about(sets[0].mean, gaps, squared_gaps, 1 / static_cast<double>(number));
+    return {means.mean, within + means.squares * static_cast<double>(count)};
+  }
+
+  /// `share` is one over the number of values.
+  static Moments about(double origin, double deviations, double squared_deviations, double share) {
+    const double shift = deviations * share;
+    return {origin + shift, std::max(squared_deviations - deviations * shift, 0.0)};
   }
 };
 
@@ -47,8 +63,14 @@ struct LineSums {
   Buffer<float, most_lines + simd::lanes<float>> origins{}, sums{}, squares{};
   std::int64_t count = 0;
 
-  Moments moments(int line) const {
-    return Moments::about(origins[line], static_cast<double>(sums[line]), static_cast<double>(squares[line]), count);
+  /// Merges them into the moments of `before` earlier values a line.
+  void merge_into(Moments* moments, std::int64_t lines, std::int64_t before) const {
+    const double share = 1 / static_cast<double>(count);
+    for (int i = 0; i < lines; ++i) {
+      const Moments added = Moments::about(static_cast<double>(origins[i]), static_cast<double>(sums[i]),
+                                           static_cast<double>(squares[i]), share);
+      moments[i].merge(before, added, count);
+    }
   }
 
   /// The way back, as averages. Each of `groups` has `terms` values, and serves `group` neighbouring lines.
@@ -58,18 +80,26 @@ struct LineSums {
     for (int line = 0; line < lines; ++groups) {
       const auto origin = static_cast<float>(groups->mean);
       const double rest = groups->mean - static_cast<double>(origin);
+      const auto square = static_cast<float>(groups->squares * share + rest * rest);
       for (const std::int64_t end = std::min(line + group, lines); line < end; ++line) {
         origins[line] = origin;
         sums[line] = static_cast<float>(rest);
-        squares[line] = static_cast<float>(groups->squares * share + rest * rest);
+        squares[line] = square;
       }
     }
   }
 };
 
 struct Deviations {
-  simd::Floats sum = simd::Floats(0);
-  simd::Floats squares = simd::Floats(0);
+  simd::Floats sum, squares;
+
+  /// Not by member initialisers: gcc would run those as a loop over the array, and then keep it in memory.
+  template <int count>
+  LATHE_INLINE static simd::Array<Deviations, count> zeros() {
+    simd::Array<Deviations, count> all;
+    simd::unroll<count>([&](int i) { all[i] = {simd::Floats(0), simd::Floats(0)}; });
+    return all;
+  }
 
   LATHE_INLINE void add(simd::Floats deviation) {
     sum += deviation;
@@ -96,12 +126,14 @@ LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
   constexpr int lanes = simd::lanes<float>;
   const auto about = [x](float value, std::int64_t count) {
     const simd::Floats origin(value);
-    Deviations total;
+    Deviations total = Deviations::zeros<1>()[0];
     std::int64_t i = 0;
-    while (i + 4 * lanes <= count) {
-      simd::Array<Deviations, 4> v;
-      for (const std::int64_t last = std::min(i + 60 * lanes, count - 4 * lanes); i <= last; i += 4 * lanes) {
-        simd::unroll<4>([&](int k) { v[k].add(simd::load<float>(x + i + k * lanes) - origin); });
+    while (i + 8 * lanes <= count) {
+      auto v = Deviations::zeros<4>();
+      const Element* from = x + i;
+      i += std::min<std::int64_t>((count - i) / (8 * lanes), 8) * 8 * lanes;
+      for (; from != x + i; from = simd::pinned(from + 8 * lanes)) {
+        simd::unroll<8>([&](int k) { v[k % 4].add(simd::load<float>(from + k * lanes) - origin); });
       }
       v[0].add(v[1]);
       v[2].add(v[3]);
@@ -117,7 +149,8 @@ LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
   const auto first = static_cast<float>(x[0]);
   const float origin = first + add_up(about(first, sample).sum) * (1 / static_cast<float>(sample));
   const Deviations all = about(origin, length);
-  return Moments::about(origin, static_cast<double>(add_up(all.sum)), static_cast<double>(add_up(all.squares)), length);
+  return Moments::about(static_cast<double>(origin), static_cast<double>(add_up(all.sum)),
+                        static_cast<double>(add_up(all.squares)), 1 / static_cast<double>(length));
 }
 
 /// The longest row of `sum_short_rows`: 32 terms a lane.
@@ -153,7 +186,7 @@ LATHE_KERNEL void sum_short_rows(LineSums& result, Strided<const Element> x, std
     simd::store(origins, simd::fma(add_up(sums), Floats(1 / static_cast<float>(sample)), simd::load<float>(origins)));
 
     for (int first = 0; first < lanes; first += 4) {
-      simd::Array<Deviations, 4> v;
+      auto v = Deviations::zeros<4>();
       simd::Array<const Element*, 4> from;
       simd::Array<Floats, 4> origin;
       simd::unroll<4>([&](int i) {
@@ -232,7 +265,7 @@ class ColumnSummer {
       const std::int64_t bottom = std::min(top + 16, rows);
       const auto down = [&]<int vectors>(simd::Constant<vectors>, std::int64_t column, const auto& deviations) {
         simd::Array<simd::Floats, vectors> origins;
-        simd::Array<Deviations, vectors> v;
+        auto v = Deviations::zeros<vectors>();
         simd::unroll<vectors>(
             [&](int i) { origins[i] = simd::load<float>(result_->origins.data() + column + i * lanes); });
         for (std::int64_t row = top; row < bottom; ++row) {

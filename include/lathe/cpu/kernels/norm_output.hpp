@@ -30,12 +30,12 @@ struct Factors {
   }
 };
 
-/// (x - mean) * scale + shift, on stored values. The mean is taken off first: folded into the shift, it would cancel
-/// after the product's rounding.
+/// (x - mean) * scale + shift, on stored values.
 struct Affine {
   simd::Floats mean, scale, shift;
 
   LATHE_INLINE simd::Floats operator()(simd::Floats x) const { return simd::fma(x - mean, scale, shift); }
+  LATHE_INLINE simd::Floats folded(simd::Floats x) const { return simd::fma(x, scale, shift); }
 };
 
 /// An `Affine` for each line.
@@ -65,7 +65,9 @@ class AffineTable {
       }
       const Floats scale = finite(simd::divide(factors.load(factors.gamma, i), simd::sqrt(square)));
       store(i, {mean, scale, finite(factors.load(factors.beta, i) - rest * scale)});
+      simd::store(&variance_[i], variance);
     }
+    folded_ = false;
   }
 
   /// From given statistics. The means lie as the factors do.
@@ -73,7 +75,29 @@ class AffineTable {
     for (int i = 0; i < lines; i += simd::lanes<float>) {
       store(i, {factors.load(means, i) + zero, factors.load(factors.gamma, i), factors.load(factors.beta, i)});
     }
+    folded_ = false;
   }
+
+  /// Takes the means into the shifts, which saves a subtraction, unless that would cancel digits that count in some
+  /// line. For floats the terms must be within 16 deviations of the output, so a constant line still gives beta.
+  LATHE_KERNEL void fold(std::int64_t lines, bool quantized) {
+    using simd::Floats;
+    for (int i = 0; i < lines; i += simd::lanes<float>) {
+      const Affine a = from(i);
+      const Floats size = xsimd::abs(a.mean * a.scale) + xsimd::abs(a.shift);
+      const Floats limit = quantized ? Floats(0x1p28F) : simd::load<float>(&variance_[i]) * a.scale * a.scale * 256.0F;
+      const auto overhangs = simd::iota<float>() >= Floats(static_cast<float>(lines - i));
+      if (!xsimd::all((size * size < limit) | overhangs)) return;
+    }
+    for (int i = 0; i < lines; i += simd::lanes<float>) {
+      const Affine a = from(i);
+      store(i, {Floats(0), a.scale, simd::fma(-a.mean, a.scale, a.shift)});
+    }
+    folded_ = true;
+  }
+
+  /// Whether every mean is 0.
+  bool folded() const { return folded_; }
 
   /// For rows of several pixels. `times` is a power of two.
   void repeat(std::int64_t lines, std::int64_t times) {
@@ -104,6 +128,8 @@ class AffineTable {
   }
 
   Column mean_{}, scale_{}, shift_{};
+  Column variance_{};  // Given statistics leave it at 0.
+  bool folded_ = false;
 };
 
 /// Rows of an input and its output.
@@ -119,22 +145,27 @@ template <class Element>
 struct NormWriter {
   Activation activation;
   Bounds<float> bounds;  ///< For 8-bit types, in steps from the zero point.
-  bool clamps;
+  bool clamps;           ///< Whether the bounds may make a difference.
   std::int32_t zero_point;
 
   /// Each row is a line, with one gamma and beta for all.
   void planes(const NormRows<Element>& block, const AffineTable& table, const Factors& factors) const {
-    write<true>(block, [&table, gamma = *factors.gamma, beta = *factors.beta](std::int64_t row) {
+    if (table.folded()) {
+      return write_plain(block, [&table](std::int64_t row) {
+        return [affine = table.of(row)](std::int64_t /*i*/, simd::Floats x) { return affine.folded(x); };
+      });
+    }
+    write(block, [&table, gamma = *factors.gamma, beta = *factors.beta](std::int64_t row) {
       const Affine a = table.of(row);
-      return [folded = Affine{a.mean, a.scale * gamma, a.shift * gamma + beta}](std::int64_t /*i*/, simd::Floats x) {
-        return folded(x);
+      return [affine = Affine{a.mean, a.scale * gamma, a.shift * gamma + beta}](std::int64_t /*i*/, simd::Floats x) {
+        return affine(x);
       };
     });
   }
 
   /// Each row is a line, along which gamma and beta run.
   void weighted_planes(const NormRows<Element>& block, const AffineTable& table, const Factors& factors) const {
-    write<false>(block, [&table, factors](std::int64_t row) {
+    write(block, [&table, factors](std::int64_t row) {
       return [factors, affine = table.of(row)](std::int64_t i, simd::Floats x) {
         return simd::fma(affine(x), simd::load<float>(factors.gamma + i), simd::load<float>(factors.beta + i));
       };
@@ -143,14 +174,19 @@ struct NormWriter {
 
   /// Each column is a line.
   void pixels(const NormRows<Element>& block, const AffineTable& table) const {
-    write<true>(block, [&table](std::int64_t /*row*/) {
+    if (table.folded()) {
+      return write_plain(block, [&table](std::int64_t /*row*/) {
+        return [&table](std::int64_t i, simd::Floats x) { return table.from(i).folded(x); };
+      });
+    }
+    write(block, [&table](std::int64_t /*row*/) {
       return [&table](std::int64_t i, simd::Floats x) { return table.from(i)(x); };
     });
   }
 
   /// Each column is a line, and each row has a gamma and a beta.
   void weighted_pixels(const NormRows<Element>& block, const AffineTable& table, const Factors& factors) const {
-    write<false>(block, [&table, factors](std::int64_t row) {
+    write(block, [&table, factors](std::int64_t row) {
       return [&table, gamma = simd::Floats(factors.gamma[row * factors.step]),
               beta = simd::Floats(factors.beta[row * factors.step])](std::int64_t i, simd::Floats x) {
         return simd::fma(table.from(i)(x), gamma, beta);
@@ -159,38 +195,55 @@ struct NormWriter {
   }
 
  private:
-  /// `map_of(row)(i, x)` is the result for the elements from i on. Where it is `light`, a clamp would show in the time,
-  /// and there is a loop without one.
-  template <bool light, class MapOf>
+  LATHE_INLINE static auto rounded(simd::Floats v) {
+    if constexpr (simd::Byte<Element>) {
+      return simd::round_to_int(v);
+    } else {
+      return v;
+    }
+  }
+
+  /// `map_of(row)(i, x)` is the result for the elements from i on, before the activation.
+  template <class MapOf>
   LATHE_KERNEL void write(const NormRows<Element> block, const MapOf map_of) const {
-    const auto result_of = [&](std::int64_t row) LATHE_INLINE_BODY {
-      return [map = map_of(row), x = block.x[row]](std::int64_t i, auto lanes)
-                 LATHE_INLINE_BODY { return map(i, simd::load<float>(x + i, lanes)); };
-    };
-    if constexpr (!simd::Byte<Element>) {
-      if (!activation.is_clamp()) {
-        for (std::int64_t row = 0; row < block.rows; ++row) write_activated(block.y[row], block.width, result_of(row));
-        return;
+    const simd::Floats lower(bounds.lower);
+    const simd::Floats upper(bounds.upper);
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      const auto result = [map = map_of(row), x = block.x[row]](std::int64_t i, auto lanes)
+                              LATHE_INLINE_BODY { return map(i, simd::load<float>(x + i, lanes)); };
+      if constexpr (!simd::Byte<Element>) {
+        if (!activation.is_clamp()) {
+          write_activated(block.y[row], block.width, result);
+          continue;
+        }
       }
+      const auto clamped = [&](std::int64_t i, auto lanes)
+                               LATHE_INLINE_BODY { return rounded(simd::clamp(result(i, lanes), lower, upper)); };
+      write_row(block.y[row], block.width, clamped, zero_point);
     }
-    const auto write_all = [&, offset = zero_point](const auto& limit) LATHE_INLINE_BODY {
-      for (std::int64_t row = 0; row < block.rows; ++row) {
-        const auto finished = [&, result = result_of(row)](std::int64_t i, auto lanes) LATHE_INLINE_BODY {
-          if constexpr (simd::Byte<Element>) {
-            return simd::round_to_int(limit(result(i, lanes)));
-          } else {
-            return limit(result(i, lanes));
-          }
-        };
-        write_row(block.y[row], block.width, finished, offset);
+  }
+
+  /// Without an activation. So little is left to do for a vector that the loop's own instructions count.
+  template <class MapOf>
+  LATHE_KERNEL void write_plain(const NormRows<Element> block, const MapOf map_of) const {
+    constexpr int step = 4 * simd::lanes<float>;
+    const std::int32_t offset = zero_point;
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      const auto map = map_of(row);
+      const auto part = [&](Element* y, const Element* x, std::int64_t first, std::int64_t count) LATHE_INLINE_BODY {
+        const auto result = [&](std::int64_t i, auto lanes)
+                                LATHE_INLINE_BODY { return rounded(map(first + i, simd::load<float>(x + i, lanes))); };
+        write_row(y, count, result, offset);
+      };
+      const Element* x = block.x[row];
+      Element* y = block.y[row];
+      std::int64_t i = 0;
+      for (; i + 2 * step <= block.width;
+           i += 2 * step, x = simd::pinned(x + 2 * step), y = simd::pinned(y + 2 * step)) {
+        simd::unroll<2>([&](int k) { part(y + k * step, x + k * step, i + k * step, step); });
       }
-    };
-    if constexpr (light) {
-      if (!clamps) return write_all([](simd::Floats v) { return v; });
+      if (i < block.width) part(y, x, i, block.width - i);
     }
-    write_all([lower = simd::Floats(bounds.lower), upper = simd::Floats(bounds.upper)](simd::Floats v) {
-      return simd::clamp(v, lower, upper);
-    });
   }
 
   LATHE_INLINE void write_activated(Element* y, std::int64_t count, const auto& result) const {

@@ -73,9 +73,10 @@ struct NormPlan {
 
   void choose_slab(bool across_planes) {
     if (planar) {
-      // Short lines go together, while they stay in the first cache.
+      // Lines go together, so that their roots and divisions share vectors, while they stay in a near cache.
       transposed = count == pixels.size && count < simd::lanes<float> && lines.size >= 4 && group == 1;
-      slab = transposed ? most_transposed : std::clamp<std::int64_t>(4096 / count, 1, LineSums::most_lines);
+      const std::int64_t elements = count > short_row ? 16384 : 4096;
+      slab = transposed ? most_transposed : std::clamp<std::int64_t>(elements / count, 1, LineSums::most_lines);
       if (slab > simd::lanes<float>) slab -= slab % simd::lanes<float>;
     } else if (steps_by(lines, 1)) {
       slab = across_planes ? LineSums::most_lines / 2 : LineSums::most_lines;

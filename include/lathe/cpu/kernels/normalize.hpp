@@ -177,29 +177,32 @@ class NormCall {
     ColumnSummer<Element>(work.sums, block.lines, plan_.joined).run(block.x, block.pixels);
   }
 
+  void measure_lines(Workspace& work, const Lines& lines, Range blocks, Moments* moments) const {
+    std::int64_t count = 0;
+    for (std::int64_t index = blocks.begin; index < blocks.end; ++index) {
+      const Block some = block(lines, index);
+      if (sums_at_once(some)) {
+        sum(work, some);
+        work.sums.merge_into(moments, lines.count, count);
+      } else {
+        for (int i = 0; i < lines.count; ++i) moments[i].merge(count, row_moments(some.x[i], some.pixels), some.pixels);
+      }
+      count += some.pixels;
+    }
+  }
+
   /// Leaves the moments of each group of a band.
   void measure(Workspace& work, const Lines& all, Range blocks, Moments* groups) const {
+    if (plan_.group == 1) return measure_lines(work, all, blocks, groups);
+    const std::int64_t count = plan_.pixels_in(blocks);
     for (std::int64_t first = 0; first < all.count; first += plan_.slab) {
       const Lines lines = slab(all, first);
       Buffer<Moments, LineSums::most_lines> moments;
-      std::int64_t count = 0;
-      for (std::int64_t index = blocks.begin; index < blocks.end; ++index) {
-        const Block some = block(lines, index);
-        const bool at_once = sums_at_once(some);
-        if (at_once) sum(work, some);
-        for (int i = 0; i < lines.count; ++i) {
-          moments[i].merge(count, at_once ? work.sums.moments(i) : row_moments(some.x[i], some.pixels), some.pixels);
-        }
-        count += some.pixels;
-      }
+      measure_lines(work, lines, blocks, moments.data());
       // A band of several slabs is one group.
-      std::int64_t member = first;
-      Moments* group = groups;
-      for (int i = 0; i < lines.count; ++i) {
-        group->merge(member * count, moments[i], count);
-        if (++member < plan_.group) continue;
-        member = 0;
-        ++group;
+      const std::int64_t members = std::min(plan_.group, lines.count);
+      for (std::int64_t i = 0; i * members < lines.count; ++i) {
+        groups[i].merge(first * count, Moments::pooled(moments.data() + i * members, members, count), members * count);
       }
     }
   }
@@ -222,6 +225,9 @@ class NormCall {
                       across);
     } else {
       work.table.fill(lines.count, weights_.mean + lines.first[factor], zero_, across);
+    }
+    if (!writer_.clamps && writer_.activation.is_clamp() && !plan_.per_pixel) {
+      work.table.fold(lines.count, QuantizedType<T>);
     }
     work.table.repeat(lines.count, plan_.joined);
   }
