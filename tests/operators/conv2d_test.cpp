@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/activations.hpp"
 #include "harness/layer_case.hpp"
 
 namespace lathe::test {
@@ -65,8 +66,9 @@ TEST_CASE("Conv2d matches its definition", "[conv2d]") {
     const Layer layer = draw_layer(t, filter, data);
     const Sizes input = draw_input(t, window, filter, params.groups);
     const bool nonfinite = t.chance(0.12);
-    params.activation = t.activation(t.format.type, layer.quantization.output);
-    if (nonfinite || t.chance(0.3)) params.algorithm = Algorithm::direct;
+    params.activation = draw_fused(t, layer.quantization.output);
+    // Winograd's bound is on the sum, and a function may be steep.
+    if (nonfinite || !params.activation.is_clamp() || t.chance(0.3)) params.algorithm = Algorithm::direct;
     if (t.chance(0.4)) params.expected_size = t.chance(0.6) ? Size2d{input.h, input.w} : t.size(120);
 
     const LayerCase op = conv(t, params, layer);
@@ -98,6 +100,23 @@ TEST_CASE("Conv2d by Winograd's algorithm is close to its definition", "[conv2d]
       }
     }
     conv(t, params, layer).run_random(input, data, true, false);
+  });
+}
+
+TEST_CASE("Conv2d fuses any activation in floats, and a clamp alone in 8 bits", "[conv2d]") {
+  random_cases(10, float_types(), [](Case& t) {
+    const Layer layer = draw_layer(t, {20, 3, 3, 16}, Data::spread);
+    const Sizes input{1, t.between(3, 9), t.between(5, 20), 16};
+    const auto check = [&](const Activation& activation, Algorithm algorithm) {
+      conv(t, {.activation = activation, .algorithm = algorithm}, layer).run_random(input, Data::spread, true, false);
+    };
+    t.placement = suite().on_host ? Placement::any : Placement::dense;
+    check(draw_function(t), Algorithm::direct);
+    check(t.pick({Activation::hard_swish(), Activation::tanh(), Activation::abs()}), Algorithm::winograd);
+  });
+  fixed_cases(quantized_types(), [](Case& t) {
+    expect_error("Conv2d: in " + std::string(info(t.format.type).name) + " the activation must be a clamp, got elu",
+                 [&] { conv(t, {.activation = Activation::elu()}, diagonal(t.format, {1})); });
   });
 }
 

@@ -1,5 +1,6 @@
 #include "lathe/reference/depthwise_conv2d.hpp"
 
+#include "harness/activations.hpp"
 #include "harness/layer_case.hpp"
 
 namespace lathe::test {
@@ -20,7 +21,7 @@ TEST_CASE("DepthwiseConv2d matches its definition", "[depthwise_conv2d]") {
     Sizes output = t.draw_shape(200'000 / cost, 2'500'000 / cost);
     const Data data = draw_layer_data(t);
     const Layer layer = draw_layer(t, {output.c * multiplier, window.size.h, window.size.w, 1}, data);
-    const Activation activation = t.activation(t.format.type, layer.quantization.output);
+    const Activation activation = draw_fused(t, layer.quantization.output);
 
     const LayerCase op = depthwise(t, {window.stride, window.padding, window.dilation, multiplier, activation}, layer);
     const Sizes input = t.input_for(window, output);
@@ -28,6 +29,15 @@ TEST_CASE("DepthwiseConv2d matches its definition", "[depthwise_conv2d]") {
     if (t.chance(0.75)) return;
     output = {t.between(1, 2), t.between(1, 3), t.between(1, 3), output.c};
     op.run_random(t.input_for(window, output), data, true, false);
+  });
+}
+
+TEST_CASE("DepthwiseConv2d applies a function after the bias and the residual", "[depthwise_conv2d]") {
+  fixed_cases({Type::f16}, [](Case& t) {
+    const Layer layer = fixed_layer(t.format, {repeats, 1, 2, 1}, {1, -2}, Values(repeats, 0.5));
+    const Array residual = image(t.format, 1, {-1, 3});
+    const LayerCase op = depthwise(t, {.activation = Activation::leaky_relu(0.25F)}, layer);
+    expect_pixels(op.run(image(t.format, 1, {1, 2, -1}), &residual), {-0.875, 7.5});
   });
 }
 

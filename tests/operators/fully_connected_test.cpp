@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/activations.hpp"
 #include "harness/layer_case.hpp"
 
 namespace lathe::test {
@@ -33,8 +34,15 @@ TEST_CASE("FullyConnected matches its definition", "[fully_connected]") {
     const bool shaped = flattens && t.chance(0.5);
     const Layer layer =
         draw_layer(t, shaped ? Ohwi{outputs, input.h, input.w, input.c} : Ohwi{outputs, 1, 1, depth}, data);
-    const LayerCase op = fully_connected(t, {t.activation(t.format.type, layer.quantization.output)}, layer);
+    const LayerCase op = fully_connected(t, {draw_fused(t, layer.quantization.output)}, layer);
     op.run_random(input, data, false, t.chance(0.1));
+  });
+}
+
+TEST_CASE("FullyConnected applies a function after the bias", "[fully_connected]") {
+  fixed_cases({Type::f32}, [](Case& t) {
+    const Layer layer = fixed_layer(t.format, {2, 1, 1, 2}, {1, 2, -3, 1}, {1, -2});
+    expect_values(fully_connected(t, {Activation::square()}, layer).run(filled(t.format, {.c = 2}, {2, 3})), {81, 25});
   });
 }
 

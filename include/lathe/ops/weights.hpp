@@ -83,7 +83,6 @@ Weights<T> read_weights(Check& check, const Filter<W>& filter, std::span<const B
              bias.size());
   check.quantization("input", TypeInfo::of<T>(), quantization.input);
   check.quantization("output", TypeInfo::of<T>(), quantization.output);
-  check.that(QuantizedType<T> || activation.is_clamp(), "the activation must be a clamp, got ", activation.name());
   if (!check_fused_activation(check, activation, TypeInfo::of<T>())) return {};
 
   Weights<T> weights;
