@@ -28,7 +28,10 @@ typedef struct {
 #define DIVIDEND_LIMIT (1 << 21)
 
 static inline void scale(int* values, int shift, Rescaler rescaler) {
-  FOR(i, RUN) values[i] *= 1 << shift;
+  // The coarser input of a sum has the factor 1/2.
+  const bool halves = shift > 0 && rescaler.mantissa == 1 << 30 && rescaler.left == 1;
+  FOR(i, RUN) values[i] *= 1 << (shift - halves);
+  if (halves) return;
   if (rescaler.left != 0)
     FOR(i, RUN) values[i] = shift_left(values[i], rescaler);
   FOR(i, RUN) values[i] = rescale(values[i], rescaler);

@@ -1,7 +1,7 @@
 // The normalisations, in the units of `in_kernel_units` in ops/normalization.hpp. A line is an output of team.h: the
 // terms that have one mean.
 //
-//   PER_TERM   Whether gamma and beta vary along a line, and not from one to the next.
+//   PER_TERM   Whether gamma and beta vary along a line. An item's lines then share them.
 //   FUNCTIONS  Whether the activation may be more than a clamp.
 
 #include "common.h"
@@ -139,7 +139,8 @@ KERNEL normalize_terms(Plan plan, Task task, Divisor channels, global const Stat
         results[lane] = centred * scale[lane % OUTPUTS] + shift[lane % OUTPUTS];
       }
 #if PER_TERM
-      weigh(results, gamma, beta, term_offset(plan, factors_terms, term), factors_terms.stride[0]);
+      weigh(results, gamma, beta, walk_to(factors_walk, seat.point) + term_offset(plan, factors_terms, term),
+            factors_terms.stride[0]);
 #endif
 #if FUNCTIONS
       apply_function(results, VECTOR, task.function);

@@ -36,6 +36,19 @@ class Normalizer {
 
   void run(Runtime& runtime, const Array& x, const Array& y) const {
     if (gamma_.allocation().buffer != nullptr) runtime.require_own(spec_.name, "the operator", gamma_.allocation());
+    const Position factors = spec_.factor_strides(x.order);
+    const std::int64_t group_size = spec_.group_size(x.shape.c);
+    if (group_size > 1 && has_whole_planes(x) && has_whole_planes(y)) {
+      // Each group is one line, so one kernel may do.
+      return run(runtime, by_groups(x), by_groups(y), {.h = factors.c, .c = group_size * factors.c}, factors.c != 0, 1);
+    }
+    run(runtime, x, y, factors, spec_.factors_per_term(), group_size);
+  }
+
+ private:
+  /// `factors` are the strides of gamma and beta.
+  void run(Runtime& runtime, const Array& x, const Array& y, const Position& factors, bool per_term,
+           std::int64_t group_size) const {
     const Task task{0,
                     x.coding(),
                     y.coding(),
@@ -44,9 +57,6 @@ class Normalizer {
                     gain_,
                     bounds_,
                     Function::of(spec_.activation)};
-    const Position factors = spec_.factor_strides(x.order);
-    const bool per_term = spec_.factors_per_term();
-    const std::int64_t group_size = spec_.group_size(x.shape.c);
     const std::int64_t fold = spec_.axes == (Axis::h | Axis::w) && !per_term && folds(x) && folds(y) ? 4 : 1;
     const Reduction lines(x, spec_.axes, y, true, factors);
     const Reduction work = fold == 1 ? lines : Reduction(folded(x), spec_.axes, folded(y), true, factors);
@@ -87,7 +97,18 @@ class Normalizer {
     runtime.dispatch(work.problem("normalization"), team_variants, work.rule(runtime.traits()), attempt);
   }
 
- private:
+  static bool has_whole_planes(const Array& image) {
+    return !image.channels_last() && image.runs_as_one({Axis::h, Axis::w}) && image.run_stride({Axis::h, Axis::w}) == 1;
+  }
+
+  /// With a group for each channel, and each of its planes as a row.
+  Array by_groups(Array image) const {
+    const auto [n, h, w, c] = image.shape;
+    image.shape = {n, c / spec_.groups, h * w, spec_.groups};
+    image.strides = {image.strides.n, image.strides.c, 1, image.shape.h * image.strides.c};
+    return image;
+  }
+
   /// Whether an image's channels make no whole vectors, but those of four pixels do.
   static bool folds(const Array& image) {
     const auto [n, h, w, c] = image.shape;

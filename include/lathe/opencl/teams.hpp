@@ -58,6 +58,8 @@ class Reduction {
   Choice rule(const Traits& traits) const {
     const auto choice = [&](std::string_view name) { return Choice{index_of(team_variants, name), traits.group()}; };
     if (!traits.desktop()) return choice("reduction/solo");
+    // The cache gathers scattered loads, but stores must come from neighbouring items.
+    if (alignment_ < 4 && writes_terms_ && by_rows_ && terms() > 8) return choice("reduction/teams-8");
     if (alignment_ < 4 || terms() <= 32) return choice("reduction/teams-32");
     if (by_rows_ && terms() <= 128) return choice("reduction/teams-4");
     // Larger teams on fewer channels can keep small planes to one team each, and so in the cache between the passes.
