@@ -16,6 +16,7 @@
 #include "lathe/simd/blocks.hpp"
 #include "lathe/simd/dot.hpp"
 #include "lathe/simd/exp.hpp"
+#include "lathe/simd/lookup.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/rescale.hpp"
 #include "lathe/simd/shuffle.hpp"
@@ -289,6 +290,19 @@ TEST_CASE("shuffles cross the whole vector", "[simd]") {
   simd::transpose(square);
   for (int row = 0; row < lanes<float>; ++row)
     CHECK(mismatches(square[row], [&](int column) { return 100 * column + row; }) == 0);
+}
+
+TEST_CASE("a look-up picks bytes from each block's own window", "[simd]") {
+  Draw draw;
+  std::vector<std::uint8_t> source(200);
+  for (std::size_t i = 0; i < source.size(); ++i) source[i] = static_cast<std::uint8_t>(i + 1);
+  simd::Windows windows;
+  for (std::int32_t& window : windows.values) window = draw.between(0, 200 - simd::block_bytes);
+  const auto indices =
+      simd::generate<std::uint8_t>([&](int lane) { return lane % 5 == 0 ? simd::no_byte : draw.between(0, 15); });
+  CHECK(mismatches(simd::look_up(source.data(), windows, indices), [&](int lane) {
+          return lane % 5 == 0 ? 0 : windows[lane / simd::block_bytes] + at(indices, lane) + 1;
+        }) == 0);
 }
 
 TEST_CASE("vector rescaling equals the scalar formula", "[simd]") {

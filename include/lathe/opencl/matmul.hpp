@@ -105,7 +105,8 @@ class Matmul {
 
     const std::int64_t group_size = outputs * gemm.packed_depth();
     // An item of 8-bit weights ends with atomic additions, so it takes many words if that leaves enough items.
-    const std::int64_t steps = !b.type.quantized ? 1 : groups * group_size >= (1 << 23) ? 8 : 2;
+    const bool large = runtime.overrides().large || groups * group_size >= (1 << 23);
+    const std::int64_t steps = !b.type.quantized ? 1 : large ? 8 : 2;
     const auto has_vectors = [&](std::int64_t along, std::int64_t across, std::int64_t length) {
       return along == 1 && common_alignment(b.start_alignment(), {across, groups_.strides[1]}) >= length;
     };

@@ -51,8 +51,10 @@ inline void transposed_conv2d(Runtime& runtime, const Phases<Gemm>& phases, cons
   const std::int64_t images = runtime.max_scratch() / (count.h * count.w * phase.size() * call.y.type.bytes);
   // In NCHW a phase has a part of every cache line, which costs more than a pass over the output. A long sum hides
   // that, and may need the scratch memory itself.
-  if (call.y.channels_last() || count.w == 1 || phases.most_taps() >= 9 || images == 0)
-    return run_phases_in_place(runtime, phases, call);
+  if (call.y.channels_last() || count.w == 1 || phases.most_taps() >= 9 || images == 0) {
+    run_phases_in_place(runtime, phases, call);
+    return;
+  }
   const std::int64_t batch = call.y.shape.n;
   for (std::int64_t first = 0; first < batch; first += phase.n) {
     phase.n = std::min(ceil_div(batch, ceil_div(batch, images)), batch - first);

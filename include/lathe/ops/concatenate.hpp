@@ -78,7 +78,7 @@ Validation validate_concatenate(const ConcatenateParams& params, const Inputs& i
 }
 
 /// Lets `validate_concatenate` take operands that are erased already.
-inline const Operand& describe(const Operand& x) { return x; }
+inline Operand describe(const Operand& x) { return x; }
 
 struct CopyTerm {
   Position strides;

@@ -16,6 +16,7 @@ Definition definition(const ConcatenateParams& params, const Inputs& inputs, con
   using T = detail::TypeOf<Y>;
   detail::require(validate(params, inputs, y));
   std::vector<View<const T, detail::LayoutOf<Y>>> views;
+  views.reserve(static_cast<std::size_t>(std::ranges::distance(inputs)));
   for (const auto& x : inputs) views.push_back(x.const_view());
   return detail::oracle::define(y, [views, axis = params.axis, output = detail::describe(y).quantization](Position p) {
     auto x = views.begin();

@@ -22,8 +22,10 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 /// How many elements of a view follow one another before its first gap.
 inline std::int64_t solid_elements(const Operand& x) {
   std::int64_t count = 1;
-  for (std::size_t i = 4; i-- > 0 && (x.shape[x.order[i]] == 1 || x.strides[x.order[i]] == count);)
-    count *= x.shape[x.order[i]];
+  for (const Axis axis : {x.order[3], x.order[2], x.order[1], x.order[0]}) {
+    if (x.shape[axis] != 1 && x.strides[axis] != count) break;
+    count *= x.shape[axis];
+  }
   return count;
 }
 
@@ -112,10 +114,15 @@ class LineGather {
   }
 
   void copy(void* y, const void* x, std::span<const Line> lines) const {
-    if (pattern_.kernel != nullptr) return pattern_.kernel(pattern_, y, x, lines);
     auto* const to = static_cast<std::uint8_t*>(y);
     const auto* const from = static_cast<const std::uint8_t*>(x);
-    step_count_ > 0 ? by_shuffles(to, from, lines) : by_runs(to, from, lines);
+    if (pattern_.kernel != nullptr) {
+      pattern_.kernel(pattern_, y, x, lines);
+    } else if (step_count_ > 0) {
+      by_shuffles(to, from, lines);
+    } else {
+      by_runs(to, from, lines);
+    }
   }
 
   /// Makes all of one line the constant.
@@ -130,7 +137,10 @@ class LineGather {
 
   LATHE_INLINE static void fill_bytes(std::uint8_t* y, std::int64_t bytes, std::uint32_t constant) {
     const auto v = simd::cast<std::uint8_t>(simd::Vec<std::uint32_t>(constant));
-    if (bytes < simd::vector_bytes) return simd::store(y, v, static_cast<int>(bytes));
+    if (bytes < simd::vector_bytes) {
+      simd::store(y, v, static_cast<int>(bytes));
+      return;
+    }
     for (std::int64_t i = 0; i < bytes - simd::vector_bytes; i += simd::vector_bytes) simd::store_bits(y + i, v);
     simd::store_bits(y + (bytes - simd::vector_bytes), v);
   }
