@@ -18,12 +18,11 @@ namespace cpu {
 class GatherKernel {
  public:
   /// For outputs in this order, of this type, and no larger along any axis. It adds its tables to `shared`.
-  /// Rows of fewer than `shortest` bytes are not lines of their own.
-  GatherKernel(const Operand& y, ScratchPlan& shared, int shortest = 32) {
+  GatherKernel(const Operand& y, ScratchPlan& shared) {
     const auto [images, planes, rows, columns] = y.order;
     const std::int64_t capacity = LineGather::most_bytes / y.type.bytes;
     most_columns_ = std::min(y.shape[columns], capacity);
-    narrow_ = most_columns_ * y.type.bytes < std::max(simd::vector_bytes, shortest);
+    narrow_ = most_columns_ * y.type.bytes < std::max(simd::vector_bytes, 32);
     most_rows_ = std::min(y.shape[rows], narrow_ ? capacity / most_columns_ : 512);
     const std::int64_t line = narrow_ ? most_rows_ * most_columns_ : most_columns_;
     room_ = {scratch_, y.type.bytes, std::max(line, most_rows_), line};
@@ -137,14 +136,8 @@ class GatherKernel {
 inline void gather(Cpu& backend, const GatherKernel::Call& call) {
   const Operand& y = call.output;
   Launch launch(backend, call.gather->name(), static_cast<double>(y.shape.size() * y.type.bytes));
-  // A short row costs more to find than to shuffle. Many planes pay for the longer list that treats them whole.
-  std::array<std::int64_t, 2> ends{};
-  call.gather->tabulate(Axis::w, 0, std::span(ends).first(1));
-  call.gather->tabulate(Axis::w, y.shape.w - 1, std::span(ends).last(1));
-  const bool whole_planes =
-      y.order.back() == Axis::w && y.shape.n * y.shape.c >= 64 && ends[1] - ends[0] != y.shape.w - 1;
   ScratchPlan shared;
-  const GatherKernel kernel(y, shared, whole_planes ? 128 : 32);
+  const GatherKernel kernel(y, shared);
   const Scratch tables = launch.reserve(kernel.scratch(), shared);
   kernel.run(launch, tables, call);
 }
