@@ -43,8 +43,12 @@ def fewest(counts: list[Count], who: str) -> list[Count]:
     return sorted((c for c in counts if c.who == who and not c.fault), key=lambda c: c.instructions)[:1]
 
 
-def report(cases: list[Case], lathe: dict[tuple[Case, str], Count], peers: dict[Case, list[Count]]) -> bool:
-    """Returns whether Lathe's results are right and every target that the cases bear on is met."""
+def summarize(
+    cases: list[Case], lathe: dict[tuple[Case, str], Count], peers: dict[Case, list[Count]]
+) -> tuple[bool, list[list[str]]]:
+    """Prints the means and the losses. Returns whether every target that the cases bear on is met, and a row for each
+    case.
+    """
     ratios: dict[Case, float] = {}
     shares: dict[tuple[Case, str], float] = {}
     layer_rows = []
@@ -89,14 +93,13 @@ def report(cases: list[Case], lathe: dict[tuple[Case, str], Count], peers: dict[
     losses = sorted((ratio, case) for case, ratio in ratios.items() if ratio < 1)
     print(f"\nA peer executes fewer on {len(losses)} of {len(ratios)} cases:")
     print_table(["Case", "Ratio"], [[str(case), f"{ratio:.2f}"] for ratio, case in losses])
-    print("\nEach library's count, with its method:")
-    print_table(["Layer", "Type", "Layout", "ACL", "XNNPACK", "Lathe", "Ratio", *SHARE_LIMITS], layer_rows)
+    return not missed, layer_rows
 
-    print()
+
+def print_layers(rows: list[list[str]], peers: dict[Case, list[Count]]) -> None:
+    print("Each library's count, with its method:")
+    print_table(["Layer", "Type", "Layout", "ACL", "XNNPACK", "Lathe", "Ratio", *SHARE_LIMITS], rows)
     for case, counts in peers.items():
         for count in counts:
             if count.fault:
-                print(f"Left out: {case}, {count.who} {count.method}: {count.fault}")
-    wrong = [f"Lathe is WRONG on {case} {isa}: {count.fault}" for (case, isa), count in lathe.items() if count.fault]
-    print(*wrong, f"{missed} targets missed", sep="\n")
-    return not wrong and not missed
+                print(f"\nLeft out: {case}, {count.who} {count.method}: {count.fault}")

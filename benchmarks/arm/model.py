@@ -173,7 +173,9 @@ def main() -> int:
                 verdicts.append(near)
                 if options.show:
                     print(*rows[-1][:3], *(re.sub(r"\n\t(.*) <.*", r"\n\t\1", f"\n\t{line}") for line in loop.body))
-    with workshop.also_into_docs("model", options.write):
+    if options.write:  # The page has the GEMM loops and the commonest depthwise one.
+        rows = [row for row in rows if row[2].startswith("GEMM") or "NHWC, 3, 1," in row[2]]
+    with workshop.also_into_docs("arm.md", "model", options.write):
         print("Modelled cycles of one pass / those of its multiplies alone, by llvm-mca 19. They are not times.")
         print_table(["Compiler", "Set", "Loop", "Instructions", "Multiplies", "Spills", *CORES], rows)
     return 0 if verdicts and all(verdicts) else 1
