@@ -9,10 +9,8 @@
 #pragma once
 
 // Each file of ops/ ends in a LATHE_INSTANCE_ macro, which names the one entity that pulls in its kernels.
-// NOLINTBEGIN(bugprone-macro-parentheses)
 #define LATHE_EXTERN(operation, ...) extern template LATHE_INSTANCE_##operation(__VA_ARGS__)
 #define LATHE_INSTANTIATE(operation, ...) template LATHE_INSTANCE_##operation(__VA_ARGS__)
 
 #define LATHE_DETAIL_IN(T, L, B) const lathe::detail::ViewOn<const T, L, B>&
 #define LATHE_DETAIL_OUT(T, L, B) const lathe::detail::ViewOn<T, L, B>&
-// NOLINTEND(bugprone-macro-parentheses)
