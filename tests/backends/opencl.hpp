@@ -6,6 +6,7 @@
 
 #include "backends/device.hpp"
 #include "lathe/opencl/backend.hpp"
+#include "opencl/rehearsal.hpp"
 
 namespace lathe::test {
 
@@ -32,7 +33,9 @@ inline OpenCL make_opencl() {
 inline Suite opencl_suite() {
   // Never destroyed: Oclgrind does not survive a call made after main() has returned.
   static OpenCL& backend = *new OpenCL(make_opencl());
-  return {.devices = {make_device("OpenCL", backend)}, .on_host = false, .share = 0.1};
+  Device device = make_device("OpenCL", backend);
+  device.rehearse = [](const std::function<void()>& call) { return rehearse(backend, call); };
+  return {.devices = {device}, .on_host = false, .share = 0.1};
 }
 
 }  // namespace lathe::test

@@ -226,6 +226,9 @@ void Case::run(const Call& call, const Arguments& arguments, bool may_allocate) 
         const std::size_t start = allocations();
         call(device, slots);
         allocated = allocations() - start;
+        if (!device.rehearse || may_allocate) return;
+        const std::string deeds = device.rehearse([&] { call(device, slots); });
+        if (!deeds.empty()) fail(text("a repeated call on ", device.name, deeds));
       });
       if (round > 0 && allocated > 0 && !may_allocate) {
         fail(text("a repeated call on ", device.name, " allocated ", allocated, " times"));

@@ -1,15 +1,17 @@
 # What only OpenCL has. The operators' own tests are in ../operators, and run in the same program, lathe-test-opencl.
+target_link_libraries(lathe-test-opencl PRIVATE ${CMAKE_DL_LIBS})
 if(LATHE_TEST_OPERATORS)
+  target_sources(lathe-test-opencl PRIVATE rehearsal.cpp)
   return()
 endif()
 
 function(lathe_add_opencl_test name)
   add_test(NAME opencl.${name} COMMAND ${ARGN})
-  set_tests_properties(opencl.${name} PROPERTIES LABELS opencl)
+  set_tests_properties(opencl.${name} PROPERTIES LABELS opencl ENVIRONMENT "${LATHE_QUICK_POCL}")
 endfunction()
 
 # One unit, as reading the headers is most of the cost. It links after the instances, whose inline functions are faster.
-add_library(lathe_test_opencl OBJECT files_test.cpp runtime_test.cpp variants_test.cpp)
+add_library(lathe_test_opencl OBJECT files_test.cpp rehearsal.cpp runtime_test.cpp variants_test.cpp)
 target_include_directories(lathe_test_opencl PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(lathe_test_opencl PRIVATE lathe_opencl_instances lathe_catch2)
 target_compile_options(lathe_test_opencl PRIVATE -O0)
@@ -20,9 +22,8 @@ foreach(tag runtime cache tuning gemm_variants mma_variants window_variants redu
   lathe_add_opencl_test(${tag} lathe-test-opencl "[${tag}]")
 endforeach()
 
-# These compile a program for a few hundred elements, and PoCL's optimiser would take most of their time.
-set_tests_properties(opencl.gemm_variants opencl.mma_variants opencl.window_variants opencl.reduction_variants
-  PROPERTIES ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable)
+# The tuner compiles a program for each size of group.
+set_property(TEST opencl.tuning APPEND PROPERTY ENVIRONMENT POCL_MAX_WORK_GROUP_SIZE=64)
 
 add_executable(lathe-test-opencl-process process/main.cpp)
 target_link_libraries(lathe-test-opencl-process PRIVATE lathe::opencl ${CMAKE_DL_LIBS})

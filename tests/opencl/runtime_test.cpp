@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "opencl/rehearsal.hpp"
 #include "opencl/support.hpp"
 
 namespace lathe::test {
@@ -33,6 +34,19 @@ TEST_CASE("Mali and Adreno get the kernels without local memory", "[runtime]") {
   CHECK(ocl::classify(named("Mali-G610 r0p0", "ARM Platform", true, true), false) == ocl::DeviceKind::mobile);
   CHECK(ocl::classify(named("QUALCOMM Adreno(TM)", "Snapdragon", true, true), true) == ocl::DeviceKind::mobile);
   CHECK(ocl::classify(named("gfx1100", "AMD", true, false), true) == ocl::DeviceKind::desktop);
+
+  // The first variant of each list, and any of the sliding window's, does without.
+  const ocl::Traits mobile{.kind = ocl::DeviceKind::mobile, .max_group = 256, .capacity = 8192};
+  const Tensor<F32, NHWC, OpenCL> x(shared_backend(), {1, 64, 64, 32});
+  const ocl::Array array = ocl::runtime_of(shared_backend()).admit("", "", x.const_view());
+  const detail::Window window{{.input = 64, .output = 64}, {.input = 64, .output = 64}};
+  const ocl::GemmShape gemm(ocl::runtime_of(shared_backend()), ocl::Element::f32, {32, 1, 1, 32}, 1, 0);
+  for (const ocl::Choice choice :
+       {gemm.rule(mobile, 4096, {}, true), ocl::Reduction(array, Axis::h | Axis::w, array, true).rule(mobile)}) {
+    CHECK(choice.variant == 0);
+    CHECK(choice.group <= 64);
+  }
+  CHECK(ocl::Stencil(window, array, array).rule(mobile, ocl::Stencil::Work::products).group <= 64);
 }
 
 TEST_CASE("the option wins over LATHE_OPENCL_DEVICE", "[runtime]") {
@@ -180,6 +194,24 @@ TEST_CASE("the profile keeps compiling, transfers and kernels apart", "[runtime]
   CHECK(backend.take_profile().compile_seconds == 0);
   CHECK(backend.device_seconds([] {}) == 0);
   expect_words(error_of([] { shared_backend().device_seconds([] {}); }), "needs the option profile");
+}
+
+// The operators' tests rehearse each of their calls.
+TEST_CASE("a rehearsal sees what a repeated call must not do", "[runtime]") {
+  OpenCL backend = OpenCL::adopt(shared_backend().context()());
+  auto x = to_device(backend, counting(5));
+  expect_words(rehearse(backend, [&] { add(backend, {}, x, x, x); }), "allocated; built a program;");
+  CHECK(rehearse(backend, [&] { add(backend, {}, x, x, x); }).empty());
+  CHECK(rehearse(backend, [&] { backend.finish(); }) == " waited;");
+  expect_words(rehearse(backend, [&] { to_device(backend, counting(5)); }), "created a buffer; transferred;");
+  CHECK(to_host(backend, x) == counting(5));
+}
+
+TEST_CASE("the tables of a deep network are all kept", "[runtime]") {
+  ocl::Runtime& runtime = ocl::runtime_of(shared_backend());
+  int made = 0;
+  for (int layer = 0; layer < 2 * 300; ++layer) runtime.table({-1, layer % 300}, [&] { return std::vector{++made}; });
+  CHECK(made == 300);
 }
 
 TEST_CASE("offsets past 2^31", "[runtime][cases]") {

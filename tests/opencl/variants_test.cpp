@@ -40,16 +40,18 @@ void for_each_variant(std::span<const ocl::Variant> variants, const Types& types
   const bool large = opencl_settings().find("large") != std::string::npos;
   for (std::size_t i = large ? variants.size() / 2 : 0; i < variants.size(); ++i) {
     fixed_cases(types, [&](Case& t) {
-      const Order wanted = order.value_or((i + i / types.size()) % 2 == 0 ? Order::nhwc : Order::nchw);
+      const Order wanted = order.value_or((i + i / 4) % 2 == 0 ? Order::nhwc : Order::nchw);
       if (t.placement != Placement::dense || (t.format.order != wanted && (order || !exhaustive))) return;
       if (t.format.type != types[i % types.size()] && !exhaustive) return;
       for (std::size_t turn = i; turn < i + (exhaustive ? 4 : 1); ++turn) {
-        overrides.choice = {i, std::min(exhaustive && turn % 2 == 1 ? 256 : 128, traits.max_group)};
+        // The first variant shares its programs with the operators' tests.
+        const int group = exhaustive && turn % 2 == 1 ? 256 : i == 0 ? traits.group(128) : 128;
+        overrides.choice = {i, std::min(group, traits.max_group)};
         const Forced forced(overrides);
         body(t, turn);
         // A small device may be unable to run a large tile, and must then have taken another.
         const bool roomy = traits.ptx || traits.local_bytes >= 65536;
-        if (overrides.choice->group == 128 && roomy && runtime().last_kernel() != variants[i].name) {
+        if (group <= std::min(128, traits.max_group) && roomy && runtime().last_kernel() != variants[i].name) {
           fail(text(variants[i].name, " was asked for, and ", runtime().last_kernel(), " ran"));
         }
       }
@@ -57,20 +59,28 @@ void for_each_variant(std::span<const ocl::Variant> variants, const Types& types
   }
 }
 
-void convolve(Case& t, const Conv2dParams& params, const Ohwi& filter, const Sizes& input) {
+void convolve(Case& t, Conv2dParams params, const Ohwi& filter, const Sizes& input, std::size_t turn) {
   const Data data = draw_layer_data(t);
-  Conv2dParams direct = params;
-  direct.algorithm = Algorithm::direct;
-  LayerCase::make<Conv2d>(t, suite().conv2d, direct, draw_layer(t, filter, data)).run_random(input, data, true, false);
+  params.algorithm = Algorithm::direct;
+  if (t.floating() && turn % 2 == 1) params.activation = Activation::hard_swish();
+  Layer layer = draw_layer(t, filter, data);
+  while (runtime().overrides().dot == true && layer.filter.format.type != Type::qsymm8)
+    layer = draw_layer(t, filter, data);
+  LayerCase::make<Conv2d>(t, suite().conv2d, params, layer).run_random(input, data, true, false);
 }
 
-/// Each takes another way to load and to store, and ends inside a tile of pixels, of channels and of the sum.
+/// Each takes another way to load and to store, and ends inside a tile of pixels, of channels and of the sum. In two,
+/// whole tiles have rows of taps in the padding.
 void gemm_case(Case& t, std::size_t turn) {
   switch (turn % 4) {
-    case 0: convolve(t, {.padding = Padding::same()}, {36, 3, 3, 16}, {1, 6, 6, 16}); break;
-    case 1: convolve(t, {}, {68, 1, 1, 80}, {3, 2, 6, 80}); break;
-    case 2: convolve(t, {.stride = 2, .padding = Padding::all(1)}, {35, 3, 3, 3}, {2, 9, 13, 3}); break;
-    default: convolve(t, {.dilation = {1, 2}, .groups = 2}, {24, 1, 2, 24}, {1, 10, 16, 48}); break;
+    case 0:
+      convolve(t, {1, {.top = 20, .bottom = 8, .left = 1, .right = 1}, {10, 1}}, {36, 3, 3, 16}, {1, 3, 13, 16}, turn);
+      break;
+    case 1: convolve(t, {}, {68, 1, 1, 80}, {3, 2, 6, 80}, turn); break;
+    case 2:
+      convolve(t, {2, {.top = 20, .bottom = 12, .left = 1, .right = 1}, {10, 1}}, {35, 3, 3, 3}, {2, 9, 13, 3}, turn);
+      break;
+    default: convolve(t, {.dilation = {1, 2}, .groups = 2}, {24, 1, 2, 24}, {1, 10, 16, 48}, turn); break;
   }
 }
 
@@ -97,7 +107,8 @@ TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
 TEST_CASE("Winograd's algorithm on a 5x5 window", "[gemm_variants]") {
   fixed_cases({Type::f32}, [](Case& t) {
     if (t.placement != Placement::dense || opencl_settings().find("large") != std::string::npos) return;
-    const Conv2dParams params{.padding = Padding::same(), .algorithm = Algorithm::winograd};
+    const Conv2dParams params{
+        .padding = Padding::same(), .activation = Activation::hard_swish(), .algorithm = Algorithm::winograd};
     LayerCase::make<Conv2d>(t, suite().conv2d, params, draw_layer(t, {7, 5, 5, 5}, Data::spread))
         .run_random({1, 5, 6, 5}, Data::spread, true, false);
   });
@@ -134,7 +145,7 @@ void depthwise_case(Case& t, std::size_t turn) {
   const auto [window, input] = window_case(t, turn);
   const int64_t multiplier = turn % 4 == 2 ? 2 : 1;
   convolve(t, {window.stride, window.padding, window.dilation, input.c},
-           {input.c * multiplier, window.size.h, window.size.w, 1}, input);
+           {input.c * multiplier, window.size.h, window.size.w, 1}, input, turn);
 }
 
 TEST_CASE("every variant of the sliding window", "[window_variants]") {
@@ -142,6 +153,18 @@ TEST_CASE("every variant of the sliding window", "[window_variants]") {
   for_each_variant(ocl::row_stencils, {Type::qasymm8_signed, Type::f16, Type::f32}, Order::nchw, depthwise_case);
   for_each_variant(ocl::channel_stencils, {Type::f16, Type::qasymm8_signed, Type::f32}, Order::nhwc, pool_case);
   for_each_variant(ocl::row_stencils, {Type::f32, Type::f16, Type::qasymm8}, Order::nchw, pool_case);
+}
+
+// The windows leave three, two, one and no spare taps in their last word, and two take one element at a time.
+TEST_CASE("depthwise windows as dot products", "[window_variants]") {
+  fixed_cases({Type::qasymm8}, [](Case& t) {
+    if (t.placement != Placement::dense) return;
+    const bool nhwc = t.format.order == Order::nhwc;
+    const auto variants = nhwc ? std::span<const ocl::Variant>(ocl::channel_stencils) : ocl::row_stencils;
+    const Forced forced({.choice = {{ocl::index_of(variants, nhwc ? "window/1x2x4" : "window/1x4"), 64}}, .dot = true});
+    convolve(t, {{1, 2}, Padding::same(), 1, 8}, {8, 2, nhwc ? 5 : 7, 1}, {1, 3, 16, 8}, 0);
+    convolve(t, {1, Padding::same(), 2, 3}, {nhwc ? 6 : 3, 2, nhwc ? 4 : 2, 1}, {2, 3, 11, 3}, 0);
+  });
 }
 
 /// Few planes, which teams must share, or many small ones; with vectors and without.
@@ -226,7 +249,7 @@ TEST_CASE("the kernels that have one variant", "[.other_kernels]") {
     check_function(t, suite().pool2d(average), average, x, Array(x.format, x.shape, t.quantization(t.format.type)));
     with_compute_type(x.format.type, [&]<class T>(T) {
       t.run(suite().add({}), {in(x), in(row), out(y)});
-      expect(y, reference::definition(ElementwiseParams{}, x.view<T>(), row.view<T>(), y.view<T>()));
+      expect(y, reference::definition(Elementwise::add, ElementwiseParams{}, x.view<T>(), row.view<T>(), y.view<T>()));
       t.run(suite().fill_border(border), {in_out(x, y)});
       expect(y, reference::definition(border, x.view<T>()));
     });

@@ -56,8 +56,12 @@ bool sums() {
 
 /// Leaves work in the queue whose kernel has not run before.
 bool exits_with_work_queued() {
-  if (!sums()) return false;
-  InstanceNorm<F32, NHWC, OpenCL>(*backend, {})(*backend, *tensor, *tensor);
+  const auto sum = [](const auto& x, Floats& y) { reduce(*backend, {Reduce::sum, Axis::w}, x, y); };
+  // A few terms take one of the program's kernels, and many take the other too.
+  if (apply(std::vector<float>(4097, 1), {}, [&](Floats& y) { sum(tensor->view().slice(Axis::w, 0, 5), y); })[0] != 5)
+    return false;
+  Floats y(*backend, {});
+  sum(*tensor, y);
   return true;
 }
 
