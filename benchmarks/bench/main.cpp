@@ -16,6 +16,7 @@ namespace {
 struct Options {
   DeviceOptions device;
   std::string workloads, tune;
+  std::string suite = "main";
   std::vector<std::string> filters, ops, types, layouts;
   int batch = 1;
   double min_seconds = 0.1;
@@ -35,8 +36,8 @@ bool selects(const std::vector<std::string>& chosen, std::string_view name) {
   return chosen.empty() || std::ranges::count(chosen, name) > 0;
 }
 
-std::vector<Workload> read_layers(const std::string& path) {
-  if (path.empty()) return parse_workloads(built_in_workloads()).layers;
+std::vector<Workload> read_layers(const std::string& path, const std::string& suite) {
+  if (path.empty()) return parse_workloads(suite == "main" ? built_in_workloads() : extended_workloads()).layers;
   const std::string text = read_file(path, 4);
   const WorkloadFile file = within(path, [&] { return parse_workloads(text); });
   for (const std::string& column : file.ignored_columns) {
@@ -48,7 +49,7 @@ std::vector<Workload> read_layers(const std::string& path) {
 Plan make_plan(const Options& options) {
   Plan plan;
   plan.min_seconds = options.min_seconds;
-  for (Workload& layer : read_layers(options.workloads)) {
+  for (Workload& layer : read_layers(options.workloads, options.suite)) {
     const auto in_name = [&](const std::string& part) { return layer.name.find(part) != std::string::npos; };
     if (!options.filters.empty() && std::ranges::none_of(options.filters, in_name)) continue;
     if (!selects(options.ops, layer.op_name()) && !selects(options.ops, layer.family())) continue;
@@ -56,7 +57,8 @@ Plan make_plan(const Options& options) {
     within(layer.name, [&] { return layer.output(); });
     plan.layers.push_back(layer);
   }
-  require(!plan.layers.empty(), "no layer matches --filter and --op");
+  require(!plan.layers.empty(), "no layer matches --filter and --op{}",
+          options.workloads.empty() ? fmt::format(" in --suite {}", options.suite) : "");
   for (const Type type : compute_types) {
     if (selects(options.types, name_of(type))) plan.types.push_back(type);
   }
@@ -88,8 +90,13 @@ int run(int argc, char** argv) {
                               const std::vector<std::string>& choices) {
     app.add_option(flag, chosen, description)->delimiter(',')->transform(CLI::IsMember(choices, CLI::ignore_case));
   };
-  app.add_option("--workloads", options.workloads, "A CSV file of layers, in place of the built-in ones")
-      ->type_name("FILE");
+  CLI::Option* const file =
+      app.add_option("--workloads", options.workloads, "A CSV file of layers, in place of the built-in ones")
+          ->type_name("FILE");
+  app.add_option("--suite", options.suite, "The built-in layers: extended has the operators that main has not")
+      ->transform(CLI::IsMember({"main", "extended"}, CLI::ignore_case))
+      ->excludes(file)
+      ->capture_default_str();
   app.add_option("--filter", options.filters, "Only layers whose name holds this text")->delimiter(',');
   add_choice("--op", options.ops, "Only these operators", ops);
   add_choice("--type", options.types, "Only these types", names_of(compute_types));
@@ -115,8 +122,8 @@ int run(int argc, char** argv) {
     Target target = targets.at(options.device.backend)(options.device, options.min_seconds / 10);
     const Report report = measure(plan, target);
     if (options.device.tune) {
-      std::ofstream file(options.tune, std::ios::binary);
-      require((file << target.device->tuning() << std::flush).good(), "cannot write {}", options.tune);
+      std::ofstream tuning(options.tune, std::ios::binary);
+      require((tuning << target.device->tuning() << std::flush).good(), "cannot write {}", options.tune);
     }
     formats.at(options.format)(report);
     return report.wrong() == 0;

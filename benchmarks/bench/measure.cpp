@@ -48,7 +48,8 @@ Result measure_problem(const Problem& problem, Target& target, double min_second
   result.kernel = target.device->last_kernel();
   prepared.download(output);
   result.overheads = target.device->take_overheads();
-  result.fault = check(problem, output, prepared.algorithm);
+  result.fault =
+      problem.layer.is_extended() ? check_extended(problem, output) : check(problem, output, prepared.algorithm);
   return result;
 }
 
@@ -79,7 +80,7 @@ Report measure(const Plan& plan, Target& target) {
         progress.show(report.results.size(), label);
         const Result& result = report.results.emplace_back(
             within(label, [&] { return measure_problem(Problem(layer, type, order), target, plan.min_seconds); }));
-        if (layer.is_convolution()) {
+        if (layer.multiplies()) {
           double& peak = report.multiply_adds_per_second[type];
           peak = std::max(peak, target.roofline->multiply_adds_per_second(type));
         }

@@ -1,10 +1,6 @@
 #include "bench/target.hpp"
 #include "common/cpu_device.hpp"
-#include "instances/cpu/conv2d.hpp"
-#include "instances/cpu/depthwise_conv2d.hpp"
-#include "instances/cpu/instance_norm.hpp"
-#include "instances/cpu/pool2d.hpp"
-#include "instances/cpu/reduce.hpp"
+#include "instances/cpu.hpp"
 
 namespace lathe::programs::bench {
 

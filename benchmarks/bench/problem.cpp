@@ -43,8 +43,21 @@ Quantization quantization_for(Type type, float scale, std::int32_t zero_point) {
 
 double terms_per_output(const Problem& problem) {
   const Workload& layer = problem.layer;
+  if (layer.op == Op::matmul) return static_cast<double>(layer.input.c);
   if (layer.is_reduction()) return static_cast<double>(layer.input.size()) / static_cast<double>(layer.output().size());
   return static_cast<double>(layer.window.h * layer.window.w * layer.filter().c);
+}
+
+/// Matrices are the two innermost axes of either layout.
+Shape<NHWC> matrices(Shape<NHWC> sizes, Order order, bool transposed) {
+  if (transposed) std::swap(sizes.w, sizes.c);
+  return order == Order::nhwc ? sizes : Shape<NHWC>{sizes.n, sizes.w, sizes.c, sizes.h};
+}
+
+/// How many values gamma and beta each have.
+std::int64_t factors(const Workload& layer) {
+  if (layer.op == Op::layernorm) return layer.axes == Axes(Axis::c) ? layer.input.c : 1;
+  return layer.op == Op::instnorm || layer.op == Op::batchnorm || layer.op == Op::groupnorm ? layer.input.c : 0;
 }
 
 template <class Stored>
@@ -79,38 +92,63 @@ Problem::Problem(Workload workload, Type element_type, Order element_order)
   std::mt19937 random(1);
   input = random_tensor(type, layer.input, quantization_for(type, 0x1p-7F, 121), random);
   output = {type, layer.output(), input.quantization, {}};
-  if (layer.is_convolution()) {
+  second = random_tensor(type, layer.second(), input.quantization, random);
+  if (layer.has_filter()) {
     filter = random_tensor(type, layer.filter(), quantization_for(type, 0x1p-7F, 128), random);
     bias = random_tensor(is_quantized(type) ? Type::s32 : Type::f32, {.c = layer.output_channels}, {}, random);
+  } else if (layer.op == Op::matmul) {
+    input.shape = matrices(input.shape, order, layer.transposes_a());
+    second.shape = matrices(second.shape, order, layer.transposes_b());
+    output.shape = matrices(output.shape, order, false);
+  }
+
+  if (layer.multiplies()) {
     // A sum of K products of values from -1 to 1 has the deviation sqrt(K) / 3, which this makes 33 steps.
     output.quantization = quantization_for(type, static_cast<float>(std::sqrt(terms_per_output(*this)) / 100), 131);
-  } else if (layer.op == Op::instnorm) {
-    filter = random_tensor(Type::f32, {.c = layer.input.c}, {}, random);
-    bias = random_tensor(Type::f32, {.c = layer.input.c}, {}, random);
+  } else if (factors(layer) > 0) {
+    filter = random_tensor(Type::f32, {.c = factors(layer)}, {}, random);
+    bias = random_tensor(Type::f32, {.c = factors(layer)}, {}, random);
     output.quantization = quantization_for(type, 0.022F, 131);
+  } else if (layer.op == Op::eltwise || layer.op == Op::activate) {
+    output.quantization = quantization_for(type, 0.022F, 131);
+  } else if (layer.op == Op::l2norm) {
+    output.quantization = quantization_for(type, 0x1p-9F, 131);
+  } else if (layer.op == Op::softmax) {
+    output.quantization = layer.kind == 0 ? quantization_for(type, 0x1p-8F, 0) : quantization_for(type, 0x1p-4F, 255);
   } else if (layer.op == Op::reduce_sum && is_quantized(type)) {
     output = {Type::s32, output.shape, {}, {}};
   }
 }
 
 double Problem::multiply_adds() const {
-  return layer.is_convolution() ? static_cast<double>(output.shape.size()) * terms_per_output(*this) : 0;
+  if (layer.op == Op::deconv)
+    return static_cast<double>(input.shape.size() / input.shape.c) * static_cast<double>(filter.shape.size());
+  return layer.multiplies() ? static_cast<double>(output.shape.size()) * terms_per_output(*this) : 0;
+}
+
+std::string check(const Problem& problem, const HostTensor& result, const reference::Definition& expected,
+                  Algorithm algorithm) {
+  reference::Audit audit(algorithm);
+  const auto sample = [&]<class T>(T) {
+    with_layout(problem.order, [&]<class Layout>(Layout) {
+      const View<const T, Layout> y = result.const_view<T, Layout>();
+      audit_sample<typename T::storage>(problem, expected, [&](const Position& p) { return y[p]; }, audit);
+    });
+  };
+  result.type == Type::s32 ? sample(S32{}) : with_type(result.type, sample);
+  return audit.message();
 }
 
 std::string check(const Problem& problem, const HostTensor& result, Algorithm algorithm) {
-  reference::Audit audit(algorithm);
-  with_type(problem.type, [&]<class T>(T) {
-    with_layout(problem.order, [&]<class Layout>(Layout) {
+  return with_type(problem.type, [&]<class T>(T) {
+    return with_layout(problem.order, [&]<class Layout>(Layout) {
       Reference oracle;
-      with_operator<T, Layout>(oracle, problem, [&]<class Out>(const auto& op, Out) {
-        const View<const Out, Layout> y = result.const_view<Out, Layout>();
-        audit_sample<typename Out::storage>(
-            problem, reference::definition(op, problem.input.const_view<T, Layout>(), y),
-            [&](const Position& p) { return y[p]; }, audit);
+      return with_operator<T, Layout>(oracle, problem, [&]<class Out>(const auto& op, Out) {
+        const View<const T, Layout> x = problem.input.const_view<T, Layout>();
+        return check(problem, result, reference::definition(op, x, result.const_view<Out, Layout>()), algorithm);
       });
     });
   });
-  return audit.message();
 }
 
 }  // namespace lathe::programs::bench

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 
 #include "bench/workloads.hpp"
@@ -9,6 +10,7 @@
 #include "lathe/ops/conv2d.hpp"
 #include "lathe/ops/depthwise_conv2d.hpp"
 #include "lathe/ops/instance_norm.hpp"
+#include "lathe/reference/definition.hpp"
 
 namespace lathe::programs::bench {
 
@@ -20,14 +22,17 @@ struct Problem {
   Type type;
   Order order;
   HostTensor input;
-  HostTensor filter;  ///< In the order o, h, w, i; or an instance norm's gamma.
-  HostTensor bias;    ///< Or an instance norm's beta.
+  HostTensor second;  ///< Empty unless the operator takes two inputs.
+  HostTensor filter;  ///< In the order o, h, w, i; or a normalisation's gamma.
+  HostTensor bias;    ///< Or a normalisation's beta.
   HostTensor output;  ///< Not allocated.
 
   /// Of the plain algorithm, padding included. 0 for the operators that do not multiply.
   double multiply_adds() const;
   /// The least that any kernel must move.
-  std::int64_t bytes_read() const { return input.byte_count() + std::ssize(filter.bytes) + std::ssize(bias.bytes); }
+  std::int64_t bytes_read() const {
+    return input.byte_count() + second.byte_count() + std::ssize(filter.bytes) + std::ssize(bias.bytes);
+  }
   std::int64_t bytes_written() const { return output.byte_count(); }
 };
 
@@ -40,11 +45,13 @@ Operator make_convolution(Backend& backend, const Params& params, const Problem&
 }
 
 template <class T, class Layout, class Backend>
-Conv2d<T, Layout, Backend> make_conv2d(Backend& backend, const Problem& problem) {
+Conv2d<T, Layout, Backend> make_conv2d(Backend& backend, const Problem& problem,
+                                       Algorithm algorithm = Algorithm::automatic) {
   const Workload& layer = problem.layer;
   const Conv2dParams params{.stride = layer.stride,
                             .padding = Padding::all(layer.pad),
                             .dilation = layer.dilation,
+                            .algorithm = algorithm,
                             .expected_size = {layer.input.h, layer.input.w}};
   return make_convolution<Conv2d<T, Layout, Backend>, T>(backend, params, problem);
 }
@@ -70,6 +77,7 @@ InstanceNorm<T, Layout, Backend> make_instance_norm(Backend& backend, const Prob
 template <class T, class Layout, class Backend, class Visit>
 auto with_operator(Backend& backend, const Problem& problem, const Visit& visit) {
   const Workload& layer = problem.layer;
+  if (layer.is_extended()) throw std::runtime_error("lathe-bench alone runs " + std::string(layer.op_name()));
   if (layer.op == Op::conv) return visit(make_conv2d<T, Layout>(backend, problem), T{});
   if (layer.op == Op::depthwise) return visit(make_depthwise_conv2d<T, Layout>(backend, problem), T{});
   if (layer.op == Op::instnorm) return visit(make_instance_norm<T, Layout>(backend, problem), T{});
@@ -83,5 +91,7 @@ auto with_operator(Backend& backend, const Problem& problem, const Visit& visit)
 /// Holds `result` against `Reference`: all of it if that is cheap, else its corners and a seeded sample. Returns what
 /// is wrong, or nothing.
 std::string check(const Problem& problem, const HostTensor& result, Algorithm algorithm);
+std::string check(const Problem& problem, const HostTensor& result, const reference::Definition& expected,
+                  Algorithm algorithm);
 
 }  // namespace lathe::programs::bench

@@ -68,7 +68,7 @@ void print_rows(const Report& report) {
   }
 }
 
-/// At most 80 columns and 24 lines.
+/// At most 80 columns, and for the main suite 24 lines.
 void print_summary(const Report& report) {
   const std::vector<Family> families = summarize(report);
   std::set<std::pair<Type, Order>> columns;
@@ -94,7 +94,8 @@ void print_summary(const Report& report) {
   print_line("", [](Type, Order order) { return std::string(name_of(order)); });
   for (const Family& family : families) {
     print_means(family, "% of roofline", &Result::roofline_share, true);
-    if (family.name == "conv") print_means(family, "% of FMA peak", &Result::peak_share, true);
+    if (family.multiplies && family.name != "depthwise")
+      print_means(family, "% of FMA peak", &Result::peak_share, true);
     if (family.multiplies) {
       print_means(family, "G(FL)OP/s", &Result::gflops, false);
     } else {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "bench/extended.hpp"
 #include "bench/problem.hpp"
 #include "bench/roofline.hpp"
 #include "common/device.hpp"
@@ -52,9 +53,23 @@ std::shared_ptr<Tensor<T, Layout, Backend>> to_device(DeviceOf<Backend>& device,
 }
 
 template <class T, class Layout, class Backend>
+std::function<void(HostTensor&)> downloader(DeviceOf<Backend>& device, std::shared_ptr<Tensor<T, Layout, Backend>> y) {
+  return [&device, y = std::move(y)](HostTensor& host) {
+    device.transfer([&] { download(device.backend(), *y, host.view<T, Layout>()); });
+  };
+}
+
+template <class T, class Layout, class Backend>
 Prepared prepare(DeviceOf<Backend>& device, const Problem& problem, const HostTensor& result) {
   Backend& backend = device.backend();
   const auto x = to_device<T, Layout>(device, problem.input);
+  if (problem.layer.is_extended()) {
+    const auto second = to_device<T, Layout>(device, problem.second);
+    const auto y = to_device<T, Layout>(device, result);
+    const auto op = std::make_shared<const ExtendedOperator<T, Layout, Backend>>(backend, problem);
+    return {[&backend, x, second, y, op] { (*op)(backend, x->const_view(), second->const_view(), y->view()); },
+            downloader(device, y)};
+  }
   return with_operator<T, Layout>(backend, problem, [&]<class Operator, class Out>(Operator op, Out) {
     const auto y = to_device<Out, Layout>(device, result);
     Prepared prepared;
@@ -62,9 +77,7 @@ Prepared prepare(DeviceOf<Backend>& device, const Problem& problem, const HostTe
     prepared.run = [&backend, x, y, op = std::make_shared<const Operator>(std::move(op))] {
       launch(backend, *op, x->const_view(), y->view());
     };
-    prepared.download = [&device, y](HostTensor& host) {
-      device.transfer([&] { download(device.backend(), *y, host.view<Out, Layout>()); });
-    };
+    prepared.download = downloader(device, y);
     return prepared;
   });
 }

@@ -13,8 +13,45 @@
 namespace lathe::programs::bench {
 namespace {
 
-constexpr std::array<std::string_view, 13> column_names{"name", "op", "n",      "h",   "w",        "c",   "out_c",
-                                                        "kh",   "kw", "stride", "pad", "dilation", "axes"};
+constexpr std::array<std::string_view, 15> column_names{
+    "name", "op", "n", "h", "w", "c", "out_c", "kh", "kw", "stride", "pad", "dilation", "axes", "kind", "groups"};
+
+constexpr std::array activations{Activation::relu6(),
+                                 Activation::linear(0.5F, 0.25F),
+                                 Activation::leaky_relu(0.1F),
+                                 Activation::elu(),
+                                 Activation::softplus(),
+                                 Activation::logistic(),
+                                 Activation::hard_sigmoid(0.2F),
+                                 Activation::tanh(),
+                                 Activation::swish(),
+                                 Activation::hard_swish(),
+                                 Activation::gelu(),
+                                 Activation::gelu_tanh(),
+                                 Activation::abs(),
+                                 Activation::square(),
+                                 Activation::sqrt(),
+                                 Activation::exp()};
+
+/// The first is the default.
+std::vector<std::string_view> kinds_of(Op op) {
+  switch (op) {
+    case Op::activate: break;
+    case Op::eltwise:
+      return {"add", "subtract", "multiply", "divide", "minimum", "maximum", "squared_difference", "prelu"};
+    case Op::matmul: return {"plain", "transpose_a", "transpose_b", "transpose_both"};
+    case Op::resize: return {"nearest", "bilinear"};
+    case Op::pad: return {"constant", "replicate", "reflect", "symmetric"};
+    case Op::to_space:
+    case Op::to_depth: return {"dcr", "crd"};
+    case Op::softmax: return {"plain", "log"};
+    default: return {};
+  }
+  std::vector<std::string_view> names;
+  names.reserve(activations.size());
+  for (const Activation& activation : activations) names.push_back(activation.is_clamp() ? "relu6" : activation.name());
+  return names;
+}
 
 /// "Out C" and "out-c" are both "out_c".
 std::string keyword(std::string text) {
@@ -104,6 +141,15 @@ Axes read_axes(const std::string& cell) {
   return axes;
 }
 
+std::size_t read_kind(const Workload& layer, const std::string& cell) {
+  if (cell.empty()) return 0;
+  const std::vector<std::string_view> kinds = kinds_of(layer.op);
+  require(!kinds.empty(), "{} takes no kind, got '{}'", layer.op_name(), cell);
+  const auto kind = std::ranges::find(kinds, keyword(cell));
+  require(kind != kinds.end(), "kind must be one of {}, got '{}'", fmt::join(kinds, ", "), cell);
+  return static_cast<std::size_t>(kind - kinds.begin());
+}
+
 Workload read_layer(const Fields& fields) {
   Workload layer;
   layer.name = fields.text("name");
@@ -113,7 +159,10 @@ Workload read_layer(const Fields& fields) {
   layer.op = static_cast<Op>(op - op_names.begin());
   layer.input = {fields.number("n", 1), fields.number("h"), fields.number("w"), fields.number("c")};
 
-  if (layer.op == Op::conv) {
+  layer.kind = read_kind(layer, fields.text("kind"));
+  const auto is = [&](std::initializer_list<Op> ops) { return std::ranges::count(ops, layer.op) > 0; };
+
+  if (is({Op::conv, Op::deconv, Op::matmul, Op::concat})) {
     layer.output_channels = fields.number("out_c");
   } else if (layer.op == Op::depthwise) {
     layer.output_channels = fields.number("out_c", static_cast<std::int32_t>(layer.input.c));
@@ -123,21 +172,24 @@ Workload read_layer(const Fields& fields) {
     fields.refuse("out_c", 0);
   }
 
-  if (layer.is_convolution() || layer.is_pool()) {
-    layer.window = {fields.number("kh"), fields.number("kw")};
-    layer.stride = fields.number("stride", 1);
-    layer.pad = fields.number("pad", 0, 0);
-    layer.dilation = fields.number("dilation", 1);
-  } else {
-    for (const std::string_view name : {"kh", "kw", "stride", "dilation"}) {
-      if (fields.number(name, 0, 0) != 0) fields.refuse(name, 1);
-    }
-    fields.refuse("pad", 0);
-  }
+  const auto size = [&](std::string_view name, bool used, std::optional<std::int32_t> absent) -> std::int64_t {
+    if (used) return fields.number(name, absent);
+    if (fields.number(name, 0, 0) != 0) fields.refuse(name, 1);
+    return 1;
+  };
+  const bool slides = layer.has_filter() || layer.is_pool();
+  layer.window = {size("kh", slides, {}), size("kw", slides, {})};
+  layer.stride = size("stride", slides || is({Op::resize, Op::to_space, Op::to_depth}), 1);
+  layer.dilation = size("dilation", slides, 1);
+  layer.groups = size("groups", is({Op::shuffle, Op::groupnorm}), {});
+  layer.pad = fields.number("pad", 0, 0);
+  if (!slides && layer.op != Op::pad) fields.refuse("pad", 0);
 
   const std::string axes = fields.text("axes");
-  if (layer.is_reduction()) layer.axes = read_axes(axes);
-  require(layer.is_reduction() || axes.empty(), "{} takes no axes, got '{}'", layer.op_name(), axes);
+  const bool has_axes = layer.is_reduction() || is({Op::layernorm, Op::l2norm, Op::softmax});
+  if (has_axes || (layer.op == Op::eltwise && !axes.empty())) layer.axes = read_axes(axes);
+  require(axes.empty() || !layer.axes.empty(), "{} takes no axes, got '{}'", layer.op_name(), axes);
+  require(layer.op != Op::softmax || axes.size() == 1, "softmax takes one axis, got '{}'", axes);
   static_cast<void>(layer.output());
   return layer;
 }
@@ -148,7 +200,36 @@ void require_reasonable(std::string_view what, const Shape<NHWC>& shape) {
   require(elements <= (sizeof(void*) >= 8 ? 0x1p34 : 0x1p28), "the {} is too large: {:.3g} elements", what, elements);
 }
 
+Shape<NHWC> extended_output(const Workload& layer) {
+  const auto [n, h, w, c] = layer.input;
+  const std::int64_t stride = layer.stride;
+  const auto spread = [&](std::int64_t cells, std::int64_t taps) {
+    const std::int64_t uncut = (cells - 1) * stride + (taps - 1) * layer.dilation + 1;
+    require(uncut > 2 * layer.pad, "pad cuts {} cells from an output of {}", 2 * layer.pad, uncut);
+    return uncut - 2 * layer.pad;
+  };
+  require(c % layer.groups == 0, "groups must divide c, got {} and {}", layer.groups, c);
+  switch (layer.op) {
+    case Op::deconv: return {n, spread(h, layer.window.h), spread(w, layer.window.w), layer.output_channels};
+    case Op::matmul: return {n, h, w, layer.output_channels};
+    case Op::resize: return {n, h * stride, w * stride, c};
+    case Op::pad: return {n, h + 2 * layer.pad, w + 2 * layer.pad, c};
+    case Op::concat:
+      require(layer.output_channels > c, "out_c must be more than c, got {} and {}", layer.output_channels, c);
+      return {n, h, w, layer.output_channels};
+    case Op::to_space:
+      require(c % (stride * stride) == 0, "the square of stride must divide c, got {} and {}", stride, c);
+      return {n, h * stride, w * stride, c / (stride * stride)};
+    case Op::to_depth:
+      require(h % stride == 0 && w % stride == 0, "stride must divide h and w, got {} and {}x{}", stride, h, w);
+      return {n, h / stride, w / stride, c * stride * stride};
+    default: return layer.input;
+  }
+}
+
 }  // namespace
+
+Activation Workload::activation() const { return op == Op::activate ? activations.at(kind) : Activation(); }
 
 Pool2dParams Workload::pool_params() const {
   return {.kind = op == Op::maxpool ? Pool::max : Pool::average,
@@ -167,13 +248,26 @@ ReduceParams Workload::reduce_params() const {
   }
 }
 
+Shape<NHWC> Workload::second() const {
+  Shape<NHWC> shape = input;
+  if (op == Op::matmul) return {input.n, input.h, input.c, output_channels};
+  if (op == Op::eltwise) {
+    for (const Axis axis : NHWC::order) shape[axis] = axes.contains(axis) ? 1 : shape[axis];
+  } else {
+    shape.c = op == Op::concat ? output_channels - input.c : 0;
+  }
+  return shape;
+}
+
 Shape<NHWC> Workload::output() const {
   require_reasonable("input", input);
   Shape<NHWC> shape = input;
   if (is_pool()) shape = output_shape(pool_params(), input);
   if (is_reduction()) shape = output_shape(reduce_params(), input);
+  if (is_extended()) shape = extended_output(*this);
+  if (has_filter()) require_reasonable("filter", filter());
+  require_reasonable("second input", second());
   if (is_convolution()) {
-    require_reasonable("filter", filter());
     const auto outputs = [&](std::int64_t cells, std::int64_t taps) {
       const std::int64_t extent = (taps - 1) * dilation + 1;
       require(extent <= cells + 2 * pad, "the window covers {} cells of a padded input of {}", extent, cells + 2 * pad);

@@ -12,7 +12,7 @@ using lathe::programs::HostTensor;
 namespace bench = lathe::programs::bench;
 
 // The first layer's output is too large to check whole.
-constexpr std::string_view layers = R"(name,op,h,w,c,out_c,kh,kw,axes
+constexpr std::string_view layers = R"(name,op,h,w,c,out_c,kh,kw,axes,stride,groups
 sampled,conv,30,30,1,10,1,1,
 conv,conv,5,5,3,4,3,3,
 depthwise,depthwise,5,5,3,6,3,3,
@@ -21,6 +21,21 @@ average,avgpool,5,5,3,,2,2,
 norm,instnorm,5,5,3,,,,
 sum,reduce_sum,5,5,3,,,,hw
 mean,reduce_mean,5,5,3,,,,c
+activate,activate,5,5,3
+eltwise,eltwise,5,5,3,,,,hw
+deconv,deconv,5,5,3,4,3,3,,2
+matmul,matmul,2,5,3,4
+resize,resize,5,5,3,,,,,2
+pad,pad,5,5,3
+concat,concat,5,5,3,5
+to_space,to_space,5,5,4,,,,,2
+to_depth,to_depth,4,6,3,,,,,2
+shuffle,shuffle,5,5,6,,,,,,2
+batchnorm,batchnorm,5,5,3
+layernorm,layernorm,5,5,3,,,,c
+groupnorm,groupnorm,5,5,6,,,,,,2
+l2norm,l2norm,5,5,3,,,,c
+softmax,softmax,5,5,3,,,,w
 )";
 
 /// Runs `Reference` with `spoil` applied to each output, and holds the verdicts against `expect_wrong`.
@@ -39,7 +54,7 @@ bool judged(std::string_view what, bool expect_wrong, const std::function<void(H
   const bench::Report report = bench::measure(
       {bench::parse_workloads(layers).layers, {types.begin(), types.end()}, {orders.begin(), orders.end()}}, target);
   std::cout << what << ": " << report.wrong() << " of " << report.results.size() << " results were called wrong\n";
-  return report.results.size() == 64 && report.wrong() == (expect_wrong ? 64 : 0);
+  return report.results.size() == 184 && report.wrong() == (expect_wrong ? 184 : 0);
 }
 
 }  // namespace

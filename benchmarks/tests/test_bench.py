@@ -61,6 +61,15 @@ class Reports(BenchTest):
         expected = geometric_mean(results[name, "F16", "NCHW"]["peak_share"] for name in ("stem", "wide"))
         self.assertAlmostEqual(means["conv", "F16", "NCHW"]["peak_share"] / expected, 1, 4)
 
+    def test_a_product_counts_the_work_of_its_convolution(self) -> None:
+        layers = "name,op,kind,h,w,c,out_c,kh,kw,stride,pad\n" + (
+            "up,deconv,,4,5,3,2,4,4,2,1\ndown,conv,,8,10,2,3,4,4,2,1\n"
+            "keys,matmul,transpose_both,2,3,4,5\npoints,conv,,2,3,4,5,1,1\n"
+        )
+        results = self.results("--type", "F32", layers=layers)
+        self.assertTrue(all(r["correct"] and r["peak_share"] > 0 for r in results))
+        self.assertEqual([round(500 * r["gflops"] * r["microseconds"]) for r in results], [1920] * 4 + [120] * 4)
+
     def test_csv(self) -> None:
         rows = list(csv.DictReader(io.StringIO(self.bench("--format", "csv", "--op", "maxpool", "--type", "F16"))))
         self.assertEqual(
@@ -116,6 +125,12 @@ class Options(BenchTest):
     def test_built_in_layers_on_reference(self) -> None:
         table = self.launch("--backend", "reference", "--min-time", 0, "--filter", "ln_mean_14", *ONE_VARIANT).stdout
         self.assertRegex(table, r"convnext_ln_mean_14 +F32 +NHWC .* GB/s .* reference\n")
+
+    def test_the_extended_suite(self) -> None:
+        table = self.launch("--suite", "extended", "--min-time", 0, "--op", "shuffle", *ONE_VARIANT).stdout
+        self.assertRegex(table, r"shufflenet2_28 +F32 +NHWC .* GB/s ")
+        self.assert_refused("no layer matches --filter and --op in --suite main", "--op", "shuffle")
+        self.assert_refused("excludes", "--suite", "extended", "--workloads", "layers.csv")
 
     def test_help(self) -> None:
         text = self.launch("--help").stdout
@@ -184,6 +199,22 @@ class WorkloadFiles(BenchTest):
         for cause, row in rows.items():
             path = self.write("layers.csv", f"{HEADER}good,instnorm,1,4,4,4\n\n{row}\n".encode())
             self.assert_refused(f"layers.csv: line 4: {cause}", "--workloads", path)
+
+    def test_a_wrong_row_of_the_extended_operators_gets_its_cause(self) -> None:
+        rows = {
+            "kind must be one of nearest, bilinear": "resize,cubic",
+            "l2norm takes no kind": "l2norm,log",
+            "out_c must be more than c": "concat,,6",
+            "the square of stride must divide c": "to_space,,,2",
+            "stride must divide h and w": "to_depth,,,3",
+            "groups must divide c": "shuffle,,,,4",
+            "groups is missing": "groupnorm",
+            "pad takes no groups": "pad,,,,2",
+            "softmax takes one axis": "softmax,,,,,hw",
+        }
+        for cause, row in rows.items():
+            path = self.write("layers.csv", f"name,h,w,c,op,kind,out_c,stride,groups,axes\na,4,4,6,{row}\n".encode())
+            self.assert_refused(f"line 2: {cause}", "--workloads", path)
 
     def test_a_wrong_file_gets_its_cause(self) -> None:
         files = {

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 from network_file import brightest_channel
 from program import command
@@ -12,7 +13,11 @@ from test_net import NetTest
 
 ONE_LAYER = HEADER + "squeeze,reduce_mean,1,9,9,5,,,,,,,hw\n"
 
+# For what needs no fast kernels. It also shares programs with the operators' tests, through PoCL's own cache.
+QUICK_POCL = {"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable -Dalways_inline=noinline", "POCL_WORK_GROUP_METHOD": "loops"}
 
+
+@mock.patch.dict(os.environ, QUICK_POCL | {"POCL_MAX_WORK_GROUP_SIZE": "64"})
 class Bench(BenchTest):
     def test_each_operator_is_right_and_its_times_are_apart(self) -> None:
         results = self.results(*ONE_VARIANT)
@@ -46,6 +51,7 @@ class Net(NetTest):
     def cache(self) -> Path:
         return self.write("file", b"").parent / "cache"
 
+    @mock.patch.dict(os.environ, QUICK_POCL)
     def test_two_processes_share_a_cache(self) -> None:
         network, cache = self.save(brightest_channel()), self.cache()
         arguments = command(network, "--backend", "opencl", "--min-time", 0, "--cache", cache)
