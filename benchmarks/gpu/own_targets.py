@@ -1,4 +1,4 @@
-"""Prints the shares of the roofline in a CSV file of lathe-bench, and holds QASYMM8, which has no peer on a GPU, against
+"""Prints the shares of the roofline in a CSV file of lathe-bench. QASYMM8 has no peer on a GPU, so it is held against
 Lathe's own floats: convolution must be twice as fast as F32, and the others as fast as F16. Exits with 1 otherwise.
 """
 
