@@ -101,11 +101,5 @@ Definition definition(Elementwise kind, const ElementwiseParams& params, const A
                                                                detail::describe(y).quantization));
 }
 
-/// Of `add`.
-template <detail::ComputeInputOn<Reference> A, detail::InputLike<A, Reference> B, detail::DescribedLike<A> Y>
-Definition definition(const ElementwiseParams& params, const A& a, const B& b, const Y& y) {
-  return definition(Elementwise::add, params, a, b, y);
-}
-
 }  // namespace reference
 }  // namespace lathe
