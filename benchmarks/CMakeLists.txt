@@ -18,15 +18,15 @@ target_link_libraries(lathe_host_roofline PRIVATE lathe_programs)
 target_compile_options(lathe_host_roofline PRIVATE ${LATHE_CPU_FLAGS})
 set_source_files_properties(common/build_features.cpp common/cores.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-# Each program is a unit for each fast back end, and a library with the rest, main() included. Little of the rest is
+# Each program is a unit for the CPU back end, and a library with the rest, main() included. Little of the rest is
 # timed, so it is compiled in one piece and without optimisation. It must be linked last: of an inline function's
 # copies the linker keeps the first.
 add_library(lathe_bench_core STATIC
   bench/csv.cpp bench/main.cpp bench/measure.cpp bench/on_reference.cpp bench/problem.cpp bench/report.cpp
   bench/workloads.cpp)
 add_library(lathe_net_core STATIC
-  net/main.cpp net/memory_plan.cpp net/network.cpp net/on_reference.cpp net/photo.cpp net/report.cpp net/runner.cpp
-  net/stb.cpp net/verify.cpp)
+  net/builtins.cpp net/main.cpp net/memory_plan.cpp net/network.cpp net/on_reference.cpp net/photo.cpp net/report.cpp
+  net/runner.cpp net/stb.cpp net/verify.cpp net/workspace.cpp)
 target_link_libraries(lathe_net_core PRIVATE lathe_stb)
 foreach(core lathe_bench_core lathe_net_core)
   target_link_libraries(${core} PUBLIC lathe_reference_instances lathe_programs)
@@ -43,17 +43,15 @@ target_link_libraries(lathe-bench PRIVATE lathe_cpu_instances lathe_host_rooflin
 
 add_executable(lathe-net net/on_cpu.cpp common/build_features.cpp)
 target_link_libraries(lathe-net PRIVATE lathe_cpu_instances lathe_net_core)
+set_source_files_properties(bench/on_cpu.cpp net/on_cpu.cpp PROPERTIES COMPILE_OPTIONS -O1) # They only forward calls.
 
 if(TARGET lathe::opencl)
   target_compile_definitions(lathe_programs PUBLIC LATHE_HAS_OPENCL)
-  add_library(lathe_bench_opencl STATIC bench/on_opencl.cpp bench/opencl_roofline.cpp common/opencl_device.cpp)
-  add_library(lathe_net_opencl STATIC net/on_opencl.cpp common/opencl_device.cpp)
+  target_sources(lathe_bench_core PRIVATE bench/opencl_roofline.cpp)
   foreach(program bench net)
-    target_link_libraries(lathe_${program}_opencl PRIVATE lathe_opencl_instances lathe_programs)
-    target_compile_options(lathe_${program}_opencl PRIVATE -O1)
-    set_target_properties(lathe_${program}_opencl PROPERTIES UNITY_BUILD ON)
-    target_link_libraries(lathe_${program}_core PUBLIC lathe_${program}_opencl)
-    target_link_libraries(lathe_${program}_opencl PRIVATE lathe_${program}_core)
+    target_sources(lathe_${program}_core PRIVATE ${program}/on_opencl.cpp common/opencl_device.cpp)
+    target_link_libraries(lathe_${program}_core PUBLIC lathe_opencl_instances)
+    target_sources(lathe-${program} PRIVATE $<TARGET_OBJECTS:lathe_opencl_instances>) # Ahead of the rest.
   endforeach()
 endif()
 

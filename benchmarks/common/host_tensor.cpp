@@ -25,6 +25,7 @@ HostTensor reordered(const HostTensor& tensor, Order from, Order to) {
 }
 
 std::vector<double> real_values(const HostTensor& tensor) {
+  if (tensor.type == Type::s32) return {tensor.elements<std::int32_t>().begin(), tensor.elements<std::int32_t>().end()};
   std::vector<double> values;
   with_type(tensor.type, [&]<class T>(T) {
     for (const auto stored : tensor.elements<typename T::storage>()) {

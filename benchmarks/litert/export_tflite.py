@@ -56,8 +56,9 @@ PAIRS = {
 
 # In 8 bits, Lathe gives LiteRT's bytes for these, so a checksum is enough. Any other layer's output is stored.
 SAME_BYTES = {
-    *("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV", "BATCH_MATMUL"),
-    *("ADD", "SUB", "MUL", "MINIMUM", "MAXIMUM", "AVERAGE_POOL_2D", "MAX_POOL_2D", "REDUCE_MIN", "REDUCE_MAX"),
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "BATCH_MATMUL"),
+    *("ADD", "SUB", "SQUARED_DIFFERENCE", "PRELU", "MINIMUM", "MAXIMUM"),
+    *("AVERAGE_POOL_2D", "MAX_POOL_2D", "REDUCE_MIN", "REDUCE_MAX"),
     *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "PAD", "PADV2", "MIRROR_PAD"),
     *("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "RESIZE_NEAREST_NEIGHBOR"),
 }
@@ -184,6 +185,8 @@ class Export:
         self.written.add(output)
         layer: Json = {"type": kind, "inputs": [key(index) for index in inputs], "output": key(output)}
         layer |= {"options": options_of(operator), "crc32": zlib.crc32(values.tobytes())}
+        if kind == "FULLY_CONNECTED" and approximate:
+            layer["options"]["rounds_once"] = True  # TensorFlow Lite 2.19 rounded twice, as Lathe does.
         if dtype == np.float32:
             if not np.isfinite(values).all():
                 raise ValueError("its output has infinities or NaNs; try another input")
@@ -193,7 +196,10 @@ class Export:
 
     def encode(self) -> bytes:
         """A model's later inputs become constants, and its later outputs are checked as any layer's is."""
-        source, result = self.graph.inputs[0], self.graph.outputs[0]
+        results = [index for index in self.graph.outputs if index in self.written]
+        if not results:
+            raise ValueError("no layer writes an output")
+        source, result = self.graph.inputs[0], results[0]
         self.add_tensor(source, store=True)
         metadata = {
             "oracle": f"LiteRT {version('ai-edge-litert')}, reference kernels",

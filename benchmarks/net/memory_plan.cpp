@@ -31,8 +31,8 @@ std::vector<Block> find_lifetimes(const Network& network) {
 
   std::vector<Block> blocks;
   const auto add = [&](TensorId id, std::size_t written) {
-    const HostTensor& tensor = network.tensors[id].host;
-    const std::int64_t size = (tensor.shape.size() + alignment - 1) / alignment * alignment;
+    const NetworkTensor& tensor = network.tensors[id];
+    const std::int64_t size = (tensor.host.shape.size() + alignment - 1) / alignment * alignment;
     blocks.push_back({id, tensor.type, size, written, std::max(written, last_read[id])});
   };
   add(network.input, 0);

@@ -138,6 +138,8 @@ void read_quantization(const Safetensors& file, NetworkTensor& tensor) {
 
 NetworkTensor read_tensor(const Safetensors& file, const std::string& key, const Json& entry) {
   NetworkTensor tensor{key, describe_tensor(entry), {}, file.contains(key)};
+  tensor.rank = entry["shape"].size();
+  tensor.type = tensor.host.type;
   if (tensor.constant) {
     HostTensor stored = file.load(key);
     require(stored.type == tensor.host.type && stored.shape == tensor.host.shape,
@@ -175,8 +177,27 @@ LayerOptions read_options(const Json& json) {
     options.padding = Padding::same();
   }
   if (json.contains("activation")) options.activation = read_activation(text(json, "activation"));
+  if (json.contains("alpha")) options.alpha = static_cast<float>(real(json, "alpha"));
   if (json.contains("beta")) options.beta = static_cast<float>(real(json, "beta"));
   if (json.contains("epsilon")) options.epsilon = static_cast<float>(real(json, "epsilon"));
+  if (json.contains("axis")) {
+    require(json["axis"].is_number_integer() && std::fabs(real(json, "axis")) <= 4, "'axis' must be from -4 to 3");
+    options.axis = json["axis"].get<std::int64_t>();
+  }
+  if (json.contains("block_size")) options.block_size = whole(json["block_size"], "block_size");
+  if (json.contains("mode") && text(json, "mode") != "REFLECT") {
+    require(text(json, "mode") == "SYMMETRIC", "'mode' must be REFLECT or SYMMETRIC, got '{}'", text(json, "mode"));
+    options.mirror = Border::symmetric;
+  }
+  const auto flag = [&](const std::string& key) {
+    return json.contains(key) && member(json, key, Json::value_t::boolean).get<bool>();
+  };
+  options.adj_x = flag("adj_x");
+  options.adj_y = flag("adj_y");
+  options.align_corners = flag("align_corners");
+  options.half_pixel_centers = flag("half_pixel_centers");
+  options.approximate = flag("approximate");
+  options.rounds_once = flag("rounds_once");
   return options;
 }
 
@@ -195,6 +216,7 @@ class NetworkReader {
     network_.input = find(text(metadata, "input"));
     network_.output = find(text(metadata, "output"));
     require(network_.tensors[network_.input].constant, "the input's values are not stored");
+    require(network_.tensors[network_.input].type != Type::s32, "the input is I32, which no operator takes");
     define(network_.input);
 
     for (const Json& json : layers) {
@@ -220,7 +242,6 @@ class NetworkReader {
   void define(TensorId id) {
     NetworkTensor& tensor = network_.tensors[id];
     require(in_use_.insert(id).second, "the tensor {} is written twice, or after it is read", tensor.key);
-    require(tensor.host.type != Type::s32, "the tensor {} is I32, which only a constant can be", tensor.key);
     require(tensor.channel_scales.empty(), "the tensor {} has several scales, which only a filter can", tensor.key);
     tensor.constant = false;
   }
@@ -239,7 +260,7 @@ class NetworkReader {
     layer.output = find(text(json, "output"));
     define(layer.output);
     if (json.contains("options")) layer.options = read_options(member(json, "options", Json::value_t::object));
-    if (is_quantized(network_.tensors[layer.output].host.type)) {
+    if (network_.tensors[layer.output].type != Type::f32) {
       layer.crc32 = static_cast<std::uint32_t>(whole(member(json, "crc32"), "crc32", 0xffffffff));
     } else {
       const Json& stats = member(json, "stats");
@@ -255,5 +276,19 @@ class NetworkReader {
 }  // namespace
 
 Network parse_network(std::string_view content) { return NetworkReader(Safetensors(content)).take(); }
+
+Axis axis_of(const NetworkTensor& tensor, std::int64_t number) {
+  const auto rank = static_cast<std::int64_t>(tensor.rank);
+  require(number >= -rank && number < rank, "the tensor {} has {} axes, and so no axis {}", tensor.key, rank, number);
+  return NHWC::order.at(static_cast<std::size_t>(number < 0 ? 4 + number : 4 - rank + number));
+}
+
+void set_float_type(Network& network, Type type) {
+  for (NetworkTensor& tensor : network.tensors) {
+    require(tensor.constant || !is_quantized(tensor.type), "--type needs a float network, and the tensor {} is {}",
+            tensor.key, name_of(tensor.type));
+    if (tensor.host.type == Type::f32) tensor.type = type;
+  }
+}
 
 }  // namespace lathe::programs::net

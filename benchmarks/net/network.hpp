@@ -10,6 +10,7 @@
 
 #include "common/host_tensor.hpp"
 #include "lathe/ops/activation.hpp"
+#include "lathe/ops/border.hpp"
 #include "lathe/ops/window.hpp"
 
 namespace lathe::programs::net {
@@ -23,7 +24,12 @@ struct NetworkTensor {
   HostTensor host;
   std::vector<float> channel_scales;  ///< Of a filter with a scale for each output channel.
   bool constant = false;
+  std::size_t rank = 4;   ///< In the file.
+  Type type = Type::f32;  ///< On the back end: the host's, or F16 for F32.
 };
+
+/// The axis that LiteRT means by `number`, which counts from the tensor's first axis, or from its end if negative.
+Axis axis_of(const NetworkTensor& tensor, std::int64_t number);
 
 struct Statistics {
   double min = 0, max = 0, mean = 0, rms = 0;
@@ -34,8 +40,16 @@ struct LayerOptions {
   Size2d kernel = 1, stride = 1, dilation = 1;
   Padding padding;
   Activation activation;
+  float alpha = 0.2F;
   float beta = 1;
   float epsilon = 1e-5F;
+  std::int64_t axis = 0;
+  std::int64_t block_size = 0;
+  Border mirror = Border::reflect;
+  bool adj_x = false, adj_y = false;
+  bool align_corners = false, half_pixel_centers = false;
+  bool approximate = false;
+  bool rounds_once = false;  ///< Whether the LiteRT that made the file rescaled a fully connected layer in one step.
 };
 
 struct Layer {
@@ -57,5 +71,8 @@ struct Network {
 
 /// Throws with the cause if the file's content is not a whole, consistent network.
 Network parse_network(std::string_view content);
+
+/// Makes the network run in F32 or F16. Throws if it has 8-bit activations.
+void set_float_type(Network& network, Type type);
 
 }  // namespace lathe::programs::net

@@ -1,9 +1,11 @@
 #include "common/cpu_device.hpp"
 #include "instances/cpu.hpp"
-#include "net/make_target.hpp"
+#include "net/engine_on.hpp"
 
 namespace lathe::programs::net {
 
-Target cpu_target(const DeviceOptions& options) { return make_target<Cpu>(std::make_unique<CpuDevice>(options)); }
+std::unique_ptr<Engine> cpu_engine(const DeviceOptions& options) {
+  return std::make_unique<EngineOn<Cpu, CpuDevice>>(options);
+}
 
 }  // namespace lathe::programs::net

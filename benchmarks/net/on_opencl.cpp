@@ -1,11 +1,11 @@
 #include "common/opencl_device.hpp"
 #include "instances/opencl.hpp"
-#include "net/make_target.hpp"
+#include "net/engine_on.hpp"
 
 namespace lathe::programs::net {
 
-Target opencl_target(const DeviceOptions& options) {
-  return make_target<OpenCL>(std::make_unique<OpenCLTimer>(options));
+std::unique_ptr<Engine> opencl_engine(const DeviceOptions& options) {
+  return std::make_unique<EngineOn<OpenCL, OpenCLTimer>>(options);
 }
 
 }  // namespace lathe::programs::net

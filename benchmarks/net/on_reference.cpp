@@ -1,11 +1,11 @@
 #include "common/reference_device.hpp"
 #include "instances/reference.hpp"
-#include "net/make_target.hpp"
+#include "net/engine_on.hpp"
 
 namespace lathe::programs::net {
 
-Target reference_target(const DeviceOptions& options) {
-  return make_target<Reference>(std::make_unique<ReferenceDevice>(options));
+std::unique_ptr<Engine> reference_engine(const DeviceOptions& options) {
+  return std::make_unique<EngineOn<Reference, ReferenceDevice>>(options);
 }
 
 }  // namespace lathe::programs::net

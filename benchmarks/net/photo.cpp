@@ -1,7 +1,11 @@
 #include "net/photo.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <cerrno>
 #include <cmath>
+#include <cstring>
+#include <fstream>
 #include <memory>
 
 #include "common/input.hpp"
@@ -34,6 +38,13 @@ Picture crop_centre(const Picture& photo, const Picture& like, int channels) {
   const int height = std::clamp(static_cast<int>(std::lround(zoom * like.height)), 1, photo.height);
   const int offset = (photo.height - height) / 2 * photo.row_bytes + (photo.width - width) / 2 * channels;
   return {photo.pixels + offset, width, height, photo.row_bytes};
+}
+
+/// In lower case, with its dot.
+std::string ending_of(const std::string& path) {
+  std::string ending = path.substr(std::min(path.rfind('.'), path.size()));
+  for (char& letter : ending) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return ending;
 }
 
 }  // namespace
@@ -70,6 +81,37 @@ HostTensor load_photo(const std::string& path, HostTensor input) {
     });
   });
   return input;
+}
+
+void check_picture(const std::string& path, const Shape<NHWC>& shape) {
+  require(shape.n == 1 && (shape.c == 1 || shape.c == 3) && std::max(shape.h, shape.w) <= max_side,
+          "--output needs a network that gives one image of 1 or 3 channels, not {}", to_string(shape));
+  const std::string ending = ending_of(path);
+  require(ending == ".png" || ending == ".jpg" || ending == ".jpeg" || ending == ".bmp",
+          "{}: the name must end in .png, .jpg, .jpeg or .bmp", path);
+}
+
+void save_picture(const std::string& path, HostTensor picture) {
+  picture.quantization = {1, picture.type == Type::qasymm8_signed ? -128 : 0};
+  std::vector<unsigned char> pixels;
+  for (const double value : real_values(picture)) {
+    pixels.push_back(value > 0 ? static_cast<unsigned char>(std::lround(std::min(value, 255.0))) : 0);
+  }
+
+  std::ofstream file(path, std::ios::binary);
+  require(file.is_open(), "{}: {}", path, std::strerror(errno));
+  const auto append = [](void* stream, void* bytes, int size) {
+    static_cast<std::ofstream*>(stream)->write(static_cast<const char*>(bytes), size);
+  };
+  const auto width = static_cast<int>(picture.shape.w);
+  const auto height = static_cast<int>(picture.shape.h);
+  const auto channels = static_cast<int>(picture.shape.c);
+  const std::string ending = ending_of(path);
+  const int encoded =
+      ending == ".png"   ? stbi_write_png_to_func(append, &file, width, height, channels, pixels.data(), 0)
+      : ending == ".bmp" ? stbi_write_bmp_to_func(append, &file, width, height, channels, pixels.data())
+                         : stbi_write_jpg_to_func(append, &file, width, height, channels, pixels.data(), 95);
+  require(encoded != 0 && file.flush().good(), "{}: cannot write the image", path);
 }
 
 }  // namespace lathe::programs::net

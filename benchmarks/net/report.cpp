@@ -4,23 +4,51 @@
 
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 namespace lathe::programs::net {
+namespace {
+
+std::string check_column(const Verdict& verdict) {
+  if (!verdict.fault.empty()) return "MISMATCH";
+  if (!verdict.departs) return "ok";
+  return verdict.steps ? fmt::format("{} step{}", *verdict.steps, verdict.steps == 1 ? "" : "s") : "ties";
+}
+
+void print_checks(const Report& report) {
+  if (report.accuracy) {
+    fmt::print("Output: off by {:.3g} at most, PSNR {:.1f} dB\n", report.accuracy->largest_error,
+               report.accuracy->psnr);
+  }
+  std::set<std::string> lenient;
+  for (const LayerResult& layer : report.layers) {
+    if (layer.verdict.steps) lenient.insert(layer.type);
+  }
+  if (!lenient.empty()) {
+    fmt::print(
+        "{} steps are allowed in {}, where Lathe and LiteRT round differently.\n"
+        "Later layers were checked from the stored values.\n",
+        allowed_steps, fmt::join(lenient, ", "));
+  }
+  fmt::print("{} of {} layers match.\n", report.matches(), report.layers.size());
+}
+
+}  // namespace
 
 void print_table(const Report& report) {
   std::map<std::string, double> seconds_by_type;
   double total = 0;
-  fmt::print("{:>4}  {:18} {:16} {:>10}  {:8}  kernel\n", "#", "operator", "output (NHWC)", "time, us", "check");
+  fmt::print("{:>4}  {:23} {:16} {:>10}  {:8}  kernel\n", "#", "operator", "output (NHWC)", "time, us", "check");
   for (const LayerResult& layer : report.layers) {
-    fmt::print("{:4}  {:18} {:16} {:10.1f}  {:8}  {}\n", &layer - report.layers.data(), layer.type,
-               to_string(layer.output), 1e6 * layer.seconds, layer.fault.empty() ? "ok" : "MISMATCH", layer.kernel);
+    fmt::print("{:4}  {:23} {:16} {:10.1f}  {:8}  {}\n", &layer - report.layers.data(), layer.type,
+               to_string(layer.output), 1e6 * layer.seconds, check_column(layer.verdict), layer.kernel);
     seconds_by_type[layer.type] += layer.seconds;
     total += layer.seconds;
   }
 
-  fmt::print("\n{}, {}\n", report.device, name_of(report.order));
+  fmt::print("\n{}, {}, {}\n", report.device, name_of(report.type), name_of(report.order));
   for (const auto& [type, seconds] : seconds_by_type) {
-    fmt::print("  {:18} {:9.3f} ms {:4.0f}%\n", type, 1e3 * seconds, 100 * seconds / total);
+    fmt::print("  {:23} {:9.3f} ms {:4.0f}%\n", type, 1e3 * seconds, 100 * seconds / total);
   }
   fmt::print("Whole network: {:.3f} ms at best, median {:.3f} ms of {} run{}\n", 1e3 * report.fastest_seconds,
              1e3 * report.median_seconds, report.runs, report.runs == 1 ? "" : "s");
@@ -38,13 +66,14 @@ void print_table(const Report& report) {
     fmt::print("  {:8.4f}  class {}{}{}\n", prediction.score, prediction.index, prediction.label.empty() ? "" : ": ",
                prediction.label);
   }
-  fmt::print("{} of {} layers match.\n", report.matches(), report.layers.size());
+  print_checks(report);
 }
 
 void print_json(const Report& report) {
   using Document = nlohmann::ordered_json;
   Document json;
   json["device"] = report.device;
+  json["type"] = name_of(report.type);
   json["layout"] = name_of(report.order);
   json["microseconds"] = 1e6 * report.fastest_seconds;
   json["median_microseconds"] = 1e6 * report.median_seconds;
@@ -54,6 +83,10 @@ void print_json(const Report& report) {
   for (const Overhead& overhead : report.overheads) json[overhead.name + "_microseconds"] = 1e6 * overhead.seconds;
   if (report.programs > 0) json["programs"] = report.programs;
   json["activation_bytes"] = report.activation_bytes;
+  if (report.accuracy) {
+    json["output_error"] = report.accuracy->largest_error;
+    json["output_psnr"] = report.accuracy->psnr;
+  }
   json["classes"] = Document::array();
   for (const Prediction& prediction : report.classes) {
     Document& entry = json["classes"].emplace_back();
@@ -67,7 +100,9 @@ void print_json(const Report& report) {
     entry["shape"] = {layer.output.n, layer.output.h, layer.output.w, layer.output.c};
     entry["microseconds"] = 1e6 * layer.seconds;
     entry["kernel"] = layer.kernel;
-    entry["correct"] = layer.fault.empty();
+    entry["correct"] = layer.verdict.fault.empty();
+    if (!layer.verdict.fault.empty()) entry["fault"] = layer.verdict.fault;
+    if (layer.verdict.steps) entry["steps"] = *layer.verdict.steps;
   }
   fmt::print("{}\n", json.dump(2, ' ', false, Document::error_handler_t::replace));
 }

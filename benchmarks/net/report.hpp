@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/device.hpp"
 #include "common/host_tensor.hpp"
+#include "net/verify.hpp"
 
 namespace lathe::programs::net {
 
@@ -15,7 +17,7 @@ struct LayerResult {
   std::string type;
   Shape<NHWC> output;
   std::string kernel;
-  std::string fault;  ///< Empty if the output matched.
+  Verdict verdict;
   double seconds = 0;
 };
 
@@ -27,6 +29,7 @@ struct Prediction {
 
 struct Report {
   std::string device;
+  Type type = Type::f32;  ///< The input's.
   Order order = Order::nhwc;
   std::vector<LayerResult> layers;
   std::int64_t activation_bytes = 0;
@@ -37,11 +40,12 @@ struct Report {
   std::size_t runs = 0;
   int programs = 0;
   std::vector<Overhead> overheads;
-  std::string classified;           ///< The photo's name, or empty for the stored input.
-  std::vector<Prediction> classes;  ///< Best first. None unless the output is a vector.
+  std::optional<Accuracy> accuracy;  ///< Of a float output whose values the file has.
+  std::string classified;            ///< The photo's name, or empty for the stored input.
+  std::vector<Prediction> classes;   ///< Best first. None unless the output is a vector.
 
   std::int64_t matches() const {
-    return std::ranges::count_if(layers, [](const LayerResult& layer) { return layer.fault.empty(); });
+    return std::ranges::count_if(layers, [](const LayerResult& layer) { return layer.verdict.fault.empty(); });
   }
 };
 

@@ -4,19 +4,20 @@
 #include <cstdio>
 
 #include "common/input.hpp"
-#include "net/verify.hpp"
+#include "net/builtins.hpp"
 
 namespace lathe::programs::net {
 
-Runner::Runner(const Network& network, Target& target, Order order) : network_(&network), device_(target.device.get()) {
+Runner::Runner(const Network& network, Engine& engine, Order order) : network_(&network), device_(&engine.device()) {
   const MemoryPlan plan(network);
   report_.device = device_->description();
+  report_.type = network.tensors[network.input].type;
   report_.order = order;
   report_.activation_bytes = plan.bytes();
   report_.prepare_seconds = device_->wall_time([&] {
-    runtime_ = target.load(network, plan, order);
+    workspace_.emplace(engine, network, plan, order);
     for (const Layer& layer : network.layers) {
-      calls_.push_back(within(layer.label, [&] { return runtime_.prepare(layer); }));
+      calls_.push_back(within(layer.label, [&] { return prepare_layer(*workspace_, layer); }));
     }
   });
   for (const Layer& layer : network.layers) {
@@ -27,24 +28,24 @@ Runner::Runner(const Network& network, Target& target, Order order) : network_(&
 Report Runner::check_and_time(double min_seconds) {
   const HostTensor& input = network_->tensors[network_->input].host;
   const Stopwatch watch;
-  infer(input);
+  const HostTensor output = infer(input);
   report_.first_result_seconds = report_.prepare_seconds + watch.seconds();
-  runtime_.write(network_->input, input);
+  write(network_->input, input);
   check_layers();
   time_layers(min_seconds / 3);
   time_network(min_seconds * 2 / 3);
-  // Without a wait between the layers, and on memory that earlier runs have used, the result must be the same.
-  const auto last = std::ranges::find(network_->layers, network_->output, &Layer::output);
-  check(static_cast<std::size_t>(last - network_->layers.begin()));
+  check_again(output);
+  const HostTensor& expected = network_->tensors[network_->output].host;
+  if (expected.type == Type::f32 && !expected.bytes.empty()) report_.accuracy = accuracy_of(output, expected);
   report_.overheads = device_->take_overheads();
   report_.programs = device_->programs();
   return report_;
 }
 
 HostTensor Runner::infer(const HostTensor& input) {
-  runtime_.write(network_->input, input);
+  write(network_->input, input);
   for (std::size_t i = 0; i < calls_.size(); ++i) within(network_->layers[i].label, calls_[i]);
-  return output();
+  return read(network_->output);
 }
 
 void Runner::run_all() const {
@@ -55,17 +56,30 @@ void Runner::check_layers() {
   for (std::size_t i = 0; i < calls_.size(); ++i) {
     report_.layers[i].seconds = within(network_->layers[i].label, [&] { return device_->time_once(calls_[i]); });
     report_.layers[i].kernel = device_->last_kernel();
-    check(i);
+    const Layer& layer = network_->layers[i];
+    const Verdict verdict = verify(*network_, layer, read(layer.output));
+    record(i, verdict);
+    if (verdict.departs) write(layer.output, network_->tensors[layer.output].host);
   }
 }
 
-void Runner::check(std::size_t index) {
-  const Layer& layer = network_->layers[index];
-  const std::string fault = verify(*network_, layer, runtime_.read(layer.output));
-  if (fault.empty()) return;
+// Without a wait between the layers, and on memory that earlier runs have used, the result must be the same.
+void Runner::check_again(const HostTensor& first_output) {
+  const auto last = std::ranges::find(network_->layers, network_->output, &Layer::output);
+  const auto index = static_cast<std::size_t>(last - network_->layers.begin());
+  if (read(network_->output).bytes != first_output.bytes) return record(index, {"it differs from run to run", {}});
+  // These runs did not go on from stored values, so after a layer that departs from them nothing more is known.
+  if (std::ranges::any_of(report_.layers, [](const LayerResult& layer) { return layer.verdict.departs; })) return;
+  const Verdict verdict = verify(*network_, *last, first_output);
+  if (!verdict.fault.empty()) record(index, verdict);
+}
+
+void Runner::record(std::size_t index, const Verdict& verdict) {
   // Later layers read the wrong values, so only the first mismatch tells anything.
-  if (report_.matches() == std::ssize(calls_)) fmt::print(stderr, "{} does not match: {}\n", layer.label, fault);
-  report_.layers[index].fault = fault;
+  if (!verdict.fault.empty() && report_.matches() == std::ssize(calls_)) {
+    fmt::print(stderr, "{} does not match: {}\n", network_->layers[index].label, verdict.fault);
+  }
+  report_.layers[index].verdict = verdict;
 }
 
 // In the network's order, so that each layer finds the caches as the one before left them.

@@ -9,6 +9,9 @@
 #define STBI_NO_STDIO
 #include <stb_image.h>
 
+#define STBI_WRITE_NO_STDIO
+#include <stb_image_write.h>
+
 #if __has_include(<stb_image_resize.h>)
 #include <stb_image_resize.h>
 #else

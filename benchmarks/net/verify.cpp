@@ -6,16 +6,24 @@
 #include <array>
 #include <cmath>
 #include <span>
+#include <string_view>
 #include <tuple>
-
-#include "lathe/testing/compare.hpp"
 
 namespace lathe::programs::net {
 namespace {
 
 /// Of a float layer's largest magnitude, or of its rms. Rounding differs between libraries and adds up over a
 /// network's depth; a wrong kernel is off by far more.
-constexpr double float_tolerance = 1e-4;
+constexpr double float_tolerance(Type type) { return type == Type::f16 ? 1e-2 : 1e-4; }
+
+/// Whether LiteRT's 8-bit kernel rounds in another way than Lathe's: mostly twice, or after approximating a function.
+bool rounds_otherwise(const Layer& layer) {
+  constexpr std::string_view types =
+      " ABS CONCATENATION DIV ELU EXP GELU HARD_SWISH L2_NORMALIZATION LEAKY_RELU LOGISTIC LOG_SOFTMAX MEAN MUL"
+      " QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RESIZE_BILINEAR SOFTMAX SQRT SUM TANH ";
+  return layer.type == "FULLY_CONNECTED" ? layer.options.rounds_once
+                                         : types.find(' ' + layer.type + ' ') != std::string_view::npos;
+}
 
 /// zlib's CRC-32. Linking zlib for it would need a copy of the library for each board that the program is built for.
 std::uint32_t crc32(std::span<const std::byte> bytes) {
@@ -33,6 +41,12 @@ std::uint32_t crc32(std::span<const std::byte> bytes) {
   return ~crc;
 }
 
+/// Integers as they are, and floats.
+std::vector<double> stored_values(HostTensor tensor) {
+  tensor.quantization = {1, 0};
+  return real_values(tensor);
+}
+
 Statistics statistics_of(const std::vector<double>& values) {
   double sum = 0;
   double squares = 0;
@@ -46,37 +60,91 @@ Statistics statistics_of(const std::vector<double>& values) {
 
 double peak_of(const Statistics& statistics) { return std::max(std::fabs(statistics.min), std::fabs(statistics.max)); }
 
-std::string compare_statistics(const Statistics& actual, const Statistics& expected) {
+std::string compare_statistics(const Statistics& actual, const Statistics& expected, double tolerance) {
   for (const auto& [name, figure, scale] : {std::tuple{"mean", &Statistics::mean, expected.rms},
                                             {"rms", &Statistics::rms, expected.rms},
                                             {"min", &Statistics::min, peak_of(expected)},
                                             {"max", &Statistics::max, peak_of(expected)}}) {
     // A NaN anywhere makes the mean NaN, which fails this.
-    if (std::fabs(actual.*figure - expected.*figure) <= float_tolerance * scale) continue;
+    if (std::fabs(actual.*figure - expected.*figure) <= tolerance * scale) continue;
     return fmt::format("the {} is {:.7g}, expected {:.7g}", name, actual.*figure, expected.*figure);
   }
   return {};
 }
 
 std::string compare_values(const HostTensor& actual, const HostTensor& expected, double tolerance) {
-  return with_type(actual.type, [&]<class T>(T) {
-    const testing::Comparison comparison =
-        testing::compare(actual.const_view<T, NHWC>(), expected.const_view<T, NHWC>(), {.absolute = tolerance});
-    return comparison ? std::string() : comparison.message();
-  });
+  const std::vector<double> values = stored_values(actual);
+  const std::vector<double> wanted = stored_values(expected);
+  std::size_t count = 0;
+  std::size_t first = 0;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!(std::fabs(values[i] - wanted[i]) <= tolerance) && count++ == 0) first = i;
+  }
+  if (count == 0) return {};
+  return fmt::format("{} of {} elements differ by more than {:.3g}; element {} is {:.7g}, expected {:.7g}", count,
+                     values.size(), tolerance, first, values[first], wanted[first]);
+}
+
+std::string compare_checksum(const HostTensor& actual, std::uint32_t expected) {
+  const std::uint32_t checksum = crc32(actual.bytes);
+  return checksum == expected ? "" : fmt::format("the checksum is {}, expected {}", checksum, expected);
+}
+
+/// Of floats that are equal but for rounding, either may be the greatest. Gives those the stored index.
+HostTensor settle_ties(const Network& network, const Layer& layer, HostTensor indices) {
+  const NetworkTensor& source = network.tensors[*layer.inputs[0]];
+  if (source.host.type != Type::f32 || source.host.bytes.empty()) return indices;
+  const Axis axis = axis_of(source, network.tensors[*layer.inputs[1]].host.elements<std::int32_t>().front());
+  const auto length = static_cast<std::size_t>(source.host.shape[axis]);
+  std::size_t stride = 1;
+  for (const Axis inner : NHWC::order) stride *= inner > axis ? static_cast<std::size_t>(source.host.shape[inner]) : 1;
+
+  const std::vector<double> values = real_values(source.host);
+  const double tolerance = float_tolerance(source.type) * peak_of(statistics_of(values));
+  const std::span<const std::uint32_t> stored = network.tensors[layer.output].host.elements<std::uint32_t>();
+  const std::span<std::uint32_t> actual = indices.elements<std::uint32_t>();
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (std::max(actual[i], stored[i]) >= length) continue;
+    const double* const line = &values[i / stride * stride * length + i % stride];
+    if (std::fabs(line[actual[i] * stride] - line[stored[i] * stride]) <= tolerance) actual[i] = stored[i];
+  }
+  return indices;
 }
 
 }  // namespace
 
-std::string verify(const Network& network, const Layer& layer, const HostTensor& output) {
+Verdict verify(const Network& network, const Layer& layer, const HostTensor& output) {
   const HostTensor& stored = network.tensors[layer.output].host;
-  if (!stored.bytes.empty()) {
-    const double tolerance = layer.statistics ? float_tolerance * peak_of(*layer.statistics) : 0;
-    if (std::string fault = compare_values(output, stored, tolerance); !fault.empty()) return fault;
+  Verdict verdict;
+  if (layer.statistics) {
+    const double tolerance = float_tolerance(output.type);
+    if (!stored.bytes.empty()) verdict.fault = compare_values(output, stored, tolerance * peak_of(*layer.statistics));
+    if (verdict.fault.empty()) {
+      verdict.fault = compare_statistics(statistics_of(real_values(output)), *layer.statistics, tolerance);
+    }
+    return verdict;
   }
-  if (layer.statistics) return compare_statistics(statistics_of(real_values(output)), *layer.statistics);
-  const std::uint32_t checksum = crc32(output.bytes);
-  return checksum == layer.crc32 ? "" : fmt::format("the checksum is {}, expected {}", checksum, layer.crc32);
+  if (stored.bytes.empty()) return {compare_checksum(output, layer.crc32), {}};
+
+  if (is_quantized(output.type) && rounds_otherwise(layer)) {
+    verdict.fault = compare_values(output, stored, allowed_steps);
+    verdict.steps = std::lround(accuracy_of(output, stored).largest_error);
+  } else {
+    verdict.fault =
+        compare_values(layer.type.starts_with("ARG_") ? settle_ties(network, layer, output) : output, stored, 0);
+  }
+  if (verdict.fault.empty()) verdict.fault = compare_checksum(stored, layer.crc32);
+  verdict.departs = verdict.fault.empty() && output.bytes != stored.bytes;
+  return verdict;
+}
+
+Accuracy accuracy_of(const HostTensor& actual, const HostTensor& expected) {
+  const std::vector<double> wanted = stored_values(expected);
+  std::vector<double> errors = stored_values(actual);
+  for (std::size_t i = 0; i < errors.size(); ++i) errors[i] -= wanted[i];
+  const Statistics error = statistics_of(errors);
+  return {std::isnan(error.rms) ? error.rms : peak_of(error),
+          20 * std::log10(peak_of(statistics_of(wanted)) / error.rms)};
 }
 
 }  // namespace lathe::programs::net

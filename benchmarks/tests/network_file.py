@@ -38,8 +38,17 @@ class NetworkFile:
             self.store(f"{key}.zero_point", "I32", [1], [0])
         return key
 
-    def layer(self, kind: str, inputs: list[str], shape: list[int], result: Sequence[float], **options: object) -> str:
-        dtype = self.tensors[inputs[0]]["dtype"]
+    def layer(
+        self,
+        kind: str,
+        inputs: list[str],
+        shape: list[int],
+        result: Sequence[float],
+        *,
+        dtype: str = "",
+        **options: object,
+    ) -> str:
+        dtype = dtype or self.tensors[inputs[0]]["dtype"]
         output = self.tensor(dtype, shape)
         rms = math.sqrt(sum(value * value for value in result) / len(result))
         stats = {"min": min(result), "max": max(result), "mean": sum(result) / len(result), "rms": rms}
@@ -78,4 +87,37 @@ def float_batch() -> NetworkFile:
     weights = file.tensor("F32", [2, 4], [1, 10, 100, 1000, -1, 0, 0, 0])
     y = file.layer("FULLY_CONNECTED", [x, weights, ""], [2, 2], [3210, 0, 6031.5, -1.5])
     file.store(y, "F32", [2, 2], [3210, 0, 6031.5, -1.5])
+    return file
+
+
+def negative() -> NetworkFile:
+    """From a picture of 2x1 pixels to one of 4x1: 300 - 1.5 x, so that values leave the range of a pixel."""
+    file = NetworkFile()
+    x = file.tensor("F32", [1, 1, 2, 3], [0, 50, 101, 150, 200, 250])
+    scaled = [0, 75, 151.5, 225, 300, 375]
+    x = file.layer("MUL", [x, file.tensor("F32", [], [1.5])], [1, 1, 2, 3], scaled)
+    flipped = [300 - value for value in scaled]
+    x = file.layer("SUB", [file.tensor("F32", [1], [300]), x], [1, 1, 2, 3], flipped)
+    wide = flipped[:3] * 2 + flipped[3:] * 2
+    y = file.layer("RESIZE_NEAREST_NEIGHBOR", [x, file.tensor("I32", [2], [1, 4])], [1, 1, 4, 3], wide)
+    file.store(y, "F32", [1, 1, 4, 3], wide)
+    return file
+
+
+def doubled(kind: str, stored: list[int]) -> NetworkFile:
+    """An 8-bit MEAN or REDUCE_MAX that gives 20 and 41, then a sum that expects the `stored` values in their place."""
+    file = NetworkFile()
+    x = file.tensor("U8", [1, 1, 2, 2], [20, 41, 20, 41])
+    x = file.layer(kind, [x, file.tensor("I32", [2], [1, 2])], [1, 2], stored)
+    file.store(x, "U8", [1, 2], stored)
+    file.layer("ADD", [x, x], [1, 2], [2 * value for value in stored])
+    return file
+
+
+def greatest(values: list[float], index: int) -> NetworkFile:
+    """An ARG_MAX that expects `index`."""
+    file = NetworkFile()
+    x = file.tensor("F32", [1, len(values)], values)
+    y = file.layer("ARG_MAX", [x, file.tensor("I32", [], [-1])], [1], [index], dtype="I32")
+    file.store(y, "I32", [1], [index])
     return file

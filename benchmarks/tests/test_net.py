@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from network_file import NetworkFile, brightest_channel, float_batch
+from network_file import NetworkFile, brightest_channel, doubled, float_batch, greatest, negative
 from program import BACKEND, ProgramTest
 
 
@@ -18,10 +18,15 @@ class NetTest(ProgramTest):
     def save(self, file: NetworkFile) -> Path:
         return self.write("net.safetensors", file.encode())
 
+    def assert_mismatch(self, file: NetworkFile, message: str) -> None:
+        done = self.launch(self.save(file), "--min-time", 0, status=1)
+        self.assertIn(message, done.stderr)
+        self.assertIn("MISMATCH", done.stdout)
+
 
 class SmallNetworks(NetTest):
     def test_on_each_back_end_and_layout(self) -> None:
-        for file in (brightest_channel(), float_batch()):
+        for file in (brightest_channel(), float_batch(), negative()):
             for backend in (BACKEND, "reference"):
                 for layout in ("nhwc", "NCHW"):
                     report = self.report(self.save(file), "--layout", layout, backend=backend)
@@ -39,18 +44,65 @@ class SmallNetworks(NetTest):
         self.assertIn("Whole network: ", table)
         self.assertIn("3 of 3 layers match", table)
 
+    def test_f16_halves_the_memory(self) -> None:
+        network = self.save(negative())
+        single, half = self.report(network), self.report(network, "--type", "f16")
+        self.assertEqual((single["type"], half["type"]), ("F32", "F16"))
+        self.assertEqual(2 * half["activation_bytes"], single["activation_bytes"])
+
+    def test_the_output_is_saved_as_a_picture(self) -> None:
+        network, picture = self.save(negative()), self.write("out.BMP", b"")
+        for layout in ("nhwc", "nchw"):
+            self.report(network, "--output", picture, "--layout", layout)
+            self.assertEqual(picture.read_bytes()[54:], bytes([149, 225, 255] * 2 + [0, 0, 75] * 2))  # Blue is first.
+        self.report(network, "--output", picture, "--photo", self.write("in.ppm", b"P6 1 1 255\n\x64\x78\x8c"))
+        self.assertEqual(picture.read_bytes()[54:], bytes([90, 120, 150] * 4))
+        for name, start in {"out.png": b"\x89PNG", "out.jpg": b"\xff\xd8"}.items():
+            self.report(network, "--output", picture.with_name(name))
+            self.assertTrue(picture.with_name(name).read_bytes().startswith(start))
+
     def test_help(self) -> None:
         text = self.launch("--help").stdout
-        for flag in ("backend", "layout", "threads", "photo", "labels"):
+        for flag in ("backend", "layout", "threads", "photo", "labels", "type", "output"):
             self.assertIn(f"--{flag} ", text)
 
 
-class AlteredFiles(NetTest):
-    def assert_mismatch(self, file: NetworkFile, message: str) -> None:
-        done = self.launch(self.save(file), "--min-time", 0, status=1)
-        self.assertIn(message, done.stderr)
-        self.assertIn("MISMATCH", done.stdout)
+class Rounding(NetTest):
+    def test_two_steps_are_allowed_and_later_layers_get_the_stored_values(self) -> None:
+        network = self.save(doubled("MEAN", [22, 40]))
+        table = self.launch(network, "--min-time", 0).stdout
+        self.assertRegex(table, r"MEAN .* 2 steps .*\n.*ADD .* ok ")
+        self.assertIn("2 steps are allowed in MEAN", table)
+        report = self.report(network)
+        self.assertEqual([layer.get("steps") for layer in report["layers"]], [2, None])
+        self.assertEqual([entry["score"] for entry in report["classes"]], [82, 40])  # Lathe's own result.
 
+    def test_three_steps_are_not(self) -> None:
+        self.assert_mismatch(doubled("MEAN", [20, 38]), "layer 0 (MEAN) does not match: 1 of 2 elements differ")
+
+    def test_other_operators_get_none(self) -> None:
+        self.assert_mismatch(doubled("REDUCE_MAX", [21, 41]), "layer 0 (REDUCE_MAX) does not match")
+
+    def test_a_fully_connected_layer_gets_them_only_if_the_file_says_so(self) -> None:
+        file = NetworkFile()
+        inputs = [file.tensor("U8", [1, 2], [3, 4]), file.tensor("U8", [1, 2], [1, 10])]
+        file.store(file.layer("FULLY_CONNECTED", inputs, [1, 1], [44]), "U8", [1, 1], [44])
+        self.assert_mismatch(file, "element 0 is 43, expected 44")
+        file.operators[0]["options"]["rounds_once"] = True
+        self.assertEqual(self.report(self.save(file))["layers"][0]["steps"], 1)
+
+    def test_the_stored_values_must_match_the_checksum(self) -> None:
+        file = doubled("MEAN", [22, 40])
+        file.operators[0]["crc32"] ^= 1
+        self.assert_mismatch(file, "layer 0 (MEAN) does not match: the checksum is")
+
+    def test_either_of_two_nearly_equal_floats_may_be_the_greatest(self) -> None:
+        self.assertRegex(self.launch(self.save(greatest([1, 5, 4.9999], 2)), "--min-time", 0).stdout, "ARG_MAX .* ties")
+        self.assert_mismatch(greatest([1, 5, 4.99], 2), "element 0 is 1, expected 2")
+        self.assert_mismatch(greatest([1, 5, 5], -1), "element 0 is 1, expected -1")
+
+
+class AlteredFiles(NetTest):
     def test_checksum(self) -> None:
         file = brightest_channel()
         file.operators[1]["crc32"] ^= 1
@@ -131,6 +183,23 @@ class UnusableFiles(NetTest):
         self.assert_refused("it has 2 labels, the network 3", network, "--labels", self.write("labels", b"a\nb\n"))
         self.assert_refused("not a PNG", network, "--photo", network)
         self.assert_refused("vector of class scores", self.save(float_batch()), "--photo", network)
+        self.assert_refused("--type needs a float network", network, "--type", "f16")
+        self.assert_refused("one image of 1 or 3 channels", self.save(float_batch()), "--output", "out.png")
+        self.assert_refused("must end in .png", self.save(negative()), "--output", "out.gif")
+        self.assert_refused("Not a directory", self.save(negative()), "--output", network / "out.png", "--min-time", 0)
+
+    def test_axes_and_widths(self) -> None:
+        for cause, kind, numbers in (
+            ("has 2 axes, and so no axis -3", "MEAN", [-3]),
+            ("must have 1 elements, got 2", "ARG_MAX", [0, 1]),
+            ("must have 4 elements, got 2", "PAD", [1, 1]),
+            ("before must be from 0", "PAD", [-1, 1, 0, 0]),
+            ("1x1x2x1 cannot be reshaped to 1x1x2x2", "RESHAPE", [2, 2]),
+        ):
+            file = NetworkFile()
+            inputs = [file.tensor("F32", [2, 1], [1, 2]), file.tensor("I32", [len(numbers)], numbers)]
+            file.layer(kind, inputs, [2, 2], [0] * 4)
+            self.assert_refused(cause, self.save(file))
 
 
 class RealNetworks(NetTest):
@@ -165,6 +234,12 @@ class RealNetworks(NetTest):
 
     def test_corners_i8(self) -> None:
         self.check("corners_i8", 160)
+
+    def test_starry_night(self) -> None:
+        network = self.data / "networks/starry_night_instance_norm_f32.safetensors"
+        for layout in ("nhwc", "nchw"):
+            self.assertLess(self.report(network, "--layout", layout)["output_error"], 0.01)
+            self.assertGreater(self.report(network, "--layout", layout, "--type", "f16")["output_psnr"], 60)
 
     def test_photo(self) -> None:
         labels = self.data / "networks/imagenet_labels.txt"

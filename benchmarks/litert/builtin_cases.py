@@ -1,0 +1,203 @@
+"""Layers of every builtin that lathe-net runs, in each type that LiteRT's reference kernels have for it."""
+
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from tflite_graph import Graph, Range
+
+SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
+RELU, RELU6 = schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.RELU6
+
+FLOAT = ("float32",)
+SIGNED = (*FLOAT, "int8")
+ALL = (*SIGNED, "uint8")
+
+# The ranges that make the scales and zero points which some 8-bit outputs must have.
+PROBABILITY = (0, 255 / 256)
+UNIT = (-1, 127 / 128)
+LOG_PROBABILITY = (-255 / 16, 0)
+
+# The types, the input's range and the output's.
+ACTIVATIONS: dict[str, tuple[tuple[str, ...], Range, Range]] = {
+    "ABS": (SIGNED, (-3, 4), (0, 3.7)),
+    "ELU": (SIGNED, (-3, 4), (-1, 4)),
+    "EXP": (SIGNED, (-3, 2), (0, 7)),
+    "HARD_SWISH": (ALL, (-5, 4), (-0.4, 4)),
+    "LOGISTIC": (ALL, (-7, 8), PROBABILITY),
+    "NEG": (FLOAT, (-3, 4), (-4, 3)),  # In int8, LiteRT is off by the whole range at one end.
+    "RELU": (ALL, (-3, 4), (0, 3.7)),
+    "RELU6": (ALL, (-3, 8), (0, 6)),
+    "RELU_0_TO_1": (ALL, (-1, 2), (0, 1)),
+    "RELU_N1_TO_1": (ALL, (-2, 2), (-1, 1)),
+    "RSQRT": (FLOAT, (0.1, 4), (0, 3.2)),
+    "SQRT": (SIGNED, (0, 4), (0, 2)),
+    "SQUARE": (FLOAT, (-3, 4), (0, 16)),
+    "TANH": (ALL, (-3, 4), UNIT),
+}
+
+
+def activations(g: Graph) -> None:
+    for kind, (types, before, after) in ACTIVATIONS.items():
+        if g.dtype in types:
+            g.layer(kind, [g.input(2, 7, 9, 19, span=before)], after)
+    x = g.input(2, 7, 9, 19)
+    g.layer("LEAKY_RELU", [x], (-0.7, 4), "LeakyRelu", alpha=0.2)
+    g.layer("GELU", [x], (-0.2, 4), "Gelu")
+    g.layer("GELU", [x], (-0.2, 4), "Gelu", approximate=True)
+    for shape in (1, 1, 19), (7, 9, 19), (1,):
+        g.layer("PRELU", [x, g.random_constant(*shape, span=(-0.3, 0.8))], (-2.5, 4))
+
+
+def elementwise(g: Graph) -> None:
+    shapes = [((2, 5, 7, 19),) * 2, ((2, 5, 7, 19), (19,)), ((2, 1, 7, 1), (5, 1, 19)), ((7, 19), ())]
+    for (first, second), activation in zip(shapes, (0, RELU, 0, RELU6)):
+        a, b = g.input(*first), g.input(*second, span=(-2, 1))
+        g.layer("ADD", [a, b], (-5, 5), "Add", fusedActivationFunction=activation)
+        g.layer("SUB", [b, a], (-6, 4), "Sub", fusedActivationFunction=activation)
+        g.layer("MUL", [a, b], (-8, 6.5), "Mul", fusedActivationFunction=activation)
+        numerator = g.input(*first)
+        if numerator.quantization is not None:  # LiteRT's quotient is wrong one step under the zero point.
+            g.inputs[-1][g.inputs[-1] == np.asarray(numerator.quantization[1]) - 1] += 1
+        divisor = g.random_constant(*second, span=(0.5, 3))
+        g.layer("DIV", [numerator, divisor], (-6, 8), "Div", fusedActivationFunction=activation)
+        if g.dtype in SIGNED:
+            g.layer("SQUARED_DIFFERENCE", [a, b], (0, 36))
+        for kind in "MINIMUM", "MAXIMUM":
+            g.layer(kind, [a, g.input(*second)], a)
+    if g.dtype in FLOAT:
+        g.layer("ADD_N", [g.input(2, 3, 4, 5) for _ in range(3)], (-9, 12))
+
+
+def products(g: Graph) -> None:
+    x = g.input(2, 9, 8, 6)
+    for padding, stride, dilation in (SAME, (2, 1), (1, 1)), (VALID, (1, 1), (2, 3)):
+        window = {"padding": padding, "strideH": stride[0], "strideW": stride[1], "fusedActivationFunction": RELU6}
+        window |= {"dilationHFactor": dilation[0], "dilationWFactor": dilation[1]}
+        g.layer("CONV_2D", [x, *g.weights(x, 5, 3, 2, 6)], (-1, 7), "Conv2D", **window)
+        g.layer("CONV_2D", [x, *g.weights(x, 4, 3, 2, 3)], (-1, 7), "Conv2D", **window)
+        inputs = [x, *g.weights(x, 1, 3, 2, 12, axis=3)]
+        g.layer("DEPTHWISE_CONV_2D", inputs, (-1, 7), "DepthwiseConv2D", depthMultiplier=2, **window)
+    g.layer("FULLY_CONNECTED", [x, *g.weights(x, 7, 9 * 8 * 6)], (-25, 25), "FullyConnected")
+    g.layer("FULLY_CONNECTED", [x, *g.weights(x, 7, 6)], (-6, 6), "FullyConnected", keepNumDims=True)
+    g.layer("FULLY_CONNECTED", [x, *g.weights(x, 7, 12)], (-6, 6), "FullyConnected")
+
+    # With the largest output that gives this input under each padding, and smaller ones.
+    for padding, window_size, stride, size in (
+        (SAME, (3, 3), (2, 2), (18, 16)),
+        (SAME, (4, 2), (2, 3), (17, 24)),
+        (VALID, (3, 2), (2, 3), (19, 23)),
+        (VALID, (3, 2), (2, 3), (20, 25)),
+        (SAME, (3, 3), (1, 1), (9, 8)),
+    ):
+        weights, bias = g.weights(x, 5, *window_size, 6)
+        inputs = [g.integers([2, *size, 5]), weights, x, *([bias] if padding == SAME else [])]
+        fields = {"padding": padding, "strideH": stride[0], "strideW": stride[1]}
+        g.layer("TRANSPOSE_CONV", inputs, (-6, 7), "TransposeConv", fusedActivationFunction=size[0] % 2, **fields)
+
+    if g.dtype in SIGNED:
+        for left, right in product((False, True), repeat=2):
+            a, b = g.input(2, 3, *((9, 5) if left else (5, 9))), g.input(3, *((7, 9) if right else (9, 7)))
+            g.layer("BATCH_MATMUL", [a, b], (-40, 45), "BatchMatMul", adjX=left, adjY=right)
+
+
+def pools(g: Graph) -> None:
+    x = g.input(2, 9, 8, 19)
+    for kind in ["AVERAGE_POOL_2D", "MAX_POOL_2D"] + (["L2_POOL_2D"] if g.dtype in FLOAT else []):
+        for padding, activation in (SAME, 0), (VALID, RELU):
+            window = {"filterHeight": 3, "filterWidth": 2, "strideH": 2, "strideW": 1, "padding": padding}
+            g.layer(kind, [x], x, "Pool2D", fusedActivationFunction=activation, **window)
+
+
+def reductions(g: Graph) -> None:
+    x, matrices = g.input(2, 5, 6, 19), g.input(3, 4, 5)
+    for source, axes, keep in (x, [1, 2], True), (x, [2, 1], False), (x, [-1], False), (matrices, [0, 0, 2], False):
+        inputs = [source, g.integers(axes)]
+        g.layer("MEAN", inputs, source, "Reducer", keepDims=keep)
+        g.layer("MEAN", inputs, (-1.5, 2.5), "Reducer", keepDims=keep)
+        g.layer("SUM", inputs, (-30, 60), "Reducer", keepDims=keep)
+        for kind in ["REDUCE_MIN", "REDUCE_MAX"] + (["REDUCE_PROD"] if g.dtype in FLOAT and len(axes) > 2 else []):
+            g.layer(kind, inputs, source, "Reducer", keepDims=keep)
+    for axis in 1, -1:
+        g.layer("ARG_MAX", [x, g.integers(axis)], x, "ArgMax", "int64", outputType=schema.TensorType.INT64)
+        g.layer("ARG_MIN", [x, g.integers([axis])], x, "ArgMin", "int32", outputType=schema.TensorType.INT32)
+
+
+def normalisations(g: Graph) -> None:
+    for x in g.input(2, 5, 6, 19), g.input(3, 4):
+        g.layer("SOFTMAX", [x], PROBABILITY, "Softmax", beta=1.5)
+        g.layer("LOG_SOFTMAX", [x], LOG_PROBABILITY)
+        g.layer("L2_NORMALIZATION", [x], UNIT, "L2Norm")
+
+
+def resizes(g: Graph) -> None:
+    x = g.input(2, 6, 7, 5)
+    for size, rule in product(((12, 14), (17, 10), (4, 3), (1, 7)), ("", "alignCorners", "halfPixelCenters")):
+        fields = {rule: True} if rule else {}
+        g.layer("RESIZE_BILINEAR", [x, g.integers(size)], x, "ResizeBilinear", "", **fields)
+        g.layer("RESIZE_NEAREST_NEIGHBOR", [x, g.integers(size)], x, "ResizeNearestNeighbor", "", **fields)
+
+
+def moves(g: Graph) -> None:
+    x, matrix = g.input(2, 4, 6, 12), g.input(5, 7)
+    value = g.constant(g.draw((), (-3, 4), g.dtype), x.quantization)
+    for source, widths in (
+        (x, [[0, 0], [1, 2], [3, 0], [0, 0]]),
+        (x, [[1, 0], [0, 1], [0, 0], [2, 3]]),
+        (matrix, [[1, 2], [3, 4]]),
+    ):
+        g.layer("PAD", [source, g.integers(widths)], x)
+        g.layer("PADV2", [source, g.integers(widths), value], x)
+        for mode in schema.MirrorPadMode.REFLECT, schema.MirrorPadMode.SYMMETRIC:
+            g.layer("MIRROR_PAD", [source, g.integers(widths)], x, "MirrorPad", mode=mode)
+    for axis in range(-1, 3):
+        shape = list(x.shape)
+        shape[axis] = 3
+        g.layer("CONCATENATION", [x, g.input(*shape), x], x, "Concatenation", axis=axis)
+    g.layer("CONCATENATION", [matrix, g.random_constant(2, 7)], x, "Concatenation", axis=0)
+    if g.dtype == "uint8":
+        g.layer("CONCATENATION", [matrix, g.input(5, 2, span=(-1, 1))], (-2, 4), "Concatenation", axis=1)
+    g.layer("DEPTH_TO_SPACE", [x], x, "DepthToSpace", blockSize=2)
+    g.layer("SPACE_TO_DEPTH", [x], x, "SpaceToDepth", blockSize=2)
+    g.layer("RESHAPE", [x, g.integers([3, 8, -1])], x)
+    expanded = g.layer("EXPAND_DIMS", [matrix, g.integers(1)], x)
+    g.layer("SQUEEZE", [expanded], x, "Squeeze", squeezeDims=[1])
+
+
+def conversions(g: Graph) -> None:
+    if g.dtype in FLOAT:
+        # Weights that are stored in 16 bits, and a shape that is worked out at run time. The exporter folds both.
+        x = g.input(2, 3, 4, 5)
+        unpacked = g.layer("DEQUANTIZE", [g.constant(np.linspace(-1, 1, 5, dtype=np.float16))], x)
+        shape = g.layer("SHAPE", [x], x, "Shape", "int32", outType=schema.TensorType.INT32)
+        g.layer("RESHAPE", [g.layer("MUL", [x, unpacked], x, "Mul"), shape], x)
+        return
+    x = g.layer("QUANTIZE", [g.input(2, 5, 6, 7, dtype="float32")], (-2, 4))
+    g.layer("DEQUANTIZE", [x], x, dtype="float32")
+    for dtype, span in product(("uint8", "int8"), ((-2, 4), (-1, 3.3))):
+        g.layer("QUANTIZE", [x], span, dtype=dtype)
+
+
+def chain(g: Graph) -> None:
+    """Layers that need not give LiteRT's bytes, and between them a convolution, which must."""
+    x = g.input(1, 6, 6, 8)
+    x = g.layer("RESIZE_BILINEAR", [x, g.integers([13, 11])], x, "ResizeBilinear", halfPixelCenters=True)
+    x = g.layer("CONV_2D", [x, *g.weights(x, 8, 3, 3, 8)], (-7, 7), "Conv2D", strideH=1, strideW=1)
+    x = g.layer("LEAKY_RELU", [x], (-1.5, 7), "LeakyRelu", alpha=0.2)
+    gate = g.layer("MEAN", [x, g.integers([1, 2])], (-1, 4), "Reducer", keepDims=True)
+    g.layer("MUL", [x, g.layer("SOFTMAX", [gate], PROBABILITY, "Softmax", beta=1.0)], (-1, 3), "Mul")
+
+
+GROUPS: list[Callable[[Graph], None]] = [
+    activations,
+    elementwise,
+    products,
+    pools,
+    reductions,
+    normalisations,
+    resizes,
+    moves,
+    conversions,
+    chain,
+]

@@ -1,0 +1,123 @@
+"""Holds the exporter and lathe-net against LiteRT's reference kernels. `./dev test-litert` runs it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from typing import Any
+
+import builtin_cases
+import export_tflite
+import numpy as np
+import safetensors.numpy
+from PIL import Image
+from tflite_graph import Graph
+
+PROGRAM = os.environ.get("LATHE_PROGRAM", "lathe-net")
+
+
+def run(*command: object) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+
+
+class LiteRtTest(unittest.TestCase):
+    def setUp(self) -> None:
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+        self.network = self.folder / "network.safetensors"
+
+    def check(self, *options: object) -> Any:
+        done = run(PROGRAM, self.network, "--min-time", 0, "--format", "json", *options)
+        self.assertIn(done.returncode, (0, 1), done.stderr)
+        report = json.loads(done.stdout)
+        faults = [
+            f"{i} {layer['type']}: {layer['fault']}" for i, layer in enumerate(report["layers"]) if "fault" in layer
+        ]
+        self.assertEqual(done.returncode, 0, "\n".join(["", *faults]))
+        return report
+
+
+class Builtins(LiteRtTest):
+    def check_all(self, backend: str) -> None:
+        for dtype in builtin_cases.ALL:
+            graph = Graph(dtype)
+            for add_group in builtin_cases.GROUPS:
+                add_group(graph)
+            content = graph.encode()
+            network = export_tflite.export(content, export_tflite.open_reference(content), graph.inputs)
+            self.network.write_bytes(network.encode())
+            for options in [("--type", "f32"), ("--type", "f16")] if dtype == "float32" else [()]:
+                for layout in ("nhwc", "nchw"):
+                    with self.subTest(dtype=dtype, options=options, layout=layout):
+                        layers = self.check("--backend", backend, "--layout", layout, *options)["layers"]
+                        self.assertEqual(len(layers), len(network.operators))
+            kinds = {layer["type"] for layer in network.operators}
+            print(f"{backend}, {dtype}: {len(network.operators)} layers of {len(kinds)} builtins", file=sys.stderr)
+
+    def test_reference(self) -> None:
+        self.check_all("reference")
+
+    def test_cpu(self) -> None:
+        self.check_all("cpu")
+
+    def test_opencl(self) -> None:
+        self.check_all("opencl")
+
+
+class Exporter(LiteRtTest):
+    def export(self, model: bytes, *options: object) -> subprocess.CompletedProcess[str]:
+        (self.folder / "model.tflite").write_bytes(model)
+        return run(sys.executable, "-B", export_tflite.__file__, self.folder / "model.tflite", self.network, *options)
+
+    def test_layers_that_are_not_outputs(self) -> None:
+        """Only those whose rounding differs are stored, and some do differ."""
+        for dtype in ("uint8", "int8"):
+            graph = Graph(dtype)
+            builtin_cases.chain(graph)
+            del graph.graph.outputs[:-1]
+            self.assertEqual(self.export(graph.encode()).returncode, 0)
+            steps = {layer["type"]: layer["steps"] for layer in self.check()["layers"] if "steps" in layer}
+            self.assertEqual(list(steps), ["RESIZE_BILINEAR", "LEAKY_RELU", "MEAN", "SOFTMAX", "MUL"])
+            self.assertGreater(max(steps.values()), 0)
+
+    def test_a_photo_and_an_array_as_inputs(self) -> None:
+        graph = Graph("int8")
+        x = graph.input(1, 2, 2, 3)
+        graph.layer("MAXIMUM", [x, graph.input(3)], x)
+        Image.new("RGB", (9, 5), (10, 130, 250)).save(self.folder / "photo.png")
+        np.save(self.folder / "floor.npy", np.array([-100, -100, 0], np.int8))
+        self.export(graph.encode(), "--input", self.folder / "photo.png", "--input", self.folder / "floor.npy")
+        self.assertEqual(safetensors.numpy.load_file(self.network)["t2"].tolist(), [[[[-100, 2, 122]] * 2] * 2])
+        self.check("--output", self.folder / "out.png")
+        self.assertEqual(np.asarray(Image.open(self.folder / "out.png")).tolist(), [[[28, 130, 250]] * 2] * 2)
+
+    def test_refusals(self) -> None:
+        cast, root = Graph("float32"), Graph("float32")
+        cast.layer("CAST", [cast.input(2)], (0, 1), dtype="bool")
+        root.layer("SQRT", [root.layer("NEG", [root.input(2)], (0, 1))], (0, 1))
+        for cause, model in {
+            "this is not a .tflite model": b"text",
+            "cannot export": root.encode()[:60],
+            "layer 0 (CAST): the tensor t1 is bool": cast.encode(),
+            "layer 1 (SQRT): its output has infinities or NaNs": root.encode(),
+        }.items():
+            done = self.export(model)
+            self.assertEqual((done.returncode, self.network.exists()), (2, False), done.stderr)
+            self.assertIn(cause, done.stderr)
+
+    def test_mobilenet_v2(self) -> None:
+        if not os.environ.get("LATHE_TEST_DATA"):
+            self.skipTest("set LATHE_TEST_DATA to a folder that holds networks/ and photos/")
+        data = Path(os.environ["LATHE_TEST_DATA"])
+        model = (data / "networks/mobilenet_v2_1.0_224_quant.tflite").read_bytes()
+        self.assertEqual(self.export(model, "--input", data / "photos/coffee.png").returncode, 0)
+        report = self.check("--labels", data / "networks/imagenet_labels.txt")
+        self.assertEqual((len(report["layers"]), report["classes"][0]["label"]), (66, "espresso"))
+
+
+if __name__ == "__main__":
+    unittest.main()
