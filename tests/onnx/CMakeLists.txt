@@ -24,3 +24,6 @@ foreach(backend reference cpu opencl)
     set_tests_properties(${backend}.onnx PROPERTIES LABELS ${backend} ENVIRONMENT "${LATHE_QUICK_POCL}")
   endif()
 endforeach()
+if(TARGET lathe-test-opencl)
+  set_property(TEST opencl.onnx APPEND PROPERTY LABELS slow) # PoCL compiles for half a minute.
+endif()
