@@ -6,7 +6,7 @@ set_tests_properties(example.first_convolution PROPERTIES PASS_REGULAR_EXPRESSIO
 add_test(NAME example.in_readme COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/README.md
   -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/first_convolution.cpp -P ${PROJECT_SOURCE_DIR}/cmake/CheckQuoted.cmake)
 
-if(TARGET lathe::opencl)
+if(TARGET lathe::opencl AND LATHE_THOROUGH)
   add_executable(shared_buffer shared_buffer.cpp)
   target_link_libraries(shared_buffer PRIVATE lathe::opencl)
   target_compile_options(shared_buffer PRIVATE -O0)

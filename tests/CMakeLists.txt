@@ -70,9 +70,7 @@ lathe_add_suite(Reference lathe::lathe)
 lathe_add_suite(Cpu lathe::lathe)
 if(TARGET lathe::opencl)
   lathe_add_suite(OpenCL lathe::opencl)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/opencl/CMakeLists.txt)
-    add_subdirectory(opencl)
-  endif()
+  add_subdirectory(opencl)
 endif()
 
 # lathe_add_test(NAME SOURCES...): the program lathe-test-NAME, from plain Catch2 files.
@@ -96,5 +94,9 @@ target_link_libraries(lathe-test-cpu_backend PRIVATE lathe_cpu_instances)
 
 lathe_add_test(simd simd_test.cpp)
 target_compile_options(lathe-test-simd PRIVATE ${LATHE_CPU_FLAGS})
-lathe_add_test(simd_portable simd_test.cpp)
-target_compile_definitions(lathe-test-simd_portable PRIVATE LATHE_PORTABLE_SIMD)
+if(LATHE_THOROUGH)
+  lathe_add_test(simd_portable simd_test.cpp)
+  target_compile_definitions(lathe-test-simd_portable PRIVATE LATHE_PORTABLE_SIMD)
+endif()
+
+add_subdirectory(onnx)

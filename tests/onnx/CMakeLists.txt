@@ -17,13 +17,14 @@ target_link_libraries(lathe_test_onnx PRIVATE lathe_protozero)
 target_compile_definitions(lathe_test_onnx PRIVATE LATHE_ONNX_DATA="${LATHE_ONNX_DATA}")
 set_target_properties(lathe_test_onnx PROPERTIES UNITY_BUILD ON)
 
-foreach(backend reference cpu opencl)
+set(backends reference cpu)
+if(LATHE_THOROUGH)
+  list(APPEND backends opencl) # PoCL compiles for half a minute.
+endif()
+foreach(backend IN LISTS backends)
   if(TARGET lathe-test-${backend})
     target_link_libraries(lathe-test-${backend} PRIVATE lathe_test_onnx)
     add_test(NAME ${backend}.onnx COMMAND lathe-test-${backend} "[onnx]")
     set_tests_properties(${backend}.onnx PROPERTIES LABELS ${backend} ENVIRONMENT "${LATHE_QUICK_POCL}")
   endif()
 endforeach()
-if(TARGET lathe-test-opencl)
-  set_property(TEST opencl.onnx APPEND PROPERTY LABELS slow) # PoCL compiles for half a minute.
-endif()

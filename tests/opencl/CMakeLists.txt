@@ -1,6 +1,6 @@
 # What only OpenCL has. The operators' own tests are in ../operators, and run in the same program, lathe-test-opencl.
 target_link_libraries(lathe-test-opencl PRIVATE ${CMAKE_DL_LIBS})
-if(LATHE_TEST_OPERATORS)
+if(LATHE_TEST_OPERATORS OR NOT LATHE_THOROUGH)
   target_sources(lathe-test-opencl PRIVATE rehearsal.cpp)
   return()
 endif()
