@@ -223,6 +223,48 @@ TEST_CASE("every variant of the reductions", "[reduction_variants]") {
   for_each_variant(ocl::team_variants, {Type::f16, Type::qasymm8}, {}, softmax_case);
 }
 
+/// Runs a body on dense tensors of one type and layout.
+void with_overrides(Format format, const ocl::Overrides& overrides, const Body& body) {
+  fixed_cases({format.type}, [&](Case& t) {
+    if (t.placement != Placement::dense || t.format.order != format.order) return;
+    const Forced forced(overrides);
+    body(t);
+  });
+}
+
+TEST_CASE("what only large or far tensors get in a gather and in bilinear resizing", "[window_variants]") {
+  with_overrides({Type::qasymm8, Order::nchw}, {.wide = true, .large = true}, [](Case& t) {
+    const PadParams params{.before = {.h = 1, .w = 1}, .after = {.h = 1, .w = 1}};
+    const Array x = t.draw_input({1, 37, 80, 2});
+    check_function(t, suite().pad(params), params, x, Array(x.format, output_shape(params, x.shape), x.quantization));
+  });
+  const auto resize_case = [](Case& t) {
+    const ResizeParams params{Interpolation::bilinear, {37, 7}};
+    const Array x = t.draw_input({1, 11, 4, t.quantized() ? 16 : 6});
+    check_function(t, suite().resize(params), params, x,
+                   Array(x.format, output_shape(params, x.shape), x.quantization));
+  };
+  with_overrides({Type::qasymm8_signed}, {.choice = ocl::Choice{2, runtime().traits().group()}, .large = true},
+                 resize_case);
+  with_overrides({Type::f16}, {.wide = true, .large = true}, resize_case);
+}
+
+TEST_CASE("matmul packs for tensor cores", "[mma_variants]") {
+  if (runtime().traits().max_group < 32) return;
+  for (const Type type : {Type::f16, Type::qasymm8}) {
+    with_overrides({type}, {.large = type == Type::qasymm8, .mma = true}, [](Case& t) {
+      const Quantization input = t.quantized() ? Quantization{1, 120} : Quantization{};
+      const Array a = t.array(t.format, {1, 2, 9, 80}, input, Data::spread);
+      const Array b = t.array(t.format, {1, 2, 80, 36}, input, Data::spread);
+      Array y(t.format, {1, 2, 9, 36}, t.quantized() ? Quantization{1000, 128} : Quantization{});
+      t.run(suite().matmul({}), {in(a), in(b), out(y)});
+      dispatch<F16, QASYMM8>(t.format.type, [&]<class T>(T) {
+        expect(y, reference::definition(MatmulParams{}, a.view<T>(), b.view<T>(), y.view<T>()));
+      });
+    });
+  }
+}
+
 void convert_case(Case& t, Format to) {
   const Array x = t.draw_input({2, 3, 8, t.placement == Placement::dense ? 12 : 5});
   Array y(to, x.shape, t.quantization(to.type));
