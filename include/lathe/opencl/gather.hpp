@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <utility>
+#include <span>
 #include <vector>
 
 #include "lathe/opencl/sources/gather.hpp"
@@ -29,21 +29,23 @@ inline cl_mem index_table(Runtime& runtime, const Kernel& kernel, const std::vec
   return runtime.table(key, [&] { return std::vector<std::int32_t>(numbers.begin(), numbers.end()); });
 }
 
+/// Of the runtime's host lists, it takes one for each axis, one for each joining of rows, and one for the table.
 class GatherPlan {
  public:
-  GatherPlan(const Gather& gather, const Array& y, bool empty_input) {
+  GatherPlan(Runtime& runtime, const Gather& gather, const Array& y, bool empty_input) {
     for (std::size_t i = 0; i < 4; ++i) {
       const Axis axis = y.innermost_first().at(i);
-      Level& level = levels_.at(i);
-      level = {std::vector<std::int64_t>(static_cast<std::size_t>(y.shape[axis])), y.strides[axis]};
-      gather.tabulate(axis, 0, level.terms);
-      for (std::int64_t& term : level.terms) term = term < 0 || empty_input ? -1 : term;
+      std::vector<std::int64_t>& terms = runtime.host_list(i);
+      terms.resize(static_cast<std::size_t>(y.shape[axis]));
+      gather.tabulate(axis, 0, terms);
+      for (std::int64_t& term : terms) term = term < 0 || empty_input ? -1 : term;
+      levels_.at(i) = {terms, y.strides[axis]};
     }
     length_ = std::ssize(levels_[0].terms);
     contiguous_ = levels_[0].steps_by(1);
-    for (int i = 0; i < 3 && join_rows(y.type.bytes); ++i) {
+    for (std::size_t i = 0; i < 3 && join_rows(y.type.bytes, runtime.host_list(4 + i)); ++i) {
       length_ *= std::ssize(levels_[1].terms);
-      levels_[1] = {{0}, 0};
+      levels_[1] = {one_term, 0};
       std::rotate(levels_.begin() + 1, levels_.begin() + 2, levels_.end());
     }
   }
@@ -63,7 +65,7 @@ class GatherPlan {
     const Grid grid(length_ / unit / lanes, ceil_div(rows, stores), std::ssize(levels_[2].terms),
                     std::ssize(levels_[3].terms));
 
-    std::vector<std::int64_t> table;
+    std::vector<std::int64_t>& table = runtime.host_list(7);
     for (std::int64_t i = 0; !contiguous_ && i < length_; i += unit)
       table.push_back(levels_[0].terms[static_cast<std::size_t>(i)]);
     Terms terms{.rows = rows, .firsts = {}, .unit = unit, .x_offset = x.offset};
@@ -86,6 +88,8 @@ class GatherPlan {
   }
 
  private:
+  static constexpr std::array<std::int64_t, 1> one_term{};
+
   struct Terms {
     using AllIndices = void;
     std::int64_t rows;
@@ -95,7 +99,7 @@ class GatherPlan {
 
   /// One axis of the output.
   struct Level {
-    std::vector<std::int64_t> terms;
+    std::span<const std::int64_t> terms;
     std::int64_t stride = 0;
 
     bool steps_by(std::int64_t step) const {
@@ -104,14 +108,14 @@ class GatherPlan {
     }
   };
 
-  /// Whether the rows become one, which allows wider stores. If that takes a term for each element, it adds them.
-  bool join_rows(std::int64_t bytes) {
+  /// Whether the rows become one, which allows wider stores. If that takes a term for each element, it puts them in
+  /// `terms`.
+  bool join_rows(std::int64_t bytes, std::vector<std::int64_t>& terms) {
     const Level& rows = levels_[1];
     if (rows.terms.size() > 1 && (rows.stride != length_ || length_ >= 256)) return false;
     if (contiguous_ && rows.steps_by(length_)) return true;
     const std::int64_t joined = length_ * std::ssize(rows.terms);
     if (bytes == 4 || length_ % 4 == 0 || joined % 4 != 0 || joined > 4096) return false;
-    std::vector<std::int64_t> terms;
     terms.reserve(static_cast<std::size_t>(joined));
     for (const std::int64_t row : rows.terms) {
       for (std::int64_t i = 0; i < length_; ++i) {
@@ -119,7 +123,7 @@ class GatherPlan {
         terms.push_back(row < 0 || column < 0 ? -1 : row + column);
       }
     }
-    levels_[0].terms = std::move(terms);
+    levels_[0].terms = terms;
     contiguous_ = false;
     return true;
   }
@@ -129,7 +133,7 @@ class GatherPlan {
     for (std::size_t i = 1; i < 4; ++i) {
       for (const std::int64_t term : levels_.at(i).terms) limit = term < 0 ? limit : common_alignment(limit, {term});
     }
-    const std::vector<std::int64_t>& terms = levels_[0].terms;
+    const std::span<const std::int64_t> terms = levels_[0].terms;
     for (std::size_t i = 0; !contiguous_ && i < terms.size(); ++i) {
       const bool continues = i > 0 && terms[i] == (terms[i - 1] < 0 ? -1 : terms[i - 1] + 1);
       if (!continues)
@@ -145,7 +149,8 @@ class GatherPlan {
 
 inline void gather(Runtime& runtime, const Gather& gather, const Array& x, const Array& y) {
   // An empty input may have no buffer, but the kernel reads something even for a constant.
-  GatherPlan(gather, y, x.empty()).run(runtime, gather, x.empty() ? y.dense_in(runtime.scratch(16), 0, {}) : x, y);
+  GatherPlan(runtime, gather, y, x.empty())
+      .run(runtime, gather, x.empty() ? y.dense_in(runtime.scratch(16), 0, {}) : x, y);
 }
 
 }  // namespace ocl

@@ -115,6 +115,12 @@ class Runtime {
   /// What an operator may ask for where it could also do without.
   std::int64_t max_scratch() const { return std::min(std::int64_t{1} << 28, device_.max_buffer_bytes / 2); }
 
+  /// One of a few empty lists, for one call on the host. They keep their memory, so a repeated call allocates nothing.
+  std::vector<std::int64_t>& host_list(std::size_t index) {
+    host_lists_.at(index).clear();
+    return host_lists_.at(index);
+  }
+
   using TableKey = std::array<std::int64_t, 18>;
 
   /// A small table that follows from a call's parameters. `make` returns it as a vector, the first time alone.
@@ -328,6 +334,7 @@ class Runtime {
   Validation tuning_status_;
   Overrides overrides_;
   Buffer scratch_;
+  std::array<std::vector<std::int64_t>, 8> host_lists_;
   std::vector<Table> tables_;
   bool profiles_;
   bool tunes_;
