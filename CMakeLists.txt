@@ -5,7 +5,7 @@ include(CMakeDependentOption)
 include(GNUInstallDirs)
 
 option(LATHE_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
-option(LATHE_THOROUGH "Also build the slow tests: OpenCL's run time, its kernel variants and its other networks" OFF)
+option(LATHE_THOROUGH "Also build the slow tests: of lathe-bench, and of OpenCL's run time, variants and networks" OFF)
 option(LATHE_BUILD_PROGRAMS "Build lathe-bench and lathe-net" ${PROJECT_IS_TOP_LEVEL})
 option(LATHE_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(LATHE_NATIVE "Build the tests and programs for this machine's instruction set" OFF)

@@ -57,6 +57,9 @@ endif()
 
 target_sources(lathe_bench_core PRIVATE bench/extended.cpp)
 add_subdirectory(gpu EXCLUDE_FROM_ALL)
+if(LATHE_BUILD_TESTS AND NOT LATHE_THOROUGH) # No quick test needs it. `./dev bench` and `./dev build` name it.
+  set_target_properties(lathe-bench lathe_bench_core lathe_host_roofline PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 set(LATHE_ONEDNN_PREFIX "" CACHE PATH "Where oneDNN 3 is installed; it enables the target lathe-peers")
 if(LATHE_ONEDNN_PREFIX)
