@@ -114,6 +114,14 @@ TEST_CASE("An audit names its worst element") {
         "2 of 3 elements are wrong; the worst is at {n 0, h 2, w 0, c 0}: expected 7 within 1, got 10");
 }
 
+TEST_CASE("An audit of Winograd's algorithm is exact on 8-bit results") {
+  Audit audit(Algorithm::winograd);
+  audit.add({}, {.value = 100}, std::uint8_t{100});
+  CHECK(audit.ok());
+  audit.add({}, {.value = 100}, std::uint8_t{101});
+  CHECK_FALSE(audit.ok());
+}
+
 TEST_CASE("An audit of Winograd's algorithm bounds the relative L2 error before rounding") {
   const auto passes = [](auto first, double exact) {
     Audit audit(Algorithm::winograd);

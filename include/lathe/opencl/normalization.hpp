@@ -40,9 +40,10 @@ class Normalizer {
     const std::int64_t group_size = spec_.group_size(x.shape.c);
     if (group_size > 1 && has_whole_planes(x) && has_whole_planes(y)) {
       // Each group is one line, so one kernel may do.
-      return run(runtime, by_groups(x), by_groups(y), {.h = factors.c, .c = group_size * factors.c}, factors.c != 0, 1);
+      run(runtime, by_groups(x), by_groups(y), {.h = factors.c, .c = group_size * factors.c}, factors.c != 0, 1);
+    } else {
+      run(runtime, x, y, factors, spec_.factors_per_term(), group_size);
     }
-    run(runtime, x, y, factors, spec_.factors_per_term(), group_size);
   }
 
  private:

@@ -114,7 +114,7 @@ class AffineTable {
 
   /// Those of neighbouring lines.
   LATHE_INLINE Affine from(std::int64_t line) const {
-    const auto load = [line](const Column& values) { return simd::load<float>(&values[0] + line); };
+    const auto load = [line](const Column& values) { return simd::load<float>(values.values + line); };
     return {load(mean_), load(scale_), load(shift_)};
   }
 
