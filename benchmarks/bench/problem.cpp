@@ -122,7 +122,8 @@ Problem::Problem(Workload workload, Type element_type, Order element_order)
 
 double Problem::multiply_adds() const {
   if (layer.op == Op::deconv)
-    return static_cast<double>(input.shape.size() / input.shape.c) * static_cast<double>(filter.shape.size());
+    return static_cast<double>(input.shape.n * input.shape.h * input.shape.w) *
+           static_cast<double>(filter.shape.size());
   return layer.multiplies() ? static_cast<double>(output.shape.size()) * terms_per_output(*this) : 0;
 }
 

@@ -55,6 +55,7 @@ int run_case(const fs::path& folder) {
     calls = 0;
     for (const Node& node : model.nodes) {
       std::vector<const Value*> inputs;
+      inputs.reserve(node.inputs.size());
       for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? nullptr : &values.at(name));
       NodeResult result = run_node(test, node, model.opset, inputs);
       for (std::size_t i = 0; i < node.outputs.size(); ++i) values[node.outputs[i]] = std::move(result.outputs.at(i));

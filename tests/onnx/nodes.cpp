@@ -490,6 +490,7 @@ class NodeRun {
     const ConcatenateParams params{axis_of(integer("axis", 0))};
     std::vector<Array> parts;
     std::vector<Sizes> shapes;
+    shapes.reserve(inputs_.size());
     for (const Value* part : inputs_) shapes.push_back(parts.emplace_back(load(*part, last_axes(rank()), true)).shape);
     Array y(parts.front().format, output_shape(params, shapes));
     Arguments arguments;

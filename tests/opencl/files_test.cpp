@@ -119,7 +119,8 @@ TEST_CASE("tuning records a choice, and a file brings it back", "[tuning]") {
   add(tuner, {}, x, x, y);
   CHECK(to_host(tuner, y) == Floats{2, 4, 6, 8, 10});
   CHECK(tuner.take_profile().programs_compiled > 1);
-  expect_words(tuner.tuning(), "lathe-tuning 1\ndevice " + tuner.device().name + "\nadd F32 NHWC 2 0 0 0 = add ");
+  expect_words(tuner.tuning(),
+               "lathe-tuning 1\ndevice " + tuner.device().name + "\nelementwise F32 NHWC 3 0 0 0 = elementwise ");
 
   REQUIRE(ocl::write_file(folder.path / "tuned", tuner.tuning()));
   const OpenCL user = OpenCL::adopt(context, {.tuning = folder.path / "tuned"});

@@ -27,7 +27,7 @@ Array reduced(Case& t, const ReduceParams& params, const Array& x) {
   return reduced(t, params, x, x.format.type, x.quantization);
 }
 
-Axes draw_axes(Case& t) {
+Axes draw_reduced_axes(Case& t) {
   if (t.chance(0.5)) return t.pick<Axes>({Axis::h | Axis::w, Axis::c, Axis::w, Axis::h});
   Axes axes;
   while (axes.empty()) {
@@ -40,7 +40,7 @@ TEST_CASE("reduce matches its definition", "[reduce]") {
   random_cases(200, compute_types(), [](Case& t) {
     ReduceParams params{
         t.pick({Reduce::sum, Reduce::mean, Reduce::mean, Reduce::sum_of_squares, Reduce::min, Reduce::max}),
-        draw_axes(t)};
+        draw_reduced_axes(t)};
     if (t.floating() && t.chance(0.12)) params.kind = Reduce::product;
     Array x = t.draw_input(t.draw_shape(20'000, 500'000));
     const int64_t terms = x.size() / output_shape(params, x.shape).size();

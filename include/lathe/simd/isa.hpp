@@ -4,6 +4,15 @@
 // call them qualified: `simd::fma`. Defining LATHE_PORTABLE_SIMD leaves those two folders out.
 #pragma once
 
+// gcc 12 warns of its own AVX-512 intrinsics, which start from a register that is undefined on purpose.
+#if defined(__AVX512F__) && !defined(__clang__) && __GNUC__ == 12
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
 #include <string_view>
 #include <xsimd/xsimd.hpp>
 
