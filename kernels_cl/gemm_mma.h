@@ -235,7 +235,8 @@ INLINE void meet_warp(void) {
 INLINE void trade_and_store(const Call* call, const value_t* values, local Stage* stages, index_t pixel,
                             index_t channel) {
   const int lane = (uint)get_local_id(0) % 32;
-  local uint4* const table = (local uint4*)stages + (uint)get_local_id(0) / 32 * 128;
+  // The warps' tables run on through all the stages, so they are found by bytes and not as part of the first's array.
+  local uint4* const table = (local uint4*)((local char*)stages + (uint)get_local_id(0) / 32 * 2048);
   meet_warp();
   FOR(c, 4) {
     table[32 * c + lane] =
