@@ -14,27 +14,31 @@ LATHE_KERNEL std::int64_t multiply_add_peak(std::int64_t iterations) {
   using Dot = DotFor<T>;
   using Sums = Vec<typename Dot::Sum>;
   constexpr int count = registers * 3 / 4;
-  // Keeps the compiler from reusing one product for all the sums.
-  const auto renew = [](Sums& v) {
+  // Keeps the compiler from reusing one product for all the sums. By value, or gcc would keep them in memory.
+  const auto renew = [](typename Sums::register_type v) {
 #if defined(__SSE2__)
-    asm volatile("" : "+v"(v.data));
+    asm volatile("" : "+v"(v));
 #elif defined(__ARM_NEON)
-    asm volatile("" : "+w"(v.data));
+    asm volatile("" : "+w"(v));
 #else
-    asm volatile("" : "+m"(v.data));
+    asm volatile("" : "+m"(v));
 #endif
+    return Sums(v);
   };
 
   Sums factor(opaque(typename Dot::Sum{0}));
   Array<Sums, count> sums;
-  simd::unroll<count>([&](int i) { sums[i] = factor; });
+#pragma GCC unroll 32
+  for (int k = 0; k < count; ++k) sums[k] = factor;
   for (std::int64_t i = 0; i < iterations; ++i) {
-    simd::unroll<count>([&](int k) {
-      renew(factor);
+#pragma GCC unroll 32
+    for (int k = 0; k < count; ++k) {
+      factor = renew(factor);
       sums[k] = Dot::template multiply_add<0, Side::right>(sums[k], factor, factor);
-    });
+    }
   }
-  simd::unroll<count>([&](int i) { renew(sums[i]); });
+#pragma GCC unroll 32
+  for (int k = 0; k < count; ++k) renew(sums[k]);
   return iterations * count * lanes<float> * Dot::depth;
 }
 
