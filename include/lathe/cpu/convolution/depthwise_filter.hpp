@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <vector>
 
 #include "lathe/cpu/convolution/depthwise_tiles.hpp"
 #include "lathe/cpu/convolution/image.hpp"
@@ -49,15 +48,17 @@ struct DepthwiseFilter {
     }
     tracks = size.h * size.w / slide.size;
     words = ceil_div(tracks, Taps::depth);
-    for (std::int64_t ky = 0; ky < size.h; ky += nhwc ? 1 : slide.size) {
-      for (std::int64_t kx = 0; kx < size.w; kx += nhwc ? slide.size : 1) first_taps_.push_back({ky, kx});
+    first_taps_ = Packed<Tap>(words * Taps::depth);
+    const Size2d step = nhwc ? Size2d{1, slide.size} : Size2d{slide.size, 1};
+    for (std::int64_t i = 0, across = size.w / step.w; i < words * Taps::depth; ++i) {
+      const std::int64_t track = std::min(i, tracks - 1);
+      first_taps_[i] = {track / across * step.h, track % across * step.w};
     }
-    first_taps_.resize(static_cast<std::size_t>(words * Taps::depth), Tap{first_taps_.back()});
     pack(layer.weights);
   }
 
   /// Tracks past the last, which fill a word, repeat it with weights of zero.
-  Tap first_tap(std::int64_t track) const { return first_taps_[static_cast<std::size_t>(track)]; }
+  Tap first_tap(std::int64_t track) const { return first_taps_.data()[track]; }
 
   /// Between the inputs that follow one another in a track.
   std::int64_t cell_step(const WindowAxis& sliding) const { return slide.size > 1 ? sliding.dilation : sliding.stride; }
@@ -69,7 +70,8 @@ struct DepthwiseFilter {
   template <class Locate>
   void fill_table(const Element** table, Range some_words, const Locate& locate) const {
     const int cells = slide.cells(Taps::outputs);
-    for (std::int64_t i = 0; i < some_words.size() * Taps::depth; ++i) {
+    for (std::int64_t i = 0; i < some_words.size() * Taps::depth - (ends_alone(some_words) ? Taps::depth - 1 : 0);
+         ++i) {
       const auto address = locate(some_words.begin * Taps::depth + i);
       const Element** const entries = table + i / Taps::depth * cells * Taps::depth + i % Taps::depth;
       for (int cell = 0; cell < cells; ++cell) entries[cell * Taps::depth] = address(cell);
@@ -82,12 +84,17 @@ struct DepthwiseFilter {
     const std::int64_t word_values = slide.size * Taps::depth * (nhwc ? Taps::width : 1);
     return {.table = table,
             .words = some_words.size(),
+            .lone_last = ends_alone(some_words),
             .weight_step = words * word_values,
             .weights = weights.data() + (channel * words + some_words.begin) * word_values,
             .bias = epilogue.bias() + channel};
   }
 
  private:
+  bool ends_alone(Range some_words) const {
+    return Taps::loads_lone_taps && tracks == (some_words.end - 1) * Taps::depth + 1;
+  }
+
   void pack(const Weights<T>& source) {
     constexpr std::int64_t width = nhwc ? Taps::width : 1;
     weights = Packed<typename Taps::Weight>(round_up(channels, width) * words * slide.size * Taps::depth);
@@ -106,7 +113,7 @@ struct DepthwiseFilter {
     }
   }
 
-  std::vector<Tap> first_taps_;
+  Packed<Tap> first_taps_;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -82,6 +82,14 @@ class DepthwiseNchw {
     const bool whole_planes = spacing == 1 && band.size() <= block_rows_;
     bool fresh = true;
     for (std::int64_t c = channels.begin; c < channels.end; c += planes_) {
+      // A dilation takes the rows out of order, so they are asked for ahead.
+      const auto next = [&](const auto& image, std::int64_t row) {
+        using Tiles = DepthwiseTiles<T, Taps, Sum>;
+        return Lookahead(image.at({.n = n}), (c + planes_) * image.strides.c + row * image.strides.h,
+                         Tiles::bytes / Tiles::lines);
+      };
+      simd::Array<Lookahead, 2> next_planes{next(call_->x, call_->window.h.cell(band.begin)),
+                                            next(call_->y, band.begin)};
       for (std::int64_t top = band.begin; top < band.end; top += block_rows_ * spacing) {
         for (std::int64_t row = top; row < std::min(top + spacing, band.end); ++row) {
           for (std::int64_t part = 0; part < columns_.parts(); ++part) {
@@ -93,7 +101,7 @@ class DepthwiseNchw {
             if (std::exchange(fresh, false) || columns_.parts() > 1)
               fill_line(scratch[stage_], sheets_ * sheet_stride_, filter_->padding);
             stage(block, scratch[stage_], !whole_planes);
-            convolve(block, scratch);
+            convolve(block, scratch, spacing > 1 ? &next_planes : nullptr);
           }
         }
       }
@@ -167,7 +175,7 @@ class DepthwiseNchw {
     }
   }
 
-  void convolve(const Block& block, Scratch scratch) const {
+  void convolve(const Block& block, Scratch scratch, simd::Array<Lookahead, 2>* next_planes) const {
     const DepthwiseFilter<T, NCHW, Taps>& filter = *filter_;
     const auto slide = [&]<class Out>(Strided<Out> result, std::int64_t plane_stride, const Bounds<float>* clamp) {
       for (std::int64_t row = 0; row < block.rows; row += Taps::outputs) {
@@ -180,6 +188,7 @@ class DepthwiseNchw {
         t.result_step = plane_stride;
         t.result = result.from(row, 0);
         t.clamp = clamp;
+        t.next_planes = next_planes;
         slide_tiles<NCHW>(filter.slide, t);
       }
     };

@@ -23,6 +23,7 @@ class DepthwiseNhwc {
  private:
   using Element = typename T::storage;
   using Sum = typename Taps::Sum;
+  static constexpr int table_block = 4;
 
   /// The real cells that a task reads: `origin` is the one at the start of both ranges.
   struct Source {
@@ -40,12 +41,14 @@ class DepthwiseNhwc {
     columns_ = Partition::at_most(w.output, row_elements / (channels * w.stride), Taps::outputs * filter.spacing);
     const std::int64_t row_parts = ceil_div(launch.tasks_wanted(), call.batch * columns_.parts());
     rows_ = Partition(h.output, staged_ ? std::max(row_parts, ceil_div(h.output * h.stride, 8)) : row_parts);
+    band_ = std::clamp<std::int64_t>(32768 / (std::min(columns_.largest(), w.output) * channels * h.stride * w.stride),
+                                     1, 16);
     tiles_per_pass_ = std::max<std::int64_t>(3072 / (Taps::outputs * channels), 1);
 
     const auto reach = [](const WindowAxis& axis, std::int64_t outputs) {
       return std::min((std::min(outputs, axis.output) - 1) * axis.stride + axis.extent(), axis.input);
     };
-    table_ = scratch_.add<const Element*>(filter.table_size());
+    table_ = scratch_.add<const Element*>(round_up(filter.table_size(), table_block));
     padding_ = scratch_.add<Element>(channels + simd::lanes<Element>);
     sums_ = scratch_.add<Sum>(tiles_per_pass_ * Taps::outputs * channels + Taps::width);
     stage_ = scratch_.add<Element>(
@@ -68,12 +71,14 @@ class DepthwiseNhwc {
     source.origin = call_->x.at({n, source.rows.begin, source.columns.begin, 0});
     if (staged_) source = stage(source, scratch[stage_]);
     fill_line(scratch[padding_], filter_->channels, filter_->padding);
+    std::fill_n(scratch[table_], round_up(filter_->table_size(), table_block), scratch[padding_]);
 
-    for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-      for (std::int64_t first = columns.begin; first < std::min(columns.begin + filter_->spacing, columns.end);
-           ++first) {
-        run_line(source, {n, row, first, 0}, ceil_div(columns.end - first, filter_->spacing), scratch);
-      }
+    // Rows without padding go a few at a time, and share the work on their tables.
+    const Range inside = call_->window.h.interior();
+    for (std::int64_t row = rows.begin, band = 0; row < rows.end; row += band) {
+      band = inside.contains(row) ? std::min({band_, inside.end - row, rows.end - row}) : 1;
+      for (std::int64_t first = columns.begin; first < std::min(columns.begin + filter_->spacing, columns.end); ++first)
+        run_lines(source, {n, row, first, 0}, band, ceil_div(columns.end - first, filter_->spacing), scratch);
     }
   }
 
@@ -100,8 +105,8 @@ class DepthwiseNhwc {
     return {copy, source.rows, source.columns, width * filter_->channels, filter_->channels};
   }
 
-  /// `count` outputs of one row, from `first` on and `spacing` apart.
-  void run_line(const Source& source, Position first, std::int64_t count, Scratch scratch) const {
+  /// `count` outputs of each of `rows` rows, from `first` on and `spacing` apart.
+  void run_lines(const Source& source, Position first, std::int64_t rows, std::int64_t count, Scratch scratch) const {
     const auto& [h, w] = call_->window;
     const DepthwiseFilter<T, NHWC, Taps>& filter = *filter_;
     const std::int64_t tile_width = Taps::outputs * filter.spacing;
@@ -135,9 +140,19 @@ class DepthwiseNhwc {
         };
       });
       const int outputs = static_cast<int>(std::min<std::int64_t>(count, Taps::outputs));
-      run_tiles(first, words, tiles, outputs, tile_width * w.stride * source.pixel_stride, scratch);
+      for (Position line = first; line.h < first.h + rows; ++line.h) {
+        if (line.h > first.h) move_table(scratch[table_], scratch[padding_], h.stride * source.row_stride);
+        run_tiles(line, words, tiles, outputs, tile_width * w.stride * source.pixel_stride, scratch);
+      }
       first.w += tiles * tile_width;
       count -= tiles * outputs;
+    }
+  }
+
+  /// Moves the real cells of a whole table. Blocks of a fixed size are what gcc -O2 will vectorise.
+  void move_table(const Element** table, const Element* padding, std::int64_t distance) const {
+    for (const Element** const end = table + filter_->table_size(); table < end; table += table_block) {
+      for (int i = 0; i < table_block; ++i) table[i] += table[i] == padding ? 0 : distance;
     }
   }
 
@@ -177,7 +192,7 @@ class DepthwiseNhwc {
   const ConvArguments<T>* call_;
   bool staged_;
   Partition rows_, columns_;
-  std::int64_t tiles_per_pass_ = 1;
+  std::int64_t tiles_per_pass_ = 1, band_ = 1;
 
   ScratchPlan scratch_;
   Slot<const Element*> table_;

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "lathe/cpu/convolution/epilogue.hpp"
+#include "lathe/cpu/kernels/lookahead.hpp"
 #include "lathe/simd/dot.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -28,9 +29,13 @@ inline constexpr std::array slides{Slide{1, 1}, Slide{3, 1}, Slide{3, 2}, Slide{
 /// Equally spaced tiles: along a row in NHWC, from plane to plane in NCHW.
 template <class T, class Taps, class Out>
 struct DepthwiseTiles {
+  static constexpr int bytes = Taps::outputs * Taps::width * sizeof(typename T::storage);
+  static constexpr int lines = ceil_div(bytes, 64);
+
   /// [track / depth][cell][track % depth], for the first vector of tile 0.
   const typename T::storage* const* table = nullptr;
   std::int64_t words = 0;        ///< Tracks, counted in steps of `Taps::depth`.
+  bool lone_last = false;        ///< Whether the last word has one track, and `Taps` loads that alone.
   std::int64_t weight_step = 0;  ///< From one vector's weights to the next in NHWC, from one tile's in NCHW.
 
   /// NHWC: [vector][word][tap][lane][track % depth]. NCHW: [tile][word][tap][track % depth].
@@ -44,6 +49,9 @@ struct DepthwiseTiles {
 
   Strided<Out> result{};  ///< Of the tile `tiles.begin`, with a row for each output.
   const Bounds<float>* clamp = nullptr;
+
+  /// In NCHW, and optional: the input and the output of the planes that come next. Each takes `lines` steps a tile.
+  simd::Array<Lookahead, 2>* next_planes = nullptr;
 };
 
 template <class Layout, int size, int stride, class T, class Taps, class Out>
@@ -64,6 +72,15 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
       const std::int64_t offset = tile * t.input_step + i;
       const auto* weights = t.weights + (nhwc ? start / Taps::width : tile) * t.weight_step;
 
+      if (!nhwc && stride == 1 && t.next_planes != nullptr) {
+        auto [inputs, outputs] = t.next_planes->values;
+        simd::unroll<DepthwiseTiles<T, Taps, Out>::lines>([&](int /*line*/) {
+          inputs.template advance<1>();
+          outputs.template advance<1>();
+        });
+        *t.next_planes = {inputs, outputs};
+      }
+
       simd::Array<typename Taps::Sums, Taps::outputs> sums;
       const auto each = [&](const auto& body) LATHE_INLINE_BODY {
         simd::unroll<Taps::outputs * vectors>(
@@ -75,14 +92,14 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
       each([&](auto& sum, int /*output*/, int lane) { sum = Taps::narrow_sums ? simd::Vec<Sum>(Sum{0}) : bias(lane); });
 
       const auto* table = t.table;
-      for (std::int64_t word = 0; word < t.words; ++word, table += cells * Taps::depth, weights += size * tap_values) {
+      const auto add_word = [&]<int tracks>(simd::Constant<tracks>) LATHE_INLINE_BODY {
         simd::Array<Operand, size> w;
         simd::unroll<size>([&](int tap) {
           w[tap] = nhwc ? Taps::load_weights(weights + tap * tap_values) : Taps::broadcast(weights + tap * tap_values);
         });
         const auto load = [&](int cell) LATHE_INLINE_BODY {
-          simd::Array<const typename T::storage*, Taps::depth> sources;
-          simd::unroll<Taps::depth>([&](int d) { sources[d] = table[cell * Taps::depth + d] + offset; });
+          simd::Array<const typename T::storage*, tracks> sources;
+          simd::unroll<tracks>([&](int d) { sources[d] = table[cell * Taps::depth + d] + offset; });
           return Taps::load(sources);
         };
         // Where registers allow, each input is loaded one step early, so that an in-order core does not wait for it.
@@ -98,6 +115,13 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
               Taps::multiply_add(sums[first / stride], x, w[tap]);
           });
         });
+        table += cells * Taps::depth;
+        weights += size * tap_values;
+      };
+      const bool lone = Taps::loads_lone_taps && t.lone_last;
+      for (std::int64_t word = lone ? 1 : 0; word < t.words; ++word) add_word(simd::Constant<Taps::depth>{});
+      if constexpr (Taps::loads_lone_taps) {
+        if (lone) add_word(simd::Constant<1>{});
       }
 
       if constexpr (Taps::narrow_sums) {

@@ -96,6 +96,9 @@ struct TapsBase {
   /// As for a dot.
   static constexpr bool narrow_sums = false;
 
+  /// Whether `load` also takes a single tap, for less than it takes `depth`. The others then count as any value.
+  static constexpr bool loads_lone_taps = false;
+
   /// What `load` adds to a stored value.
   template <class Element>
   static constexpr int offset = 0;

@@ -59,6 +59,14 @@ struct IntegerTaps : portable::TapsBase<std::int16_t, 2> {
   template <class Element>
   static constexpr int offset = std::is_signed_v<Element> ? 128 : 0;
 
+  static constexpr bool loads_lone_taps = true;
+
+  template <Byte Element>
+  LATHE_INLINE static Shorts load(const Array<const Element*, 1>& taps) {
+    const Ints values = simd::load<std::int32_t>(reinterpret_cast<const std::uint8_t*>(taps[0]));
+    return simd::cast<std::int16_t>(std::is_signed_v<Element> ? values ^ Ints(0x80) : values);
+  }
+
   template <Byte Element>
   LATHE_INLINE static Shorts load(const Array<const Element*, 2>& taps) {
 #if LATHE_VECTOR_BITS == 256
