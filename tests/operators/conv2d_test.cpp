@@ -78,6 +78,20 @@ TEST_CASE("Conv2d matches its definition", "[conv2d]") {
   });
 }
 
+TEST_CASE("Conv2d to a few channels, as at the head of a network", "[conv2d]") {
+  random_cases(30, compute_types(), [](Case& t) {
+    WindowParams window = t.window({2, 3, 3, 5, 9});
+    window.stride.w = window.dilation.w = 1;
+    const Ohwi filter{t.between(1, 4), window.size.h, window.size.w, t.chance(0.2) ? t.between(100, 300) : t.size(40)};
+    const Data data = draw_layer_data(t);
+    const Layer layer = draw_layer(t, filter, data);
+    const Conv2dParams params{
+        window.stride,     window.padding,   window.dilation, 1, draw_fused(t, layer.quantization.output),
+        Algorithm::direct, t.pick({0, 0, 1})};
+    conv(t, params, layer).run_random(draw_input(t, window, filter, 1), data, true, t.chance(0.1));
+  });
+}
+
 TEST_CASE("Conv2d by Winograd's algorithm is close to its definition", "[conv2d]") {
   random_cases(40, float_types(), [](Case& t) {
     WindowParams window{t.pick({3, 3, 5}), 1, t.pick({Padding{}, Padding::same(), Padding::all(1)})};

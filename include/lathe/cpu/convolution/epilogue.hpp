@@ -130,7 +130,7 @@ class Epilogue<T> {
     if (uniform_) block = block.joined();
     const bool by_row = uniform_ || std::same_as<Layout, NCHW>;
     switch (promise_) {
-      case simd::Rescaling::any: return requantize<simd::Rescaling::any>(block, by_row);
+      case simd::Rescaling::any: return requantize_any(block, by_row);
       case simd::Rescaling::shrinking: return requantize<simd::Rescaling::shrinking>(block, by_row);
       case simd::Rescaling::rectified: return requantize<simd::Rescaling::rectified>(block, by_row);
     }
@@ -181,6 +181,24 @@ class Epilogue<T> {
         emit(row, column, count, [&](int i) -> const Rescaler& { return rescalers[i]; });
       }
     });
+  }
+
+  /// A multiplier of 1/2 or more needs sums about as small as the outputs, which is rare. So this is short, not fast.
+  LATHE_KERNEL void requantize_any(const SumBlock<T>& block, bool by_row) const {
+    const simd::Ints lower(clamp_.lower - zero_point_);
+    const simd::Ints upper(clamp_.upper - zero_point_);
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      for (std::int64_t column = 0; column < block.columns; column += lanes) {
+        const auto of = [&](const Packed<std::int32_t>& values) {
+          const std::int32_t* const first = values.data() + block.first_channel;
+          return by_row ? simd::Ints(first[uniform_ ? 0 : row]) : simd::load<std::int32_t>(first + column);
+        };
+        const simd::Rescaler<simd::Rescaling::any> rescaler(of(mantissas_), of(exponents_));
+        const simd::Ints v = rescaler(simd::load<std::int32_t>(block.sums[row] + column));
+        simd::store(block.y[row] + column, xsimd::min(xsimd::max(v, lower), upper) + zero_point_,
+                    static_cast<int>(std::min<std::int64_t>(block.columns - column, lanes)));
+      }
+    }
   }
 
   Packed<std::int32_t> bias_, mantissas_, exponents_;

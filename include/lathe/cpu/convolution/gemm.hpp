@@ -7,9 +7,11 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include "lathe/cpu/convolution/epilogue.hpp"
+#include "lathe/cpu/convolution/fold.hpp"
 #include "lathe/cpu/convolution/gemm_weights.hpp"
 #include "lathe/cpu/convolution/patches.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
@@ -24,17 +26,25 @@ class GemmConv {
 
   explicit GemmConv(const ConvLayer<T>& layer)
       : groups_(layer.spec.groups),
-        channels_(layer.weights.size.o / groups_),
-        depth_(layer.weights.depth()),
+        folded_(nhwc ? folded_taps(layer.spec) : 1),
+        channels_(layer.weights.size.o / groups_ * folded_),
+        depth_(layer.weights.depth() / folded_),
         encoding_{layer.spec.quantization.input.zero_point},
         weight_zero_(Dot::depth == 4 ? layer.weights.signed_zero_point : 0),
         weights_(groups_, channels_, depth_),
         epilogue_(layer.weights, encoding_.zero()) {
-    for (std::int64_t o = 0; o < layer.weights.size.o; ++o) {
+    const Ohwi& size = layer.weights.size;
+    using Value = std::remove_cvref_t<decltype(*layer.weights.channel(0))>;
+    Packed<Value> column(folded_ > 1 ? depth_ : 0);
+    for (std::int64_t o = 0; o < groups_ * channels_; ++o) {
+      const Value* values = layer.weights.channel(o % size.o);
+      if (folded_ > 1) {
+        for (std::int64_t k = 0; k < depth_; ++k)
+          column[k] = values[(k / size.i * size.w + o / size.o) * size.i + k % size.i];
+        values = column.data();
+      }
       weights_.set(o / channels_, o % channels_,
-                   [values = layer.weights.channel(o), zero = static_cast<Sum>(weight_zero_)](std::int64_t k) {
-                     return values[k] + zero;
-                   });
+                   [values, zero = static_cast<Sum>(weight_zero_)](std::int64_t k) { return values[k] + zero; });
     }
     for (std::int64_t group = 0; group < groups_; ++group) weights_.seal(group);
   }
@@ -90,8 +100,9 @@ class GemmConv {
   /// The left rows that meet the same cached columns. They stream from the second cache.
   static constexpr std::int64_t most_rows = 16 * Dot::rows;
 
-  static std::int64_t strip_pixels(const ConvArguments<T>& call) {
+  std::int64_t strip_pixels(const ConvArguments<T>& call) const {
     const Size2d size = call.output_size();
+    if (folded_ > 1) return size.w;
     const bool residual = call.residual.data != nullptr;
     if (nhwc && call.y.joins_images(size) && (!residual || call.residual.joins_images(size)))
       return call.batch * size.h * size.w;
@@ -108,8 +119,9 @@ class GemmConv {
     const bool one_block = weights_.blocks().parts() == 1;
     const std::int64_t pixel_step = nhwc ? Dot::rows : panel;
     const std::int64_t channel_step = nhwc ? panel : Dot::rows;
-    const std::int64_t most_pixels =
+    std::int64_t most_pixels =
         nhwc ? std::max(most_rows, 2048 / words) : std::clamp<std::int64_t>(16384 / words, 128, 1024);
+    if (folded_ > 1) most_pixels = std::min(most_pixels, sums_per_pass / most_folded_channels / 2);
     std::int64_t pixel_parts = Partition::at_most(plan.strip_pixels, most_pixels, pixel_step).parts();
     std::int64_t channel_parts = one_block ? 1 : ceil_div(channels_, 512);
 
@@ -120,18 +132,18 @@ class GemmConv {
       const std::int64_t channels = channels_ / channel_parts;
       const bool coarse = tasks < launch.tasks_wanted() && std::max(pixels, channels) > 192;
       if (!coarse && launch.balances(tasks)) break;
-      ++(channels > pixels ? channel_parts : pixel_parts);
+      ++(channels > pixels && folded_ == 1 ? channel_parts : pixel_parts);
     }
     plan.pixels = Partition(plan.strip_pixels, pixel_parts, pixel_step);
     plan.channels = Partition(channels_, channel_parts, channel_step);
 
-    const std::int64_t pixels = plan.pixels.largest();
+    const std::int64_t pixels = plan.pixels.largest() + folded_ - 1;
     const auto [rows, columns] = extent(pixels, plan.channels.largest());
     plan.patch_stride = nhwc ? odd_lines(words + lanes) : odd_lines(ColumnPacker<T, Dot>::room(pixels));
     plan.sum_stride = odd_lines(columns);
     plan.patches = plan.scratch.template add<Word>((nhwc ? pixels : words) * plan.patch_stride);
     plan.sums = plan.scratch.template add<Sum>(std::max(sums_per_pass, most_rows * panel));
-    plan.partial = plan.scratch.template add<Sum>(one_block ? 0 : rows * plan.sum_stride);
+    plan.partial = plan.scratch.template add<Sum>(one_block && folded_ == 1 ? 0 : rows * plan.sum_stride + lanes);
     plan.corrections = plan.scratch.template add<Sum>(pixels);
     plan.lines = plan.scratch.template add<Element>(nhwc ? std::max(sums_per_pass, most_rows * panel)
                                                          : ColumnPacker<T, Dot>::batch * plan.patch_stride);
@@ -160,13 +172,15 @@ class GemmConv {
   void run_task(const ConvArguments<T>& call, const Plan& plan, std::int64_t task, Scratch scratch) const {
     const Range channels = plan.channels[task % plan.channels.parts()];
     task /= plan.channels.parts();
-    const Range pixels = plan.pixels[task % plan.pixels.parts()];
+    Range pixels = plan.pixels[task % plan.pixels.parts()];
+    pixels.end += folded_ - 1;
     task /= plan.pixels.parts();
     const std::int64_t group = task % groups_;
-    const std::int64_t origin = task / groups_ * plan.strip_pixels;
+    const std::int64_t origin = task / groups_ * (plan.strip_pixels + folded_ - 1);
 
+    const Window window = fold(call.window, folded_);
     PatchBlock<T, Dot> block{
-        call.x, call.window, depth_ / call.window.taps(), encoding_, {origin + pixels.begin, origin + pixels.end}, {}};
+        call.x, window, depth_ / window.taps(), encoding_, {origin + pixels.begin, origin + pixels.end}, {}};
     block.x.data += group * block.channels * block.x.strides.c;
     Position first = block.first_pixel();
     first.c = group * channels_ + channels.begin;
@@ -199,6 +213,11 @@ class GemmConv {
                                                                             step.words.size(), pixels.size());
       multiply_step(step, plan, scratch);
     }
+    if (nhwc && folded_ > 1) {
+      const auto [rows, columns] = extent(pixels.size() - (folded_ - 1), channels_ / folded_);
+      unfold<Sum>(scratch[plan.sums], step.partial, rows, columns, folded_, epilogue_.bias());
+      finish(step, {scratch[plan.sums], columns}, {0, rows}, {0, columns}, scratch[plan.lines]);
+    }
   }
 
   static Strided<const Word> pack_patches(const PatchBlock<T, Dot>& block, const Plan& plan, Scratch scratch) {
@@ -227,7 +246,7 @@ class GemmConv {
   Product<Dot, Out> product(const Step& step, Range rows, Range columns) const {
     Product<Dot, Out> p{.rows = rows.size(), .columns = columns.size()};
     const std::int64_t channel = step.channel + (nhwc ? columns : rows).begin;
-    const Sum* const bias = epilogue_.bias() + step.group * channels_ + channel;
+    const Sum* const bias = folded_ > 1 ? nullptr : epilogue_.bias() + step.group * channels_ + channel;
     const Sum* const corrections =
         step.corrections == nullptr ? nullptr : step.corrections + (nhwc ? rows : columns).begin;
     weights_.bind(p, step.group, step.words, channel);
@@ -244,17 +263,18 @@ class GemmConv {
   }
 
   void multiply_step(const Step& step, const Plan& plan, Scratch scratch) const {
+    const bool ends = step.last && folded_ == 1;
     const bool direct = epilogue_.only_clamps() && step.residual.data == nullptr && step.y_step == 1;
     const std::int64_t width = std::min({cached_columns<Dot>(step.words.size()), round_up(step.size.columns, panel),
                                          sums_per_pass / (2 * Dot::rows) / panel * panel});
     const Partition row_blocks = Partition::at_most(
-        step.size.rows, direct || !step.last ? most_rows : std::min(most_rows, sums_per_pass / width), Dot::rows);
+        step.size.rows, direct || !ends ? most_rows : std::min(most_rows, sums_per_pass / width), Dot::rows);
 
     for (std::int64_t part = 0; part < row_blocks.parts(); ++part) {
       const Range rows = row_blocks[part];
       for (std::int64_t begin = 0; begin < step.size.columns; begin += width) {
         Range columns{begin, std::min(begin + width, step.size.columns)};
-        if (!step.last) {
+        if (!ends) {
           auto p = product<Sum>(step, rows, columns);
           p.result = step.partial.from(rows.begin, begin);
           multiply<side>(p);
@@ -271,17 +291,17 @@ class GemmConv {
             columns.begin = whole;
           }
         }
-        if (!columns.empty()) multiply_and_finish(step, rows, columns, plan, scratch);
+        if (columns.empty()) continue;
+        auto p = product<Sum>(step, rows, columns);
+        p.result = {scratch[plan.sums], round_up(columns.size(), lanes)};
+        multiply<side>(p);
+        finish(step, p.result, rows, columns, scratch[plan.lines]);
       }
     }
   }
 
-  void multiply_and_finish(const Step& step, Range rows, Range columns, const Plan& plan, Scratch scratch) const {
-    auto p = product<Sum>(step, rows, columns);
-    p.result = {scratch[plan.sums], round_up(columns.size(), lanes)};
-    multiply<side>(p);
-
-    SumBlock<T> block{{p.result.data, p.result.stride},
+  void finish(const Step& step, Strided<const Sum> sums, Range rows, Range columns, Element* spare) const {
+    SumBlock<T> block{sums,
                       step.residual.from_if_present(rows.begin, columns.begin * step.residual_step),
                       step.y.from(rows.begin, columns.begin * step.y_step),
                       rows.size(),
@@ -295,14 +315,15 @@ class GemmConv {
         for (std::int64_t i = 0; i < block.columns; ++i) to[row][i * to_step] = from[row][i * from_step];
       }
     };
-    const Strided<Element> y = std::exchange(block.y, {scratch[plan.lines], block.columns});
+    const Strided<Element> y = std::exchange(block.y, {spare, block.columns});
     if (block.residual.data != nullptr) copy(block.y, 1, std::exchange(block.residual, block.y), step.residual_step);
     epilogue_.template finish<Layout>(block);
     copy(y, step.y_step, block.y, 1);
   }
 
   std::int64_t groups_;
-  std::int64_t channels_;  // Of the output, in one group.
+  std::int64_t folded_;    // The taps that are folded into the channels, or 1.
+  std::int64_t channels_;  // Of the product, in one group.
   std::int64_t depth_;
   Encoding<T, Dot> encoding_;
   std::int32_t weight_zero_;  // What the packed weights hold for a real 0.

@@ -37,7 +37,7 @@ class WinogradConv {
         encoding_{layer.spec.quantization.input.zero_point},
         weights_(ceil_div(outputs_, chunk) * side_ * side_, chunk, inputs_),
         epilogue_(layer.weights, 0) {
-    side_ == 6 ? pack<6>(layer.weights) : pack<4>(layer.weights);
+    pack(layer.weights, side_ == 6 ? filter_factor<6> : filter_factor<4>);
   }
 
   void run(Cpu& cpu, const ConvArguments<T>& call) const {
@@ -97,8 +97,7 @@ class WinogradConv {
   };
 
   /// Transforms the rows of the filter and then its columns, in double precision.
-  template <int side>
-  void pack(const Weights<T>& filter) {
+  void pack(const Weights<T>& filter, decltype(&filter_factor<4>) factor_of) {
     constexpr double scale = FloatType<T> ? 1 : 1 << Winograd<4>::integer_shift;
     const std::int64_t taps = filter.size.h;
     std::vector<double> buffer(static_cast<std::size_t>((taps + 1) * inputs_));
@@ -106,18 +105,18 @@ class WinogradConv {
     const auto combine = [&](double* result, int point, const auto& tap) {
       std::fill_n(result, inputs_, 0.0);
       for (std::int64_t k = 0; k < taps; ++k) {
-        const double factor = filter_factor<side>(point, k, taps);
+        const double factor = factor_of(point, k, taps);
         const auto* const values = tap(k);
         for (std::int64_t i = 0; factor != 0 && i < inputs_; ++i) result[i] += factor * static_cast<double>(values[i]);
       }
     };
     for (std::int64_t o = 0; o < outputs_; ++o) {
-      for (int w = 0; w < side; ++w) {
+      for (int w = 0; w < side_; ++w) {
         for (std::int64_t ky = 0; ky < taps; ++ky)
           combine(lines[ky], w, [&](std::int64_t kx) { return filter.channel(o) + (ky * taps + kx) * inputs_; });
-        for (int h = 0; h < side; ++h) {
+        for (int h = 0; h < side_; ++h) {
           combine(lines[taps], h, [&](std::int64_t ky) { return lines[ky]; });
-          weights_.set((o / chunk * side + h) * side + w, o % chunk,
+          weights_.set((o / chunk * side_ + h) * side_ + w, o % chunk,
                        [&](std::int64_t i) { return scale * lines[taps][i]; });
         }
       }
