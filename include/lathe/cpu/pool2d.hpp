@@ -28,27 +28,25 @@ struct Pool2dImpl<T, Layout, Cpu> {
   static bool slides(const Call& call) {
     const Window& window = call.window;
     const bool covers = window.outputs() == 1 && window.w.real_taps(0).size() == window.w.input;
-    if (covers || (QuantizedType<T> && call.kind != Pool::max && window.taps() > cpu::DivideAway::most)) return false;
+    if (covers || (QuantizedType<T> && call.kind != Pool::max && window.taps() > cpu::ByteSum<Element>::most))
+      return false;
     return window.taps() <= cpu::most_pool_taps || cpu::fits_separable(window);
   }
 
   static cpu::Launch slide(Cpu& backend, const Call& call) {
     const auto with = [&]<class Kind>(const Kind& kind) {
       const auto strides = [](const Strides<Layout>& s) { return Position{s.n, s.h, s.w, s.c}; };
-      return cpu::SlidingPool<Kind>(kind, call.window, call.count_padding, call.x.shape().n, call.x.shape().c,
-                                    {call.x.data(), strides(call.x.strides())},
-                                    {call.y.data(), strides(call.y.strides())})
-          .run(backend, std::same_as<Layout, NCHW>);
+      return cpu::SlidingPool<Kind, Layout>(kind, call.window, call.count_padding, call.x.shape().n, call.x.shape().c,
+                                            {call.x.data(), strides(call.x.strides())},
+                                            {call.y.data(), strides(call.y.strides())})
+          .run(backend);
     };
     if (call.kind == Pool::max) return with(cpu::MaxPooling<Element>{});
     if constexpr (FloatType<T>) {
       return call.kind == Pool::l2 ? with(cpu::FloatPooling<Element, true>{})
                                    : with(cpu::FloatPooling<Element, false>{});
     } else {
-      const Quantization& input = call.x.quantization();
-      const bool usual = input == call.y.quantization() && call.window.taps() <= cpu::ByteSum<Element>::most;
-      return usual ? with(cpu::ShortAveraging<Element>{input.zero_point})
-                   : with(cpu::WideAveraging<Element>{input, call.y.quantization()});
+      return with(cpu::ByteAveraging<Element>{call.x.quantization(), call.y.quantization()});
     }
   }
 
@@ -74,7 +72,7 @@ struct Pool2dImpl<T, Layout, Cpu> {
         first[axis] = along.cell(out[axis], taps.begin);
         divisor *= counted_cells(along, out[axis], count_padding);
       }
-      const cpu::ReduceCall<Element, Element> reduce{
+      const cpu::ReduceCall<Element, Element, std::same_as<Layout, NCHW>> reduce{
           launch, axes, x.data(first), y.data(out), x.quantization(), y.quantization()};
       if (kind == Pool::max) reduce.template extreme<true>();
       if (kind == Pool::average) reduce.mean(divisor);

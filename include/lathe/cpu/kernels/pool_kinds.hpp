@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "lathe/cpu/kernels/pool_taps.hpp"
 #include "lathe/cpu/kernels/reduce.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -13,11 +14,13 @@ struct MaxPooling {
   using Op = Extreme<Element, true>;
   static constexpr bool common = true;
 
-  struct Finish {
+  struct StoreElements {
     LATHE_INLINE void operator()(Element* y, simd::Vec<typename Op::Lane> v, auto count) const {
       simd::store(y, Op::elements(v), count);
     }
   };
+  /// Where lanes are elements, all the passes are one kernel.
+  using Finish = std::conditional_t<std::is_same_v<typename Op::Lane, Element>, StoreLanes, StoreElements>;
 
   static Finish finish(std::int64_t /*cells*/, std::int64_t /*divisor*/) { return {}; }
 };
@@ -39,20 +42,20 @@ struct FloatPooling {
   static Finish finish(std::int64_t /*cells*/, std::int64_t divisor) { return {1 / static_cast<float>(divisor)}; }
 };
 
-/// The usual 8-bit average: one quantisation, and a window of at most `ByteSum::most` cells.
+/// For windows of at most `ByteSum::most` cells.
 template <class Element>
-struct ShortAveraging {
+struct ByteAveraging {
   using Op = ByteSum<Element>;
   using Lane = typename Op::Lane;
   static constexpr bool common = true;
 
   struct Finish {
     Lane padding;
-    std::int16_t reciprocal;  ///< In 15 bits, or 0 if that is too coarse.
-    DivideAway divide;
+    std::int16_t reciprocal;  ///< In 15 bits, or 0 if that will not do.
+    ByteTotals stored;
 
     LATHE_INLINE void operator()(Element* y, simd::Vec<Lane> sum, auto count) const {
-      const auto bytes = quotients(sum + simd::Vec<Lane>(padding));
+      const auto bytes = quotients(sum);
       if constexpr (std::is_same_v<decltype(count), simd::Whole>) {
         simd::store_first<Op::width>(y, simd::cast<std::uint8_t>(bytes));
       } else {
@@ -61,46 +64,33 @@ struct ShortAveraging {
     }
 
     LATHE_INLINE simd::Vec<Element> quotients(simd::Vec<Lane> sum) const {
-      if (reciprocal != 0) {
-        return simd::narrow_shorts<Element>(
-            simd::scale_shorts(simd::cast<std::int16_t>(sum), simd::Shorts(reciprocal)));
+      if (reciprocal == 0) [[unlikely]] {
+        return in_32_bits(sum, stored);
       }
-      const auto halves = simd::widen(sum);
-      const simd::Ints low = divide(halves[0]);
-      const simd::Ints high = divide(halves[1]);
-      return simd::narrow<Element>({low, high, low, high}, simd::Shorts(std::int16_t{0}));
+      const simd::Shorts padded = simd::cast<std::int16_t>(sum + simd::Vec<Lane>(padding));
+      return simd::narrow_shorts<Element>(simd::scale_shorts(padded, simd::Shorts(reciprocal)));
     }
-  };
-
-  std::int32_t zero_point;
-
-  Finish finish(std::int64_t cells, std::int64_t divisor) const {
-    // A reciprocal just too large takes ties away from zero. It is exact while the excess cannot move a quotient of 255
-    // by 1 / 2n, which holds for every n from 2 to 9.
-    const auto n = static_cast<int>(divisor);
-    const int reciprocal = (1 << 15) / n + 1;
-    const bool exact = n > 1 && 255 * n * (reciprocal * n - (1 << 15)) < 1 << 14;
-    return {static_cast<Lane>((divisor - cells) * zero_point), static_cast<std::int16_t>(exact ? reciprocal : 0),
-            DivideAway(divisor)};
-  }
-};
-
-/// Any other 8-bit average of at most `DivideAway::most` cells.
-template <class Element>
-struct WideAveraging {
-  using Op = Reducer<Element, std::int32_t, Plus>;
-  static constexpr bool common = false;
-
-  struct Finish {
-    ByteTotals stored;
-
-    LATHE_INLINE void operator()(Element* y, simd::Ints sum, auto count) const { simd::store(y, stored(sum), count); }
   };
 
   Quantization input, output;
 
-  Finish finish(std::int64_t cells, std::int64_t divisor) const {
-    return {ByteTotals::mean(cells, divisor, input, output)};
+  [[gnu::noinline]] Finish finish(std::int64_t cells, std::int64_t divisor) const {
+    // A reciprocal just too large takes ties away from zero. It is exact while the excess cannot move a quotient of 255
+    // by 1 / 2n, which holds for every n from 2 to 9.
+    const auto n = static_cast<int>(divisor);
+    const int reciprocal = (1 << 15) / n + 1;
+    const bool exact = input == output && n > 1 && 255 * n * (reciprocal * n - (1 << 15)) < 1 << 14;
+    return {static_cast<Lane>((divisor - cells) * input.zero_point), static_cast<std::int16_t>(exact ? reciprocal : 0),
+            ByteTotals::mean(cells, divisor, input, output)};
+  }
+
+ private:
+  /// Out of line, as the kernels finish in dozens of places.
+  LATHE_KERNEL static simd::Vec<Element> in_32_bits(simd::Vec<Lane> sum, const ByteTotals& stored) {
+    const auto halves = simd::widen(sum);
+    const simd::Ints low = stored(halves[0]);
+    const simd::Ints high = stored(halves[1]);
+    return simd::narrow<Element>({low, high, low, high}, simd::Shorts(std::int16_t{0}));
   }
 };
 

@@ -5,17 +5,11 @@
 #include <cstdint>
 #include <string_view>
 
+#include "lathe/cpu/kernels/pool_3x3.hpp"
 #include "lathe/cpu/kernels/pool_flat.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
-
-/// The widest window, from its first cell to its last, that the separable method has room for.
-inline constexpr std::int64_t widest_separable = 1024;
-
-inline bool fits_separable(const Window& window) {
-  return std::max(window.h.size, window.w.size) <= most_pool_taps && window.w.extent() <= widest_separable;
-}
 
 /// Images in either layout.
 template <class Element>
@@ -28,7 +22,7 @@ struct PoolImages {
   }
 };
 
-template <class Kind>
+template <class Kind, class Layout>
 class SlidingPool {
  public:
   using Element = typename Kind::Op::Element;
@@ -45,70 +39,43 @@ class SlidingPool {
         y_(y) {}
 
   /// Returns its launch, for the passes that may follow.
-  Launch run(Cpu& backend, bool planar) const {
+  Launch run(Cpu& backend) const {
     const auto outputs = static_cast<double>(images_ * channels_ * window_.outputs());
     const double work = 2 * outputs * static_cast<double>(window_.taps()) * simd::lanes<float> / lanes;
-    if constexpr (Flat::possible) {
-      const bool dense = x_.strides.h == window_.w.input && y_.strides.h == window_.w.output;
-      if (planar && dense && Flat::suits(window_)) return flat(Launch(backend, "pool_flat", work));
+    if constexpr (planar && Kind::common) {
+      if constexpr (Kind::Op::rounds) {
+        if (Average3x3<Element>::suits(window_)) return strips(Launch(backend, "pool_strips", work));
+      }
+      if constexpr (Flat::possible) {
+        const bool dense = x_.strides.h == window_.w.input && y_.strides.h == window_.w.output;
+        if (dense && Flat::suits(window_)) return flat(Launch(backend, "pool_flat", work));
+      }
+      if (halves()) return halving(Launch(backend, "pool_halving", work));
     }
-    if constexpr (Kind::common) {
-      if (planar && halves()) return halving(Launch(backend, "pool_halving", work));
+    if constexpr (planar) {
+      if (planes_fill_vectors()) return across_planes(Launch(backend, "pool_across", work));
     }
-    if (planar && planes_fill_vectors()) return across_planes(Launch(backend, "pool_across", work));
-    const Method method = choose(planar ? 1 : channels_, x_.strides.w);
+    const PoolMethod method = choose_pool_method(window_, lanes, planar ? 1 : channels_, x_.strides.w, false);
     return by_tiles(Launch(backend, method.separable ? "pool_separable" : "pool_direct", work), method);
   }
 
  private:
   using Pooler = ImagePooler<Kind>;
   using Flat = FlatPooler<Kind>;
+  static constexpr bool planar = std::same_as<Layout, NCHW>;
   static constexpr std::int64_t lanes = Kind::Op::width;
 
-  struct Method {
-    bool separable;
-    std::int64_t slab;     ///< The most channels of a tile.
-    std::int64_t columns;  ///< The most outputs in its rows.
-  };
-
-  Method choose(std::int64_t channels, std::int64_t pixel_stride, bool cached = false) const {
-    const WindowAxis& w = window_.w;
-    // In loads for each output. The first pass also stores, and unless the image is `cached`, leaves memory idle during
-    // the second.
-    const std::int64_t two_passes = window_.h.size * w.stride + w.size + (cached ? 0 : 2) + w.stride + 1;
-    const bool narrow =
-        channels < lanes && (pixel_stride == channels) && (w.stride > 1 || w.interior().size() < w.output);
-    const bool wanted = window_.taps() > most_pool_taps || two_passes < window_.taps() ||
-                        (narrow && w.stride <= std::max(w.extent(), Pooler::most_phases));
-    if (!wanted || !fits_separable(window_)) return {false, channels, w.output};
-
-    // Tiles several windows wide, since neighbouring ones both make the first pass over the cells that they share.
-    const std::int64_t cells =
-        w.stride >= w.extent() ? w.extent() : std::max(std::min(w.input, 4 * w.extent()), w.extent());
-    const std::int64_t room = Pooler::capacity / cells;
-    const std::int64_t slab =
-        std::min(channels, room >= lanes ? room / lanes * lanes : std::min(lanes, Pooler::capacity / w.extent()));
-    const std::int64_t fitting = Pooler::capacity / slab;
-    return {true, slab, fitting >= w.input ? w.output : (fitting - w.extent()) / w.stride + 1};
-  }
-
-  void pool(const Method& method, PixelGrid<const Element> x, PixelGrid<Element> y, const PoolTile& tile) const {
-    if (method.separable) return pooler_.separable(x, y, tile);
+  void pool(const PoolMethod& method, PixelGrid<const Element> x, PixelGrid<Element> y, const PoolTile& tile) const {
+    if (method.separable) return pooler_.template separable<Layout>(x, y, tile);
     pooler_.direct(x, y, tile);
   }
 
-  Launch by_tiles(Launch launch, const Method& method) const {
-    const std::int64_t slabs = ceil_div(channels_, method.slab);
-    const std::int64_t fewest = images_ * slabs * ceil_div(window_.w.output, method.columns);
-    const Partition rows = split_axis(launch, fewest, window_.h.output, window_.h.output);
-    const Partition columns = split_axis(launch, images_ * slabs * rows.parts(), window_.w.output, method.columns);
-    run_ranges(launch, images_ * slabs * rows.parts() * columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
-      for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-        const std::int64_t slab = tile / columns.parts() / rows.parts();
-        const std::int64_t channel = slab % slabs * method.slab;
-        pool(method, x_.grid(slab / slabs, channel), y_.grid(slab / slabs, channel),
-             {rows[tile / columns.parts() % rows.parts()], columns[tile % columns.parts()],
-              std::min(method.slab, channels_ - channel)});
+  Launch by_tiles(Launch launch, const PoolMethod& method) const {
+    const PoolTiles tiles(launch, window_, method, images_, channels_);
+    run_ranges(launch, tiles.count(), [&](Range some, Scratch /*scratch*/) {
+      for (std::int64_t i = some.begin; i < some.end; ++i) {
+        const auto [image, channel, tile] = tiles[i];
+        pool(method, x_.grid(image, channel), y_.grid(image, channel), tile);
       }
     });
     return launch;
@@ -129,6 +96,15 @@ class SlidingPool {
                     rows[tile % rows.parts()]);
       }
     });
+    return launch;
+  }
+
+  Launch strips(Launch launch) const {
+    const Average3x3<Element> average(window_, count_padding_);
+    Strips3x3<Element>::for_each_band(
+        launch, window_, images_, channels_, [&](std::int64_t n, std::int64_t c, Range rows) {
+          average.run({y_.grid(n, c).data, y_.strides.h}, {x_.grid(n, c).data, x_.strides.h}, rows);
+        });
     return launch;
   }
 
@@ -179,7 +155,7 @@ class SlidingPool {
     const Partition groups =
         split_axis(launch, images_, channels_, vectors * simd::lanes<Element>, simd::lanes<Element>);
     const std::int64_t pitch = groups.largest();
-    const Method method = choose(pitch, pitch, true);
+    const PoolMethod method = choose_pool_method(window_, lanes, pitch, pitch, true);
     const WindowAxis& h = window_.h;
     const WindowAxis& w = window_.w;
     ScratchPlan plan;

@@ -23,7 +23,8 @@ class TapOffsets {
  public:
   TapOffsets() = default;
 
-  TapOffsets(std::int64_t rows, std::int64_t row_stride, std::int64_t columns = 1, std::int64_t column_stride = 0) {
+  [[gnu::noinline]] TapOffsets(std::int64_t rows, std::int64_t row_stride, std::int64_t columns = 1,
+                               std::int64_t column_stride = 0) {
     for (std::int64_t row = 0; row < rows; ++row) {
       for (std::int64_t column = 0; column < columns; ++column) add(row * row_stride + column * column_stride);
     }
@@ -35,6 +36,11 @@ class TapOffsets {
  private:
   int count_ = 0;
   simd::Array<std::int64_t, most_pool_taps> offsets_;
+};
+
+/// The `finish` of a pass that only stores what it has combined.
+struct StoreLanes {
+  LATHE_INLINE void operator()(auto* y, auto v, auto count) const { simd::store(y, v, count); }
 };
 
 /// Calls `use(i, result)` for `count` vectors of windows, `step` apart, which `load(address, i)` reads. gcc would
@@ -99,9 +105,14 @@ LATHE_KERNEL void pool_unrolled(Strided<Out> y, Strided<const typename Op::Eleme
   simd::unroll<count>([&](int tap) { offsets[tap] = taps[static_cast<std::size_t>(tap)]; });
   const auto pool = [&](Out* to, const typename Op::Element* origin) LATHE_INLINE_BODY {
     const auto at = [&](int tap) { return Op::load(origin + offsets[tap]); };
-    auto v = count % 2 == 0 ? Op::combine(at(0), at(count - 1)) : at(0);
-    simd::unroll<(count - 1) / 2>([&](int pair) { v = Op::combine(v, at(2 * pair + 1), at(2 * pair + 2)); });
-    finish(to, v, simd::Whole{});
+    const auto three = [&](int tap) { return Op::combine(at(tap), at(tap + 1), at(tap + 2)); };
+    if constexpr (count == 9) {
+      finish(to, Op::combine(three(0), three(3), three(6)), simd::Whole{});  // In the order of `pool_stacked`.
+    } else {
+      auto v = count % 2 == 0 ? Op::combine(at(0), at(count - 1)) : at(0);
+      simd::unroll<(count - 1) / 2>([&](int pair) { v = Op::combine(v, at(2 * pair + 1), at(2 * pair + 2)); });
+      finish(to, v, simd::Whole{});
+    }
   };
   for (std::int64_t row = 0; row < rows; ++row) {
     std::int64_t column = 0;
@@ -114,6 +125,26 @@ LATHE_KERNEL void pool_unrolled(Strided<Out> y, Strided<const typename Op::Eleme
   }
 }
 
+inline constexpr int stacked_rows = 3;
+
+/// The same for `stacked_rows` rows of 3x3 windows, each a row below the one before, which share their rows' results.
+template <class Op, class Out, class Finish>
+LATHE_KERNEL void pool_stacked(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t width,
+                               const Finish finish) {
+  const std::int64_t second = taps[1];
+  const std::int64_t third = taps[2];
+  for (std::int64_t next = 0; next < width; next += Op::width) {
+    const std::int64_t column = std::min(next, width - Op::width);
+    simd::Array<simd::Vec<typename Op::Lane>, stacked_rows + 2> v;
+    simd::unroll<stacked_rows + 2>([&](int row) {
+      const auto* const first = x[row] + column;
+      v[row] = Op::combine(Op::load(first), Op::load(first + second), Op::load(first + third));
+    });
+    simd::unroll<stacked_rows>(
+        [&](int row) { finish(y[row] + column, Op::combine(v[row], v[row + 1], v[row + 2]), simd::Whole{}); });
+  }
+}
+
 /// The same for rows of less than a vector. If `x` is `padded`, a whole one may be read from any of its elements.
 template <class Op, bool padded, class Out, class Finish>
 LATHE_KERNEL void pool_narrow(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
@@ -121,15 +152,19 @@ LATHE_KERNEL void pool_narrow(Strided<Out> y, Strided<const typename Op::Element
   width = std::clamp(width, 1, Op::width - 1);  // For gcc, which would warn of sizes that never come.
   if constexpr (padded) {
     pool_strip<Op>(y, x, taps, rows, [](const auto* source, int /*i*/) { return Op::load(source); }, width, finish);
-  } else if (width == 1) {
-    pool_strip<Op>(
-        y, x, taps, rows, [](const auto* source, int /*i*/) { return load_part(Op{}, source, 1); }, 1, finish);
   } else {
     const auto load = [&](const auto* source, int /*i*/) { return load_part(Op{}, source, width); };
     for (std::int64_t row = 0; row < rows; ++row) {
       combine_taps<Op, 1>(x[row], 0, taps, load, [&](int /*i*/, auto v) { finish(y[row], v, width); });
     }
   }
+}
+
+/// The same for rows of one element, such as the edge of a plane.
+template <class Op, class Finish>
+LATHE_KERNEL void pool_column(Strided<typename Op::Element> y, Strided<const typename Op::Element> x, TapSpan taps,
+                              std::int64_t rows, const Finish finish) {
+  pool_strip<Op>(y, x, taps, rows, [](const auto* source, int /*i*/) { return load_part(Op{}, source, 1); }, 1, finish);
 }
 
 /// For windows of `size` 2 or 3 with the stride 2, along rows of at least a vector. `taps` are those of one column.
@@ -164,11 +199,23 @@ LATHE_KERNEL void pool_halving(Strided<typename Op::Element> y, Strided<const ty
   }
 }
 
-/// One of the first three kernels, on rows that may follow one another so closely as to be one. Windows with any of the
-/// `usual` numbers of taps are unrolled.
+/// Chooses among the kernels above, for rows that may follow one another so closely as to be one. Windows with any of
+/// the `usual` numbers of taps are unrolled.
 template <class Op, bool padded, class Out, int... usual, class Finish>
 void pool_rows(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
                std::int64_t width, const Finish& finish) {
+  if constexpr (((usual == 9) || ...)) {
+    const auto one_row_down = [&](std::int64_t upper, std::int64_t lower) { return lower == upper + x.stride; };
+    if (width >= Op::width && taps.size() == 9 &&
+        std::equal(taps.begin(), taps.end() - 3, taps.begin() + 3, one_row_down)) {
+      for (; rows >= stacked_rows; rows -= stacked_rows) {
+        pool_stacked<Op>(y, x, taps, width, finish);
+        if (rows == stacked_rows) return;
+        y = y.from(stacked_rows, 0);
+        x = x.from(stacked_rows, 0);
+      }
+    }
+  }
   if (x.stride == width && y.stride == width) width *= std::exchange(rows, 1);
   if (width < Op::width) return pool_narrow<Op, padded>(y, x, taps, rows, static_cast<int>(width), finish);
   auto kernel = pool_wide<Op, Out, Finish>;

@@ -49,8 +49,8 @@ class ByteTotals {
   }
 
   /// For a total of `terms` stored values. A `divisor` above that counts padding, which holds the zero point.
-  static ByteTotals mean(std::int64_t terms, std::int64_t divisor, const Quantization& input,
-                         const Quantization& output) {
+  [[gnu::noinline]] static ByteTotals mean(std::int64_t terms, std::int64_t divisor, const Quantization& input,
+                                           const Quantization& output) {
     if (input == output) return {(divisor - terms) * input.zero_point, divisor, {}, 0};
     return scaled(-terms * input.zero_point, mean_multiplier(input, output, divisor), output.zero_point);
   }
@@ -128,8 +128,9 @@ struct IntegerResults {
   }
 };
 
-/// One reduction's operands, with a member for each kind.
-template <class Element, class Out>
+/// One reduction's operands, with a member for each kind. A caller that seldom reduces along rows can do without the
+/// kernels `for_rows`.
+template <class Element, class Out, bool for_rows = true>
 struct ReduceCall {
   Launch& launch;
   ReductionAxes axes;
@@ -175,12 +176,14 @@ struct ReduceCall {
  private:
   template <class Op, class Finish>
   void run(const Op& op, const Finish& finish) const {
-    Reduction<Op, Finish>(axes, op, finish).run(launch, x, y);
+    Reduction<Op, Finish, for_rows>(axes, op, finish).run(launch, x, y);
   }
 
   template <class Finish>
   void sum_of_bytes(const Finish& finish) const {
-    if (axes.along_rows()) return run(ByteRunSum<Element>{}, finish);
+    if constexpr (for_rows) {
+      if (axes.along_rows()) return run(ByteRunSum<Element>{}, finish);
+    }
     run(ByteSum<Element>{}, finish);
   }
 

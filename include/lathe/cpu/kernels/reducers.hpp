@@ -69,6 +69,8 @@ struct Reducer {
   LATHE_INLINE static simd::Vec<Lane> identity() { return simd::Vec<Lane>(Algebra::template identity<Lane>); }
   LATHE_INLINE static simd::Vec<Lane> combine(simd::Vec<Lane> a, simd::Vec<Lane> b) { return Algebra{}(a, b); }
   LATHE_INLINE static simd::Vec<Lane> load(const Element* x) { return simd::load<Lane>(x); }
+  /// What to store of a result that is one of the elements.
+  LATHE_INLINE static simd::Vec<Lane> elements(simd::Vec<Lane> v) { return v; }
 
   /// Taking two terms at a time halves the chain of dependent operations, and with it the roundings.
   LATHE_INLINE static simd::Vec<Lane> combine(simd::Vec<Lane> total, simd::Vec<Lane> a, simd::Vec<Lane> b) {
@@ -120,16 +122,11 @@ struct ByteSquares : Reducer<Element, std::int32_t, Plus> {
   }
 };
 
-template <class Element, bool greatest>
-struct Extreme : Reducer<Element, Element, Extremum<greatest>> {
-  LATHE_INLINE static simd::Vec<Element> elements(simd::Vec<Element> v) { return v; }
-};
-
 /// Halves are compared as 16-bit integers, twice as many at a time as floats and with no conversion. Flipping the
 /// magnitude of the negative ones puts them in order, with 1023 NaNs at each end; an offset then wraps the NaNs at the
 /// losing end around to the winning one.
 template <bool greatest>
-struct Extreme<Half, greatest> : Reducer<Half, std::int16_t, Extremum<greatest>> {
+struct HalfExtreme : Reducer<Half, std::int16_t, Extremum<greatest>> {
   LATHE_INLINE static simd::Shorts load(const Half* x) { return flip(simd::load<std::int16_t>(x)) + offset(); }
   LATHE_INLINE static simd::Shorts elements(simd::Shorts keys) { return flip(keys - offset()); }
 
@@ -137,6 +134,10 @@ struct Extreme<Half, greatest> : Reducer<Half, std::int16_t, Extremum<greatest>>
   LATHE_INLINE static simd::Shorts offset() { return simd::Shorts(std::int16_t{greatest ? -1023 : 1023}); }
   LATHE_INLINE static simd::Shorts flip(simd::Shorts v) { return v ^ ((v >> 15) & simd::Shorts(std::int16_t{0x7fff})); }
 };
+
+template <class Element, bool greatest>
+using Extreme = std::conditional_t<std::is_same_v<Element, Half>, HalfExtreme<greatest>,
+                                   Reducer<Element, Element, Extremum<greatest>>>;
 
 /// Reads `count` elements, less than a reducer's width. The other lanes are as if zeros had been read.
 template <class Op>

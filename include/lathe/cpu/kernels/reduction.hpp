@@ -46,9 +46,9 @@ struct ReductionPlan {
   Partition parts;
 
   /// `width` is the number of elements in a vector.
-  ReductionPlan(const ReductionAxes& axes, std::int64_t width, bool rounds)
+  [[gnu::noinline]] ReductionPlan(const ReductionAxes& axes, bool rows, std::int64_t width, bool rounds)
       : outer(axes),
-        along_rows(axes.along_rows()),
+        along_rows(rows),
         terms(outer.reduced.pop()),
         outputs(outer.kept.pop_if(along_rows || outer.kept.innermost().strides[0] == 1)) {
     const bool small = outputs.size <= 4 * width && outputs.size * terms.size <= 64 * width;
@@ -61,18 +61,30 @@ struct ReductionPlan {
         joined *= 2;
     }
     // Rows that are far apart are as many streams, and prefetchers follow only a few.
-    const std::int64_t rows = rounds && outputs.size > 32 * width ? 8 : 32;
-    step_terms = along_rows ? 256 * width : rows * joined;
+    const std::int64_t streams = rounds && outputs.size > 32 * width ? 8 : 32;
+    step_terms = along_rows ? 256 * width : streams * joined;
     inner_steps = ceil_div(terms.size, step_terms);
-    // At most 30 roundings in a step along a row, or rows / 2 down a column and 10 to part joined rows, and 3 at the
+    // At most 30 roundings in a step along a row, or streams / 2 down a column and 10 to part joined rows, and 3 at the
     // end. 2^15 squares of bytes fit in 32 bits.
-    steps_per_flush = rounds ? (along_rows ? 24 : 48 - rows / 2) : (1 << 15) / step_terms;
+    steps_per_flush = rounds ? (along_rows ? 24 : 48 - streams / 2) : (1 << 15) / step_terms;
 
     const std::int64_t count = axes.reduced.count();
     const std::int64_t all_outputs = axes.kept.count();
     const bool few = all_outputs < (along_rows ? 32 : 256);
     const std::int64_t wanted = few ? std::min(count / 1024, count / ceil_div(8192 * width, all_outputs)) : 1;
     parts = {outer.reduced.count() * inner_steps, std::min<std::int64_t>(wanted, most_parts)};
+  }
+
+  /// Cuts the outputs of the two loops.
+  [[gnu::noinline]] Partition tiles(const Launch& launch) const {
+    const std::int64_t size = stack.size * outputs.size;
+    if (joined > 1 || parts.parts() > 1) return {size, 1};
+    return split_axis(launch, outer.kept.count(), size, tile, stack.size > 1 ? outputs.size : along_rows ? 8 : 64);
+  }
+
+  /// Of the first term of a tile's first output.
+  std::int64_t input_offset(std::int64_t output) const {
+    return stack.size > 1 ? output / outputs.size * stack.strides[0] : output * outputs.strides[0];
   }
 
   /// The most that a reduction reserves.
@@ -85,7 +97,7 @@ struct ReductionPlan {
 
 /// `finish(y, count, totals)` writes contiguous outputs from totals of `Op::Total`. One that also takes 64-bit totals
 /// gets those when there are more than `Finish::short_terms` terms.
-template <class Op, class Finish>
+template <class Op, class Finish, bool for_rows>
 class Reduction {
  public:
   using Element = typename Op::Element;
@@ -94,7 +106,7 @@ class Reduction {
   using Wide = std::conditional_t<std::is_same_v<Total, float>, double, std::int64_t>;
 
   Reduction(const ReductionAxes& axes, const Op& op, const Finish& finish)
-      : plan_(axes, Op::width, Op::rounds),
+      : plan_(axes, for_rows && axes.along_rows(), Op::width, Op::rounds),
         op_(op),
         finish_(finish),
         flushes_(plan_.parts.parts() > 1 || plan_.parts.largest() > plan_.steps_per_flush ||
@@ -104,10 +116,7 @@ class Reduction {
     const std::int64_t parts = plan_.parts.parts();
     const std::int64_t groups = plan_.outer.kept.count();
     const std::int64_t size = plan_.stack.size * plan_.outputs.size;
-    const bool stacked = plan_.stack.size > 1;
-    const std::int64_t step = stacked ? plan_.outputs.size : plan_.along_rows ? 8 : 64;
-    const Partition tiles =
-        plan_.joined > 1 || parts > 1 ? Partition(size, 1) : split_axis(launch, groups, size, tile, step);
+    const Partition tiles = plan_.tiles(launch);
     Wide* const shared = parts > 1 ? launch.reserve({}, ReductionPlan::shared_scratch())[Slot<Wide>{}] : nullptr;
 
     run_ranges(launch, groups * tiles.parts() * parts, [&](Range items, Scratch /*scratch*/) {
@@ -116,9 +125,7 @@ class Reduction {
         const std::int64_t group = item / parts / tiles.parts();
         const Range outputs = tiles[item / parts % tiles.parts()];
         const auto first = plan_.outer.kept[group];
-        const Element* const from =
-            x + first[0] +
-            (stacked ? outputs.begin / step * plan_.stack.strides[0] : outputs.begin * plan_.outputs.strides[0]);
+        const Element* const from = x + first[0] + plan_.input_offset(outputs.begin);
         Out* const to = y + first[1] + outputs.begin * plan_.outputs.strides[1];
         if (parts > 1) {
           reduce_long(shared + (group * parts + part) * size, from, size, plan_.parts[part]);
@@ -161,8 +168,10 @@ class Reduction {
         if (!plan_.along_rows) down_columns(totals, {from, stride}, count, outputs);
       }
     }
-    for (std::int64_t half = joined / 2; half > 0; half /= 2) {
-      accumulate_columns(Merger<Op, Total>{}, totals, {totals + half * outputs, 0}, 1, half * outputs, true);
+    for (std::int64_t half = joined / 2 * outputs; half >= outputs; half /= 2) {
+      // A last vector that runs past the half spoils only totals that have been merged.
+      for (std::int64_t i = 0; i < half; i += simd::lanes<Total>)
+        merge_into<Merger<Op, Total>>(totals + i, simd::load<Total>(totals + half + i));
     }
   }
 
@@ -183,7 +192,7 @@ class Reduction {
     if (rest > 0) accumulate_columns(op_, totals, x.from(rows - rest, 0), 1, rest * outputs);
   }
 
-  void reduce_long(Wide* wide, const Element* x, std::int64_t outputs, Range steps) const {
+  [[gnu::noinline]] void reduce_long(Wide* wide, const Element* x, std::int64_t outputs, Range steps) const {
     std::fill_n(wide, outputs, Algebra::template identity<Total>);
     for (std::int64_t first = steps.begin; first < steps.end; first += plan_.steps_per_flush) {
       Totals totals;
@@ -198,7 +207,7 @@ class Reduction {
   }
 
   template <class Value>
-  void write(Out* y, std::int64_t count, const Value* totals) const {
+  [[gnu::noinline]] void write(Out* y, std::int64_t count, const Value* totals) const {
     if constexpr (!requires { finish_(y, count, totals); }) {
       Totals narrowed;
       std::transform(totals, totals + count, narrowed.data(), [](Wide total) { return static_cast<Total>(total); });
@@ -212,7 +221,7 @@ class Reduction {
     }
   }
 
-  static constexpr bool along_rows_possible = sizeof(Total) == sizeof(typename Op::Lane);
+  static constexpr bool along_rows_possible = for_rows && sizeof(Total) == sizeof(typename Op::Lane);
   static constexpr bool down_columns_possible = Op::width == simd::lanes<typename Op::Lane>;
 
   ReductionPlan plan_;
