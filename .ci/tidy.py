@@ -1,5 +1,6 @@
 """Runs clang-tidy on all the C++, a folder to a unit: reading the standard library and the other dependencies is most
-of a unit's cost. Arguments select the units whose name holds one of them.
+of a unit's cost. A folder that needs other checks or flags has a .clang-tidy of its own. Arguments select the units
+whose name holds one of them.
 """
 
 import json
@@ -17,14 +18,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("LATHE_BUILD_DIR", ROOT / "build/release"))
-
-
+UNITS = ROOT / "build/tidy"  # Under the root, whose .clang-tidy a folder's own inherits.
 ACL = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lathe-arm/peers/usr/include/aarch64-linux-gnu")
-ARM_COMPARISON_FLAGS = (
-    "--target=aarch64-linux-gnu",
-    f"-idirafter{ACL}",
-    *(f"-DCOUNTED_{d}" for d in ('HEADER="instances/cpu/pool2d.hpp"', "OPERATOR=pool2d", "TYPE=F32", "LAYOUT=NHWC")),
-)
+ENTRY_POINT = re.compile(r"\bint (main|LLVMFuzzerTestOneInput)\(")
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,11 @@ class Unit:
     name: str
     files: list[Path]
     flags: tuple[str, ...] = ("-march=native",)
+
+    def config(self) -> Path:
+        """The nearest to its files."""
+        candidates = (folder / ".clang-tidy" for folder in (*self.files[0].parents, ROOT))
+        return next(file for file in candidates if file.exists())
 
 
 def common_flags() -> list[str]:
@@ -41,7 +42,7 @@ def common_flags() -> list[str]:
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         flags.update(dict.fromkeys(word for word in words if word.startswith(("-I", "-isystem", "-D", "-W", "-std"))))
     del flags["-DLATHE_PORTABLE_SIMD"]
-    return list(flags)
+    return [*flags, f"-idirafter{ACL}"]
 
 
 def source_units() -> list[Unit]:
@@ -51,20 +52,19 @@ def source_units() -> list[Unit]:
         folders[str(Path(name).parent)].append(ROOT / name)
     units = []
     for folder, files in folders.items():
-        mains = [file for file in files if "\nint main(" in file.read_text()]
-        spare_mains = mains if folder == "tests/harness" else mains[1:]  # Catch2's runner must be its first include.
-        flags = ARM_COMPARISON_FLAGS if folder.startswith("benchmarks/arm") else Unit.flags
-        units.append(Unit(folder, [file for file in files if file not in spare_mains], flags))
-        units += [Unit(f"{folder}/{file.stem}", [file], flags) for file in spare_mains]
+        # A unit holds one entry point. That comes first, as it may configure a header that the others include too.
+        mains = [file for file in files if ENTRY_POINT.search(file.read_text())]
+        units.append(Unit(folder, mains[:1] + [file for file in files if file not in mains]))
+        units += [Unit(f"{folder}/{file.stem}", [file]) for file in mains[1:]]
     return units
 
 
 def library_units() -> list[Unit]:
     """Templates are checked where they are instantiated. F16 and the signed type add no code of their own."""
     instances = BUILD / "generated/instances"
-    shutil.rmtree(BUILD / "tidy/instances", ignore_errors=True)
-    shutil.copytree(instances, BUILD / "tidy/instances")
-    cpu = sorted((BUILD / "tidy/instances").glob("cpu/*.cpp"))
+    shutil.rmtree(UNITS / "instances", ignore_errors=True)
+    shutil.copytree(instances, UNITS / "instances")
+    cpu = sorted((UNITS / "instances").glob("cpu/*.cpp"))
     for file in cpu:
         file.write_text(re.sub(r".*(F16|_SIGNED).*\n", "", file.read_text()))
     convolutions = [file for file in cpu if file.stem.endswith("convolutions")]
@@ -79,13 +79,10 @@ def library_units() -> list[Unit]:
 
 
 def check(unit: Unit, flags: list[str]) -> bool:
-    source = BUILD / "tidy" / f"{unit.name.replace('/', '_').replace(' ', '_')}.cpp"
-    source.parent.mkdir(exist_ok=True)
+    source = UNITS / f"{unit.name.replace('/', '_').replace(' ', '_')}.cpp"
     source.write_text("".join(f'#include "{file}"  // NOLINT(bugprone-suspicious-include)\n' for file in unit.files))
     start = time.monotonic()
-    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source), "--"]
-    if unit.name == "examples":  # The README's example lets an error end the program, with its message.
-        command.insert(1, "--checks=-bugprone-exception-escape")
+    command = ["clang-tidy-22", "--quiet", f"--config-file={unit.config()}", str(source), "--"]
     done = subprocess.run([*command, *flags, *unit.flags], capture_output=True, text=True, check=False)
     findings = done.stdout + done.stderr if done.returncode else ""
     print(

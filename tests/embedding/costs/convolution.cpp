@@ -1,6 +1,7 @@
 // One F32 NHWC convolution. Every parameter is the caller's, so the compiler can drop no kernel.
 #include <lathe/cpu/conv2d.hpp>
 
+// NOLINTBEGIN(misc-use-internal-linkage): nothing calls it, so only its linkage keeps it
 namespace lathe::costs {
 
 void convolution(int threads, const Conv2dParams& params, const Filter<F32>& filter, std::span<const float> bias,
@@ -11,3 +12,4 @@ void convolution(int threads, const Conv2dParams& params, const Filter<F32>& fil
 }
 
 }  // namespace lathe::costs
+// NOLINTEND(misc-use-internal-linkage)

@@ -5,6 +5,7 @@
 #include <lathe/cpu/pool2d.hpp>
 #include <lathe/cpu/softmax.hpp>
 
+// NOLINTBEGIN(misc-use-internal-linkage): nothing calls it, so only its linkage keeps it
 namespace lathe::costs {
 
 struct Layers {
@@ -31,3 +32,4 @@ void mobilenet_v2(int threads, const Layers& layers, const View<const QASYMM8, N
 }
 
 }  // namespace lathe::costs
+// NOLINTEND(misc-use-internal-linkage)
