@@ -1,9 +1,6 @@
 cmake_minimum_required(VERSION 3.21...3.31)
 project(lathe VERSION 0.1.0 DESCRIPTION "Header-only neural-network kernels for CPUs and OpenCL GPUs" LANGUAGES CXX)
 
-include(CMakeDependentOption)
-include(GNUInstallDirs)
-
 option(LATHE_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LATHE_THOROUGH "Also build the slow tests: of lathe-bench, and of OpenCL's run time, variants and networks" OFF)
 option(LATHE_BUILD_PROGRAMS "Build lathe-bench and lathe-net" ${PROJECT_IS_TOP_LEVEL})
@@ -11,9 +8,14 @@ option(LATHE_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(LATHE_NATIVE "Build the tests and programs for this machine's instruction set" OFF)
 option(LATHE_WERROR "Treat warnings in the tests and programs as errors" OFF)
 set(LATHE_CPU_FLAGS "" CACHE STRING "Flags for those units of the tests and programs that hold CPU kernels")
-cmake_dependent_option(LATHE_OPENCL "Offer lathe::opencl if OpenCL is found" ON "NOT CMAKE_CROSSCOMPILING" OFF)
+option(LATHE_OPENCL "Offer lathe::opencl if OpenCL is found" ON)
+
+if(LATHE_INSTALL) # Its variables go in the cache, where they would steer a parent project's install().
+  include(GNUInstallDirs)
+endif()
 
 include(cmake/LatheDependencies.cmake)
+include(cmake/LatheIsolate.cmake)
 lathe_dependency(xsimd)
 lathe_dependency(fp16)
 find_package(Threads REQUIRED)

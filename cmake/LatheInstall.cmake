@@ -1,4 +1,4 @@
-# The headers, the CMake package, a pkg-config file and an archive. No installed file names the prefix, so it can move.
+# The headers, the CMake package, pkg-config files and an archive. No installed file names the prefix, so it can move.
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/lathe)
@@ -22,11 +22,17 @@ configure_package_config_file(cmake/latheConfig.cmake.in latheConfig.cmake
   INSTALL_DESTINATION ${package_dir} PATH_VARS bundled_dir NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(latheConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/latheConfig.cmake ${PROJECT_BINARY_DIR}/latheConfigVersion.cmake
-  DESTINATION ${package_dir})
+  cmake/LatheIsolate.cmake DESTINATION ${package_dir})
 
 file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/lathe.pc.in lathe.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/lathe.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+set(modules lathe)
+if(TARGET lathe::opencl)
+  list(APPEND modules lathe-opencl)
+endif()
+foreach(module IN LISTS modules)
+  configure_file(cmake/${module}.pc.in ${module}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${module}.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)
