@@ -4,6 +4,8 @@
 
 namespace lathe::programs {
 
+void HostTensor::allocate(std::byte fill) { bytes.assign(static_cast<std::size_t>(byte_count()), fill); }
+
 HostTensor reordered(const HostTensor& tensor, Order from, Order to) {
   HostTensor result = tensor;
   if (from == to) return result;

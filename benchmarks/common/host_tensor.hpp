@@ -55,7 +55,8 @@ struct HostTensor {
   std::vector<std::byte> bytes;  ///< Empty until `allocate`.
 
   std::int64_t byte_count() const { return shape.size() * size_of(type); }
-  void allocate(std::byte fill = {}) { bytes.assign(static_cast<std::size_t>(byte_count()), fill); }
+  /// Not inline: most callers are built without optimisation, and would fill one byte at a time.
+  void allocate(std::byte fill = {});
 
   template <class Element>
   std::span<Element> elements() {
