@@ -16,6 +16,7 @@
 #include "lathe/simd/blocks.hpp"
 #include "lathe/simd/dot.hpp"
 #include "lathe/simd/exp.hpp"
+#include "lathe/simd/interleave.hpp"
 #include "lathe/simd/lookup.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/rescale.hpp"
@@ -126,6 +127,50 @@ void check_shuffles() {
   CHECK(mismatches(simd::pairwise(low, high, least), [](int i) { return 255 - (2 * i + 1); }) == 0);
   constexpr int total = n * (n - 1) / 2;
   CHECK(simd::fold_lanes(simd::iota<Lane>(), std::plus<>{}) == static_cast<Lane>(total));
+}
+
+/// There and back, between buffers that end at an unreadable page.
+template <class Lane, int ways, class Count>
+void check_interleave(Count count, int length) {
+  CAPTURE(sizeof(Lane), ways, length);
+  const int total = ways * length;
+  const FencedMemory apart(total * std::int64_t{sizeof(Lane)}, Fence::after);
+  const FencedMemory together(total * std::int64_t{sizeof(Lane)}, Fence::after);
+  const auto value = [](int way, int i) {
+    return static_cast<Lane>(0x01020301U * static_cast<unsigned>(64 * way + i));
+  };
+  simd::Array<Lane*, ways> runs;
+  simd::Array<const Lane*, ways> sources;
+  for (int k = 0; k < ways; ++k) sources[k] = runs[k] = apart.data<Lane>() + k * length;
+  for (int i = 0; i < total; ++i) runs[i % ways][i / ways] = value(i % ways, i / ways);
+
+  simd::interleave(together.data<Lane>(), sources, count);
+  std::fill_n(apart.data<Lane>(), total, Lane{});
+  simd::deinterleave(runs, together.data<const Lane>(), count);
+  int wrong = 0;
+  for (int i = 0; i < total; ++i) {
+    const Lane expected = value(i % ways, i / ways);
+    if (together.data<Lane>()[i] != expected || runs[i % ways][i / ways] != expected) ++wrong;
+  }
+  CHECK(wrong == 0);
+}
+
+template <class Lane>
+void check_interleaves() {
+  simd::unroll<3>([]<int i>(simd::Constant<i>) {
+    check_interleave<Lane, 2 + i>(simd::Whole{}, lanes<Lane>);
+    for (int count = simd::block_lanes<Lane>; count <= lanes<Lane>; ++count)
+      check_interleave<Lane, 2 + i>(count, count);
+  });
+}
+
+template <class Element>
+void check_pack_shifted(Draw& draw) {
+  using Limits = std::numeric_limits<Element>;
+  const auto low = draw.vector<std::int16_t>(128 * Limits::min(), 128 * Limits::max() + 127);
+  const auto high = draw.vector<std::int16_t>(128 * Limits::min(), 128 * Limits::max() + 127);
+  CHECK(mismatches(simd::pack_shifted<7, Element>(low, high),
+                   [&](int i) { return at(i < lanes<std::int16_t> ? low : high, i % lanes<std::int16_t>) >> 7; }) == 0);
 }
 
 template <simd::Rescaling promise>
@@ -249,6 +294,8 @@ TEST_CASE("narrowing saturates and keeps the order", "[simd]") {
   Draw draw;
   check_narrow<std::uint8_t>(draw);
   check_narrow<std::int8_t>(draw);
+  check_pack_shifted<std::uint8_t>(draw);
+  check_pack_shifted<std::int8_t>(draw);
 }
 
 TEST_CASE("division and square roots are correctly rounded", "[simd]") {
@@ -290,6 +337,12 @@ TEST_CASE("shuffles cross the whole vector", "[simd]") {
   simd::transpose(square);
   for (int row = 0; row < lanes<float>; ++row)
     CHECK(mismatches(square[row], [&](int column) { return 100 * column + row; }) == 0);
+}
+
+TEST_CASE("runs of any count interleave and come apart again", "[simd]") {
+  check_interleaves<std::uint8_t>();
+  check_interleaves<std::uint16_t>();
+  check_interleaves<std::uint32_t>();
 }
 
 TEST_CASE("a look-up picks bytes from each block's own window", "[simd]") {

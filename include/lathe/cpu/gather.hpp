@@ -1,145 +1,194 @@
+// A gather whose terms are regular is a strided copy. Any other, such as a pad, is made line by line from tables.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
-#include <utility>
 
 #include "lathe/cpu/kernels/line_gather.hpp"
+#include "lathe/cpu/kernels/strided_copy.hpp"
 #include "lathe/ops/gather.hpp"
 
 namespace lathe::detail {
 inline namespace LATHE_ISA {
 namespace cpu {
 
-/// The output's axes, from the outermost, are taken as two of planes, one of rows and one of columns. A task has a tile
-/// of rows and columns in some of the planes. Its lines are the tile's rows, or else the whole tile is one.
-class GatherKernel {
- public:
-  /// For outputs in this order, of this type, and no larger along any axis. It adds its tables to `shared`.
-  GatherKernel(const Operand& y, ScratchPlan& shared) {
-    const auto [images, planes, rows, columns] = y.order;
-    const std::int64_t capacity = LineGather::most_bytes / y.type.bytes;
-    most_columns_ = std::min(y.shape[columns], capacity);
-    narrow_ = most_columns_ * y.type.bytes < std::max(simd::vector_bytes, 32);
-    most_rows_ = std::min(y.shape[rows], narrow_ ? capacity / most_columns_ : 512);
-    const std::int64_t line = narrow_ ? most_rows_ * most_columns_ : most_columns_;
-    room_ = {scratch_, y.type.bytes, std::max(line, most_rows_), line};
-    rows_ = scratch_.add<std::int64_t>(most_rows_);
-    columns_ = scratch_.add<std::int64_t>(most_columns_);
-    images_ = shared.add<std::int64_t>(y.shape[images]);
-    planes_ = shared.add<std::int64_t>(y.shape[planes]);
-  }
+struct GatherCall {
+  const Gather* gather;
+  const std::uint8_t* x;
+  std::int64_t solid;  ///< The input's `solid_elements`.
+  std::uint8_t* y;
+  Operand output;
+};
 
-  /// What each worker needs.
-  const ScratchPlan& scratch() const { return scratch_; }
-
-  struct Call {
-    const Gather* gather;
-    const void* x;
-    std::int64_t solid;  ///< The input's `solid_elements`.
-    void* y;
-    Operand output;
+/// Adds an axis to the copy as up to three loops, if its terms count up as such loops do. Returns the first term then.
+inline std::optional<std::int64_t> push_axis(StridedCopy& copy, const GatherCall& call, Axis axis) {
+  struct Digit {
+    std::int64_t size, stride, value;
   };
+  // The last digit has no size until a term shows that it has wrapped around.
+  std::array<Digit, StridedCopy::most_loops / 4> digits{};
+  std::size_t last = 0;
+  std::int64_t unit = 1;  // Of the last digit, in coordinates.
 
-  void run(const Launch& launch, Scratch shared, const Call& call) const {
-    const Shape<NHWC>& shape = call.output.shape;
-    const auto& order = call.output.order;
-    tabulate(call, 0, {0, shape[order[0]]}, shared[images_]);
-    tabulate(call, 1, {0, shape[order[1]]}, shared[planes_]);
-    const std::int64_t all_planes = shape[order[0]] * shape[order[1]];
+  const std::int64_t size = call.output.shape[axis];
+  std::array<std::int64_t, 128> terms;
+  std::int64_t origin = 0;
+  std::int64_t expected = 0;
+  for (std::int64_t first = 0; first < size; first += std::ssize(terms)) {
+    const auto some = std::span(terms).first(static_cast<std::size_t>(std::min(size - first, std::ssize(terms))));
+    call.gather->tabulate(axis, first, some);
+    if (first == 0) {
+      origin = expected = some[0];
+      digits[0].stride = size > 1 ? some[1] - origin : 0;
+    }
+    for (std::int64_t i = first; const std::int64_t term : some) {
+      if (term < 0) return {};
+      if (term != expected) {
+        if (i % unit != 0 || last + 1 == digits.size()) return {};
+        digits[last] = {i / unit, digits[last].stride, 0};
+        digits[++last].stride = term - origin;
+        unit = i;
+        expected = term;
+      }
+      std::size_t carry = 0;
+      for (; carry < last && ++digits[carry].value == digits[carry].size; ++carry) {
+        expected -= (digits[carry].size - 1) * digits[carry].stride;
+        digits[carry].value = 0;
+      }
+      expected += digits[carry].stride;
+      ++i;
+    }
+  }
+  if (size % unit != 0) return {};
+  digits[last].size = size / unit;
+  for (std::size_t k = last + 1, step = static_cast<std::size_t>(size); k-- > 0;) {
+    step /= static_cast<std::size_t>(digits[k].size);
+    copy.push(digits[k].size, digits[k].stride, static_cast<std::int64_t>(step) * call.output.strides[axis]);
+  }
+  return origin;
+}
 
-    // Each task works out its line anew, so there are no more of them than it takes to occupy the workers.
-    const Partition columns = Partition::at_most(shape[order[3]], most_columns_);
-    const std::int64_t wanted = ceil_div(launch.workers() == 1 ? 1 : 2 * launch.workers(), columns.parts());
-    const Partition rows(shape[order[2]], std::max(ceil_div(shape[order[2]], most_rows_), wanted / all_planes));
-    const Partition planes(all_planes, ceil_div(wanted, rows.parts()));
-    launch.run(planes.parts() * rows.parts() * columns.parts(), [&](std::int64_t task, Scratch scratch) {
-      const Tile tile{planes[task / columns.parts() / rows.parts()], rows[task / columns.parts() % rows.parts()],
-                      columns[task % columns.parts()]};
-      run_tile(call, tile, shared, scratch);
-    });
+/// Returns false, with nothing written, unless the gather is a strided copy that has a quick kernel.
+inline bool gather_by_strides(const Launch& launch, const GatherCall& call) {
+  StridedCopy copy(call.output.type.bytes);
+  std::int64_t origin = 0;
+  for (const Axis axis : call.output.order) {
+    const std::optional<std::int64_t> first = push_axis(copy, call, axis);
+    if (!first) return false;
+    origin += *first;
+  }
+  if (!copy.prepare()) return false;
+  copy.run(launch, call.y, call.x + origin * call.output.type.bytes);
+  return true;
+}
+
+/// The output's axes, from the outermost, are taken as images, planes, rows and columns, and a task has a box of them.
+/// Its lines are the rows, or else each plane is one.
+class TableGather {
+ public:
+  explicit TableGather(const GatherCall& call) : call_(call), bytes_(call.output.type.bytes) {}
+
+  void run(Launch& launch) {
+    split(launch);
+    ScratchPlan plan;
+    const std::int64_t line = parts_[columns].largest() * (narrow_ ? parts_[rows].largest() : 1);
+    room_ = {plan, bytes_, std::max(line, parts_[rows].largest()), line};
+    std::int64_t tasks = 1;
+    for (std::size_t level = 0; level < 4; ++level) {
+      terms_[level] = plan.add<std::int64_t>(parts_[level].largest());
+      tasks *= parts_[level].parts();
+    }
+    lines_ = plan.add<Line>(std::max(parts_[planes].largest(), parts_[rows].largest()));
+    launch.reserve(plan);
+    launch.run(tasks, [this](std::int64_t task, Scratch scratch) { run_task(task, scratch); });
   }
 
  private:
-  struct Tile {
-    Range planes, rows, columns;
-  };
+  static constexpr std::size_t images = 0, planes = 1, rows = 2, columns = 3;
+  using Terms = std::span<const std::int64_t>;
 
-  static std::span<const std::int64_t> tabulate(const Call& call, std::size_t level, Range range, std::int64_t* to) {
-    const std::span terms(to, static_cast<std::size_t>(range.size()));
-    call.gather->tabulate(call.output.order[level], range.begin, terms);
-    return terms;
+  std::int64_t size(std::size_t level) const { return call_.output.shape[call_.output.order[level]]; }
+  std::int64_t stride(std::size_t level) const { return call_.output.strides[call_.output.order[level]]; }
+
+  /// Each task works out its line anew, so there are no more of them than it takes to occupy the workers.
+  void split(const Launch& launch) {
+    const std::int64_t capacity = LineGather::most_bytes / bytes_;
+    parts_[columns] = Partition::at_most(size(columns), capacity);
+    narrow_ = size(columns) * bytes_ < std::max(simd::vector_bytes, 32);
+    std::int64_t wanted = ceil_div(launch.workers() == 1 ? 1 : 2 * launch.workers(), parts_[columns].parts());
+    for (const std::size_t level : {images, planes, rows}) {
+      const std::int64_t most = level == rows && narrow_ ? capacity / size(columns) : 512;
+      parts_[level] = Partition(size(level), std::max(ceil_div(size(level), most), wanted));
+      wanted = ceil_div(wanted, parts_[level].parts());
+    }
   }
 
-  /// Describes the line, and returns the terms of the rows that make one each.
-  std::span<const std::int64_t> describe_line(const Call& call, const Tile& tile, Scratch scratch,
-                                              LineGather& line) const {
-    static constexpr std::array<std::int64_t, 1> whole_tile{};
-    const auto rows = tabulate(call, 2, tile.rows, scratch[rows_]);
-    const auto columns = tabulate(call, 3, tile.columns, scratch[columns_]);
-    const bool contiguous =
-        std::ranges::adjacent_find(columns, [](std::int64_t a, std::int64_t b) { return b != a + 1; }) == columns.end();
+  /// Returns whether the line is a whole plane of the box.
+  bool describe_line(LineGather& line, Terms row_terms, Terms column_terms) const {
+    static constexpr std::array<std::int64_t, 1> one_row{};
+    const auto jumps = [](std::int64_t a, std::int64_t b) { return b != a + 1; };
+    const bool contiguous = std::ranges::adjacent_find(column_terms, jumps) == column_terms.end();
     const bool joins = contiguous || narrow_;
     std::int64_t to = 0;
-    for (const std::int64_t row : joins ? rows : whole_tile) {
-      if (contiguous) line.add(to, row + columns[0], std::ssize(columns));
-      for (std::size_t i = 0; !contiguous && i < columns.size(); ++i)
-        line.add(to + static_cast<std::int64_t>(i), row + columns[i], 1);
-      to += call.output.strides[call.output.order[2]];
+    for (const std::int64_t row : joins ? row_terms : one_row) {
+      if (contiguous) line.add(to, row + column_terms[0], std::ssize(column_terms));
+      for (std::size_t i = 0; !contiguous && i < column_terms.size(); ++i)
+        line.add(to + static_cast<std::int64_t>(i), row + column_terms[i], 1);
+      to += stride(rows);
     }
-    line.prepare(call.solid);
-    return joins ? whole_tile : rows;
+    line.prepare(call_.solid);
+    return joins;
   }
 
-  void run_tile(const Call& call, const Tile& tile, Scratch shared, Scratch scratch) const {
-    LineGather line(room_, scratch, call.gather->constant());
-    const auto rows = describe_line(call, tile, scratch, line);
-    const auto& order = call.output.order;
-    const std::array strides{call.output.strides[order[0]], call.output.strides[order[1]],
-                             call.output.strides[order[2]]};
-    const std::int64_t corner = tile.rows.begin * strides[2] + tile.columns.begin;
-    const std::int64_t planes = call.output.shape[order[1]];
+  void run_task(std::int64_t task, Scratch scratch) const {
+    std::array<Terms, 4> terms;
+    std::uint8_t* corner = call_.y;
+    for (std::size_t level = 4; level-- > 0;) {
+      const Range range = parts_[level][task % parts_[level].parts()];
+      task /= parts_[level].parts();
+      const std::span table(scratch[terms_[level]], static_cast<std::size_t>(range.size()));
+      call_.gather->tabulate(call_.output.order[level], range.begin, table);
+      terms[level] = table;
+      corner += range.begin * stride(level) * bytes_;
+    }
+    LineGather line(room_, scratch, call_.gather->constant());
+    const std::size_t level = describe_line(line, terms[rows], terms[columns]) ? planes : rows;
 
-    std::array<Line, 64> batch;
-    std::size_t count = 0;
-    std::int64_t image = tile.planes.begin / planes;
-    std::int64_t plane = tile.planes.begin % planes;
-    for (std::int64_t left = tile.planes.size(); left > 0; --left) {
-      const std::int64_t from = shared[images_][image] + shared[planes_][plane];
-      std::int64_t to = image * strides[0] + plane * strides[1] + corner;
-      for (const std::int64_t row : rows) {
-        if (from + row < 0) {
-          line.fill(call.y, to);
-        } else {
-          batch[count++] = {from + row, to};
-        }
-        if (count == batch.size()) line.copy(call.y, call.x, {batch.data(), std::exchange(count, 0)});
-        to += strides[2];
-      }
-      if (++plane == planes) {
-        plane = 0;
-        ++image;
+    // The lines that are copied come first, and the constant ones last.
+    const std::span lines(scratch[lines_], terms[level].size());
+    std::size_t copied = 0;
+    std::size_t constant = lines.size();
+    for (std::int64_t to = 0; const std::int64_t from : terms[level]) {
+      lines[from < 0 ? --constant : copied++] = {from < 0 ? 0 : from * bytes_, to};
+      to += stride(level) * bytes_;
+    }
+
+    for (std::size_t image = 0; image < terms[images].size(); ++image) {
+      for (std::size_t plane = 0; plane < (level == rows ? terms[planes].size() : 1); ++plane) {
+        const std::int64_t from = terms[images][image] + (level == rows ? terms[planes][plane] : 0);
+        const std::int64_t to =
+            static_cast<std::int64_t>(image) * stride(images) + static_cast<std::int64_t>(plane) * stride(planes);
+        if (from >= 0 && copied > 0) line.copy(corner + to * bytes_, call_.x + from * bytes_, lines.first(copied));
+        line.fill(corner + to * bytes_, from < 0 ? lines : lines.subspan(copied));
       }
     }
-    line.copy(call.y, call.x, {batch.data(), count});
   }
 
-  std::int64_t most_rows_, most_columns_;
-  bool narrow_;  // Whether a row is too short to be a line.
-  ScratchPlan scratch_;
+  GatherCall call_;
+  std::int64_t bytes_;   // Of an element.
+  bool narrow_ = false;  // Whether a row is too short to be a line.
+  std::array<Partition, 4> parts_;
   LineGather::Room room_;
-  Slot<std::int64_t> images_, planes_, rows_, columns_;
+  std::array<Slot<std::int64_t>, 4> terms_;
+  Slot<Line> lines_;
 };
 
-inline void gather(Cpu& backend, const GatherKernel::Call& call) {
-  const Operand& y = call.output;
-  Launch launch(backend, call.gather->name(), static_cast<double>(y.shape.size() * y.type.bytes));
-  ScratchPlan shared;
-  const GatherKernel kernel(y, shared);
-  const Scratch tables = launch.reserve(kernel.scratch(), shared);
-  kernel.run(launch, tables, call);
+inline void gather(Cpu& backend, const GatherCall& call) {
+  Launch launch(backend, call.gather->name(), static_cast<double>(call.output.shape.size() * call.output.type.bytes));
+  if (!gather_by_strides(launch, call)) TableGather(call).run(launch);
 }
 
 }  // namespace cpu
@@ -148,7 +197,8 @@ inline void gather(Cpu& backend, const GatherKernel::Call& call) {
 template <class T, class Layout>
 struct GatherImpl<T, Layout, Cpu> {
   static void run(Cpu& backend, const Gather& gather, const View<const T, Layout>& x, const View<T, Layout>& y) {
-    cpu::gather(backend, {&gather, x.data(), cpu::solid_elements(describe(x)), y.data(), describe(y)});
+    cpu::gather(backend, {&gather, reinterpret_cast<const std::uint8_t*>(x.data()), cpu::solid_elements(describe(x)),
+                          reinterpret_cast<std::uint8_t*>(y.data()), describe(y)});
   }
 };
 

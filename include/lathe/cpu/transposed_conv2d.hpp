@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "lathe/cpu/convolution/gemm.hpp"
-#include "lathe/cpu/gather.hpp"
+#include "lathe/cpu/kernels/strided_copy.hpp"
 #include "lathe/ops/phases.hpp"
 #include "lathe/ops/transposed_conv2d.hpp"
 
 namespace lathe::detail {
 
 /// The output is made in cache-sized slabs. Each phase of a slab is multiplied into a dense image in scratch memory,
-/// and a gather weaves them together.
+/// and they are then woven together.
 template <class T, class Layout>
 class TransposedConv2dImpl<T, Layout, Cpu> {
   using Call = ConvCall<T, Layout, Host>;
@@ -32,8 +32,7 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
     cpu::ScratchPlan shared;
     const Slab largest = slabs.largest();
     const auto memory = shared.add<Element>(largest.phases.h * largest.phases.w * largest.phase.size());
-    const cpu::GatherKernel weave(describe(output_of(call, largest)), shared);
-    cpu::ScratchPlan own = weave.scratch();
+    cpu::ScratchPlan own;
     for (std::int64_t i = 0; i < slabs.count(); ++i) {
       for_each_phase(call, slabs[i], nullptr, [&](const Gemm& gemm, const cpu::ConvArguments<T>& phase) {
         const cpu::ScratchPlan needed = gemm.scratch(launch, phase);
@@ -46,10 +45,7 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
       const Slab slab = slabs[i];
       for_each_phase(call, slab, scratch[memory],
                      [&](const Gemm& gemm, const cpu::ConvArguments<T>& phase) { gemm.run(launch, phase); });
-      const WeaveTerm term(slab.phases, slab.phase);
-      const Gather gather("weave", &term);
-      const View<T, Layout> y = output_of(call, slab);
-      weave.run(launch, scratch, {&gather, scratch[memory], max_elements, y.data(), describe(y)});
+      weave(launch, slab, scratch[memory], output_of(call, slab));
     }
   }
 
@@ -99,6 +95,34 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
     const std::int64_t top = slab.row * slab.phases.h;
     return call.y.slice(Axis::n, slab.image, slab.phase.n)
         .slice(Axis::h, top, std::min(slab.phase.h * slab.phases.h, call.y.shape().h - top));
+  }
+
+  /// Along the height and the width, `y` has some whole steps of the stride and then part of one. So it takes up to
+  /// four copies.
+  static void weave(const cpu::Launch& launch, const Slab& slab, const Element* memory, const View<T, Layout>& y) {
+    const Strides<Layout> from = dense_strides(slab.phase);
+    for (const Axes last_step : {Axes{}, Axes(Axis::h), Axes(Axis::w), Axis::h | Axis::w}) {
+      cpu::StridedCopy copy(sizeof(Element));
+      std::int64_t source = 0;
+      Position corner;
+      bool empty = false;
+      for (const Axis axis : Layout::order) {
+        const std::int64_t phases = axis == Axis::h ? slab.phases.h : axis == Axis::w ? slab.phases.w : 1;
+        const std::int64_t steps = y.shape()[axis] / phases;
+        const std::int64_t cells = last_step.contains(axis) ? y.shape()[axis] % phases : phases;
+        if (last_step.contains(axis)) {
+          source += steps * from[axis];
+          corner[axis] = steps * phases;
+        } else {
+          copy.push(steps, from[axis], phases * y.strides()[axis]);
+        }
+        copy.push(cells, (axis == Axis::h ? slab.phases.w : 1) * slab.phase.size(), y.strides()[axis]);
+        empty = empty || cells == 0 || (steps == 0 && !last_step.contains(axis));
+      }
+      if (empty) continue;
+      copy.prepare();
+      copy.run(launch, y.data(corner), memory + source);
+    }
   }
 
   /// `memory` is null while the call is only planned.

@@ -1,7 +1,7 @@
 // Many lines of output, each put together from its input in the same way. It moves bytes, so it is compiled once.
 //
-// A line is described as runs, and long runs are simply copied. A line with short ones that follows no pattern of
-// weave.hpp is compiled into a list of byte shuffles, which then repeats, reverses or pads a vector at a time.
+// A line is described as runs, and a few runs are simply copied. A line of many short ones is compiled into a list of
+// byte shuffles, which then repeats, reverses or pads a vector at a time.
 #pragma once
 
 #include <algorithm>
@@ -12,10 +12,11 @@
 #include <utility>
 
 #include "lathe/core/descriptor.hpp"
-#include "lathe/cpu/kernels/rows.hpp"
-#include "lathe/cpu/kernels/weave.hpp"
+#include "lathe/cpu/kernels/runs.hpp"
+#include "lathe/cpu/kernels/window_indices.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/simd/lookup.hpp"
+#include "lathe/simd/memory.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -28,6 +29,11 @@ inline std::int64_t solid_elements(const Operand& x) {
   }
   return count;
 }
+
+/// Where a line starts in the input and in the output, in bytes.
+struct Line {
+  std::int64_t from, to;
+};
 
 class LineGather {
   /// In bytes from the line's start. A negative `from` stands for the constant.
@@ -69,7 +75,7 @@ class LineGather {
   };
 
   /// `constant` is an element, repeated to fill the word.
-  LineGather(const Room& room, Scratch scratch, std::uint32_t constant = 0)
+  LineGather(const Room& room, Scratch scratch, std::uint32_t constant)
       : room_(room), scratch_(scratch), size_(room.element_bytes), constant_(constant), runs_(scratch[room.runs]) {}
 
   /// Appends `count` elements, which are the constant if `from` is negative.
@@ -91,75 +97,71 @@ class LineGather {
   [[gnu::noinline]] void prepare(std::int64_t solid) {
     const Run& last = runs_[run_count_ - 1];
     joined_ = last.to + last.bytes == bytes_;
-    if (!joined_ || bytes_ < simd::vector_bytes || bytes_ > room_.elements * size_) return;
+    if (!simd::quick_look_up || !joined_ || bytes_ < simd::vector_bytes || bytes_ > room_.elements * size_) return;
+    if (run_count_ <= 2 * ceil_div(bytes_, simd::vector_bytes)) return;
     Range read{std::numeric_limits<std::int64_t>::max(), 0};
-    bool short_runs = false;
-    bool constants = false;
     for (const Run& run : runs()) {
-      short_runs = short_runs || run.bytes < simd::vector_bytes;
-      constants = constants || run.from < 0;
       if (run.from >= 0) read = {std::min(read.begin, run.from), std::max(read.end, run.from + run.bytes)};
     }
-    if (!short_runs || read.empty() || read.size() > std::min<std::int64_t>(solid * size_, 1 << 30)) return;
+    if (read.empty() || read.size() < simd::block_bytes || read.size() > std::min<std::int64_t>(solid * size_, 1 << 30))
+      return;
 
     origin_ = read.begin;
-    const auto sources = list_sources();
-    if (!constants) {
-      pattern_ = (size_ == 1   ? find_pattern<std::uint8_t>
-                  : size_ == 2 ? find_pattern<std::uint16_t>
-                               : find_pattern<std::uint32_t>)(sources, origin_ / size_);
-    }
-    if (pattern_.kernel == nullptr && simd::quick_look_up && read.size() >= simd::block_bytes)
-      compile(sources.data(), static_cast<std::int32_t>(read.size() / size_));
+    const auto used = static_cast<std::int32_t>(read.size() / size_);
+    size_ == 1 ? compile<std::uint8_t>(used) : size_ == 2 ? compile<std::uint16_t>(used) : compile<std::uint32_t>(used);
   }
 
-  void copy(void* y, const void* x, std::span<const Line> lines) const {
-    auto* const to = static_cast<std::uint8_t*>(y);
-    const auto* const from = static_cast<const std::uint8_t*>(x);
-    if (pattern_.kernel != nullptr) {
-      pattern_.kernel(pattern_, y, x, lines);
-    } else if (step_count_ > 0) {
-      by_shuffles(to, from, lines);
-    } else {
-      by_runs(to, from, lines);
+  void copy(std::uint8_t* y, const std::uint8_t* x, std::span<const Line> lines) const {
+    if (step_count_ > 0) return by_shuffles(y, x + origin_, lines);
+    // Each run goes through as many lines as stay in the nearest cache.
+    const auto together = static_cast<std::size_t>(std::max<std::int64_t>(most_bytes / bytes_, 1));
+    for (std::size_t first = 0; first < lines.size(); first += together) {
+      const auto some = lines.subspan(first, std::min(together, lines.size() - first));
+      for (const Run& run : runs())
+        run.from < 0 ? fill_run(y + run.to, run.bytes, some) : copy_run(y + run.to, x + run.from, run.bytes, some);
     }
   }
 
-  /// Makes all of one line the constant.
-  LATHE_KERNEL void fill(void* y, std::int64_t to) const {
-    std::uint8_t* const line = static_cast<std::uint8_t*>(y) + to * size_;
+  /// Makes all of the lines the constant.
+  void fill(std::uint8_t* y, std::span<const Line> lines) const {
+    if (lines.empty()) return;
     const Run all{0, -1, bytes_};
-    for (const Run& run : joined_ ? std::span(&all, 1) : runs()) fill_bytes(line + run.to, run.bytes, constant_);
+    for (const Run& run : joined_ ? std::span(&all, 1) : runs()) fill_run(y + run.to, run.bytes, lines);
   }
 
  private:
   std::span<const Run> runs() const { return {runs_, static_cast<std::size_t>(run_count_)}; }
 
-  LATHE_INLINE static void fill_bytes(std::uint8_t* y, std::int64_t bytes, std::uint32_t constant) {
-    const auto v = simd::cast<std::uint8_t>(simd::Vec<std::uint32_t>(constant));
-    if (bytes < simd::vector_bytes) {
-      simd::store(y, v, static_cast<int>(bytes));
-      return;
-    }
-    for (std::int64_t i = 0; i < bytes - simd::vector_bytes; i += simd::vector_bytes) simd::store_bits(y + i, v);
-    simd::store_bits(y + (bytes - simd::vector_bytes), v);
+  LATHE_KERNEL void fill_run(std::uint8_t* y, std::int64_t bytes, std::span<const Line> lines) const {
+    const auto v = simd::cast<std::uint8_t>(simd::Vec<std::uint32_t>(constant_));
+    with_moves(bytes, [&](const auto& moves) LATHE_INLINE_BODY {
+      for (const Line line : lines)
+        moves([&]<int size>(std::int64_t i, simd::Constant<size>) { simd::store_first<size>(y + i + line.to, v); });
+    });
   }
 
-  LATHE_KERNEL void by_runs(std::uint8_t* y, const std::uint8_t* x, std::span<const Line> lines) const {
-    const std::span<const Run> all = runs();
-    const std::int64_t size = size_;
-    for (const Line line : lines) {
-      for (const Run run : all) {
-        std::uint8_t* const to = y + (line.to * size + run.to);
-        if (run.from < 0) {
-          fill_bytes(to, run.bytes, constant_);
-        } else if (run.bytes <= 1024) {
-          copy_row(to, x + (line.from * size + run.from), run.bytes);
-        } else {
-          std::memcpy(to, x + (line.from * size + run.from), static_cast<std::size_t>(run.bytes));
-        }
+  LATHE_KERNEL static void copy_run(std::uint8_t* y, const std::uint8_t* x, std::int64_t bytes,
+                                    std::span<const Line> lines) {
+    // A vector store that crosses a boundary takes 2 cycles on Zen if it starts on a multiple of 4 bytes, and else 5.
+    const auto past_word = [](const std::uint8_t* p) {
+      return static_cast<int>(reinterpret_cast<std::uintptr_t>(p) % 4);
+    };
+    if (past_word(y + lines[0].to) != 0 && bytes >= simd::vector_bytes + 8) {
+      for (const Line line : lines) {
+        std::uint8_t* const to = y + line.to;
+        const std::uint8_t* const from = x + line.from;
+        const auto move = [&](std::int64_t i) { simd::store_bits(to + i, simd::load_bits<std::uint8_t>(from + i)); };
+        const std::int64_t last = bytes - simd::vector_bytes - past_word(to + bytes);
+        std::memcpy(to, from, 4);
+        for (std::int64_t i = 4 - past_word(to); i < last; i += simd::vector_bytes) move(i);
+        move(last);
+        std::memcpy(to + (bytes - 4), from + (bytes - 4), 4);
       }
+      return;
     }
+    with_copier(bytes, [&](const auto& copy) LATHE_INLINE_BODY {
+      for (const Line line : lines) copy(y + line.to, x + line.from);
+    });
   }
 
   /// Lines go four at a time, and share the loads of the list. The last ones may be made more than once, and the last
@@ -173,8 +175,8 @@ class LineGather {
       simd::Array<std::uint8_t*, together> to;
       simd::unroll<together>([&](int i) {
         const Line& line = lines[std::min(first + static_cast<std::size_t>(i), lines.size() - 1)];
-        from[i] = x + (line.from * size_ + origin_);
-        to[i] = y + line.to * size_;
+        from[i] = x + line.from;
+        to[i] = y + line.to;
       });
       const Shuffle* shuffle = scratch_[room_.shuffles];
       std::int64_t place = 0;
@@ -197,21 +199,23 @@ class LineGather {
   }
 
   /// Each element's place in the input, in elements from the origin, or -1 for the constant.
-  std::span<const std::int32_t> list_sources() const {
-    const int shift = static_cast<int>(size_ / 2);
-    std::int32_t* const sources = scratch_[room_.sources];
-    std::int32_t* source = sources;
+  template <class Raw>
+  const std::int32_t* list_sources() const {
+    constexpr int size = sizeof(Raw);
+    std::int32_t* source = scratch_[room_.sources];
     for (const Run& run : runs()) {
-      for (std::int64_t i = 0; i < run.bytes; i += size_)
-        *source++ = run.from < 0 ? -1 : static_cast<std::int32_t>((run.from + i - origin_) >> shift);
+      for (std::int64_t i = 0; i < run.bytes; i += size)
+        *source++ = run.from < 0 ? -1 : static_cast<std::int32_t>((run.from + i - origin_) / size);
     }
-    return {sources, source};
+    return scratch_[room_.sources];
   }
 
   /// The line uses the first `used` elements from the origin.
-  void compile(const std::int32_t* sources, std::int32_t used) {
-    const int size = static_cast<int>(size_);
-    const int lanes = simd::vector_bytes / size;
+  template <class Raw>
+  void compile(std::int32_t used) {
+    constexpr int size = sizeof(Raw);
+    constexpr int lanes = simd::lanes<Raw>;
+    const std::int32_t* const sources = list_sources<Raw>();
     const int last = static_cast<int>(bytes_ / size) - lanes;
     Shuffle* shuffles = scratch_[room_.shuffles];
     Step step{};
@@ -224,40 +228,30 @@ class LineGather {
         ++step.copies;
         continue;
       }
+      simd::store_bits(&step.constants, simd::generate<Raw>([&](int i) { return first[i] < 0 ? constant_ : 0; }));
       for (int block = 0; block < simd::vector_bytes / simd::block_bytes; ++block)
-        compile_block(step, shuffles, block, first + block * (simd::block_bytes / size), used);
+        compile_block<Raw>(step, shuffles, block, first + block * simd::block_lanes<Raw>, used);
       shuffles += step.shuffles;
       scratch_[room_.steps][step_count_++] = std::exchange(step, {});
     }
   }
 
   /// Each window starts at the lowest element that those before it left out, unless it would then end past those used.
-  void compile_block(Step& step, Shuffle* shuffles, int block, const std::int32_t* sources, std::int32_t used) const {
-    constexpr std::int32_t none = std::numeric_limits<std::int32_t>::max();
-    const int size = static_cast<int>(size_);
-    const int lanes = simd::block_bytes / size;
-    const int first = block * simd::block_bytes;
-    std::int32_t lowest = none;
-    for (int i = 0; i < lanes; ++i) {
-      if (sources[i] >= 0) lowest = std::min(lowest, sources[i]);
-      for (int k = 0; sources[i] < 0 && k < size; ++k)
-        step.constants[first + i * size + k] = static_cast<std::uint8_t>(constant_ >> (8 * k));
-    }
-    for (int count = 0; lowest != none; ++count) {
+  template <class Raw>
+  static void compile_block(Step& step, Shuffle* shuffles, int block, const std::int32_t* sources, std::int32_t used) {
+    constexpr int lanes = simd::block_lanes<Raw>;
+    std::int32_t lowest = lowest_source<Raw>(sources, 0);
+    for (int count = 0; lowest != no_source; ++count) {
       Shuffle& shuffle = shuffles[count];
       if (count == step.shuffles) {
         ++step.shuffles;
         shuffle.windows = {};
         simd::store_bits(&shuffle.indices, simd::Bytes(simd::no_byte));
       }
-      const std::int32_t window = std::min(std::exchange(lowest, none), used - lanes);
-      shuffle.windows[block] = window * size;
-      for (int i = 0; i < lanes; ++i) {
-        const std::int32_t index = sources[i] - window;
-        if (index >= lanes) lowest = std::min(lowest, sources[i]);
-        for (int k = 0; index >= 0 && index < lanes && k < size; ++k)
-          shuffle.indices[first + i * size + k] = static_cast<std::uint8_t>(index * size + k);
-      }
+      const std::int32_t start = std::min(lowest, used - lanes);
+      shuffle.windows[block] = start * int{sizeof(Raw)};
+      pick_sources<Raw>(&shuffle.indices[block * simd::block_bytes], sources, start);
+      lowest = lowest_source<Raw>(sources, start + lanes);
     }
   }
 
@@ -268,7 +262,6 @@ class LineGather {
   Run* runs_;
   std::int64_t run_count_ = 0, bytes_ = 0;
   bool joined_ = false;  // Whether the line has no gaps in the output.
-  Pattern pattern_;
   std::int64_t step_count_ = 0;
   std::int64_t origin_ = 0;  // The first byte of the input that the line uses.
 };

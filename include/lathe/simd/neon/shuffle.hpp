@@ -28,6 +28,11 @@ LATHE_INLINE Array<Vec<Lane>, 2> zip(Vec<Lane> a, Vec<Lane> b) {
   return {simd::cast<Lane>(Raw(pair.val[0])), simd::cast<Lane>(Raw(pair.val[1]))};
 }
 
+template <int shift, Byte Element>
+LATHE_INLINE Vec<Element> pack_shifted(Shorts a, Shorts b) {
+  return simd::cast<Element>(Vec<std::int8_t>(vcombine_s8(vshrn_n_s16(a, shift), vshrn_n_s16(b, shift))));
+}
+
 LATHE_INLINE void transpose(Array<Floats, 4>& rows) {
   const auto even = simd::zip(rows[0], rows[2]);
   const auto odd = simd::zip(rows[1], rows[3]);

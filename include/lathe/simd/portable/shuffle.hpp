@@ -23,6 +23,12 @@ LATHE_INLINE Array<Vec<Lane>, 2> zip(Vec<Lane> a, Vec<Lane> b) {
   return {from(0), from(lanes<Lane> / 2)};
 }
 
+/// The lanes of `a` then `b`, shifted right by 1 to 8 bits, as bytes. They must fit.
+template <int shift, Byte Element>
+LATHE_INLINE Vec<Element> pack_shifted(Shorts a, Shorts b) {
+  return portable::unzip(simd::cast<Element>(a >> shift), simd::cast<Element>(b >> shift))[0];
+}
+
 /// Transposes a square of 32-bit lanes.
 LATHE_INLINE void transpose(Array<Floats, lanes<float>>& rows) {
   const Array<Floats, lanes<float>> old = rows;

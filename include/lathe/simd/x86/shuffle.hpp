@@ -50,6 +50,12 @@ LATHE_INLINE Array<Vec<Lane>, 2> zip(Vec<Lane> a, Vec<Lane> b) {
   return {simd::cast<Lane>(first), simd::cast<Lane>(second)};
 }
 
+template <int shift, Byte Element>
+LATHE_INLINE Vec<Element> pack_shifted(Shorts a, Shorts b) {
+  return x86::order_packed<Element>(std::is_signed_v<Element> ? LATHE_MM(packs_epi16)(a >> shift, b >> shift)
+                                                              : LATHE_MM(packus_epi16)(a >> shift, b >> shift));
+}
+
 LATHE_INLINE void transpose(Array<Floats, lanes<float>>& rows) {
   // First each 4x4 square inside a 128-bit block, then the blocks.
   simd::unroll<lanes<float> / 4>([&](int group) {

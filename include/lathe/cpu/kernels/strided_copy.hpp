@@ -1,0 +1,184 @@
+// A copy that nested loops describe, each with a stride in the input and one in the output. It moves bytes, so it is
+// compiled once.
+//
+// The innermost loops make a line, which is a run, or interleaves a few runs, or deals one out to a few.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "lathe/cpu/kernels/runs.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
+#include "lathe/simd/interleave.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+class StridedCopy {
+ public:
+  static constexpr std::size_t most_loops = 12;
+
+  explicit StridedCopy(std::int64_t element_bytes) : size_(element_bytes) {}
+
+  /// Adds a loop inside the others, in the order of the output. The strides count elements.
+  void push(std::int64_t count, std::int64_t from, std::int64_t to) {
+    if (count == 1) return;
+    Loop loop{count, from * size_, to * size_};
+    if (depth_ > 0 && inner().from == count * loop.from && inner().to == count * loop.to) loop.count *= pop().count;
+    loops_[depth_++] = loop;
+  }
+
+  /// Follows the last `push`. Returns whether the kernel moves several elements at a time.
+  bool prepare() {
+    if (find_interleave() || find_deinterleave()) return true;
+    line_ = depth_ > 0 && inner().from == size_ && inner().to == size_ ? pop() : Loop{1, size_, size_};
+    kernel_ = copy_runs;
+    // A short loop around a short run would cost more than the moves.
+    if (line_.count * size_ < simd::vector_bytes && depth_ >= 2 && inner().count <= 4 && inner(1).count > 4)
+      std::swap(loops_[depth_ - 1], loops_[depth_ - 2]);
+    return line_.count * size_ >= 8;
+  }
+
+  /// The threads share the outermost loop that is long enough for them, or else the longest.
+  void run(const Launch& launch, void* y, const void* x) const {
+    std::size_t cut = depth_;
+    std::int64_t most_parts = line_.count / 1024;
+    for (std::size_t level = depth_; level-- > 0;) {
+      if (loops_[level].count < std::min(most_parts, launch.tasks_wanted())) continue;
+      cut = level;
+      most_parts = loops_[level].count;
+    }
+    const Partition parts((cut == depth_ ? line_ : loops_[cut]).count, std::min(most_parts, launch.tasks_wanted()));
+    launch.run(parts.parts(), [&](std::int64_t task, Scratch /*scratch*/) {
+      StridedCopy part = *this;
+      Loop& loop = cut == depth_ ? part.line_ : part.loops_[cut];
+      loop.count = parts[task].size();
+      part.walk(0, static_cast<std::uint8_t*>(y) + parts[task].begin * loop.to,
+                static_cast<const std::uint8_t*>(x) + parts[task].begin * loop.from);
+    });
+  }
+
+ private:
+  /// The strides are in bytes.
+  struct Loop {
+    std::int64_t count = 1, from = 0, to = 0;
+  };
+
+  /// It runs the two innermost loops around the line.
+  using Kernel = void (*)(const StridedCopy&, std::uint8_t* y, const std::uint8_t* x);
+
+  Loop inner(std::size_t skipped = 0) const { return skipped < depth_ ? loops_[depth_ - 1 - skipped] : Loop{}; }
+  Loop pop() { return loops_[--depth_]; }
+
+  bool find_interleave() {
+    const Loop turns = inner();
+    const Loop line = inner(1);
+    if (turns.count > 4 || turns.to != size_ || line.from != size_ || line.to != turns.count * size_) return false;
+    if (line.count * size_ < simd::block_bytes) return false;
+    for (std::size_t k = 0; k < ways_.size(); ++k) ways_[k] = static_cast<std::int64_t>(k) * turns.from;
+    depth_ -= 2;
+    line_ = line;
+    kernel_ = weaver<true>(turns.count);
+    return true;
+  }
+
+  /// The line takes one of every few elements, and one or two other loops take those in between.
+  bool find_deinterleave() {
+    const Loop line = inner();
+    const std::int64_t ways = line.from / size_;
+    if (ways < 2 || ways > 4 || line.to != size_ || line.count * size_ < simd::block_bytes) return false;
+    auto rest = loops_;
+    auto end = rest.begin() + static_cast<std::ptrdiff_t>(depth_ - 1);
+    for (std::int64_t found = 1; found < ways;) {
+      const auto loop = std::find_if(rest.begin(), end, [&](const Loop& l) { return l.from == found * size_; });
+      if (loop == end || found * loop->count > ways) return false;
+      for (std::int64_t k = found; k < found * loop->count; ++k)
+        ways_[static_cast<std::size_t>(k)] = ways_[static_cast<std::size_t>(k - found)] + loop->to;
+      found *= loop->count;
+      end = std::shift_left(loop, end, 1);
+    }
+    // The input is then read once, and best in its own order.
+    if (end != rest.begin()) {
+      for (auto loop = rest.begin(); loop != end - 1; ++loop)
+        std::iter_swap(loop, std::ranges::max_element(loop, end - 1, {}, &Loop::from));
+    }
+    loops_ = rest;
+    depth_ = static_cast<std::size_t>(end - rest.begin());
+    line_ = line;
+    kernel_ = weaver<false>(ways);
+    return true;
+  }
+
+  [[gnu::noinline]] void walk(std::size_t level, std::uint8_t* y,
+                              const std::uint8_t* x) const {  // NOLINT(misc-no-recursion)
+    if (level + 2 >= depth_) return kernel_(*this, y, x);
+    const Loop loop = loops_[level];
+    for (std::int64_t i = 0; i < loop.count; ++i) walk(level + 1, y + i * loop.to, x + i * loop.from);
+  }
+
+  template <class Body>
+  LATHE_INLINE void for_each_line(std::uint8_t* y, const std::uint8_t* x, const Body& body) const {
+    const Loop outer = inner(1);
+    const Loop loop = inner();
+    for (std::int64_t i = 0; i < outer.count; ++i) {
+      for (std::int64_t k = 0; k < loop.count; ++k)
+        body(y + (i * outer.to + k * loop.to), x + (i * outer.from + k * loop.from));
+    }
+  }
+
+  LATHE_KERNEL static void copy_runs(const StridedCopy& self, std::uint8_t* y, const std::uint8_t* x) {
+    with_copier(self.line_.count * self.size_,
+                [&](const auto& copy) LATHE_INLINE_BODY { self.for_each_line(y, x, copy); });
+  }
+
+  /// The line has at least a block for each way.
+  template <bool interleaves, class Raw, int ways>
+  LATHE_KERNEL static void weave(const StridedCopy& self, std::uint8_t* y, const std::uint8_t* x) {
+    constexpr int lanes = simd::lanes<Raw>;
+    const auto move = [starts = self.ways_](std::uint8_t* to, const std::uint8_t* from, std::int64_t i, auto count)
+                          LATHE_INLINE_BODY {
+                            using Run = std::conditional_t<interleaves, const Raw, Raw>;
+                            simd::Array<Run*, ways> runs;
+                            simd::unroll<ways>([&](int k) {
+                              const std::int64_t start = k == 0 ? 0 : starts[static_cast<std::size_t>(k)];
+                              if constexpr (interleaves) runs[k] = reinterpret_cast<Run*>(from + start) + i;
+                              if constexpr (!interleaves) runs[k] = reinterpret_cast<Run*>(to + start) + i;
+                            });
+                            if constexpr (interleaves)
+                              simd::interleave(reinterpret_cast<Raw*>(to) + ways * i, runs, count);
+                            if constexpr (!interleaves)
+                              simd::deinterleave(runs, reinterpret_cast<const Raw*>(from) + ways * i, count);
+                          };
+    const std::int64_t count = self.line_.count;
+    if (lanes > simd::block_lanes<Raw> && count < lanes) {
+      return self.for_each_line(y, x, [&](std::uint8_t* to, const std::uint8_t* from) LATHE_INLINE_BODY {
+        move(to, from, 0, static_cast<int>(count));
+      });
+    }
+    self.for_each_line(y, x, [&](std::uint8_t* to, const std::uint8_t* from) LATHE_INLINE_BODY {
+      for (std::int64_t i = 0; i < count - lanes; i += lanes) move(to, from, i, simd::Whole{});
+      move(to, from, count - lanes, simd::Whole{});
+    });
+  }
+
+  template <bool interleaves>
+  Kernel weaver(std::int64_t ways) const {
+    const auto of = [&]<class Raw>(Raw) {
+      return ways == 2   ? weave<interleaves, Raw, 2>
+             : ways == 3 ? weave<interleaves, Raw, 3>
+                         : weave<interleaves, Raw, 4>;
+    };
+    return size_ == 1 ? of(std::uint8_t{}) : size_ == 2 ? of(std::uint16_t{}) : of(std::uint32_t{});
+  }
+
+  std::int64_t size_;
+  std::array<Loop, most_loops> loops_{};
+  std::size_t depth_ = 0;
+  Loop line_;
+  std::array<std::int64_t, 4> ways_{};  // Where each of the few runs starts, in bytes from the first.
+  Kernel kernel_ = nullptr;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu
