@@ -41,6 +41,14 @@ template <class... Values>
 concept PaddingFrom = requires { Padding{declval<Values>()...}; };
 static_assert(PaddingFrom<> && !PaddingFrom<int> && !PaddingFrom<int, int, int, int>);
 
+// A size is a whole number.
+static_assert(std::convertible_to<int, Size2d> && !std::convertible_to<double, Size2d>);
+
+// `validate` takes the types that the call takes.
+template <class T>
+concept PoolValidates = requires(Descriptor<T, NHWC> x) { validate(Pool2dParams{}, x, x); };
+static_assert(PoolValidates<F16> && !PoolValidates<U8>);
+
 // An output is writable, outlives the call, and has the input's type and layout.
 template <class X, class Y>
 concept Pools = requires(Reference& backend) { pool2d(backend, {}, declval<X>(), declval<Y>()); };
@@ -77,7 +85,6 @@ static_assert(std::invocable<Conv2d<QASYMM8, NHWC, Reference>, Reference&, Quant
 static_assert(!std::invocable<Conv2d<QASYMM8, NHWC, Reference>, Reference&, Quantized, Quantized, Quantized>);
 
 // A border's constant says which kind it is.
-using BorderValue = decltype(FillBorderParams::value);
 static_assert(std::convertible_to<StoredValue, BorderValue> && !std::convertible_to<int, BorderValue>);
 
 }  // namespace

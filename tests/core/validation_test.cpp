@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <ctime>
 #include <vector>
 
 #include "core/refusal.hpp"
@@ -60,6 +61,30 @@ TEST_CASE("Output shapes") {
   CHECK(output_shape(DepthwiseIm2colParams{.window = 2, .multiplier = 2}, input) == Shape<NHWC>{2, 6, 72, 4});
 }
 
+TEST_CASE("output_shape refuses what no call would accept") {
+  const Shape<NCHW> input{2, 3, 9, 10};
+  const auto why = [&](const auto& params) { return refusal([&] { return output_shape(params, input); }); };
+  CHECK(why(SoftmaxParams{.beta = 0}) == "softmax: beta must be positive and finite, got 0");
+  CHECK(why(L2NormParams{.axes = {}}) == "l2_norm: axes must name at least one axis");
+  CHECK(why(ReduceParams{.axes = Axis::h | static_cast<Axis>(7)}) == "reduce: axes has an unknown value");
+  CHECK(refusal([] { return output_shape(ActivateParams{}, Shape<NCHW>{.c = -1}); }) ==
+        "activate: input has a negative size: {n 1, c -1, h 1, w 1}");
+
+  Reference backend;
+  const std::array<float, 2> gamma{};
+  const InstanceNorm<F32, NCHW, Reference> norm(backend, {}, gamma);
+  CHECK(refusal([&] { return norm.output_shape(input); }) == "InstanceNorm: input must have 2 channels, got 3");
+}
+
+TEST_CASE("A pool of a billion windows is judged without visiting them") {
+  constexpr int64_t taps = 1 << 30;
+  const Pool2dParams params{
+      .window = {1, taps}, .stride = 2, .padding = {.left = 2 * taps - 2, .right = 2 * taps - 2}, .dilation = 2};
+  const std::clock_t start = std::clock();
+  CHECK(output_shape(params, Shape<NHWC>{}) == Shape<NHWC>{.w = taps});
+  CHECK(std::clock() - start < CLOCKS_PER_SEC / 4);
+}
+
 TEST_CASE("validate gives the message that the call throws, from descriptors alone") {
   Reference backend;
   const Tensor<F32, NHWC, Reference> x(backend, {1, 4, 4, 3});
@@ -78,7 +103,7 @@ TEST_CASE("A convolution's parameters are implemented or refused") {
   const auto why = [&](const Conv2dParams& params) { return Conv::validate(params, filter).message(); };
   CHECK(why({}).empty());
   CHECK(why({.stride = {1, 0}}) == "Conv2d: stride must be from 1 to 2147483647, got 1x0");
-  CHECK(mentions(why({.padding = {.left = -1}}), "left must be from 0"));
+  CHECK(mentions(why({.padding = {.left = -1}}), "padding.left must be from 0"));
   CHECK(mentions(why({.padding = {Padding::Mode::same, 1}}), "either same() or given by sides"));
   CHECK(mentions(why({.dilation = int64_t{1} << 40}), "dilation must be from 1"));
   CHECK(mentions(why({.groups = 0}), "groups must be from 1"));
@@ -131,7 +156,7 @@ TEST_CASE("An input may repeat its elements, and an output may not") {
   CHECK(sums == std::array<float, 6>{2, 4, 2, 4, 2, 4});
   CHECK(mentions(refusal([&] { add(backend, {}, y, y, repeated); }), "add: output overlaps itself"));
   CHECK(mentions(refusal([&] { add(backend, {}, y, y.slice(Axis::w, 0, 1), y); }),
-                 "output must be the same view as the second input or not overlap it"));
+                 "output must be the same view as b or not overlap it"));
 }
 
 TEST_CASE("An empty batch is accepted, and an empty window or sum is not") {

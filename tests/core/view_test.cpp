@@ -50,10 +50,12 @@ TEST_CASE("slice and reshape share the memory") {
   CHECK(whole.slice(Axis::c, 4, 0).empty());
   CHECK(whole.reshape<NCHW>({1, 4, 1, 6})[{.w = 1, .c = 2}] == 13);
 
-  CHECK(refusal([&] { whole.slice(Axis::w, 2, 2); }) == "View::slice: 2 steps from 2 do not fit the axis w of size 3");
-  CHECK(refusal([&] { whole.slice(Axis::w, -1, 1); }).starts_with("View::slice"));
-  CHECK(refusal([&] { whole.reshape({1, 1, 1, 23}); }) == "View::reshape: the new shape must have 24 elements, got 23");
-  CHECK(refusal([&] { crop.reshape({1, 1, 1, 4}); }) == "View::reshape: the view must be dense");
+  CHECK(refusal([&] { return whole.slice(Axis::w, 2, 2); }) ==
+        "View::slice: 2 steps from 2 do not fit the axis w of size 3");
+  CHECK(refusal([&] { return whole.slice(Axis::w, -1, 1); }).starts_with("View::slice"));
+  CHECK(refusal([&] { return whole.reshape({1, 1, 1, 23}); }) ==
+        "View::reshape: the new shape must have 24 elements, got 23");
+  CHECK(refusal([&] { return crop.reshape({1, 1, 1, 4}); }) == "View::reshape: the view must be dense");
 }
 
 TEST_CASE("A view refuses what its memory or its type cannot hold") {
@@ -102,14 +104,14 @@ TEST_CASE("A stride that is left out follows the axis inside it") {
 
 TEST_CASE("A filter reads each of the three orders") {
   const std::vector<float> weights = counting(120);
-  CHECK(Filter<F32>(weights, Ohwi{2, 3, 4, 5}).at(1, 0, 2, 3) == 73);
-  CHECK(Filter<F32>(weights, Oihw{2, 5, 3, 4}).at(1, 0, 2, 3) == 98);
-  CHECK(Filter<F32>(weights, Hwio{3, 4, 5, 2}).at(1, 0, 2, 3) == 27);
+  CHECK(Filter<F32>(weights, Ohwi{2, 3, 4, 5}).weight(1, 0, 2, 3) == 73);
+  CHECK(Filter<F32>(weights, Oihw{2, 5, 3, 4}).weight(1, 0, 2, 3) == 98);
+  CHECK(Filter<F32>(weights, Hwio{3, 4, 5, 2}).weight(1, 0, 2, 3) == 27);
   CHECK(refusal([&] { return Filter<F32>(weights, Ohwi{.o = 121}); }) ==
         "Filter: the sizes need 121 weights, the memory holds 120");
   CHECK(refusal([&] { return Filter<F32>(weights, Ohwi{2, 3, 4}); }) ==
         "Filter: the sizes need 24 weights, the memory holds 120");
-  CHECK(Filter<F32>(weights.data(), Ohwi{2, 3, 4}).at(1, 0, 0, 0) == 12);
+  CHECK(Filter<F32>(weights.data(), Ohwi{2, 3, 4}).weight(1, 0, 0, 0) == 12);
 
   const std::array<std::int8_t, 3> bytes{};
   const std::array scales{0.5F, 0.25F};

@@ -98,8 +98,7 @@ TEST_CASE("tensors and operators of another context are refused", "[runtime]") {
   OpenCL other;
   auto own = to_device(backend, counting(4));
   auto foreign = to_device(other, counting(4));
-  expect_words(error_of([&] { add(backend, {}, own, foreign, own); }),
-               "add: the second input belongs to another OpenCL context");
+  expect_words(error_of([&] { add(backend, {}, own, foreign, own); }), "add: b belongs to another OpenCL context");
   expect_words(error_of([&] { to_host(backend, foreign); }), "download: source belongs to another");
   const InstanceNorm<F32, NHWC, OpenCL> norm(other, {});
   expect_words(error_of([&] { norm(backend, own, own); }), "InstanceNorm: the operator belongs to another");

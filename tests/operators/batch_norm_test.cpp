@@ -66,7 +66,7 @@ TEST_CASE("fold_batch_norm scales each output channel, in any order of filter", 
     const FoldedWeights folded = fold_batch_norm(filter, bias, trained.weights(), 1);
     std::vector<float> values;
     detail::for_each_position(Sizes{2, 1, 2, 2},
-                              [&](const Position& p) { values.push_back(folded.filter().at(p.n, p.h, p.w, p.c)); });
+                              [&](const Position& p) { values.push_back(folded.filter().weight(p.n, p.h, p.w, p.c)); });
     CHECK(values == std::vector<float>{2, 4, 6, 8, -1, -2, -3, -4});
     CHECK(std::ranges::equal(folded.bias(), std::array{6.0F, 23.0F}));
   };

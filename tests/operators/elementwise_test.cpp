@@ -175,12 +175,12 @@ TEST_CASE("Element-wise operators refuse bad arguments and write nothing", "[ele
   fixed_cases(compute_types(), [](Case& t) {
     const Array a = image(t.format, 1, {1, 2});
     Array y = a;
-    t.expect_refusal("add: along w the inputs must have one size, or the size 1, got 2 and 3", suite().add({}),
+    t.expect_refusal("add: along w a and b must have one size, or the size 1, got 2 and 3", suite().add({}),
                      {in(a), in(image(t.format, 1, {1, 2, 3})), out(y)});
     t.expect_refusal("activation needs lower <= upper, got 2 and 1", suite().add({Activation::clamp(2, 1)}),
                      {in(a), in(a), out(y)});
-    t.expect_refusal("elementwise: the operation has the unknown value 8",
-                     suite().elementwise(static_cast<Elementwise>(8), {}), {in(a), in(a), out(y)});
+    t.expect_refusal("elementwise: kind has the unknown value 8", suite().elementwise(static_cast<Elementwise>(8), {}),
+                     {in(a), in(a), out(y)});
     if (t.floating()) return;
     t.expect_refusal("the activation must be a clamp, got tanh; call activate afterwards",
                      suite().elementwise(Elementwise::multiply, {Activation::tanh()}), {in(a), in(a), out(y)});

@@ -66,11 +66,11 @@ TEST_CASE("pad refuses bad arguments and writes nothing", "[pad]") {
     const auto refuses = [&](std::string_view reason, const PadParams& params) {
       t.expect_refusal(reason, suite().pad(params), {in(x), out(y)});
     };
-    refuses("pad: before must be from 0 to 2147483647, got -1", {.before = {.w = -1}, .after = {.w = 2}});
+    refuses("pad: before.w must be from 0 to 2147483647, got -1", {.before = {.w = -1}, .after = {.w = 2}});
     refuses("output must have the shape", {.after = {.h = 1}});
     refuses("output has more than 2^46 elements", {.after = {1 << 30, 1 << 30, 1 << 30, 1 << 30}});
     refuses("value is for a constant border alone", {Border::reflect, {.w = 1}, {}, StoredValue{1}});
-    t.expect_refusal("the input is empty along w", suite().pad({Border::replicate, {.w = 3}}),
+    t.expect_refusal("input is empty along w", suite().pad({Border::replicate, {.w = 3}}),
                      {in(Array(t.format, {1, 1, 0, 1})), out(y)});
     y.quantization.zero_point = 1;
     refuses("output must have the quantisation", {.after = {.w = 1}});

@@ -77,7 +77,7 @@ void expect_resized(Case& t, ResizeParams params, const Values& line, const Valu
 TEST_CASE("resize: bilinear values worked out by hand", "[resize]") {
   fixed_cases(compute_types(), [](Case& t) {
     const auto rule = [](Coordinates coordinates, float scale = 0) {
-      return ResizeParams{.interpolation = Interpolation::bilinear, .coordinates = coordinates, .scale = scale};
+      return ResizeParams{.interpolation = Interpolation::bilinear, .scale = scale, .coordinates = coordinates};
     };
     expect_resized(t, rule(Coordinates::half_pixel), {0, 80}, {0, 20, 60, 80});
     expect_resized(t, rule(Coordinates::asymmetric), {0, 80}, {0, 40, 80, 80});
@@ -89,15 +89,15 @@ TEST_CASE("resize: bilinear values worked out by hand", "[resize]") {
     expect_resized(t, rule(Coordinates::half_pixel, 0.5F), {0, 10, 20, 30, 40}, {5, 25});
     expect_resized(t, rule(Coordinates::align_corners, 0.75F), {0, 10, 20, 30}, {0, 15, 30});
     expect_pixels(
-        resized(t, {Interpolation::bilinear, 3, Coordinates::align_corners}, image(t.format, 2, {0, 4, 8, 20})),
+        resized(t, {Interpolation::bilinear, 3, 0, Coordinates::align_corners}, image(t.format, 2, {0, 4, 8, 20})),
         {0, 2, 4, 4, 8, 12, 8, 14, 20});
   });
   fixed_cases(float_types(), [](Case& t) {
-    expect_resized(t, {Interpolation::bilinear, 0, Coordinates::asymmetric}, {1, inf, 2, nan},
+    expect_resized(t, {Interpolation::bilinear, 0, 0, Coordinates::asymmetric}, {1, inf, 2, nan},
                    {1, inf, inf, inf, 2, nan, nan, nan});
   });
   fixed_cases({Type::qasymm8_signed}, [](Case& t) {  // Ties go up.
-    expect_resized(t, {Interpolation::bilinear, 0, Coordinates::align_corners}, {-128, 127, 126},
+    expect_resized(t, {Interpolation::bilinear, 0, 0, Coordinates::align_corners}, {-128, 127, 126},
                    {-128, 0, 127, 127, 126});
   });
 }
@@ -133,7 +133,7 @@ TEST_CASE("resize refuses bad arguments and writes nothing", "[resize]") {
     refuses("the output's size must be from 1", {.scale = 0.25F});
     refuses("the output's size must be from 1", {.scale = 1e30F});
     refuses("the width needs a positive, finite, normal scale", {.size = 4, .scale = {2, static_cast<float>(nan)}});
-    refuses("rounding is for nearest interpolation alone", {Interpolation::bilinear, 4, {}, Rounding::floor});
+    refuses("rounding is for nearest interpolation alone", {Interpolation::bilinear, 4, 0, {}, Rounding::floor});
     refuses("output must have the shape", {.scale = 3});
     y.quantization.scale = 2;
     refuses("output must have the quantisation", {.scale = 2});

@@ -72,10 +72,10 @@ TEST_CASE("Iohw is the order of PyTorch's transposed filters", "[transposed_conv
   // Two groups, each from two channels to three.
   const std::vector<float> weights{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
   const Filter<F32> filter(weights, Iohw{4, 3, 1, 1, 2});
-  CHECK(filter.size().o == 6);
-  CHECK(filter.size().i == 2);
-  CHECK(filter.at(2, 0, 0, 1) == 6);
-  CHECK(filter.at(4, 0, 0, 0) == 8);
+  CHECK(filter.shape().o == 6);
+  CHECK(filter.shape().i == 2);
+  CHECK(filter.weight(2, 0, 0, 1) == 6);
+  CHECK(filter.weight(4, 0, 0, 0) == 8);
   expect_error("Filter: groups must divide the 4 input channels, got 3",
                [&] { Filter<F32>(weights, Iohw{4, 3, 1, 1, 3}); });
 }

@@ -30,6 +30,10 @@ using ViewOn = View<T, Layout, typename Backend::Memory>;
 template <class X>
 concept Described = requires(const X& x) { describe(x); };
 
+/// The same, of a type that operators compute on.
+template <class X>
+concept ComputeDescribed = Described<X> && ComputeType<TypeOf<X>>;
+
 template <class X, class T, class Layout>
 concept DescribedAs = Described<X> && std::same_as<TypeOf<X>, T> && std::same_as<LayoutOf<X>, Layout>;
 

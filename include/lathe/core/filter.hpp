@@ -58,15 +58,31 @@ struct FilterLayout {
       : size{s.o, s.h, s.w, s.i}, stride{times(s.h, s.w), s.w, 1, times(s.o, s.h, s.w)}, groups(s.groups) {}
 };
 
+LATHE_COMPACT inline void require_filter(const FilterLayout& layout, std::int64_t capacity, const TypeInfo& type,
+                                         const Quantization& quantization) {
+  Check check("Filter");
+  const auto [o, h, w, i] = layout.size;
+  const Shape<NHWC> sizes{o, h, w, i};
+  if (check.within("o", o, 1) && check.within("h", h, 1) && check.within("w", w, 1) && check.within("i", i, 1) &&
+      check.within("groups", layout.groups, 1) && check.sizes("the filter", sizes)) {
+    check.that(i % layout.groups == 0, "groups must divide the ", i, " input channels, got ", layout.groups);
+    // More weights than the sizes need nearly always means a wrong size. A pointer's capacity is unknown.
+    check.that(sizes.size() == capacity || capacity == std::numeric_limits<std::int64_t>::max(), "the sizes need ",
+               sizes.size(), " weights, the memory holds ", capacity);
+  }
+  check.quantization("the filter", type, quantization);
+  check.enforce();
+}
+
 }  // namespace detail
 
 /// Refers to weights until an operator has packed them. `data` is what a host `View` takes.
 template <class W>
   requires ComputeType<W> || std::same_as<W, QSYMM8>
 class Filter {
- public:
   using Data = detail::HostData<const typename W::storage>;
 
+ public:
   Filter(Data data, const detail::FilterLayout& order)
     requires FloatType<W>
       : Filter(data, order, Quantization{}) {}
@@ -74,9 +90,7 @@ class Filter {
   Filter(Data data, const detail::FilterLayout& order, const Quantization& quantization)
     requires ComputeType<W>
       : data_(data.pointer), layout_(order), quantization_(quantization) {
-    detail::Check check = check_size(data.capacity);
-    check.quantization("the filter", detail::TypeInfo::of<W>(), quantization);
-    check.enforce();
+    detail::require_filter(layout_, data.capacity, detail::TypeInfo::of<W>(), quantization);
   }
 
   /// `scales` has one element for each output channel, or one for all.
@@ -84,28 +98,30 @@ class Filter {
   Filter(Data data, const detail::FilterLayout& order, Scales&& scales)
     requires std::same_as<W, QSYMM8>
       : data_(data.pointer), layout_(order), scales_(scales) {
-    detail::Check check = check_size(data.capacity);
-    check.enforce();
-    check.that(scales_.size() == 1 || std::ssize(scales_) == size().o, "scales must have 1 or ", size().o,
+    detail::require_filter(layout_, data.capacity, detail::TypeInfo::of<W>(), {});
+    detail::Check check("Filter");
+    check.that(scales_.size() == 1 || std::ssize(scales_) == shape().o, "scales must have 1 or ", shape().o,
                " elements, got ", scales_.size());
-    for (const float scale : scales_) check.scale("each channel", scale);
+    for (const float scale : scales_) check.scale("each output channel", scale);
     check.enforce();
   }
 
   /// The sizes, whichever order the weights are in.
-  Ohwi size() const {
+  Ohwi shape() const {
     const auto [o, h, w, i] = layout_.size;
     return {o * layout_.groups, h, w, i / layout_.groups};
   }
 
-  typename W::storage at(std::int64_t o, std::int64_t h, std::int64_t w, std::int64_t i) const {
+  /// The position is not checked.
+  typename W::storage weight(std::int64_t o, std::int64_t h, std::int64_t w, std::int64_t i) const {
     if (layout_.groups > 1) {
-      i += o / layout_.size.o * size().i;
+      i += o / layout_.size.o * shape().i;
       o %= layout_.size.o;
     }
     return data_[o * layout_.stride.o + h * layout_.stride.h + w * layout_.stride.w + i * layout_.stride.i];
   }
 
+  /// Whether each output channel has its own scale.
   bool per_channel() const { return scales_.size() > 1; }
 
   /// Of the output channel `o`.
@@ -115,20 +131,6 @@ class Filter {
   }
 
  private:
-  detail::Check check_size(std::int64_t capacity) const {
-    detail::Check check("Filter");
-    const auto [o, h, w, i] = layout_.size;
-    const Shape<NHWC> shape{o, h, w, i};
-    if (check.within("o", o, 1) && check.within("h", h, 1) && check.within("w", w, 1) && check.within("i", i, 1) &&
-        check.within("groups", layout_.groups, 1) && check.sizes("the filter", shape)) {
-      check.that(i % layout_.groups == 0, "groups must divide the ", i, " input channels, got ", layout_.groups);
-      // More weights than the sizes need nearly always means a wrong size. A pointer's capacity is unknown.
-      check.that(shape.size() == capacity || capacity == std::numeric_limits<std::int64_t>::max(), "the sizes need ",
-                 shape.size(), " weights, the memory holds ", capacity);
-    }
-    return check;
-  }
-
   const typename W::storage* data_;
   detail::FilterLayout layout_;
   Quantization quantization_;

@@ -65,7 +65,7 @@ class HostBuffer {
   static constexpr std::size_t alignment = 64;
 
   HostBuffer() = default;
-  explicit HostBuffer(std::int64_t bytes) {
+  LATHE_COMPACT explicit HostBuffer(std::int64_t bytes) {
     if (bytes >= 0 && bytes <= std::numeric_limits<std::ptrdiff_t>::max() / 2) {
       memory_.reset(operator new(static_cast<std::size_t>(bytes), std::align_val_t{alignment}, std::nothrow));
     }
@@ -87,6 +87,7 @@ class HostBuffer {
 }  // namespace detail
 
 /// A kind of memory tells `View` and `Tensor` how to point into it, what they can wrap, and how to allocate.
+/// Its members are internal.
 struct Host {
   template <class Element>
   using Pointer = Element*;

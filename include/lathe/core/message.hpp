@@ -11,6 +11,14 @@
 
 #include "lathe/core/descriptor.hpp"
 
+// For checks, messages and set-up, which are much of a small program's code and little of its time. `cold` would not
+// do: gcc concludes that whatever always calls a cold function is cold too, the user's own loops included.
+#ifdef __clang__
+#define LATHE_COMPACT [[gnu::noinline, clang::minsize]]
+#else
+#define LATHE_COMPACT [[gnu::noinline, gnu::optimize("Os")]]
+#endif
+
 namespace lathe::detail {
 
 /// Four sizes or strides, printed in a layout's order.
@@ -20,60 +28,77 @@ struct InOrder {
   const std::array<Axis, 4>& order;
 };
 
-// std::to_chars ignores the locale, which printf and streams do not.
-template <class Number>
-  requires std::integral<Number> || std::floating_point<Number>
-void append(std::string& text, Number number) {
-  std::array<char, 32> digits{};
-  text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
-}
-
-inline void append(std::string& text, std::string_view words) { text += words; }
-
-inline void append(std::string& text, const Size2d& size) {
-  append(text, size.h);
-  text += 'x';
-  append(text, size.w);
-}
-
-inline void append(std::string& text, const Quantization& quantization) {
-  text += "{scale ";
-  append(text, quantization.scale);
-  text += ", zero point ";
-  append(text, quantization.zero_point);
-  text += '}';
-}
-
-template <class Quad>
-void append(std::string& text, const InOrder<Quad>& quad) {
-  for (const Axis axis : quad.order) {
-    text.append(axis == quad.order.front() ? "{" : ", ").append(name_of(axis)).append(" ");
-    append(text, quad.values[axis]);
-  }
-  text += '}';
-}
-
-/// A reference to anything that `append` can print. It must not outlive the expression that made it.
+/// A number, or a reference to something else that a message can hold. It must not outlive the expression that made it.
 class Piece {
  public:
-  Piece(const char* words)
-      : value_(words), print_([](std::string& text, const void* p) { text += static_cast<const char*>(p); }) {}
+  Piece(std::integral auto number) : value_{.integer = static_cast<std::int64_t>(number)}, kind_(Kind::integer) {}
+  Piece(const float& number) : Piece(Kind::single, &number) {}
+  Piece(const double& number) : Piece(Kind::real, &number) {}
+  Piece(const char* words) : Piece(Kind::letters, words) {}
+  Piece(const std::string& words) : Piece(Kind::string, &words) {}
+  Piece(const std::string_view& words) : Piece(Kind::view, &words) {}
+  Piece(const Size2d& size) : Piece(Kind::size, &size) {}
+  Piece(const Quantization& quantization) : Piece(Kind::quantization, &quantization) {}
+  Piece(const InOrder<Shape<NHWC>>& shape) : Piece(Kind::shape, &shape) {}
+  Piece(const InOrder<Position>& position) : Piece(Kind::position, &position) {}
 
-  template <class Value>
-    requires(!std::is_array_v<Value>)
-  Piece(const Value& value)
-      : value_(&value), print_([](std::string& text, const void* p) { append(text, *static_cast<const Value*>(p)); }) {}
-
-  void print(std::string& text) const { print_(text, value_); }
+  // NOLINTBEGIN(misc-no-recursion): a compound piece is made of plain ones
+  LATHE_COMPACT static void print(std::string& text, std::initializer_list<Piece> pieces) {
+    for (const Piece& piece : pieces) piece.print(text);
+  }
 
  private:
-  const void* value_;
-  void (*print_)(std::string&, const void*);
+  enum class Kind : std::uint8_t { integer, single, real, letters, string, view, size, quantization, shape, position };
+
+  Piece(Kind kind, const void* object) : value_{.object = object}, kind_(kind) {}
+
+  template <class Object>
+  const Object& as() const {
+    return *static_cast<const Object*>(value_.object);
+  }
+
+  LATHE_COMPACT void print(std::string& text) const {
+    // std::to_chars ignores the locale, which printf and streams do not.
+    std::array<char, 32> digits{};
+    const auto spell = [&](auto number) {
+      return std::string_view(digits.data(), std::to_chars(digits.data(), &digits.back(), number).ptr);
+    };
+    std::string_view words;
+    switch (kind_) {
+      case Kind::integer: words = spell(value_.integer); break;
+      case Kind::single: words = spell(as<float>()); break;
+      case Kind::real: words = spell(as<double>()); break;
+      case Kind::letters: words = &as<char>(); break;
+      case Kind::string: words = as<std::string>(); break;
+      case Kind::view: words = as<std::string_view>(); break;
+      case Kind::size: return print(text, {as<Size2d>().h, "x", as<Size2d>().w});
+      case Kind::quantization:
+        return print(text, {"{scale ", as<Quantization>().scale, ", zero point ", as<Quantization>().zero_point, "}"});
+      case Kind::shape: return print_axes(text, as<InOrder<Shape<NHWC>>>());
+      case Kind::position: return print_axes(text, as<InOrder<Position>>());
+    }
+    text += words;
+  }
+
+  template <class Quad>
+  LATHE_COMPACT static void print_axes(std::string& text, const InOrder<Quad>& quad) {
+    for (const Axis axis : quad.order) {
+      print(text, {axis == quad.order.front() ? "{" : ", ", name_of(axis), " ", quad.values[axis],
+                   axis == quad.order.back() ? "}" : ""});
+    }
+  }
+  // NOLINTEND(misc-no-recursion)
+
+  union {
+    std::int64_t integer;
+    const void* object;
+  } value_;
+  Kind kind_;
 };
 
-[[gnu::cold, gnu::noinline]] inline std::string join(std::initializer_list<Piece> pieces) {
+LATHE_COMPACT inline std::string join(std::initializer_list<Piece> pieces) {
   std::string text;
-  for (const Piece& piece : pieces) piece.print(text);
+  Piece::print(text, pieces);
   return text;
 }
 

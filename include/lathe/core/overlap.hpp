@@ -7,6 +7,7 @@
 #include <span>
 
 #include "lathe/core/descriptor.hpp"
+#include "lathe/core/message.hpp"
 
 namespace lathe::detail {
 
@@ -17,7 +18,7 @@ namespace lathe::detail {
 /// meets at most two candidates an axis.
 class Lattice {
  public:
-  void add(std::int64_t stride, Bounds<std::int64_t> k) {
+  LATHE_COMPACT void add(std::int64_t stride, Bounds<std::int64_t> k) {
     if (stride == 0 || k.lower == k.upper) return;
     auto* const end = terms_.data() + size_;
     auto* const place = std::find_if(terms_.data(), end, [&](const Term& term) { return term.stride <= stride; });
@@ -37,7 +38,8 @@ class Lattice {
     Bounds<std::int64_t> k;
   };
 
-  static bool reaches(std::span<const Term> terms, std::int64_t target) {  // NOLINT(misc-no-recursion): 9 deep at most
+  // NOLINTNEXTLINE(misc-no-recursion): 9 deep at most
+  LATHE_COMPACT static bool reaches(std::span<const Term> terms, std::int64_t target) {
     if (terms.empty()) return target == 0;
     Bounds<std::int64_t> rest;
     for (const Term& term : terms.subspan(1)) {
@@ -56,7 +58,7 @@ class Lattice {
 };
 
 /// Whether any byte belongs to both. Exact, so interleaved slices of one buffer do not overlap.
-inline bool overlap(const Operand& a, const Operand& b) {
+[[gnu::noinline]] inline bool overlap(const Operand& a, const Operand& b) {
   if (!a.address || !b.address || a.address->allocation != b.address->allocation || a.empty() || b.empty()) {
     return false;
   }
@@ -73,7 +75,7 @@ inline bool overlap(const Operand& a, const Operand& b) {
 }
 
 /// Whether each element of one is the same element of the other, which is what working in place means.
-inline bool coincide(const Operand& a, const Operand& b) {
+LATHE_COMPACT inline bool coincide(const Operand& a, const Operand& b) {
   return a.address && b.address && a.address->allocation == b.address->allocation &&
          a.address->byte == b.address->byte && a.type.bytes == b.type.bytes && a.shape == b.shape &&
          std::ranges::all_of(a.order,

@@ -69,7 +69,7 @@ typename T::storage quantize(float real, const Quantization& quantization, Ties 
 }
 
 inline float dequantize(std::int32_t stored, const Quantization& quantization) {
-  return quantization.scale * static_cast<float>(stored - quantization.zero_point);
+  return quantization.scale * static_cast<float>(std::int64_t{stored} - quantization.zero_point);
 }
 
 }  // namespace lathe

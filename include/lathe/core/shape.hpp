@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <limits>
 #include <string_view>
@@ -29,7 +30,8 @@ concept LayoutType = detail::OneOf<Layout, NHWC, NCHW>;
 class Axes {
  public:
   constexpr Axes() = default;
-  constexpr Axes(Axis axis) : bits_(axis <= Axis::c ? 1U << static_cast<unsigned>(axis) : 0) {}
+  /// An `Axis` that came from a cast and names nothing takes a fifth bit, so that it is refused and not dropped.
+  constexpr Axes(Axis axis) : bits_(1U << (axis <= Axis::c ? static_cast<unsigned>(axis) : 4U)) {}
 
   constexpr bool contains(Axis axis) const { return (bits_ & Axes(axis).bits_) != 0; }
   constexpr bool empty() const { return bits_ == 0; }
@@ -159,6 +161,7 @@ constexpr Strides<Layout> dense_strides(const Shape<Layout>& shape, const Stride
 template <LayoutType Layout, class Visit>
 constexpr void for_each_position(const Shape<Layout>& shape, const Visit& visit) {
   const auto [first, second, third, fourth] = Layout::order;
+  if (shape[second] == 0 || shape[third] == 0 || shape[fourth] == 0) return;  // The other axes may be very long.
   Position p;
   for (p[first] = 0; p[first] < shape[first]; ++p[first]) {
     for (p[second] = 0; p[second] < shape[second]; ++p[second]) {
@@ -178,6 +181,9 @@ struct Size2d {
   constexpr Size2d(std::int64_t both) : h(both), w(both) {}
   constexpr Size2d(std::int64_t height, std::int64_t width) : h(height), w(width) {}
   friend constexpr bool operator==(const Size2d&, const Size2d&) = default;
+
+  /// `.stride = 1.5` would be cut to 1 without a word.
+  Size2d(std::floating_point auto) = delete;
 };
 
 }  // namespace lathe

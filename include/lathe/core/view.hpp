@@ -16,7 +16,7 @@ namespace detail {
 /// Selects the constructor that trusts its arguments, for views derived from one that was checked.
 struct Unchecked {};
 
-inline void require_fits(const Operand& view, std::int64_t capacity) {
+LATHE_COMPACT inline void require_fits(const Operand& view, std::int64_t capacity) {
   Check check("View");
   if (check.input("the view", view)) {
     check.that(view.span() <= capacity, "the shape ", InOrder<Shape<NHWC>>{view.shape, view.order}, " needs ",
@@ -33,13 +33,14 @@ inline void require_fits(const Operand& view, std::int64_t capacity) {
 template <class T, LayoutType Layout, class Memory = Host>
   requires ElementType<std::remove_const_t<T>>
 class View {
+  using Element = detail::Storage<T>;
+  using Pointer = typename Memory::template Pointer<Element>;
+  using Data = typename Memory::template Data<Element>;
+
  public:
   using type = std::remove_const_t<T>;
   using layout = Layout;
   using memory = Memory;
-  using element = detail::Storage<T>;
-  using Pointer = typename Memory::template Pointer<element>;
-  using Data = typename Memory::template Data<element>;
 
   View(Data data, const Shape<Layout>& shape, const Quantization& quantization)
       : View(data, shape, Strides<Layout>{}, quantization) {}
@@ -89,14 +90,14 @@ class View {
   }
 
   /// `view[{.h = 2, .c = 1}]`. The position is not checked.
-  element& operator[](const Position& p) const
+  Element& operator[](const Position& p) const
     requires std::same_as<Memory, Host>
   {
     return *data(p);
   }
 
   /// `count` steps of one axis from `begin`: a crop, or one part of a concatenation, without a copy.
-  View slice(Axis axis, std::int64_t begin, std::int64_t count) const {
+  [[nodiscard]] View slice(Axis axis, std::int64_t begin, std::int64_t count) const {
     detail::Check check("View::slice");
     check.enumerator("axis", axis, Axis::c);
     check.that(begin >= 0 && count >= 0 && count <= shape_[axis] - begin, count, " steps from ", begin,
@@ -110,7 +111,7 @@ class View {
 
   /// The same elements in the same order in memory, under another shape. The view must be dense.
   template <LayoutType To = Layout>
-  View<T, To, Memory> reshape(const Shape<To>& shape) const {
+  [[nodiscard]] View<T, To, Memory> reshape(const Shape<To>& shape) const {
     detail::Check check("View::reshape");
     if (check.sizes("the new shape", to_layout<NHWC>(shape), To::order)) {
       check.that(shape.size() == shape_.size(), "the new shape must have ", shape_.size(), " elements, got ",

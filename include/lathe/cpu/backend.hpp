@@ -46,7 +46,7 @@ class Cpu {
 
   Cpu() = default;
 
-  explicit Cpu(CpuOptions options) : options_(std::move(options)) {
+  LATHE_COMPACT explicit Cpu(CpuOptions options) : options_(std::move(options)) {
     detail::Check check("Cpu");
     check.within("threads", options_.threads, 1, 1024);
     check.enforce();
@@ -86,7 +86,7 @@ class Cpu {
   friend class detail::cpu::Launch;
 
   /// At least `bytes` bytes that start on a cache line.
-  std::byte* reserve(std::int64_t bytes) {
+  LATHE_COMPACT std::byte* reserve(std::int64_t bytes) {
     if (bytes == 0) return nullptr;
     constexpr std::size_t alignment = detail::HostBuffer::alignment;
     const std::int64_t needed = bytes + std::int64_t{alignment};

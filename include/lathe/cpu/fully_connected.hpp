@@ -12,14 +12,10 @@ class FullyConnectedImpl<T, Layout, Cpu> {
  public:
   FullyConnectedImpl(Cpu& /*backend*/, const ConvLayer<T>& layer) : gemm_(layer) {}
 
-  void run(Cpu& backend, const View<const T, Layout>& x, const View<T, Layout>& y) const {
-    // To flatten an image is to convolve it with a window of its own size.
-    const auto axis = [](std::int64_t input, std::int64_t output) {
-      return WindowAxis{input, output, input - output + 1};
-    };
-    const Window window{axis(x.shape().h, y.shape().h), axis(x.shape().w, y.shape().w)};
-    cpu::ConvArguments<T> call(ConvCall<T, Layout, Host>{window, x, {}, y});
-    if (window.outputs() == 1) call.y.strides.w = call.y.strides.n;  // The batch makes the rows of one product.
+  void run(Cpu& backend, const ConvCall<T, Layout, Host>& checked) const {
+    cpu::ConvArguments<T> call(checked);
+    // The batch makes the rows of one product.
+    if (checked.window.outputs() == 1) call.y.strides.w = call.y.strides.n;
     gemm_.run(backend, call);
   }
 

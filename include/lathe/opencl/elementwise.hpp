@@ -62,8 +62,7 @@ struct ElementwiseImpl<T, Layout, OpenCL> {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
     const std::string_view name = name_of(kind);
     ocl::elementwise(runtime, kind, ocl::Clamp::of<T>(activation, y.quantization()), ocl::Function::of(activation),
-                     runtime.admit(name, "the first input", a), runtime.admit(name, "the second input", b),
-                     runtime.admit(name, "output", y));
+                     runtime.admit(name, "a", a), runtime.admit(name, "b", b), runtime.admit(name, "output", y));
   }
 };
 

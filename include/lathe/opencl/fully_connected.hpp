@@ -42,10 +42,10 @@ class FullyConnectedImpl<T, Layout, OpenCL> {
   FullyConnectedImpl(OpenCL& backend, const ConvLayer<T>& layer)
       : gemm_(ocl::runtime_of(backend), layer.spec.name, layer.weights, 1) {}
 
-  void run(OpenCL& backend, const ocl::DeviceView<const T, Layout>& x, const ocl::DeviceView<T, Layout>& y) const {
+  void run(OpenCL& backend, const ConvCall<T, Layout, OpenCLMemory>& call) const {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
-    ocl::fully_connected(runtime, gemm_, runtime.admit(gemm_.name(), "input", x),
-                         runtime.admit(gemm_.name(), "output", y));
+    ocl::fully_connected(runtime, gemm_, runtime.admit(gemm_.name(), "input", call.x),
+                         runtime.admit(gemm_.name(), "output", call.y));
   }
 
  private:

@@ -16,11 +16,15 @@ struct ActivateParams {
 
 namespace detail {
 
-inline Validation validate_activate(const ActivateParams& params, const Operand& x, const Operand& y) {
-  Check check("activate");
+LATHE_COMPACT inline Shape<NHWC> activate_shape(Check& check, const ActivateParams& params, const Shape<NHWC>& input) {
   check_activation(check, params.activation);
+  return input;
+}
+
+LATHE_COMPACT inline Validation validate_activate(const ActivateParams& params, const Operand& x, const Operand& y) {
+  Check check("activate");
   check.input("input", x);
-  check.output("output", y, x.shape);
+  check.output("output", y, activate_shape(check, params, x.shape));
   check.same_or_disjoint("output", y, "input", x);
   return check.result();
 }
@@ -70,11 +74,11 @@ void run_activate(Backend& backend, const ActivateParams& params, const ViewOn<c
 }  // namespace detail
 
 template <LayoutType Layout>
-Shape<Layout> output_shape(const ActivateParams& /*params*/, const Shape<Layout>& input) {
-  return input;
+Shape<Layout> output_shape(const ActivateParams& params, const Shape<Layout>& input) {
+  return detail::checked_shape("activate", detail::activate_shape, params, input);
 }
 
-template <detail::Described X, detail::DescribedLike<X> Y>
+template <detail::ComputeDescribed X, detail::DescribedLike<X> Y>
 Validation validate(const ActivateParams& params, const X& x, const Y& y) {
   return detail::validate_activate(params, detail::describe(x), detail::describe(y));
 }

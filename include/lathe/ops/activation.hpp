@@ -126,7 +126,7 @@ class Activation {
 
 namespace detail {
 
-inline bool check_activation(Check& check, const Activation& activation) {
+LATHE_COMPACT inline bool check_activation(Check& check, const Activation& activation) {
   check.that(!is_nan(activation.lower()) && !is_nan(activation.upper()) && activation.lower() <= activation.upper(),
              "activation needs lower <= upper, got ", activation.lower(), " and ", activation.upper());
   check.that(is_finite(activation.alpha()) && is_finite(activation.beta()),
@@ -136,7 +136,7 @@ inline bool check_activation(Check& check, const Activation& activation) {
 }
 
 /// For an activation that is part of another operator. An 8-bit one has no real value to apply a function to.
-inline bool check_fused_activation(Check& check, const Activation& activation, const TypeInfo& type) {
+LATHE_COMPACT inline bool check_fused_activation(Check& check, const Activation& activation, const TypeInfo& type) {
   return check_activation(check, activation) &&
          check.that(type.floating || activation.is_clamp(), "in ", type.name, " the activation must be a clamp, got ",
                     activation.name(), "; call activate afterwards");

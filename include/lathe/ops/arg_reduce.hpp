@@ -18,13 +18,20 @@ struct ArgReduceParams {
 
 namespace detail {
 
-inline Validation validate_arg_reduce(const ArgReduceParams& params, const Operand& x, const Operand& indices) {
-  Check check("arg_reduce");
+LATHE_COMPACT inline Shape<NHWC> arg_reduce_shape(Check& check, const ArgReduceParams& params,
+                                                  const Shape<NHWC>& input) {
   check.enumerator("kind", params.kind, ArgReduce::max);
   check.enumerator("axis", params.axis, Axis::c);
+  const Shape<NHWC> shape = reduced_shape(check, params.axis, input);
+  check.within("the size of the reduced axis", input[params.axis], 1);
+  return shape;
+}
+
+LATHE_COMPACT inline Validation validate_arg_reduce(const ArgReduceParams& params, const Operand& x,
+                                                    const Operand& indices) {
+  Check check("arg_reduce");
   check.input("input", x);
-  check.output("indices", indices, reduced_shape(check, params.axis, x.shape));
-  check.within("the size of the reduced axis", x.shape[params.axis], 1);
+  check.output("indices", indices, arg_reduce_shape(check, params, x.shape));
   check.disjoint("indices", indices, "input", x);
   return check.result();
 }
@@ -45,14 +52,10 @@ void run_arg_reduce(Backend& backend, const ArgReduceParams& params, const ViewO
 
 template <LayoutType Layout>
 Shape<Layout> output_shape(const ArgReduceParams& params, const Shape<Layout>& input) {
-  detail::Check check("arg_reduce");
-  check.enumerator("axis", params.axis, Axis::c);
-  const Shape<NHWC> shape = detail::reduced_shape(check, params.axis, to_layout<NHWC>(input));
-  check.enforce();
-  return to_layout<Layout>(shape);
+  return detail::checked_shape("arg_reduce", detail::arg_reduce_shape, params, input);
 }
 
-template <detail::Described X, detail::DescribedAs<S32, detail::LayoutOf<X>> Indices>
+template <detail::ComputeDescribed X, detail::DescribedAs<S32, detail::LayoutOf<X>> Indices>
 Validation validate(const ArgReduceParams& params, const X& x, const Indices& indices) {
   return detail::validate_arg_reduce(params, detail::describe(x), detail::describe(indices));
 }

@@ -34,7 +34,8 @@ namespace detail {
 template <>
 inline constexpr std::string_view norm_name<BatchNormParams> = "BatchNorm";
 
-inline NormLayer read_norm(Check& check, const BatchNormParams& /*params*/, const BatchNormWeights& weights) {
+LATHE_COMPACT inline NormLayer read_norm(Check& check, const BatchNormParams& /*params*/,
+                                         const BatchNormWeights& weights) {
   const auto& [gamma, beta, mean, variance] = weights;
   const std::size_t channels = mean.size();
   check.that(channels > 0 && variance.size() == channels,
@@ -99,7 +100,7 @@ class FoldedWeights {
 template <FloatType W>
 FoldedWeights fold_batch_norm(const Filter<W>& filter, std::span<const float> bias, const BatchNormWeights& weights,
                               float epsilon = BatchNormParams{}.epsilon) {
-  const Ohwi size = filter.size();
+  const Ohwi size = filter.shape();
   detail::Check check("fold_batch_norm");
   detail::NormLayer norm = detail::read_norm(check, BatchNormParams{}, weights);
   norm.spec.epsilon = epsilon;
@@ -119,7 +120,7 @@ FoldedWeights fold_batch_norm(const Filter<W>& filter, std::span<const float> bi
     const double offset = (bias.empty() ? 0 : wide(bias[o])) - wide(norm.mean[o]);
     offsets.push_back(static_cast<float>(offset * scale + wide(norm.beta[o])));
     detail::for_each_position(Shape<NHWC>{1, size.h, size.w, size.i}, [&](const Position& p) {
-      values.push_back(static_cast<float>(wide(filter.at(static_cast<std::int64_t>(o), p.h, p.w, p.c)) * scale));
+      values.push_back(static_cast<float>(wide(filter.weight(static_cast<std::int64_t>(o), p.h, p.w, p.c)) * scale));
     });
   }
   return {detail::Unchecked{}, size, std::move(values), std::move(offsets)};

@@ -42,7 +42,7 @@ constexpr std::int64_t border_source(Border mode, Range interior, std::int64_t i
   return interior.begin + (phase < size ? phase : period - repeat - phase);
 }
 
-inline void check_border(Check& check, Border mode, const BorderValue& given, const TypeInfo& type) {
+LATHE_COMPACT inline void check_border(Check& check, Border mode, const BorderValue& given, const TypeInfo& type) {
   check.enumerator("mode", mode, Border::symmetric);
   const auto* const stored = std::get_if<StoredValue>(&given);
   const auto* const real = std::get_if<RealValue>(&given);

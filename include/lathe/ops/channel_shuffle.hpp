@@ -13,7 +13,8 @@ struct ChannelShuffleParams {
 
 namespace detail {
 
-inline Shape<NHWC> channel_shuffle_shape(Check& check, const ChannelShuffleParams& params, const Shape<NHWC>& input) {
+LATHE_COMPACT inline Shape<NHWC> channel_shuffle_shape(Check& check, const ChannelShuffleParams& params,
+                                                       const Shape<NHWC>& input) {
   if (check.sizes("input", input) && check.within("groups", params.groups, 1)) {
     check.that(input.c % params.groups == 0, "groups must divide the input's ", input.c, " channels, got ",
                params.groups);
@@ -21,7 +22,8 @@ inline Shape<NHWC> channel_shuffle_shape(Check& check, const ChannelShuffleParam
   return input;
 }
 
-inline Validation validate_channel_shuffle(const ChannelShuffleParams& params, const Operand& x, const Operand& y) {
+LATHE_COMPACT inline Validation validate_channel_shuffle(const ChannelShuffleParams& params, const Operand& x,
+                                                         const Operand& y) {
   Check check("channel_shuffle");
   return validate_gather(check, x, y, channel_shuffle_shape(check, params, x.shape));
 }

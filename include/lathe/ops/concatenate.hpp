@@ -54,7 +54,7 @@ class Concatenation {
 };
 
 /// An input may already be its part of the output, which starts at `begin`.
-inline void check_part(Check& check, Axis axis, std::int64_t begin, const Operand& x, const Operand& y) {
+LATHE_COMPACT inline void check_part(Check& check, Axis axis, std::int64_t begin, const Operand& x, const Operand& y) {
   Operand part = y;
   part.shape = x.shape;
   if (part.address) part.address->byte += static_cast<std::uint64_t>(begin * y.strides[axis] * y.type.bytes);

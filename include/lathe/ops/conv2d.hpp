@@ -25,7 +25,8 @@ namespace detail {
 template <>
 inline constexpr std::string_view operator_name<Conv2dParams> = "Conv2d";
 
-inline ConvSpec make_conv_spec(Check& check, const Conv2dParams& params, const Ohwi& filter, const TypeInfo& type) {
+LATHE_COMPACT inline ConvSpec make_conv_spec(Check& check, const Conv2dParams& params, const Ohwi& filter,
+                                             const TypeInfo& type) {
   if (!check.within("groups", params.groups, 1)) return {};
   const ConvSpec spec{.name = operator_name<Conv2dParams>,
                       .window = {{filter.h, filter.w}, params.stride, params.padding, params.dilation},

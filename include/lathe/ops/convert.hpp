@@ -17,7 +17,7 @@ namespace detail {
 template <class From, class To>
 concept ConvertsTo = (ComputeType<From> && ComputeType<To>) || std::same_as<From, To>;
 
-inline Validation validate_convert(const ConvertParams& params, const Operand& x, const Operand& y) {
+LATHE_COMPACT inline Validation validate_convert(const ConvertParams& params, const Operand& x, const Operand& y) {
   Check check("convert");
   check.enumerator("quantize_ties", params.quantize_ties, Ties::even);
   check.that(params.quantize_ties == Ties::away || !(x.type.quantized && y.type.quantized),

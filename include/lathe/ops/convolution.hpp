@@ -1,4 +1,4 @@
-// What `Conv2d`, `DepthwiseConv2d` and `TransposedConv2d` have in common: all but their parameters and their kernels.
+// What the convolutions and `FullyConnected` have in common: all but their parameters and their kernels.
 #pragma once
 
 #include <cstdint>
@@ -30,11 +30,14 @@ enum class Accumulation : std::uint8_t {
 
 namespace detail {
 
-inline bool check_accumulation(Check& check, Accumulation accumulation, const TypeInfo& type) {
+LATHE_COMPACT inline bool check_accumulation(Check& check, Accumulation accumulation, const TypeInfo& type) {
   return check.enumerator("accumulation", accumulation, Accumulation::half) &&
          check.that(accumulation == Accumulation::full || type.name == F16::name, "accumulation half needs F16, got ",
                     type.name);
 }
+
+struct ConvSpec;
+inline Window resolve_sliding(Check& check, const ConvSpec& spec, const Shape<NHWC>& input);
 
 /// A convolution's parameters after validation. A depthwise convolution has one group for each input channel.
 struct ConvSpec {
@@ -49,6 +52,8 @@ struct ConvSpec {
   Accumulation accumulation = Accumulation::full;
   bool transposed = false;  ///< If so, a call's `Window` slides over the output.
   Size2d output_padding = 0;
+  /// Finds a call's window. A pointer, so that a program holds the geometry of its own operators alone.
+  Window (*resolve)(Check&, const ConvSpec&, const Shape<NHWC>& input) = resolve_sliding;
 
   bool depthwise() const { return groups == input_channels && groups > 1; }
 
@@ -74,10 +79,14 @@ struct ConvCall {
   View<T, Layout, Memory> y;
 };
 
-inline Window resolve_window(Check& check, const ConvSpec& spec, const Shape<NHWC>& input) {
-  check.that(input.c == spec.input_channels, "input must have ", spec.input_channels, " channels, got ", input.c);
-  return spec.transposed ? resolve_transposed_window(check, spec.window, spec.output_padding, input)
-                         : resolve_window(check, spec.window, input);
+LATHE_COMPACT inline bool check_channels(Check& check, const ConvSpec& spec, const Shape<NHWC>& input) {
+  return check.that(input.c == spec.input_channels, "input must have ", spec.input_channels, " channels, got ",
+                    input.c);
+}
+
+inline Window resolve_sliding(Check& check, const ConvSpec& spec, const Shape<NHWC>& input) {
+  check_channels(check, spec, input);
+  return resolve_window(check, spec.window, input);
 }
 
 inline Shape<NHWC> conv_output_shape(const ConvSpec& spec, const Window& window, std::int64_t batch) {
@@ -85,10 +94,14 @@ inline Shape<NHWC> conv_output_shape(const ConvSpec& spec, const Window& window,
   return {batch, window.h.output, window.w.output, spec.output_channels};
 }
 
-inline Window check_conv_call(Check& check, const ConvSpec& spec, const Operand& x, const Operand* residual,
-                              const Operand& y) {
+LATHE_COMPACT inline Shape<NHWC> conv_shape(Check& check, const ConvSpec& spec, const Shape<NHWC>& input) {
+  return conv_output_shape(spec, spec.resolve(check, spec, input), input.n);
+}
+
+LATHE_COMPACT inline Window check_conv_call(Check& check, const ConvSpec& spec, const Operand& x,
+                                            const Operand* residual, const Operand& y) {
   check.input("input", x);
-  const Window window = resolve_window(check, spec, x.shape);
+  const Window window = spec.resolve(check, spec, x.shape);
   check.output("output", y, conv_output_shape(spec, window, x.shape.n));
   check.quantized_as("input", x, spec.quantization.input);
   check.quantized_as("output", y, spec.quantization.output);
@@ -105,11 +118,15 @@ inline constexpr std::string_view operator_name{};
 template <class Params>
 inline constexpr bool takes_residual = true;
 
+/// Whether a back end gets the filter as a 1x1 one, with `h * w * i` input channels.
+template <class Params>
+inline constexpr bool flattens_filter = false;
+
 /// `Params` must have an `operator_name` and an overload of `make_conv_spec`. A back end's `Impl` has
 ///
 ///     Impl(Backend&, ConvLayer<T>);
 ///     void run(Backend&, const ConvCall<T, Layout, Memory>&) const;
-///     Algorithm algorithm() const;
+///     Algorithm algorithm() const;        // If it has more than one.
 ///     Accumulation accumulation() const;  // If it has F16 sums.
 template <class T, class Layout, class Backend, class Params, class Impl>
 class Convolution {
@@ -152,14 +169,14 @@ class Convolution {
   }
 
   Shape<Layout> output_shape(const Shape<Layout>& input) const {
-    Check check(spec_.name);
-    const Window window = resolve_window(check, spec_, to_layout<NHWC>(input));
-    check.enforce();
-    return to_layout<Layout>(conv_output_shape(spec_, window, input.n));
+    return checked_shape(spec_.name, conv_shape, spec_, input);
   }
 
   /// What the constructor chose; never `automatic`.
-  Algorithm algorithm() const { return impl_.algorithm(); }
+  Algorithm algorithm() const {
+    if constexpr (requires { impl_.algorithm(); }) return impl_.algorithm();
+    return Algorithm::direct;
+  }
 
   /// `half` only if the parameters allowed it and the back end took the offer.
   Accumulation accumulation() const {
@@ -186,19 +203,24 @@ class Convolution {
   using Input = ViewOn<const T, Layout, Backend>;
 
   template <class W>
-  static ConvLayer<T> read_layer(Check& check, const Params& params, const Filter<W>& filter,
-                                 std::span<const Bias<T>> bias, const LayerQuantization& quantization) {
-    ConvSpec spec = make_conv_spec(check, params, filter.size(), TypeInfo::of<T>());
+  LATHE_COMPACT static ConvLayer<T> read_layer(Check& check, const Params& params, const Filter<W>& filter,
+                                               std::span<const Bias<T>> bias, const LayerQuantization& quantization) {
+    ConvSpec spec = make_conv_spec(check, params, filter.shape(), TypeInfo::of<T>());
     spec.quantization = quantization;
     if constexpr (requires { params.accumulation; }) spec.accumulation = params.accumulation;
     check_accumulation(check, spec.accumulation, TypeInfo::of<T>());
-    const ScaleProduct rule = std::same_as<W, QASYMM8> ? ScaleProduct::rounded : ScaleProduct::exact;
-    return {spec, read_weights<T>(check, filter, bias, params.activation, quantization, rule)};
+    constexpr bool rows = flattens_filter<Params>;
+    const bool rounded = rows ? !filter.per_channel() : std::same_as<W, QASYMM8>;
+    Weights<T> weights = read_weights<T>(check, filter, bias, params.activation, quantization,
+                                         rounded ? ScaleProduct::rounded : ScaleProduct::exact);
+    if constexpr (rows) weights.size = {.o = weights.size.o, .i = weights.depth()};
+    return {spec, std::move(weights)};
   }
 
   template <class W>
-  static ConvLayer<T> checked_layer(const Params& params, const Filter<W>& filter, std::span<const Bias<T>> bias,
-                                    const LayerQuantization& quantization) {
+  LATHE_COMPACT static ConvLayer<T> checked_layer(const Params& params, const Filter<W>& filter,
+                                                  std::span<const Bias<T>> bias,
+                                                  const LayerQuantization& quantization) {
     Check check(operator_name<Params>);
     ConvLayer<T> layer = read_layer(check, params, filter, bias, quantization);
     check.enforce();

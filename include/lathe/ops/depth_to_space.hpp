@@ -27,12 +27,13 @@ struct SpaceToDepthParams {
 namespace detail {
 
 /// The limit keeps a size times the block's area within 64 bits.
-inline bool check_block(Check& check, std::int64_t block, BlockOrder order, const Shape<NHWC>& input) {
+LATHE_COMPACT inline bool check_block(Check& check, std::int64_t block, BlockOrder order, const Shape<NHWC>& input) {
   return check.within("block", block, 1, 256) && check.enumerator("order", order, BlockOrder::crd) &&
          check.sizes("input", input);
 }
 
-inline Shape<NHWC> depth_to_space_shape(Check& check, const DepthToSpaceParams& params, const Shape<NHWC>& input) {
+LATHE_COMPACT inline Shape<NHWC> depth_to_space_shape(Check& check, const DepthToSpaceParams& params,
+                                                      const Shape<NHWC>& input) {
   const std::int64_t block = params.block;
   if (!check_block(check, block, params.order, input)) return {};
   check.that(input.c % (block * block) == 0, "the input's channels must be a multiple of ", block * block, ", got ",
@@ -40,7 +41,8 @@ inline Shape<NHWC> depth_to_space_shape(Check& check, const DepthToSpaceParams& 
   return {input.n, input.h * block, input.w * block, input.c / (block * block)};
 }
 
-inline Shape<NHWC> space_to_depth_shape(Check& check, const SpaceToDepthParams& params, const Shape<NHWC>& input) {
+LATHE_COMPACT inline Shape<NHWC> space_to_depth_shape(Check& check, const SpaceToDepthParams& params,
+                                                      const Shape<NHWC>& input) {
   const std::int64_t block = params.block;
   if (!check_block(check, block, params.order, input)) return {};
   check.that(input.h % block == 0 && input.w % block == 0, "the input's height and width must be multiples of ", block,
@@ -48,12 +50,14 @@ inline Shape<NHWC> space_to_depth_shape(Check& check, const SpaceToDepthParams& 
   return {input.n, input.h / block, input.w / block, input.c * block * block};
 }
 
-inline Validation validate_depth_to_space(const DepthToSpaceParams& params, const Operand& x, const Operand& y) {
+LATHE_COMPACT inline Validation validate_depth_to_space(const DepthToSpaceParams& params, const Operand& x,
+                                                        const Operand& y) {
   Check check("depth_to_space");
   return validate_gather(check, x, y, depth_to_space_shape(check, params, x.shape));
 }
 
-inline Validation validate_space_to_depth(const SpaceToDepthParams& params, const Operand& x, const Operand& y) {
+LATHE_COMPACT inline Validation validate_space_to_depth(const SpaceToDepthParams& params, const Operand& x,
+                                                        const Operand& y) {
   Check check("space_to_depth");
   return validate_gather(check, x, y, space_to_depth_shape(check, params, x.shape));
 }

@@ -22,8 +22,8 @@ namespace detail {
 template <>
 inline constexpr std::string_view operator_name<DepthwiseConv2dParams> = "DepthwiseConv2d";
 
-inline ConvSpec make_conv_spec(Check& check, const DepthwiseConv2dParams& params, const Ohwi& filter,
-                               const TypeInfo& /*type*/) {
+LATHE_COMPACT inline ConvSpec make_conv_spec(Check& check, const DepthwiseConv2dParams& params, const Ohwi& filter,
+                                             const TypeInfo& /*type*/) {
   if (!check.within("multiplier", params.multiplier, 1)) return {};
   const ConvSpec spec{.name = operator_name<DepthwiseConv2dParams>,
                       .window = {{filter.h, filter.w}, params.stride, params.padding, params.dilation},

@@ -13,7 +13,8 @@ struct DepthwiseWeightsReshapeParams {};
 
 namespace detail {
 
-inline Validation validate_weights_reshape(const Operand& filter, const Operand* bias, const Operand& rows) {
+LATHE_COMPACT inline Validation validate_weights_reshape(const Operand& filter, const Operand* bias,
+                                                         const Operand& rows) {
   Check check("depthwise_weights_reshape");
   if (!check.input("filter", filter)) return check.result();
   const auto [n, h, w, c] = filter.shape;
@@ -39,12 +40,12 @@ void planes_to_rows(Backend& backend, const Source& source, const Rows& rows, st
 
 }  // namespace detail
 
-template <detail::Described Weights, detail::DescribedAs<detail::TypeOf<Weights>, NHWC> Rows>
+template <detail::ComputeDescribed Weights, detail::DescribedAs<detail::TypeOf<Weights>, NHWC> Rows>
 Validation validate(const DepthwiseWeightsReshapeParams& /*params*/, const Weights& filter, const Rows& rows) {
   return detail::validate_weights_reshape(detail::describe(filter), nullptr, detail::describe(rows));
 }
 
-template <detail::Described Weights, detail::DescribedLike<Weights> Biases,
+template <detail::ComputeDescribed Weights, detail::DescribedLike<Weights> Biases,
           detail::DescribedAs<detail::TypeOf<Weights>, NHWC> Rows>
   requires FloatType<detail::TypeOf<Weights>>
 Validation validate(const DepthwiseWeightsReshapeParams& /*params*/, const Weights& filter, const Biases& bias,

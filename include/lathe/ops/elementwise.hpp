@@ -40,27 +40,28 @@ constexpr std::string_view name_of(Elementwise kind) {
   return kind <= Elementwise::prelu ? names[static_cast<std::size_t>(kind)] : elementwise_name;
 }
 
-inline Shape<NHWC> broadcast_shape(Check& check, const Shape<NHWC>& a, const Shape<NHWC>& b) {
+LATHE_COMPACT inline Shape<NHWC> broadcast_shape(Check& check, const Shape<NHWC>& a, const Shape<NHWC>& b) {
+  if (!check.sizes("a", a) || !check.sizes("b", b)) return {};
   Shape<NHWC> shape;
   for (const Axis axis : NHWC::order) {
     check.that(a[axis] == b[axis] || a[axis] == 1 || b[axis] == 1, "along ", name_of(axis),
-               " the inputs must have one size, or the size 1, got ", a[axis], " and ", b[axis]);
+               " a and b must have one size, or the size 1, got ", a[axis], " and ", b[axis]);
     shape[axis] = a[axis] == 1 ? b[axis] : a[axis];
   }
   check.sizes("output", shape);
   return shape;
 }
 
-inline Validation validate_elementwise(Elementwise kind, const ElementwiseParams& params, const Operand& a,
-                                       const Operand& b, const Operand& y) {
+LATHE_COMPACT inline Validation validate_elementwise(Elementwise kind, const ElementwiseParams& params,
+                                                     const Operand& a, const Operand& b, const Operand& y) {
   Check check(name_of(kind));
-  check.enumerator("the operation", kind, Elementwise::prelu);
+  check.enumerator("kind", kind, Elementwise::prelu);
   check_fused_activation(check, params.activation, y.type);
-  check.input("the first input", a);
-  check.input("the second input", b);
+  check.input("a", a);
+  check.input("b", b);
   check.output("output", y, broadcast_shape(check, a.shape, b.shape));
-  check.same_or_disjoint("output", y, "the first input", a);
-  check.same_or_disjoint("output", y, "the second input", b);
+  check.same_or_disjoint("output", y, "a", a);
+  check.same_or_disjoint("output", y, "b", b);
   return check.result();
 }
 
@@ -125,7 +126,7 @@ Shape<Layout> output_shape(const ElementwiseParams& /*params*/, const Shape<Layo
   return to_layout<Layout>(shape);
 }
 
-template <detail::Described A, detail::DescribedLike<A> B, detail::DescribedLike<A> Y>
+template <detail::ComputeDescribed A, detail::DescribedLike<A> B, detail::DescribedLike<A> Y>
 Validation validate(Elementwise kind, const ElementwiseParams& params, const A& a, const B& b, const Y& y) {
   return detail::validate_elementwise(kind, params, detail::describe(a), detail::describe(b), detail::describe(y));
 }
@@ -187,11 +188,11 @@ void squared_difference(Backend& backend, const ElementwiseParams& params, const
   elementwise(backend, Elementwise::squared_difference, params, a, b, std::forward<Y>(y));
 }
 
-/// y = activation(x < 0 ? slope x : x)
+/// y = activation(a < 0 ? a b : a), so `b` is the slope.
 template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
-void prelu(Backend& backend, const ElementwiseParams& params, const A& x, const B& slope, Y&& y) {
-  elementwise(backend, Elementwise::prelu, params, x, slope, std::forward<Y>(y));
+void prelu(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::prelu, params, a, b, std::forward<Y>(y));
 }
 
 }  // namespace lathe

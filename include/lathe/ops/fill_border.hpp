@@ -28,12 +28,12 @@ struct FillBorderCall {
   View<T, Layout, Memory> image;
 };
 
-inline Validation validate_fill_border(const FillBorderParams& params, const Operand& image) {
+LATHE_COMPACT inline Validation validate_fill_border(const FillBorderParams& params, const Operand& image) {
   Check check("fill_border");
   const Padding& widths = params.widths;
   check.that(widths.mode == Padding::Mode::sides, "widths must be given by sides, got same()");
   check_border(check, params.mode, params.value, image.type);
-  if (check_sides(check, widths) && check.output("image", image, image.shape)) {
+  if (check_sides(check, "widths", widths) && check.output("image", image, image.shape)) {
     const std::int64_t interior = params.mode == Border::constant || image.empty() ? 0 : 1;
     const Size2d least{widths.top + widths.bottom + interior, widths.left + widths.right + interior};
     check.that(image.shape.h >= least.h && image.shape.w >= least.w, "image must be at least ", least,

@@ -55,22 +55,13 @@ template <class T, class Layout, class Backend>
 struct GatherImpl : MissingInclude<Backend> {};
 
 /// The checks that follow an operator's own.
-inline Validation validate_gather(Check& check, const Operand& x, const Operand& y, const Shape<NHWC>& output_shape) {
+LATHE_COMPACT inline Validation validate_gather(Check& check, const Operand& x, const Operand& y,
+                                                const Shape<NHWC>& output_shape) {
   check.input("input", x);
   check.output("output", y, output_shape);
   check.quantized_as("output", y, x.quantization);
   check.disjoint("output", y, "input", x);
   return check.result();
-}
-
-/// The public `output_shape`, from an operator's `shape(check, params, input)`.
-template <class Params, class Layout>
-Shape<Layout> checked_shape(std::string_view name, Shape<NHWC> (*shape)(Check&, const Params&, const Shape<NHWC>&),
-                            const Params& params, const Shape<Layout>& input) {
-  Check check(name);
-  const Shape<NHWC> output = shape(check, params, to_layout<NHWC>(input));
-  check.enforce();
-  return to_layout<Layout>(output);
 }
 
 template <class AnyView>

@@ -21,8 +21,8 @@ namespace detail {
 template <>
 inline constexpr std::string_view norm_name<GroupNormParams> = "GroupNorm";
 
-inline NormLayer read_norm(Check& check, const GroupNormParams& params, std::span<const float> gamma,
-                           std::span<const float> beta) {
+LATHE_COMPACT inline NormLayer read_norm(Check& check, const GroupNormParams& params, std::span<const float> gamma,
+                                         std::span<const float> beta) {
   NormLayer layer = read_factors(check, {.axes = Axis::h | Axis::w, .groups = params.groups}, gamma, beta);
   const std::int64_t channels = layer.spec.factors.c;
   if (check.within("groups", params.groups, 1)) {

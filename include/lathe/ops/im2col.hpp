@@ -70,7 +70,7 @@ struct Patches {
   Shape<NHWC> shape;
 };
 
-inline Patches resolve_patches(Check& check, const Lowering& lowering, const Shape<NHWC>& input) {
+LATHE_COMPACT inline Patches resolve_patches(Check& check, const Lowering& lowering, const Shape<NHWC>& input) {
   const Window window = resolve_window(check, lowering.window, input);
   if (!check.within("multiplier", lowering.multiplier, 1) ||
       !check.sizes("a pixel's patches", {window.h.size, window.w.size, input.c, lowering.multiplier})) {
@@ -84,7 +84,8 @@ inline Patches resolve_patches(Check& check, const Lowering& lowering, const Sha
   return {window, shape};
 }
 
-inline Window check_im2col(Check& check, const Lowering& lowering, const Operand& x, const Operand& patches) {
+LATHE_COMPACT inline Window check_im2col(Check& check, const Lowering& lowering, const Operand& x,
+                                         const Operand& patches) {
   check.input("input", x);
   check.that(!lowering.bias || x.type.floating, "bias needs floats, got ", x.type.name);
   const Patches expected = resolve_patches(check, lowering, x.shape);
@@ -120,7 +121,7 @@ Shape<NHWC> output_shape(const Params& params, const Shape<Layout>& input) {
   return patches.shape;
 }
 
-template <detail::OneOf<Im2colParams, DepthwiseIm2colParams> Params, detail::Described X,
+template <detail::OneOf<Im2colParams, DepthwiseIm2colParams> Params, detail::ComputeDescribed X,
           detail::DescribedAs<detail::TypeOf<X>, NHWC> Patches>
 Validation validate(const Params& params, const X& x, const Patches& patches) {
   const detail::Lowering lowering(params);

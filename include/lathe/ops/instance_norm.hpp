@@ -18,8 +18,8 @@ namespace detail {
 template <>
 inline constexpr std::string_view norm_name<InstanceNormParams> = "InstanceNorm";
 
-inline NormLayer read_norm(Check& check, const InstanceNormParams& /*params*/, std::span<const float> gamma,
-                           std::span<const float> beta) {
+LATHE_COMPACT inline NormLayer read_norm(Check& check, const InstanceNormParams& /*params*/,
+                                         std::span<const float> gamma, std::span<const float> beta) {
   return read_factors(check, {.axes = Axis::h | Axis::w}, gamma, beta);
 }
 

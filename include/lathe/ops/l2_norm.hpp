@@ -23,11 +23,16 @@ inline NormSpec l2_norm_spec(const L2NormParams& params, const Quantization& inp
           .quantization = {input, output}};
 }
 
-inline Validation validate_l2_norm(const L2NormParams& params, const Operand& x, const Operand& y) {
+LATHE_COMPACT inline Shape<NHWC> l2_norm_shape(Check& check, const L2NormParams& params, const Shape<NHWC>& input) {
+  check.axes(params.axes);
+  check_epsilon(check, params.epsilon);
+  return input;
+}
+
+LATHE_COMPACT inline Validation validate_l2_norm(const L2NormParams& params, const Operand& x, const Operand& y) {
   const NormSpec spec = l2_norm_spec(params, x.quantization, y.quantization);
   Check check(spec.name);
-  check.that(!params.axes.empty(), "axes must name at least one axis");
-  check_epsilon(check, params.epsilon);
+  l2_norm_shape(check, params, x.shape);
   check_norm_call(check, spec, x, y);
   return check.result();
 }
@@ -49,11 +54,11 @@ void run_l2_norm(Backend& backend, const L2NormParams& params, const ViewOn<cons
 }  // namespace detail
 
 template <LayoutType Layout>
-Shape<Layout> output_shape(const L2NormParams& /*params*/, const Shape<Layout>& input) {
-  return input;
+Shape<Layout> output_shape(const L2NormParams& params, const Shape<Layout>& input) {
+  return detail::checked_shape("l2_norm", detail::l2_norm_shape, params, input);
 }
 
-template <detail::Described X, detail::DescribedLike<X> Y>
+template <detail::ComputeDescribed X, detail::DescribedLike<X> Y>
 Validation validate(const L2NormParams& params, const X& x, const Y& y) {
   return detail::validate_l2_norm(params, detail::describe(x), detail::describe(y));
 }

@@ -45,7 +45,7 @@ struct LayerFactors {
     for_each_position(to_layout<Layout>(*shape), [&](const Position& p) { values.push_back(view[p]); });
   }
 
-  Shape<NHWC> checked_shape(Check& check, std::string_view name, Axes axes) const {
+  Shape<NHWC> read_shape(Check& check, std::string_view name, Axes axes) const {
     if (values.size() <= 1) return {};
     Shape<NHWC> result = shape.value_or(Shape<NHWC>{});
     for (const Axis axis : NHWC::order) {
@@ -62,9 +62,9 @@ struct LayerFactors {
 template <class Layout>
 NormLayer read_norm(Check& check, const LayerNormParams& params, const LayerFactors<Layout>& gamma,
                     const LayerFactors<Layout>& beta) {
-  check.that(!params.axes.empty(), "axes must name at least one axis");
-  const Shape<NHWC> of_gamma = gamma.checked_shape(check, "gamma", params.axes);
-  const Shape<NHWC> of_beta = beta.checked_shape(check, "beta", params.axes);
+  check.axes(params.axes);
+  const Shape<NHWC> of_gamma = gamma.read_shape(check, "gamma", params.axes);
+  const Shape<NHWC> of_beta = beta.read_shape(check, "beta", params.axes);
   check.that(of_gamma.size() == 1 || of_beta.size() == 1 || of_gamma == of_beta, "beta must have the shape ",
              InOrder<Shape<NHWC>>{of_gamma, Layout::order}, " as gamma does, or one element or none, got ",
              InOrder<Shape<NHWC>>{of_beta, Layout::order});

@@ -20,8 +20,8 @@ namespace detail {
 /// The longest 8-bit sum that cannot overflow 32 bits.
 inline constexpr std::int64_t max_quantized_depth = stored_range<S32>.upper / (255 * 255);
 
-inline Shape<NHWC> matmul_shape(Check& check, const MatmulParams& params, Shape<NHWC> a, Shape<NHWC> b,
-                                const std::array<Axis, 4>& order) {
+LATHE_COMPACT inline Shape<NHWC> matmul_shape(Check& check, const MatmulParams& params, Shape<NHWC> a, Shape<NHWC> b,
+                                              const std::array<Axis, 4>& order) {
   const auto [outer, inner, rows, columns] = order;
   if (!check.sizes("a", a, order) || !check.sizes("b", b, order)) return {};
   if (params.transpose_a) std::swap(a[rows], a[columns]);
@@ -39,7 +39,8 @@ inline Shape<NHWC> matmul_shape(Check& check, const MatmulParams& params, Shape<
   return shape;
 }
 
-inline Validation validate_matmul(const MatmulParams& params, const Operand& a, const Operand& b, const Operand& y) {
+LATHE_COMPACT inline Validation validate_matmul(const MatmulParams& params, const Operand& a, const Operand& b,
+                                                const Operand& y) {
   Check check("matmul");
   check.input("a", a);
   check.input("b", b);
@@ -123,7 +124,7 @@ Shape<Layout> output_shape(const MatmulParams& params, const Shape<Layout>& a, c
   return to_layout<Layout>(shape);
 }
 
-template <detail::Described A, detail::DescribedLike<A> B, detail::DescribedLike<A> Y>
+template <detail::ComputeDescribed A, detail::DescribedLike<A> B, detail::DescribedLike<A> Y>
 Validation validate(const MatmulParams& params, const A& a, const B& b, const Y& y) {
   return detail::validate_matmul(params, detail::describe(a), detail::describe(b), detail::describe(y));
 }

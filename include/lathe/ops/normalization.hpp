@@ -62,7 +62,7 @@ struct NormLayer {
   std::vector<float> mean{}, variance{};  ///< For `Statistics::given` alone.
 };
 
-inline bool check_epsilon(Check& check, float epsilon) {
+LATHE_COMPACT inline bool check_epsilon(Check& check, float epsilon) {
   return check.that(is_finite(epsilon) && epsilon >= std::numeric_limits<float>::min(),
                     "epsilon must be positive, finite and normal, got ", epsilon);
 }
@@ -75,7 +75,8 @@ inline std::vector<float> spread_factors(std::span<const float> values, std::siz
 }
 
 /// Completes a layer whose gamma and beta run along the channels.
-inline NormLayer read_factors(Check& check, NormSpec spec, std::span<const float> gamma, std::span<const float> beta) {
+LATHE_COMPACT inline NormLayer read_factors(Check& check, NormSpec spec, std::span<const float> gamma,
+                                            std::span<const float> beta) {
   check.that(gamma.size() <= 1 || beta.size() <= 1 || gamma.size() == beta.size(), "beta must have 0, 1 or ",
              gamma.size(), " elements as gamma does, got ", beta.size());
   const std::size_t count = std::max({gamma.size(), beta.size(), std::size_t{1}});
@@ -83,7 +84,7 @@ inline NormLayer read_factors(Check& check, NormSpec spec, std::span<const float
   return {spec, spread_factors(gamma, count, 1), spread_factors(beta, count, 0)};
 }
 
-inline void check_norm_layer(Check& check, const NormLayer& layer, const TypeInfo& type) {
+LATHE_COMPACT inline void check_norm_layer(Check& check, const NormLayer& layer, const TypeInfo& type) {
   check_epsilon(check, layer.spec.epsilon);
   check_fused_activation(check, layer.spec.activation, type);
   check.that(std::ranges::all_of(layer.gamma, is_finite) && std::ranges::all_of(layer.beta, is_finite),
@@ -92,17 +93,21 @@ inline void check_norm_layer(Check& check, const NormLayer& layer, const TypeInf
   check.quantization("output", type, layer.spec.quantization.output);
 }
 
-inline void check_norm_call(Check& check, const NormSpec& spec, const Operand& x, const Operand& y) {
-  check.input("input", x);
-  check.that(spec.factors.c == 1 || x.shape.c == spec.factors.c, "input must have ", spec.factors.c, " channels, got ",
-             x.shape.c);
+LATHE_COMPACT inline Shape<NHWC> norm_shape(Check& check, const NormSpec& spec, const Shape<NHWC>& input) {
+  check.that(spec.factors.c == 1 || input.c == spec.factors.c, "input must have ", spec.factors.c, " channels, got ",
+             input.c);
   for (const Axis axis : {Axis::n, Axis::h, Axis::w}) {
-    check.that(spec.factors[axis] == 1 || x.shape[axis] == spec.factors[axis], "along ", name_of(axis),
-               " input must have the size ", spec.factors[axis], " of gamma and beta, got ", x.shape[axis]);
+    check.that(spec.factors[axis] == 1 || input[axis] == spec.factors[axis], "along ", name_of(axis),
+               " input must have the size ", spec.factors[axis], " of gamma and beta, got ", input[axis]);
   }
-  check.that(spec.groups == 0 || x.shape.c % spec.groups == 0, "groups must divide the input's ", x.shape.c,
+  check.that(spec.groups == 0 || input.c % spec.groups == 0, "groups must divide the input's ", input.c,
              " channels, got ", spec.groups);
-  check.output("output", y, x.shape);
+  return input;
+}
+
+LATHE_COMPACT inline void check_norm_call(Check& check, const NormSpec& spec, const Operand& x, const Operand& y) {
+  check.input("input", x);
+  check.output("output", y, norm_shape(check, spec, x.shape));
   check.quantized_as("input", x, spec.quantization.input);
   check.quantized_as("output", y, spec.quantization.output);
   check.same_or_disjoint("output", y, "input", x);
@@ -175,7 +180,9 @@ class Normalization {
     return check.result();
   }
 
-  Shape<Layout> output_shape(const Shape<Layout>& input) const { return input; }
+  Shape<Layout> output_shape(const Shape<Layout>& input) const {
+    return checked_shape(spec_.name, norm_shape, spec_, input);
+  }
 
   /// `y` may be `x`.
   template <InputOf<T, Layout, Backend> X, OutputOf<T, Layout, Backend> Y>

@@ -18,20 +18,22 @@ struct PadParams {
 
 namespace detail {
 
-inline Shape<NHWC> pad_shape(Check& check, const PadParams& params, const Shape<NHWC>& input) {
+LATHE_COMPACT inline Shape<NHWC> pad_shape(Check& check, const PadParams& params, const Shape<NHWC>& input) {
   if (!check.sizes("input", input)) return {};
   Shape<NHWC> shape = input;
   for (const Axis axis : NHWC::order) {
-    if (!check.within("before", params.before[axis], 0) || !check.within("after", params.after[axis], 0)) return {};
+    if (!check.member("before", name_of(axis), params.before[axis]) ||
+        !check.member("after", name_of(axis), params.after[axis]))
+      return {};
     shape[axis] += params.before[axis] + params.after[axis];
-    check.that(params.mode == Border::constant || input[axis] > 0 || shape[axis] == 0, "the input is empty along ",
+    check.that(params.mode == Border::constant || input[axis] > 0 || shape[axis] == 0, "input is empty along ",
                name_of(axis), ", which only a constant can pad");
   }
   check.sizes("output", shape);
   return shape;
 }
 
-inline Validation validate_pad(const PadParams& params, const Operand& x, const Operand& y) {
+LATHE_COMPACT inline Validation validate_pad(const PadParams& params, const Operand& x, const Operand& y) {
   Check check("pad");
   check_border(check, params.mode, params.value, x.type);
   return validate_gather(check, x, y, pad_shape(check, params, x.shape));

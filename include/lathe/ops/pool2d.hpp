@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <utility>
@@ -49,14 +50,16 @@ constexpr std::int64_t counted_cells(const WindowAxis& axis, std::int64_t out, b
 
 inline bool has_empty_window(const WindowAxis& axis) {
   if (axis.real_taps(0).empty() || axis.real_taps(axis.output - 1).empty()) return true;
-  // The windows between those two miss the input only if it can fall between two taps.
-  for (std::int64_t out = 1; axis.dilation > axis.input && out < axis.output && axis.cell(out) < 0; ++out) {
+  // The windows between those two miss the input only if it can fall between two taps. Each that hits it hits one
+  // cell, and once a cell comes up again, so do all that followed it.
+  const std::int64_t end = std::min(axis.output, axis.input + 1);
+  for (std::int64_t out = 1; axis.dilation > axis.input && out < end && axis.cell(out) < 0; ++out) {
     if (axis.real_taps(out).empty()) return true;
   }
   return false;
 }
 
-inline Window resolve_window(Check& check, const Pool2dParams& params, const Shape<NHWC>& input) {
+LATHE_COMPACT inline Window resolve_window(Check& check, const Pool2dParams& params, const Shape<NHWC>& input) {
   check.enumerator("kind", params.kind, Pool::l2);
   if (params.global) {
     check.that(params.window == 1 && params.stride == 1 && params.padding == Padding{} && params.dilation == 1,
@@ -73,8 +76,8 @@ inline Window resolve_window(Check& check, const Pool2dParams& params, const Sha
   return window;
 }
 
-inline Window check_pool2d(Check& check, const Pool2dParams& params, const Operand& x, const Operand& y,
-                           const Operand* indices) {
+LATHE_COMPACT inline Window check_pool2d(Check& check, const Pool2dParams& params, const Operand& x, const Operand& y,
+                                         const Operand* indices) {
   check.input("input", x);
   const Window window = resolve_window(check, params, x.shape);
   check.that(params.kind != Pool::l2 || x.type.floating, "an L2 pool needs floats, got ", x.type.name);
@@ -114,14 +117,14 @@ Shape<Layout> output_shape(const Pool2dParams& params, const Shape<Layout>& inpu
   return to_layout<Layout>(Shape<NHWC>{input.n, window.h.output, window.w.output, input.c});
 }
 
-template <detail::Described X, detail::DescribedLike<X> Y>
+template <detail::ComputeDescribed X, detail::DescribedLike<X> Y>
 Validation validate(const Pool2dParams& params, const X& x, const Y& y) {
   detail::Check check("pool2d");
   detail::check_pool2d(check, params, detail::describe(x), detail::describe(y), nullptr);
   return check.result();
 }
 
-template <detail::Described X, detail::DescribedLike<X> Y, detail::DescribedAs<S32, detail::LayoutOf<X>> Indices>
+template <detail::ComputeDescribed X, detail::DescribedLike<X> Y, detail::DescribedAs<S32, detail::LayoutOf<X>> Indices>
 Validation validate(const Pool2dParams& params, const X& x, const Y& y, const Indices& indices) {
   detail::Check check("pool2d");
   const detail::Operand places = detail::describe(indices);

@@ -28,9 +28,8 @@ namespace detail {
 template <class Out, class T>
 concept ReductionOf = ComputeType<T> && (std::same_as<Out, T> || (QuantizedType<T> && std::same_as<Out, S32>));
 
-inline Shape<NHWC> reduced_shape(Check& check, Axes axes, Shape<NHWC> shape) {
-  check.sizes("input", shape);
-  check.that(!axes.empty(), "axes must name at least one axis");
+LATHE_COMPACT inline Shape<NHWC> reduced_shape(Check& check, const Axes& axes, const Shape<NHWC>& shape) {
+  check.axes(axes);
   Shape<NHWC> result = shape;
   for (const Axis axis : NHWC::order) {
     if (!axes.contains(axis)) continue;
@@ -40,7 +39,7 @@ inline Shape<NHWC> reduced_shape(Check& check, Axes axes, Shape<NHWC> shape) {
   return result;
 }
 
-inline Validation validate_reduce(const ReduceParams& params, const Operand& x, const Operand& y) {
+LATHE_COMPACT inline Validation validate_reduce(const ReduceParams& params, const Operand& x, const Operand& y) {
   Check check("reduce");
   check.enumerator("kind", params.kind, Reduce::max);
   check.input("input", x);
@@ -67,10 +66,7 @@ void run_reduce(Backend& backend, const ReduceParams& params, const ViewOn<const
 
 template <LayoutType Layout>
 Shape<Layout> output_shape(const ReduceParams& params, const Shape<Layout>& input) {
-  detail::Check check("reduce");
-  const Shape<NHWC> shape = detail::reduced_shape(check, params.axes, to_layout<NHWC>(input));
-  check.enforce();
-  return to_layout<Layout>(shape);
+  return detail::checked_shape("reduce", detail::reduced_shape, params.axes, input);
 }
 
 template <detail::Described X, detail::Described Y>

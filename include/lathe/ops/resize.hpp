@@ -37,16 +37,16 @@ struct ResizeParams {
   Interpolation interpolation = Interpolation::nearest;
   /// The output's height and width. If 0, they are floor(input * scale).
   Size2d size = 0;
+  /// If 0, it is exactly size / input.
+  Scale2d scale = 0;
   Coordinates coordinates = Coordinates::half_pixel;
   /// For `Interpolation::nearest`.
   Rounding rounding = Rounding::half_up;
-  /// If 0, it is exactly size / input.
-  Scale2d scale = 0;
 };
 
 namespace detail {
 
-inline Shape<NHWC> resize_shape(Check& check, const ResizeParams& params, const Shape<NHWC>& input) {
+LATHE_COMPACT inline Shape<NHWC> resize_shape(Check& check, const ResizeParams& params, const Shape<NHWC>& input) {
   check.enumerator("interpolation", params.interpolation, Interpolation::bilinear);
   check.enumerator("coordinates", params.coordinates, Coordinates::tf_half_pixel_for_nn);
   check.enumerator("rounding", params.rounding, Rounding::ceil);
@@ -71,7 +71,7 @@ inline Shape<NHWC> resize_shape(Check& check, const ResizeParams& params, const 
   return shape;
 }
 
-inline Validation validate_resize(const ResizeParams& params, const Operand& x, const Operand& y) {
+LATHE_COMPACT inline Validation validate_resize(const ResizeParams& params, const Operand& x, const Operand& y) {
   Check check("resize");
   return validate_gather(check, x, y, resize_shape(check, params, x.shape));
 }
@@ -184,7 +184,7 @@ Shape<Layout> output_shape(const ResizeParams& params, const Shape<Layout>& inpu
   return detail::checked_shape("resize", detail::resize_shape, params, input);
 }
 
-template <detail::Described X, detail::DescribedLike<X> Y>
+template <detail::ComputeDescribed X, detail::DescribedLike<X> Y>
 Validation validate(const ResizeParams& params, const X& x, const Y& y) {
   return detail::validate_resize(params, detail::describe(x), detail::describe(y));
 }

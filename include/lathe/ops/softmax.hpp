@@ -43,12 +43,16 @@ struct SoftmaxSpec {
 /// 2^22 terms of at most 2^40 leave room in 64 bits for the rounding division.
 inline constexpr std::int64_t max_quantized_softmax_length = std::int64_t{1} << 22;
 
-inline Validation validate_softmax(const SoftmaxSpec& spec, const Operand& x, const Operand& y) {
-  Check check(spec.name());
+LATHE_COMPACT inline Shape<NHWC> softmax_shape(Check& check, const SoftmaxSpec& spec, const Shape<NHWC>& input) {
   check.enumerator("axis", spec.axis, Axis::c);
   check.that(is_finite(spec.beta) && spec.beta > 0, "beta must be positive and finite, got ", spec.beta);
+  return input;
+}
+
+LATHE_COMPACT inline Validation validate_softmax(const SoftmaxSpec& spec, const Operand& x, const Operand& y) {
+  Check check(spec.name());
   check.input("input", x);
-  check.output("output", y, x.shape);
+  check.output("output", y, softmax_shape(check, spec, x.shape));
   if (x.type.quantized) {
     const float scale = y.quantization.scale;
     check.that(spec.log || scale == 0x1p-8F, "output must have the scale 1/256, got ", scale);
@@ -126,21 +130,21 @@ void run_softmax(Backend& backend, const SoftmaxSpec& spec, const ViewOn<const T
 }  // namespace detail
 
 template <LayoutType Layout>
-Shape<Layout> output_shape(const SoftmaxParams& /*params*/, const Shape<Layout>& input) {
-  return input;
+Shape<Layout> output_shape(const SoftmaxParams& params, const Shape<Layout>& input) {
+  return detail::checked_shape("softmax", detail::softmax_shape, detail::SoftmaxSpec(params), input);
 }
 
 template <LayoutType Layout>
-Shape<Layout> output_shape(const LogSoftmaxParams& /*params*/, const Shape<Layout>& input) {
-  return input;
+Shape<Layout> output_shape(const LogSoftmaxParams& params, const Shape<Layout>& input) {
+  return detail::checked_shape("log_softmax", detail::softmax_shape, detail::SoftmaxSpec(params), input);
 }
 
-template <detail::Described X, detail::DescribedLike<X> Y>
+template <detail::ComputeDescribed X, detail::DescribedLike<X> Y>
 Validation validate(const SoftmaxParams& params, const X& x, const Y& y) {
   return detail::validate_softmax(params, detail::describe(x), detail::describe(y));
 }
 
-template <detail::Described X, detail::DescribedLike<X> Y>
+template <detail::ComputeDescribed X, detail::DescribedLike<X> Y>
 Validation validate(const LogSoftmaxParams& params, const X& x, const Y& y) {
   return detail::validate_softmax(params, detail::describe(x), detail::describe(y));
 }

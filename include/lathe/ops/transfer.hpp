@@ -14,7 +14,8 @@ struct OnHost {
   using Memory = Host;
 };
 
-inline Validation validate_transfer(std::string_view name, const Operand& source, const Operand& destination) {
+LATHE_COMPACT inline Validation validate_transfer(std::string_view name, const Operand& source,
+                                                  const Operand& destination) {
   Check check(name);
   check.output("destination", destination, source.shape);
   check.quantized_as("destination", destination, source.quantization);

@@ -29,8 +29,13 @@ inline constexpr std::string_view operator_name<TransposedConv2dParams> = "Trans
 template <>
 inline constexpr bool takes_residual<TransposedConv2dParams> = false;
 
-inline ConvSpec make_conv_spec(Check& check, const TransposedConv2dParams& params, const Ohwi& filter,
-                               const TypeInfo& /*type*/) {
+LATHE_COMPACT inline Window resolve_transposed(Check& check, const ConvSpec& spec, const Shape<NHWC>& input) {
+  check_channels(check, spec, input);
+  return resolve_transposed_window(check, spec.window, spec.output_padding, input);
+}
+
+LATHE_COMPACT inline ConvSpec make_conv_spec(Check& check, const TransposedConv2dParams& params, const Ohwi& filter,
+                                             const TypeInfo& /*type*/) {
   if (!check.within("groups", params.groups, 1)) return {};
   const ConvSpec spec{.name = operator_name<TransposedConv2dParams>,
                       .window = {{filter.h, filter.w}, params.stride, params.padding, params.dilation},
@@ -40,7 +45,8 @@ inline ConvSpec make_conv_spec(Check& check, const TransposedConv2dParams& param
                       .quantization = {},
                       .algorithm = Algorithm::direct,
                       .transposed = true,
-                      .output_padding = params.output_padding};
+                      .output_padding = params.output_padding,
+                      .resolve = resolve_transposed};
   if (!check_window(check, spec.window)) return spec;
   check.that(filter.o % params.groups == 0, "groups must divide the filter's ", filter.o, " output channels, got ",
              params.groups);

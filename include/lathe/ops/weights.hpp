@@ -60,9 +60,28 @@ typename Weights<T>::Value weight_value(typename W::storage stored, std::int32_t
   }
 }
 
+/// In the order o, h, w, i. Returns whether all are finite.
+template <class T, class W>
+[[gnu::noinline]] bool copy_weights(const Filter<W>& filter, typename Weights<T>::Value* value) {
+  const Ohwi size = filter.shape();
+  const std::int32_t zero_point = filter.quantization(0).zero_point;
+  bool finite = true;
+  for (std::int64_t o = 0; o < size.o; ++o) {
+    for (std::int64_t h = 0; h < size.h; ++h) {
+      for (std::int64_t w = 0; w < size.w; ++w) {
+        for (std::int64_t i = 0; i < size.i; ++i, ++value) {
+          *value = weight_value<T, W>(filter.weight(o, h, w, i), zero_point);
+          if constexpr (FloatType<T>) finite &= is_finite(*value);
+        }
+      }
+    }
+  }
+  return finite;
+}
+
 /// With this, no 32-bit sum can overflow, in any order and for any input.
 template <QuantizedType T>
-void check_accumulators(Check& check, const Weights<T>& weights) {
+[[gnu::noinline]] void check_accumulators(Check& check, const Weights<T>& weights) {
   for (std::int64_t o = 0; o < weights.size.o && check.ok(); ++o) {
     std::int64_t total = 0;
     for (const int value : std::span(weights.channel(o), static_cast<std::size_t>(weights.depth()))) {
@@ -76,9 +95,10 @@ void check_accumulators(Check& check, const Weights<T>& weights) {
 
 /// The result means nothing unless the check passes.
 template <ComputeType T, FilterTypeFor<T> W>
-Weights<T> read_weights(Check& check, const Filter<W>& filter, std::span<const Bias<T>> bias,
-                        const Activation& activation, const LayerQuantization& quantization, ScaleProduct rule) {
-  const Ohwi size = filter.size();
+LATHE_COMPACT Weights<T> read_weights(Check& check, const Filter<W>& filter, std::span<const Bias<T>> bias,
+                                      const Activation& activation, const LayerQuantization& quantization,
+                                      ScaleProduct rule) {
+  const Ohwi size = filter.shape();
   check.that(bias.empty() || std::ssize(bias) == size.o, "bias must have 0 or ", size.o, " elements, got ",
              bias.size());
   check.quantization("input", TypeInfo::of<T>(), quantization.input);
@@ -88,29 +108,23 @@ Weights<T> read_weights(Check& check, const Filter<W>& filter, std::span<const B
   Weights<T> weights;
   weights.size = size;
   weights.activation = activation;
-  weights.bias.assign(bias.begin(), bias.end());
-  weights.bias.resize(static_cast<std::size_t>(size.o));
-  weights.values.resize(static_cast<std::size_t>(size.o * weights.depth()));
-  const std::int32_t zero_point = filter.quantization(0).zero_point;
-  auto* value = weights.values.data();
-  for (std::int64_t o = 0; o < size.o; ++o) {
-    for (std::int64_t h = 0; h < size.h; ++h) {
-      for (std::int64_t w = 0; w < size.w; ++w) {
-        for (std::int64_t i = 0; i < size.i; ++i) *value++ = weight_value<T, W>(filter.at(o, h, w, i), zero_point);
-      }
-    }
-  }
+  const auto channels = static_cast<std::size_t>(size.o);
+  weights.bias = std::vector<Bias<T>>(channels);
+  std::ranges::copy(bias, weights.bias.begin());
+  weights.values = std::vector<typename Weights<T>::Value>(channels * static_cast<std::size_t>(weights.depth()));
+  [[maybe_unused]] const bool finite = copy_weights<T>(filter, weights.values.data());
 
   if constexpr (FloatType<T>) {
     // Some kernels multiply padding by the weights and others skip it, which is the same for finite weights alone.
-    check.that(std::ranges::all_of(weights.values, is_finite), "the filter must be finite in ", T::name);
+    check.that(finite, "the filter must be finite in ", T::name);
     weights.clamp = {activation.lower(), activation.upper()};
   } else {
     weights.clamp = stored_bounds<T>(activation, quantization.output);
     weights.quantization = quantization;
-    weights.signed_zero_point = zero_point - (std::same_as<W, QASYMM8> ? 128 : 0);
-    for (std::int64_t o = 0; o < size.o; ++o) {
-      weights.multipliers.push_back(layer_multiplier(quantization, filter.quantization(o).scale, rule));
+    weights.signed_zero_point = filter.quantization(0).zero_point - (std::same_as<W, QASYMM8> ? 128 : 0);
+    weights.multipliers = std::vector<Multiplier>(channels);
+    for (std::int64_t o = 0; Multiplier & multiplier : weights.multipliers) {
+      multiplier = layer_multiplier(quantization, filter.quantization(o++).scale, rule);
     }
     check_accumulators(check, weights);
   }

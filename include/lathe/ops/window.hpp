@@ -86,21 +86,23 @@ struct WindowParams {
   bool ceil_mode = false;
 };
 
-inline bool check_positive(Check& check, std::string_view name, const Size2d& size) {
+LATHE_COMPACT inline bool check_positive(Check& check, std::string_view name, const Size2d& size) {
   return check.that(std::min(size.h, size.w) >= 1 && std::max(size.h, size.w) <= max_parameter, name,
                     " must be from 1 to ", max_parameter, ", got ", size);
 }
 
-inline bool check_sides(Check& check, const Padding& padding) {
-  return check.within("top", padding.top, 0) && check.within("bottom", padding.bottom, 0) &&
-         check.within("left", padding.left, 0) && check.within("right", padding.right, 0);
+LATHE_COMPACT inline bool check_sides(Check& check, std::string_view name, const Padding& padding) {
+  const auto side = [&](const char* member, std::int64_t cells) { return check.member(name, member, cells); };
+  return side("top", padding.top) && side("bottom", padding.bottom) && side("left", padding.left) &&
+         side("right", padding.right);
 }
 
-inline bool check_window(Check& check, const WindowParams& params) {
+LATHE_COMPACT inline bool check_window(Check& check, const WindowParams& params) {
   const Padding& padding = params.padding;
   return check_positive(check, "window", params.size) && check_positive(check, "stride", params.stride) &&
          check_positive(check, "dilation", params.dilation) &&
-         check.enumerator("padding.mode", padding.mode, Padding::Mode::same) && check_sides(check, padding) &&
+         check.enumerator("padding.mode", padding.mode, Padding::Mode::same) &&
+         check_sides(check, "padding", padding) &&
          check.that(padding.mode == Padding::Mode::sides || padding == Padding::same(),
                     "padding is either same() or given by sides, got both");
 }
@@ -121,7 +123,7 @@ constexpr WindowAxis resolve_axis(WindowAxis axis, bool same, bool ceil_mode) {
 }
 
 /// Lays a window over an input of the given shape. The result means nothing unless the check passes.
-inline Window resolve_window(Check& check, const WindowParams& params, const Shape<NHWC>& input) {
+LATHE_COMPACT inline Window resolve_window(Check& check, const WindowParams& params, const Shape<NHWC>& input) {
   if (!check_window(check, params) || !check.sizes("input", input) ||
       !check.that(input.h >= 1 && input.w >= 1, "input must be at least 1x1, got ", Size2d{input.h, input.w})) {
     return {};
@@ -139,8 +141,8 @@ inline Window resolve_window(Check& check, const WindowParams& params, const Sha
 
 /// The window of the convolution that a transposed one runs backwards: its `output` is the given input, and its `input`
 /// the result. That means nothing unless the check passes.
-inline Window resolve_transposed_window(Check& check, const WindowParams& params, const Size2d& output_padding,
-                                        const Shape<NHWC>& input) {
+LATHE_COMPACT inline Window resolve_transposed_window(Check& check, const WindowParams& params,
+                                                      const Size2d& output_padding, const Shape<NHWC>& input) {
   if (!check_window(check, params) || !check.sizes("input", input) ||
       !check_positive(check, "the input's size", {input.h, input.w})) {
     return {};

@@ -56,7 +56,8 @@ class DotProduct {
   double magnitude_ = 0;
 };
 
-/// Serves `Conv2d` and `DepthwiseConv2d`, which has one group for each input channel.
+/// Serves `Conv2d` and `DepthwiseConv2d`, which has one group for each input channel. `Algorithm::winograd` is accepted
+/// wherever the other back ends accept it, and changes nothing.
 template <class T, class Layout>
 class GroupedConvolution {
  public:
@@ -65,12 +66,9 @@ class GroupedConvolution {
   GroupedConvolution(Reference& /*backend*/, ConvLayer<T> layer)
       : layer_(std::make_shared<const ConvLayer<T>>(std::move(layer))) {}
 
-  /// `winograd` is accepted wherever the other back ends accept it, and changes nothing.
-  static Algorithm algorithm() { return Algorithm::direct; }
-
   auto elements(const Input& x, const std::optional<Input>& residual) const {
     Check check(layer_->spec.name);
-    const Window window = resolve_window(check, layer_->spec, to_layout<NHWC>(x.shape()));
+    const Window window = layer_->spec.resolve(check, layer_->spec, to_layout<NHWC>(x.shape()));
     return [layer = layer_, window, x, residual](const Position& p) {
       const Ohwi& filter = layer->weights.size;
       const std::int64_t group = p.c / (filter.o / layer->spec.groups);
@@ -100,7 +98,7 @@ class GroupedConvolution {
 
 namespace reference {
 
-/// Of `conv(backend, x, y)`, for a `Conv2d` or a `DepthwiseConv2d`.
+/// Of `conv(backend, x, y)`, for any convolution or a `FullyConnected`.
 template <class T, class Layout, class Params, class Impl>
 Definition definition(const detail::Convolution<T, Layout, Reference, Params, Impl>& conv,
                       const detail::InputOf<T, Layout, Reference> auto& x,

@@ -2,13 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "lathe/ops/fully_connected.hpp"
 #include "lathe/reference/convolution.hpp"
 
-namespace lathe {
-namespace detail {
+namespace lathe::detail {
 
 template <class T, class Layout>
 class FullyConnectedImpl<T, Layout, Reference> {
@@ -16,7 +16,7 @@ class FullyConnectedImpl<T, Layout, Reference> {
   FullyConnectedImpl(Reference& /*backend*/, ConvLayer<T> layer)
       : weights_(std::make_shared<const Weights<T>>(std::move(layer.weights))) {}
 
-  auto elements(const View<const T, Layout>& x) const {
+  auto elements(const View<const T, Layout>& x, std::nullopt_t /*residual*/) const {
     // One row is a single pixel, or all of an image's pixels one after another.
     const Size2d pixels = x.shape().c == weights_->depth() ? 1 : Size2d{x.shape().h, x.shape().w};
     return [weights = weights_, x, pixels](const Position& p) {
@@ -30,25 +30,12 @@ class FullyConnectedImpl<T, Layout, Reference> {
     };
   }
 
-  void run(Reference& /*backend*/, const View<const T, Layout>& x, const View<T, Layout>& y) const {
-    oracle::fill(y, elements(x));
+  void run(Reference& /*backend*/, const ConvCall<T, Layout, Host>& call) const {
+    oracle::fill(call.y, elements(call.x, std::nullopt));
   }
 
  private:
   std::shared_ptr<const Weights<T>> weights_;
 };
 
-}  // namespace detail
-
-namespace reference {
-
-template <class T, class Layout>
-Definition definition(const FullyConnected<T, Layout, Reference>& layer,
-                      const detail::InputOf<T, Layout, Reference> auto& x,
-                      const detail::DescribedAs<T, Layout> auto& y) {
-  detail::require(layer.validate(x, y));
-  return detail::oracle::define(y, detail::Access::impl(layer).elements(x.const_view()));
-}
-
-}  // namespace reference
-}  // namespace lathe
+}  // namespace lathe::detail

@@ -18,11 +18,9 @@ class TransposedConv2dImpl<T, Layout, Reference> {
   TransposedConv2dImpl(Reference& /*backend*/, ConvLayer<T> layer)
       : layer_(std::make_shared<const ConvLayer<T>>(std::move(layer))) {}
 
-  static Algorithm algorithm() { return Algorithm::direct; }
-
   auto elements(const Input& x, std::nullopt_t /*residual*/) const {
     Check check(layer_->spec.name);
-    const Window window = resolve_window(check, layer_->spec, to_layout<NHWC>(x.shape()));
+    const Window window = layer_->spec.resolve(check, layer_->spec, to_layout<NHWC>(x.shape()));
     return [layer = layer_, window, x](const Position& p) {
       const Ohwi& filter = layer->weights.size;
       const std::int64_t group = p.c / (filter.o / layer->spec.groups);
