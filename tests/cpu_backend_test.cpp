@@ -1,20 +1,30 @@
 // The Cpu back end's threads and scratch memory.
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
-#include <instances/cpu/conv2d.hpp>
+#include <new>
 #include <span>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "core/refusal.hpp"
 #include "harness/catch.hpp"
 #include "harness/memory.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
+
+// Under ThreadSanitizer the kernels are compiled here, with it.
+#if __has_include(<instances/cpu/conv2d.hpp>)
+#include <instances/cpu/conv2d.hpp>
+#else
+#include "lathe/cpu/conv2d.hpp"
+#endif
 
 namespace lathe::test {
 namespace {
@@ -29,9 +39,8 @@ class Layer {
         conv_(packer_, {.padding = Padding::same(), .algorithm = algorithm},
               Filter<F32>(weights_, Ohwi{32, 3, 3, 32})) {}
 
-  std::vector<float> blank() const {
-    return std::vector<float>(x_.size(), -1);
-  }  // NOLINT(modernize-return-braced-init-list)
+  // NOLINTNEXTLINE(modernize-return-braced-init-list): braces would make two elements
+  std::vector<float> blank() const { return std::vector<float>(x_.size(), -1); }
   void run(Cpu& cpu, std::vector<float>& y) const {
     conv_(cpu, View<const F32, NHWC>(x_, shape_), View<F32, NHWC>(y, shape_));
   }
@@ -149,20 +158,92 @@ TEST_CASE("a convolution's scratch does not grow with the image's height", "[cpu
   }
 }
 
-TEST_CASE("eight threads share one operator", "[cpu]") {
+TEST_CASE("a worker out of range from the caller's pool is an error, and not a stray write", "[cpu]") {
+  int worker = 2;
+  Cpu cpu({.threads = 2, .parallel_for = [&](std::int64_t count, const CpuTask& task) {
+             for (std::int64_t i = 0; i < count; ++i) task(i, worker);
+           }});
   const Layer layer;
-  std::vector<std::vector<float>> results(8);
-  std::vector<std::thread> threads;
-  threads.reserve(results.size());
-  for (std::vector<float>& result : results) {
-    threads.emplace_back([&layer, out = &result] {
-      Cpu cpu;
-      *out = layer.result(cpu);
-    });
-  }
-  for (std::thread& thread : threads) thread.join();
-  CHECK(std::ranges::count(results, layer.expected()) == 8);
+  CHECK(refusal([&] { layer.result(cpu); }) == "Cpu: the worker that parallel_for passes must be from 0 to 1, got 2");
+  worker = 1;
+  CHECK(layer.result(cpu) == layer.expected());
 }
+
+TEST_CASE("eight threads share one operator", "[cpu]") {
+  for (const Algorithm algorithm : {Algorithm::direct, Algorithm::winograd}) {
+    const Layer layer(60, algorithm);
+    std::vector<std::vector<float>> results(8);
+    std::atomic<int> ready = 0;
+    std::vector<std::thread> threads;
+    threads.reserve(results.size());
+    for (std::vector<float>& result : results) {
+      threads.emplace_back([&, out = &result, helpers = static_cast<int>(threads.size() % 2)] {
+        Cpu cpu({.threads = 1 + helpers});
+        for (++ready; ready < 8;) std::this_thread::yield();
+        *out = layer.result(cpu);
+      });
+    }
+    for (std::thread& thread : threads) thread.join();
+    CHECK(std::ranges::count(results, layer.expected()) == 8);
+  }
+}
+
+TEST_CASE("scratch that cannot be allocated writes nothing, and leaves the back end usable", "[cpu]") {
+  const Layer small(2);
+  const Layer large;
+  Cpu cpu({.threads = 2});
+  small.result(cpu);
+  std::vector<float> y = large.blank();
+  std::string message;
+  {
+    const AllocationFault fault(0);
+    message = refusal([&] { large.run(cpu, y); });
+  }
+  CHECK(mentions(message, "cannot allocate"));
+  CHECK(y == large.blank());
+  CHECK(small.result(cpu) == small.expected());
+  CHECK(large.result(cpu) == large.expected());
+}
+
+TEST_CASE("a pool that fails at any point of its start leaves the back end that it was to replace", "[cpu]") {
+  const Layer layer;
+  Cpu cpu({.threads = 2});
+  int failures = 0;
+  for (bool started = false; !started;) {
+    try {
+      const AllocationFault fault(failures);
+      cpu = Cpu({.threads = 4});
+      started = true;
+    } catch (const std::bad_alloc&) {
+      ++failures;
+      CHECK(cpu.threads() == 2);
+    }
+    CHECK(layer.result(cpu) == layer.expected());
+  }
+  CHECK(failures > 3);  // Each of the three threads has a state to allocate, so some failed while others ran.
+}
+
+#ifdef __GLIBC__
+TEST_CASE("a thread that the system refuses is an Error", "[cpu]") {
+  const Layer layer;
+  Cpu cpu({.threads = 2});
+  pthread_attr_t usual;
+  pthread_attr_t impossible;
+  REQUIRE(pthread_getattr_default_np(&usual) == 0);
+  REQUIRE(pthread_attr_init(&impossible) == 0);
+  REQUIRE(pthread_attr_setstacksize(&impossible, SIZE_MAX / 16 * 15) == 0);
+  REQUIRE(pthread_setattr_default_np(&impossible) == 0);
+  const std::string message = refusal([&] { cpu = Cpu({.threads = 3}); });
+  REQUIRE(pthread_setattr_default_np(&usual) == 0);
+  pthread_attr_destroy(&impossible);
+  pthread_attr_destroy(&usual);
+
+  CHECK(mentions(message, "Cpu: cannot start thread 2 of 3: "));
+  CHECK(layer.result(cpu) == layer.expected());
+  cpu = Cpu({.threads = 3});
+  CHECK(layer.result(cpu) == layer.expected());
+}
+#endif
 
 TEST_CASE("a back end can be moved, and refuses a thread count that makes no sense", "[cpu]") {
   const Layer layer;

@@ -22,9 +22,11 @@ namespace lathe::test {
 namespace {
 
 std::atomic<std::size_t> allocation_count{0};
+thread_local AllocationFault* fault = nullptr;
 
 void* allocate(std::size_t bytes, std::align_val_t alignment = std::align_val_t{alignof(std::max_align_t)}) noexcept {
   allocation_count.fetch_add(1, std::memory_order_relaxed);
+  if (fault != nullptr && fault->strikes(bytes)) return nullptr;
   void* memory = nullptr;
   const std::size_t boundary = std::max(static_cast<std::size_t>(alignment), sizeof(void*));
   return posix_memalign(&memory, boundary, std::max<std::size_t>(bytes, 1)) == 0 ? memory : nullptr;
@@ -57,6 +59,19 @@ void forbid(const std::byte* first, std::size_t bytes) { ASAN_POISON_MEMORY_REGI
 void allow(const std::byte* first, std::size_t bytes) { ASAN_UNPOISON_MEMORY_REGION(first, bytes); }
 
 std::size_t allocations() { return allocation_count.load(std::memory_order_relaxed); }
+
+AllocationFault::AllocationFault(std::int64_t successes, std::size_t most_bytes)
+    : successes_(successes), most_bytes_(most_bytes) {
+  fault = this;
+}
+
+AllocationFault::~AllocationFault() { fault = nullptr; }
+
+bool AllocationFault::strikes(std::size_t bytes) {
+  const bool fails = successes_-- == 0 || bytes > most_bytes_;
+  struck_ = struck_ || fails;
+  return fails;
+}
 
 }  // namespace lathe::test
 

@@ -35,4 +35,26 @@ void allow(const std::byte* first, std::size_t bytes);
 /// How often any thread has called any form of `operator new`.
 std::size_t allocations();
 
+/// While it lives, `operator new` fails on this thread for more than `most_bytes`, and once after `successes` calls.
+class AllocationFault {
+ public:
+  static constexpr std::int64_t never = -1;
+
+  explicit AllocationFault(std::int64_t successes, std::size_t most_bytes = SIZE_MAX);
+  AllocationFault(const AllocationFault&) = delete;
+  AllocationFault& operator=(const AllocationFault&) = delete;
+  ~AllocationFault();
+
+  /// Whether an allocation has failed.
+  bool struck() const { return struck_; }
+
+  /// For `operator new`.
+  bool strikes(std::size_t bytes);
+
+ private:
+  std::int64_t successes_;
+  std::size_t most_bytes_;
+  bool struck_ = false;
+};
+
 }  // namespace lathe::test

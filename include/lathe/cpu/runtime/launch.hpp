@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -120,8 +121,21 @@ class Launch {
     } else if (cpu_->pool_) {
       cpu_->pool_->run(tasks, task);
     } else {
-      cpu_->options_.parallel_for(tasks, task);
+      lend(tasks, task);
     }
+  }
+
+  /// A worker index out of range would reach past the scratch memory, and is easy to get from a pool's thread number.
+  LATHE_COMPACT void lend(std::int64_t tasks, const TaskRef& task) const {
+    std::atomic<int> stray = 0;
+    const auto guarded = [&](std::int64_t index, int worker) {
+      if (worker >= 0 && worker < workers_) return task(index, worker);
+      stray.store(worker, std::memory_order_relaxed);
+    };
+    cpu_->options_.parallel_for(tasks, TaskRef(&guarded));
+    Check check("Cpu");
+    check.within("the worker that parallel_for passes", stray.load(std::memory_order_relaxed), 0, workers_ - 1);
+    check.enforce();
   }
 
   Cpu* cpu_;

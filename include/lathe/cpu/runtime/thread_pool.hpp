@@ -5,9 +5,12 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
+#include "lathe/core/error.hpp"
+#include "lathe/core/message.hpp"
 #include "lathe/simd/isa.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -33,24 +36,34 @@ class TaskRef {
 /// cache holds, and then takes from the others' shares, so that a little core or a late one delays nobody.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads) : shares_(static_cast<std::size_t>(threads)) {}
+  explicit ThreadPool(int threads) : shares_(static_cast<std::size_t>(threads)), threads_(shares_.size() - 1) {}
 
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool(ThreadPool&&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ThreadPool& operator=(ThreadPool&&) = delete;
 
-  ~ThreadPool() {
+  LATHE_COMPACT ~ThreadPool() {
     stopping_ = true;
     wake();
-    for (std::thread& thread : threads_) thread.join();
+    for (std::thread& thread : threads_) {
+      if (thread.joinable()) thread.join();
+    }
   }
 
   /// Not part of the constructor, so that the destructor joins the first threads if a later one fails to start.
-  void start() {
-    threads_.reserve(shares_.size());
-    for (std::size_t worker = 1; worker < shares_.size(); ++worker)
-      threads_.emplace_back([this, worker] { serve(worker); });
+  LATHE_COMPACT void start() {
+    for (std::size_t worker = 1; worker < shares_.size(); ++worker) {
+#ifdef __cpp_exceptions
+      try {
+        spawn(worker);
+      } catch (const std::system_error& error) {
+        fail(join({"Cpu: cannot start thread ", worker + 1, " of ", shares_.size(), ": ", error.what()}));
+      }
+#else
+      spawn(worker);
+#endif
+    }
   }
 
   /// Returns when all tasks are done. They must not throw.
@@ -88,6 +101,10 @@ class ThreadPool {
       }
     } while (std::chrono::steady_clock::now() < deadline);
     return false;
+  }
+
+  void spawn(std::size_t worker) {
+    threads_[worker - 1] = std::thread([this, worker] { serve(worker); });
   }
 
   void wake() {
