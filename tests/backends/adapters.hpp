@@ -48,10 +48,8 @@ Call operator_call(const auto& op) {
 template <template <class, class, class> class Operator, class B, class Params>
 Packed pack(const Params& params, const Layer& layer) {
   return with_format(layer.format, [&]<class T, class L>(T, L) {
-    const auto op = make_operator<Operator<T, L, B>, T>(backend_of<B>(suite().devices.front()), params, layer);
-    Packed packed{operator_call<T, L, B>(op), Algorithm::direct};
-    if constexpr (requires { op->algorithm(); }) packed.algorithm = op->algorithm();
-    return packed;
+    const auto op = make_operator<Operator<T, L, B>, T>(first_backend<B>(), params, layer);
+    return Packed{operator_call<T, L, B>(op), op->algorithm()};
   });
 }
 

@@ -73,6 +73,17 @@ Backend& backend_of(const Device& device) {
   return *static_cast<Backend*>(device.backend);
 }
 
+/// Where weights are packed. `Reference` has no state, and may serve beside the suite under test.
+template <class Backend>
+Backend& first_backend() {
+  if constexpr (std::is_empty_v<Backend>) {
+    static Backend backend;
+    return backend;
+  } else {
+    return backend_of<Backend>(suite().devices.front());
+  }
+}
+
 template <class T, class Layout, class Backend>
 detail::ViewOn<T, Layout, Backend> view_of(const Slot& slot) {
   const Strides<Layout> strides{slot.strides[Layout::order[0]], slot.strides[Layout::order[1]],

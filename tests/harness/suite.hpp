@@ -139,5 +139,8 @@ struct Suite {
 
 const Suite& suite();
 
+/// Linked into every program that tests all the operators.
+const Suite& suite_on_reference();
+
 }  // namespace test
 }  // namespace lathe

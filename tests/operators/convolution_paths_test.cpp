@@ -1,13 +1,11 @@
 // Layers for which Cpu has kernels of their own, and which the operators' random cases seldom draw.
+// This file is linked into the program for Cpu alone.
 #include "harness/layer_case.hpp"
 #include "lathe/reference/conv2d.hpp"
 #include "lathe/reference/depthwise_conv2d.hpp"
 
 namespace lathe::test {
 namespace {
-
-/// Only Cpu repeats its calls.
-bool on_cpu() { return suite().repeats_calls; }
 
 std::string last_kernel() { return suite().devices.front().last_kernel(); }
 
@@ -16,7 +14,6 @@ Padding draw_sides(Case& t, int64_t most) {
 }
 
 TEST_CASE("Conv2d takes Winograd for dilated floats, and for 8 bits without changing a byte", "[conv2d]") {
-  if (!on_cpu()) return;
   random_cases(24, compute_types(), [](Case& t) {
     WindowParams window{t.floating() && t.chance(0.2) ? 5 : 3, 1, Padding::same()};
     if (t.floating() || t.chance(0.4)) window.dilation = {t.between(1, 7), t.pick<int64_t>({1, 2, 3, 6, 9, 17})};
@@ -43,7 +40,6 @@ TEST_CASE("Conv2d takes Winograd for dilated floats, and for 8 bits without chan
 }
 
 TEST_CASE("Conv2d in 8 bits is exact on both sides of the largest sum that Winograd can hold", "[conv2d]") {
-  if (!on_cpu()) return;
   fixed_cases({Type::qasymm8}, [](Case& t) {
     for (const int64_t channels : {917, 918}) {  // 4 * 255 * 255 * 9 * 918 is just over 2^31.
       Layer layer = fixed_layer(t.format, {32, 3, 3, channels}, {255});
@@ -55,7 +51,6 @@ TEST_CASE("Conv2d in 8 bits is exact on both sides of the largest sum that Winog
 }
 
 TEST_CASE("Conv2d that expects one pixel is right at any size", "[conv2d]") {
-  if (!on_cpu()) return;
   random_cases(20, compute_types(), [](Case& t) {
     const WindowParams window = t.window({1, 1, 3});
     const int64_t groups = t.pick({1, 1, 3});
@@ -79,7 +74,6 @@ void run_depthwise(Case& t, const WindowParams& window, const Sizes& output, con
 }
 
 TEST_CASE("DepthwiseConv2d 3x3 walks down planes with every edge", "[depthwise_conv2d]") {
-  if (!on_cpu()) return;
   random_cases(80, float_types(), [](Case& t) {
     const WindowParams window{3, t.between(1, 2), draw_sides(t, 1)};
     const Sizes output{t.between(1, 2), t.large ? 70 : t.between(2, 12), t.between(17, t.large ? 300 : 50), t.size(4)};
@@ -89,7 +83,6 @@ TEST_CASE("DepthwiseConv2d 3x3 walks down planes with every edge", "[depthwise_c
 }
 
 TEST_CASE("DepthwiseConv2d slides long windows in pieces", "[depthwise_conv2d]") {
-  if (!on_cpu()) return;
   random_cases(20, compute_types(), [](Case& t) {
     const auto side = [&] { return t.pick<int64_t>({6, 9, 10, 15}); };
     WindowParams window{{side(), side()}, t.between(1, 2), draw_sides(t, 5)};
