@@ -19,6 +19,7 @@
 #include "lathe/simd/interleave.hpp"
 #include "lathe/simd/lookup.hpp"
 #include "lathe/simd/memory.hpp"
+#include "lathe/simd/picker.hpp"
 #include "lathe/simd/rescale.hpp"
 #include "lathe/simd/shuffle.hpp"
 #include "lathe/simd/widen.hpp"
@@ -171,6 +172,21 @@ void check_pack_shifted(Draw& draw) {
   const auto high = draw.vector<std::int16_t>(128 * Limits::min(), 128 * Limits::max() + 127);
   CHECK(mismatches(simd::pack_shifted<7, Element>(low, high),
                    [&](int i) { return at(i < lanes<std::int16_t> ? low : high, i % lanes<std::int16_t>) >> 7; }) == 0);
+}
+
+template <class Raw>
+void check_picker(Draw& draw) {
+  using Picker = simd::Picker<Raw>;
+  std::vector<Raw> source(200);
+  for (Raw& element : source) element = static_cast<Raw>(draw.between(int_min, int_max));
+  typename Picker::Starts starts;
+  for (std::int32_t& start : starts.values) start = draw.between(0, 200 - Picker::width) * int{sizeof(Raw)};
+  const auto picks = draw.vector<Raw>(0, Picker::width + 1);
+  const auto indices = simd::generate<Raw>([&](int lane) { return Picker::index(at(picks, lane)); });
+  CHECK(mismatches(Picker::pick(source.data(), starts, indices), [&](int lane) {
+          const std::size_t first = static_cast<std::size_t>(starts[lane / Picker::width]) / sizeof(Raw);
+          return at(picks, lane) < Picker::width ? source[first + at(picks, lane)] : Raw{0};
+        }) == 0);
 }
 
 template <simd::Rescaling promise>
@@ -356,6 +372,14 @@ TEST_CASE("a look-up picks bytes from each block's own window", "[simd]") {
   CHECK(mismatches(simd::look_up(source.data(), windows, indices), [&](int lane) {
           return lane % 5 == 0 ? 0 : windows[lane / simd::block_bytes] + at(indices, lane) + 1;
         }) == 0);
+}
+
+TEST_CASE("a picker takes lanes from each section's window, and zeros from outside it", "[simd]") {
+  Draw draw;
+  for (int round = 0; round < 20; ++round) {
+    check_picker<std::uint16_t>(draw);
+    check_picker<std::uint32_t>(draw);
+  }
 }
 
 TEST_CASE("vector rescaling equals the scalar formula", "[simd]") {

@@ -19,6 +19,7 @@ struct GatherCall {
   const Gather* gather;
   const std::uint8_t* x;
   std::int64_t solid;  ///< The input's `solid_elements`.
+  bool dense;
   std::uint8_t* y;
   Operand output;
 };
@@ -73,7 +74,7 @@ inline std::optional<std::int64_t> push_axis(StridedCopy& copy, const GatherCall
 
 /// Returns false, with nothing written, unless the gather is a strided copy that has a quick kernel.
 inline bool gather_by_strides(const Launch& launch, const GatherCall& call) {
-  StridedCopy copy(call.output.type.bytes);
+  StridedCopy copy(call.output.type.bytes, call.dense);
   std::int64_t origin = 0;
   for (const Axis axis : call.output.order) {
     const std::optional<std::int64_t> first = push_axis(copy, call, axis);
@@ -198,7 +199,7 @@ template <class T, class Layout>
 struct GatherImpl<T, Layout, Cpu> {
   static void run(Cpu& backend, const Gather& gather, const View<const T, Layout>& x, const View<T, Layout>& y) {
     cpu::gather(backend, {&gather, reinterpret_cast<const std::uint8_t*>(x.data()), cpu::solid_elements(describe(x)),
-                          reinterpret_cast<std::uint8_t*>(y.data()), describe(y)});
+                          x.dense(), reinterpret_cast<std::uint8_t*>(y.data()), describe(y)});
   }
 };
 

@@ -102,7 +102,7 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
   static void weave(const cpu::Launch& launch, const Slab& slab, const Element* memory, const View<T, Layout>& y) {
     const Strides<Layout> from = dense_strides(slab.phase);
     for (const Axes last_step : {Axes{}, Axes(Axis::h), Axes(Axis::w), Axis::h | Axis::w}) {
-      cpu::StridedCopy copy(sizeof(Element));
+      cpu::StridedCopy copy(sizeof(Element), true);
       std::int64_t source = 0;
       Position corner;
       bool empty = false;

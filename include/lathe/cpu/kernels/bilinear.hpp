@@ -9,7 +9,6 @@
 #include <span>
 
 #include "lathe/core/descriptor.hpp"
-#include "lathe/cpu/kernels/lookahead.hpp"
 #include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/cpu/kernels/runs.hpp"
 #include "lathe/cpu/kernels/window_indices.hpp"
@@ -71,7 +70,7 @@ class Bilinear {
         input_width_(input.shape.w),
         planes_(output.order.back() == Axis::c ? 1 : shape_.c),
         cell_(shape_.c / planes_),
-        shuffles_(simd::quick_look_up && cell_ < lanes),
+        shuffles_(simd::quick_look_up && 2 * cell_ <= lanes),
         widens_(cell_ < lanes || (!std::same_as<Element, Lane> && shape_.w >= 2 * input_width_)) {}
 
   void run(Cpu& cpu, const Samplings& samplings) {
@@ -97,7 +96,8 @@ class Bilinear {
   using Vector = simd::Vec<Lane>;
   static constexpr int lanes = simd::lanes<Lane>;
   static constexpr int width = Blender<Element>::width;
-  static constexpr int block_lanes = simd::block_lanes<Lane>;
+  using Raw = simd::Bits<Lane>;
+  using Picker = simd::Picker<Raw>;
   static constexpr std::int64_t most_lines = 16;
 
   /// An output column, between two offsets in a row: the input's, or the widened one.
@@ -127,8 +127,8 @@ class Bilinear {
   };
 
   struct Shuffle {
-    simd::Array<simd::Array<std::uint8_t, simd::vector_bytes>, 2> indices;
-    simd::Windows windows;
+    simd::Array<simd::Array<Raw, lanes>, 2> indices;
+    typename Picker::Starts windows;
   };
 
   /// The pixels of the input that some columns use.
@@ -155,7 +155,7 @@ class Bilinear {
     ring_ = plan.add<Lane>(2 * lines_ * pitch_);
     widened_ = plan.add<Lane>(lines_ * widened_pitch_);
     steps_ = plan.add<Step>(shuffles_ ? pitch_ / lanes : 0);
-    list_ = plan.add<Shuffle>(shuffles_ ? pitch_ / lanes * 2 * block_lanes : 0);
+    list_ = plan.add<Shuffle>(shuffles_ ? pitch_ / lanes * 2 * Picker::width : 0);
     return plan;
   }
 
@@ -208,21 +208,21 @@ class Bilinear {
           ++tap;
         }
       }
-      simd::Windows covered{};
+      typename Picker::Starts covered{};
       for (step->shuffles = 0;; ++step->shuffles, ++shuffle) {
         Shuffle next;
         bool needed = false;
-        for (int block = 0; block < lanes / block_lanes; ++block) {
-          const std::array sides{&sources[0][block * block_lanes], &sources[1][block * block_lanes]};
-          const std::int32_t lowest =
-              std::min(lowest_source<Lane>(sides[0], covered[block]), lowest_source<Lane>(sides[1], covered[block]));
-          // A block that is complete takes its last window again.
-          if (lowest != no_source) covered[block] = lowest + block_lanes;
+        for (int section = 0; section < lanes / Picker::width; ++section) {
+          const std::array sides{&sources[0][section * Picker::width], &sources[1][section * Picker::width]};
+          const std::int32_t lowest = std::min(lowest_source<Picker>(sides[0], covered[section]),
+                                               lowest_source<Picker>(sides[1], covered[section]));
+          // A section that is complete takes its last window again.
+          if (lowest != no_source) covered[section] = lowest + Picker::width;
           needed = needed || lowest != no_source;
-          const std::int32_t start = covered[block] - block_lanes;
-          next.windows[block] = start * int{sizeof(Lane)};
-          pick_sources<simd::Bits<Lane>>(&next.indices[0][block * simd::block_bytes], sides[0], start);
-          pick_sources<simd::Bits<Lane>>(&next.indices[1][block * simd::block_bytes], sides[1], start);
+          const std::int32_t start = covered[section] - Picker::width;
+          next.windows[section] = start * int{sizeof(Lane)};
+          pick_sources<Picker>(&next.indices[0][section * Picker::width], sides[0], start);
+          pick_sources<Picker>(&next.indices[1][section * Picker::width], sides[1], start);
         }
         if (!needed) break;
         *shuffle = next;
@@ -244,20 +244,20 @@ class Bilinear {
       std::int64_t h = std::max<std::int64_t>(rows.begin - plane * shape_.h, 0);
       for (std::int64_t line = rows_[h].last_line - (rows_[h].top == rows_[h].bottom ? 0 : 1); h < end;) {
         const Range lines{line, std::min(line | (lines_ - 1), rows_[end - 1].last_line) + 1};
-        across(x, lines, strip, Lookahead(y, h * to_.h, 64));
+        across(x, lines, strip);
         line = lines.end;
         h = down(y, {h, end}, line, strip);
       }
     }
   }
 
-  void across(const Element* x, Range lines, const Strip& strip, Lookahead ahead) const {
+  void across(const Element* x, Range lines, const Strip& strip) const {
     Lane* const line = strip.scratch[ring_] + place_of(lines.begin);
-    if (!widens_) return across_pixels(line, x + sources_[lines.begin], 0, taps_of(strip), ahead);
+    if (!widens_) return across_pixels(line, x + sources_[lines.begin], 0, taps_of(strip));
     const Strided<Lane> widened{strip.scratch[widened_], widened_pitch_};
     widen(widened, x + strip.pixels.begin * from_.w, lines, strip.pixels.size());
-    shuffles_ ? across_by_shuffles(line, widened, lines.size(), strip, ahead)
-              : across_pixels(line, widened.data, strip.pixels.begin * cell_, taps_of(strip), ahead);
+    shuffles_ ? across_by_shuffles(line, widened, lines.size(), strip)
+              : across_pixels(line, widened.data, strip.pixels.begin * cell_, taps_of(strip));
   }
 
   /// A vector of lanes from the input, or from a row that is widened already.
@@ -289,31 +289,30 @@ class Bilinear {
     }
   }
 
-  /// Pixels narrower than a vector. One step goes through all the lines, with its first indices in registers.
-  LATHE_KERNEL void across_by_shuffles(Lane* line, Strided<const Lane> widened, std::int64_t lines, const Strip& strip,
-                                       Lookahead ahead) const {
+  /// Pixels of at most half a vector. One step goes through all the lines, with its first indices in registers.
+  LATHE_KERNEL void across_by_shuffles(Lane* line, Strided<const Lane> widened, std::int64_t lines,
+                                       const Strip& strip) const {
     const std::int64_t length = strip.columns.size() * cell_;
     const std::int64_t pitch = pitch_;
     const Step* step = strip.scratch[steps_];
     const Shuffle* shuffle = strip.scratch[list_];
     for (std::int64_t i = 0; i < length; i += lanes, ++step) {
       const Vector weights = simd::load<Lane>(&step->weights[0]);
-      const simd::Windows windows = shuffle->windows;
-      const auto indices = [](const Shuffle& s, int side) { return simd::load_bits<std::uint8_t>(&s.indices[side]); };
+      const auto windows = shuffle->windows;
+      const auto indices = [](const Shuffle& s, int side) { return simd::load_bits<Raw>(&s.indices[side]); };
       const std::array first{indices(*shuffle, 0), indices(*shuffle, 1)};
       const auto sweep = [&](std::span<const Shuffle> others) LATHE_INLINE_BODY {
 #pragma GCC unroll 4
         for (std::int64_t k = 0; k < lines; ++k) {
-          const auto* const row = reinterpret_cast<const std::uint8_t*>(widened[k]);
-          simd::Bytes left = simd::look_up(row, windows, first[0]);
-          simd::Bytes right = simd::look_up(row, windows, first[1]);
+          const Lane* const row = widened[k];
+          auto left = Picker::pick(row, windows, first[0]);
+          auto right = Picker::pick(row, windows, first[1]);
           for (const Shuffle& other : others) {
-            left |= simd::look_up(row, other.windows, indices(other, 0));
-            right |= simd::look_up(row, other.windows, indices(other, 1));
+            left |= Picker::pick(row, other.windows, indices(other, 0));
+            right |= Picker::pick(row, other.windows, indices(other, 1));
           }
           simd::store(line + (k * pitch + i),
                       Blender<Element>::mix(simd::cast<Lane>(left), simd::cast<Lane>(right), weights));
-          if constexpr (sizeof(Element) == 4) ahead.advance<2>();
         }
       };
       const int shuffles = step->shuffles;
@@ -325,8 +324,7 @@ class Bilinear {
   /// `row` starts at the offset `origin`. A pixel's last vector overlaps the one before, or if it is the only one,
   /// spills into the next pixel.
   template <class Source>
-  LATHE_KERNEL void across_pixels(Lane* line, const Source* row, std::int64_t origin, std::span<const Tap> taps,
-                                  Lookahead ahead) const {
+  LATHE_KERNEL void across_pixels(Lane* line, const Source* row, std::int64_t origin, std::span<const Tap> taps) const {
     const std::int64_t cell = cell_;
     const std::int64_t last = std::max<std::int64_t>(cell - lanes, 0);
     for (const Tap& tap : taps) {
@@ -335,7 +333,6 @@ class Bilinear {
       for_each_overlapping<lanes>(last, [&, weight = Vector(tap.weight)](std::int64_t i) {
         simd::store(line + i,
                     Blender<Element>::mix(fetch(left + i, simd::Whole{}), fetch(right + i, simd::Whole{}), weight));
-        if constexpr (sizeof(Element) == 4) ahead.advance<2>();
       });
       line += cell;
     }
@@ -360,7 +357,10 @@ class Bilinear {
                              return h;
                            };
     const auto whole = [&](Element* to, std::int64_t first, const auto& result) LATHE_INLINE_BODY {
-      for_each_overlapping<width>(length - width, [&](std::int64_t i) { simd::store(to + i, result(first + i)); });
+      for_each_overlapping<width>(length - width, [&](std::int64_t i) {
+        simd::expect_stores(to + i);
+        simd::store(to + i, result(first + i));
+      });
     };
     if (runs == 1 && length >= width)
       return sweep([&](std::int64_t /*h*/, Element* to, const auto& result) { whole(to, 0, result); });

@@ -97,24 +97,15 @@ class LineGather {
   [[gnu::noinline]] void prepare(std::int64_t solid) {
     const Run& last = runs_[run_count_ - 1];
     joined_ = last.to + last.bytes == bytes_;
-    if (!simd::quick_look_up || !joined_ || bytes_ < simd::vector_bytes || bytes_ > room_.elements * size_) return;
-    if (run_count_ <= 2 * ceil_div(bytes_, simd::vector_bytes)) return;
-    Range read{std::numeric_limits<std::int64_t>::max(), 0};
-    for (const Run& run : runs()) {
-      if (run.from >= 0) read = {std::min(read.begin, run.from), std::max(read.end, run.from + run.bytes)};
-    }
-    if (read.empty() || read.size() < simd::block_bytes || read.size() > std::min<std::int64_t>(solid * size_, 1 << 30))
-      return;
-
-    origin_ = read.begin;
-    const auto used = static_cast<std::int32_t>(read.size() / size_);
-    size_ == 1 ? compile<std::uint8_t>(used) : size_ == 2 ? compile<std::uint16_t>(used) : compile<std::uint32_t>(used);
+    try_shuffles(solid);
+    // The longest run goes first, and brings the output into the cache for the others.
+    std::iter_swap(runs_, std::ranges::max_element(runs_, runs_ + run_count_, {}, &Run::bytes));
   }
 
   void copy(std::uint8_t* y, const std::uint8_t* x, std::span<const Line> lines) const {
     if (step_count_ > 0) return by_shuffles(y, x + origin_, lines);
     // Each run goes through as many lines as stay in the nearest cache.
-    const auto together = static_cast<std::size_t>(std::max<std::int64_t>(most_bytes / bytes_, 1));
+    const auto together = static_cast<std::size_t>(std::max<std::int64_t>(2 * most_bytes / bytes_, 1));
     for (std::size_t first = 0; first < lines.size(); first += together) {
       const auto some = lines.subspan(first, std::min(together, lines.size() - first));
       for (const Run& run : runs())
@@ -132,6 +123,21 @@ class LineGather {
  private:
   std::span<const Run> runs() const { return {runs_, static_cast<std::size_t>(run_count_)}; }
 
+  void try_shuffles(std::int64_t solid) {
+    if (!simd::quick_look_up || !joined_ || bytes_ < simd::vector_bytes || bytes_ > room_.elements * size_) return;
+    if (run_count_ <= 2 * ceil_div(bytes_, simd::vector_bytes)) return;
+    Range read{std::numeric_limits<std::int64_t>::max(), 0};
+    for (const Run& run : runs()) {
+      if (run.from >= 0) read = {std::min(read.begin, run.from), std::max(read.end, run.from + run.bytes)};
+    }
+    if (read.empty() || read.size() < simd::block_bytes || read.size() > std::min<std::int64_t>(solid * size_, 1 << 30))
+      return;
+
+    origin_ = read.begin;
+    const auto used = static_cast<std::int32_t>(read.size() / size_);
+    size_ == 1 ? compile<std::uint8_t>(used) : size_ == 2 ? compile<std::uint16_t>(used) : compile<std::uint32_t>(used);
+  }
+
   LATHE_KERNEL void fill_run(std::uint8_t* y, std::int64_t bytes, std::span<const Line> lines) const {
     const auto v = simd::cast<std::uint8_t>(simd::Vec<std::uint32_t>(constant_));
     with_moves(bytes, [&](const auto& moves) LATHE_INLINE_BODY {
@@ -142,24 +148,8 @@ class LineGather {
 
   LATHE_KERNEL static void copy_run(std::uint8_t* y, const std::uint8_t* x, std::int64_t bytes,
                                     std::span<const Line> lines) {
-    // A vector store that crosses a boundary takes 2 cycles on Zen if it starts on a multiple of 4 bytes, and else 5.
-    const auto past_word = [](const std::uint8_t* p) {
-      return static_cast<int>(reinterpret_cast<std::uintptr_t>(p) % 4);
-    };
-    if (past_word(y + lines[0].to) != 0 && bytes >= simd::vector_bytes + 8) {
-      for (const Line line : lines) {
-        std::uint8_t* const to = y + line.to;
-        const std::uint8_t* const from = x + line.from;
-        const auto move = [&](std::int64_t i) { simd::store_bits(to + i, simd::load_bits<std::uint8_t>(from + i)); };
-        const std::int64_t last = bytes - simd::vector_bytes - past_word(to + bytes);
-        std::memcpy(to, from, 4);
-        for (std::int64_t i = 4 - past_word(to); i < last; i += simd::vector_bytes) move(i);
-        move(last);
-        std::memcpy(to + (bytes - 4), from + (bytes - 4), 4);
-      }
-      return;
-    }
-    with_copier(bytes, [&](const auto& copy) LATHE_INLINE_BODY {
+    with_copier(bytes, simd::store_lead, [&](const auto& copy) LATHE_INLINE_BODY {
+#pragma GCC unroll 2
       for (const Line line : lines) copy(y + line.to, x + line.from);
     });
   }
@@ -170,6 +160,7 @@ class LineGather {
     constexpr int together = 4;
     const std::span<const Step> steps(scratch_[room_.steps], static_cast<std::size_t>(step_count_));
     const std::int64_t last = bytes_ - simd::vector_bytes;
+    const std::int64_t ahead = bytes_ > 2 * simd::store_lead ? simd::store_lead : together * bytes_;
     for (std::size_t first = 0; first < lines.size(); first += together) {
       simd::Array<const std::uint8_t*, together> from;
       simd::Array<std::uint8_t*, together> to;
@@ -192,7 +183,10 @@ class LineGather {
           const simd::Bytes indices = simd::load_bits<std::uint8_t>(&shuffle->indices);
           simd::unroll<together>([&](int i) { v[i] |= simd::look_up(from[i], shuffle->windows, indices); });
         }
-        simd::unroll<together>([&](int i) { simd::store_bits(to[i] + std::min(place, last), v[i]); });
+        simd::unroll<together>([&](int i) {
+          simd::expect_stores(to[i] + place, ahead);
+          simd::store_bits(to[i] + std::min(place, last), v[i]);
+        });
         place += simd::vector_bytes;
       }
     }
@@ -239,8 +233,9 @@ class LineGather {
   /// Each window starts at the lowest element that those before it left out, unless it would then end past those used.
   template <class Raw>
   static void compile_block(Step& step, Shuffle* shuffles, int block, const std::int32_t* sources, std::int32_t used) {
-    constexpr int lanes = simd::block_lanes<Raw>;
-    std::int32_t lowest = lowest_source<Raw>(sources, 0);
+    using Picker = simd::portable::Picker<Raw>;  // It works on bytes, so one kernel serves every size.
+    constexpr int lanes = Picker::width;
+    std::int32_t lowest = lowest_source<Picker>(sources, 0);
     for (int count = 0; lowest != no_source; ++count) {
       Shuffle& shuffle = shuffles[count];
       if (count == step.shuffles) {
@@ -250,8 +245,8 @@ class LineGather {
       }
       const std::int32_t start = std::min(lowest, used - lanes);
       shuffle.windows[block] = start * int{sizeof(Raw)};
-      pick_sources<Raw>(&shuffle.indices[block * simd::block_bytes], sources, start);
-      lowest = lowest_source<Raw>(sources, start + lanes);
+      pick_sources<Picker>(&shuffle.indices[block * simd::block_bytes], sources, start);
+      lowest = lowest_source<Picker>(sources, start + lanes);
     }
   }
 

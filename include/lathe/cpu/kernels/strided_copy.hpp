@@ -20,7 +20,8 @@ class StridedCopy {
  public:
   static constexpr std::size_t most_loops = 12;
 
-  explicit StridedCopy(std::int64_t element_bytes) : size_(element_bytes) {}
+  /// Between the runs of a `dense` input there is nothing that may not be read.
+  StridedCopy(std::int64_t element_bytes, bool dense) : size_(element_bytes), dense_(dense) {}
 
   /// Adds a loop inside the others, in the order of the output. The strides count elements.
   void push(std::int64_t count, std::int64_t from, std::int64_t to) {
@@ -38,7 +39,9 @@ class StridedCopy {
     // A short loop around a short run would cost more than the moves.
     if (line_.count * size_ < simd::vector_bytes && depth_ >= 2 && inner().count <= 4 && inner(1).count > 4)
       std::swap(loops_[depth_ - 1], loops_[depth_ - 2]);
-    return line_.count * size_ >= 8;
+    const std::int64_t bytes = line_.count * size_;
+    if (dense_ && bytes > 8 && bytes < 16 && inner().to == bytes && inner().from >= 16) kernel_ = spill_runs;
+    return bytes >= 8;
   }
 
   /// The threads share the outermost loop that is long enough for them, or else the longest.
@@ -65,6 +68,9 @@ class StridedCopy {
   struct Loop {
     std::int64_t count = 1, from = 0, to = 0;
   };
+
+  /// Where each of the few runs starts, in bytes from the first.
+  using Ways = std::array<std::int64_t, 4>;
 
   /// It runs the two innermost loops around the line.
   using Kernel = void (*)(const StridedCopy&, std::uint8_t* y, const std::uint8_t* x);
@@ -100,10 +106,8 @@ class StridedCopy {
       end = std::shift_left(loop, end, 1);
     }
     // The input is then read once, and best in its own order.
-    if (end != rest.begin()) {
-      for (auto loop = rest.begin(); loop != end - 1; ++loop)
-        std::iter_swap(loop, std::ranges::max_element(loop, end - 1, {}, &Loop::from));
-    }
+    for (auto loop = rest.begin(); loop != end; ++loop)
+      std::iter_swap(loop, std::ranges::max_element(loop, end, {}, &Loop::from));
     loops_ = rest;
     depth_ = static_cast<std::size_t>(end - rest.begin());
     line_ = line;
@@ -129,37 +133,68 @@ class StridedCopy {
   }
 
   LATHE_KERNEL static void copy_runs(const StridedCopy& self, std::uint8_t* y, const std::uint8_t* x) {
-    with_copier(self.line_.count * self.size_,
+    // The output may have gaps, so what is asked for ahead is the same part of a later run.
+    const std::int64_t ahead = round_up(simd::store_lead, std::max<std::int64_t>(self.inner().to, 1));
+    with_copier(self.line_.count * self.size_, ahead,
                 [&](const auto& copy) LATHE_INLINE_BODY { self.for_each_line(y, x, copy); });
+  }
+
+  /// Runs of 9 to 15 bytes, such as four RGB pixels, take one move in place of two if each spills into the next.
+  LATHE_KERNEL static void spill_runs(const StridedCopy& self, std::uint8_t* y, const std::uint8_t* x) {
+    const Loop outer = self.inner(1);
+    const Loop loop = self.inner();
+    for (std::int64_t i = 0; i < outer.count; ++i) {
+      std::uint8_t* to = y + i * outer.to;
+      const std::uint8_t* from = x + i * outer.from;
+      const auto move = [&](int /*turn*/) {
+        std::memcpy(to, from, 16);
+        to += loop.to;
+        from += loop.from;
+      };
+      std::int64_t left = loop.count;
+      for (; left > 4; left -= 4) {
+        simd::expect_stores(to);
+        simd::unroll<4>(move);
+      }
+      for (; left > 1; --left) move(0);
+      simd::copy_short<16>(to, from, static_cast<int>(loop.to));
+    }
+  }
+
+  /// `count` elements of each way, from its element `i` on.
+  template <bool interleaves, class Raw, int ways>
+  LATHE_INLINE static void weave_vectors(std::uint8_t* y, const std::uint8_t* x, const Ways& starts, std::int64_t i,
+                                         auto count) {
+    const auto start = [&](int k) { return k == 0 ? 0 : starts[static_cast<std::size_t>(k)]; };
+    if constexpr (interleaves) {
+      Raw* const to = reinterpret_cast<Raw*>(y) + ways * i;
+      simd::Array<const Raw*, ways> runs;
+      simd::unroll<ways>([&](int k) { runs[k] = reinterpret_cast<const Raw*>(x + start(k)) + i; });
+      if constexpr (std::same_as<decltype(count), simd::Whole>) simd::expect_stores<ways * simd::vector_bytes>(to);
+      simd::interleave(to, runs, count);
+    } else {
+      simd::Array<Raw*, ways> runs;
+      simd::unroll<ways>([&](int k) { runs[k] = reinterpret_cast<Raw*>(y + start(k)) + i; });
+      simd::unroll<ways>([&](int k) { simd::expect_stores(runs[k]); });
+      simd::deinterleave(runs, reinterpret_cast<const Raw*>(x) + ways * i, count);
+    }
   }
 
   /// The line has at least a block for each way.
   template <bool interleaves, class Raw, int ways>
   LATHE_KERNEL static void weave(const StridedCopy& self, std::uint8_t* y, const std::uint8_t* x) {
     constexpr int lanes = simd::lanes<Raw>;
-    const auto move = [starts = self.ways_](std::uint8_t* to, const std::uint8_t* from, std::int64_t i, auto count)
-                          LATHE_INLINE_BODY {
-                            using Run = std::conditional_t<interleaves, const Raw, Raw>;
-                            simd::Array<Run*, ways> runs;
-                            simd::unroll<ways>([&](int k) {
-                              const std::int64_t start = k == 0 ? 0 : starts[static_cast<std::size_t>(k)];
-                              if constexpr (interleaves) runs[k] = reinterpret_cast<Run*>(from + start) + i;
-                              if constexpr (!interleaves) runs[k] = reinterpret_cast<Run*>(to + start) + i;
-                            });
-                            if constexpr (interleaves)
-                              simd::interleave(reinterpret_cast<Raw*>(to) + ways * i, runs, count);
-                            if constexpr (!interleaves)
-                              simd::deinterleave(runs, reinterpret_cast<const Raw*>(from) + ways * i, count);
-                          };
+    const Ways starts = self.ways_;
     const std::int64_t count = self.line_.count;
     if (lanes > simd::block_lanes<Raw> && count < lanes) {
       return self.for_each_line(y, x, [&](std::uint8_t* to, const std::uint8_t* from) LATHE_INLINE_BODY {
-        move(to, from, 0, static_cast<int>(count));
+        weave_vectors<interleaves, Raw, ways>(to, from, starts, 0, static_cast<int>(count));
       });
     }
     self.for_each_line(y, x, [&](std::uint8_t* to, const std::uint8_t* from) LATHE_INLINE_BODY {
-      for (std::int64_t i = 0; i < count - lanes; i += lanes) move(to, from, i, simd::Whole{});
-      move(to, from, count - lanes, simd::Whole{});
+      for (std::int64_t i = 0; i < count - lanes; i += lanes)
+        weave_vectors<interleaves, Raw, ways>(to, from, starts, i, simd::Whole{});
+      weave_vectors<interleaves, Raw, ways>(to, from, starts, count - lanes, simd::Whole{});
     });
   }
 
@@ -174,10 +209,11 @@ class StridedCopy {
   }
 
   std::int64_t size_;
+  bool dense_;
   std::array<Loop, most_loops> loops_{};
   std::size_t depth_ = 0;
   Loop line_;
-  std::array<std::int64_t, 4> ways_{};  // Where each of the few runs starts, in bytes from the first.
+  Ways ways_{};
   Kernel kernel_ = nullptr;
 };
 

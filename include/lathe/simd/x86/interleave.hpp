@@ -1,4 +1,5 @@
-// Each 128-bit block of a vector is interleaved on its own. With a short count the last blocks overlap.
+// Each 128-bit block of a vector is interleaved on its own. With a short count AVX-512 masks its loads and
+// stores, and the two blocks of AVX2 overlap.
 #pragma once
 
 #include <algorithm>
@@ -12,37 +13,95 @@ namespace x86 {
 
 inline constexpr int blocks = vector_bytes / block_bytes;
 
-/// The first element of a run that a block takes.
-template <class Lane, class Count>
-LATHE_INLINE std::ptrdiff_t block_start(int block, Count count) {
+#if LATHE_VECTOR_BITS == 512
+
+/// The first `bytes` lanes, of which there may be fewer than none or more than all.
+LATHE_INLINE __mmask64 first_bytes(int bytes) { return bytes >= 64 ? ~0ULL : (1ULL << std::max(bytes, 0)) - 1; }
+
+/// Vector `index` of `ways * count` elements.
+template <int ways, class Lane, class Count>
+LATHE_INLINE Bytes load_part(const Lane* run, int index, Count count) {
+  if constexpr (std::is_same_v<Count, Whole>) {
+    Bytes v = simd::load_bits<std::uint8_t>(run + index * lanes<Lane>);
+    asm("" : "+v"(v.data));  // gcc would load it again for each use, across two cache lines.
+    return v;
+  } else {
+    const int bytes = ways * count * int{sizeof(Lane)} - index * vector_bytes;
+    return bytes > 0 ? _mm512_maskz_loadu_epi8(first_bytes(bytes), run + index * lanes<Lane>) : Bytes(0).data;
+  }
+}
+
+template <int ways, class Lane, class Count>
+LATHE_INLINE void store_part(Lane* run, int index, Count count, Bytes v) {
+  if constexpr (std::is_same_v<Count, Whole>) {
+    simd::store_bits(run + index * lanes<Lane>, v);
+  } else if (const int bytes = ways * count * int{sizeof(Lane)} - index * vector_bytes; bytes > 0) {
+    _mm512_mask_storeu_epi8(run + index * lanes<Lane>, first_bytes(bytes), v);
+  }
+}
+
+/// Takes the blocks of the vectors as a dense matrix with so many rows, and transposes it.
+template <int rows, int ways>
+LATHE_INLINE Array<Bytes, ways> transpose_blocks(const Array<Bytes, ways>& v) {
+  Array<Bytes, ways> result;
+  simd::unroll<ways>([&]<int j>(Constant<j>) {
+    constexpr auto source = [](int lane) {
+      const int block = blocks * j + lane / 2;
+      return 2 * (block % rows * (blocks * ways / rows) + block / rows) + lane % 2;
+    };
+    const __m512i indices =
+        _mm512_setr_epi64(source(0), source(1), source(2), source(3), source(4), source(5), source(6), source(7));
+    __mmask8 later = 0;  // The lanes that come from the third vector or the fourth.
+    simd::unroll<8>([&](int lane) { later |= static_cast<__mmask8>(source(lane) / 16 << lane); });
+    result[j] = _mm512_permutex2var_epi64(v[0], indices, v[1]);
+    if constexpr (ways == 3) result[j] = _mm512_mask_permutexvar_epi64(result[j], later, indices, v[2]);
+    if constexpr (ways == 4)
+      result[j] = _mm512_mask_blend_epi64(later, result[j], _mm512_permutex2var_epi64(v[2], indices, v[3]));
+  });
+  return result;
+}
+
+#endif
+
+/// `ways` interleaved runs as that many vectors, such that what lies together in memory is in the same block of each.
+template <int ways, class Lane, class Count>
+LATHE_INLINE Array<Bytes, ways> load_ways(const Lane* x, Count count) {
+  Array<Bytes, ways> v;
+#if LATHE_VECTOR_BITS == 512
+  simd::unroll<ways>([&](int j) { v[j] = x86::load_part<ways>(x, j, count); });
+  if constexpr (ways > 1) v = x86::transpose_blocks<blocks>(v);
+#else
   const int last = count_of<Lane>(count) - block_lanes<Lane>;
-  return block == 0 ? 0 : block == blocks - 1 ? last : std::min(block * block_lanes<Lane>, last);
+  simd::unroll<ways>([&](int j) {
+    v[j] = ways == 1 && std::is_same_v<Count, Whole>
+               ? simd::load_bits<std::uint8_t>(x)
+               : simd::cast<std::uint8_t>(simd::load_blocks(x + j * block_lanes<Lane>, ways * last));
+  });
+#endif
+  return v;
 }
 
-/// Block i comes from `place(i)`.
-template <class Place>
-LATHE_INLINE Bytes load_each_block(const Place& place) {
-  const auto one = [&](int i) { return x86::load_register<16>(place(i)); };
-#if LATHE_VECTOR_BITS == 128
-  return one(0);
-#else
-  const auto two = [&](int i) { return _mm256_inserti128_si256(_mm256_castsi128_si256(one(i)), one(i + 1), 1); };
+template <int ways, class Lane, class Count>
+LATHE_INLINE void store_ways(Lane* y, [[maybe_unused]] Count count, Array<Bytes, ways> v) {
 #if LATHE_VECTOR_BITS == 512
-  return _mm512_inserti64x4(_mm512_castsi256_si512(two(0)), two(2), 1);
-#else
-  return two(0);
-#endif
-#endif
-}
-
-template <int block>
-LATHE_INLINE void store_block(void* destination, Bytes v) {
-#if LATHE_VECTOR_BITS == 512
-  _mm_storeu_si128(static_cast<__m128i*>(destination), _mm512_extracti32x4_epi32(v, block));
+  if constexpr (ways > 1) v = x86::transpose_blocks<ways>(v);
+  simd::unroll<ways>([&](int j) { x86::store_part<ways>(y, j, count, v[j]); });
 #elif LATHE_VECTOR_BITS == 256
-  _mm_storeu_si128(static_cast<__m128i*>(destination), _mm256_extracti128_si256(v, block));
+  simd::unroll<ways>([&]<int j>(Constant<j>) {
+    if constexpr (!std::is_same_v<Count, Whole>) {
+      Lane* const low = y + j * block_lanes<Lane>;
+      Lane* const high = low + ways * (count - block_lanes<Lane>);
+      _mm256_storeu2_m128i(reinterpret_cast<__m128i*>(high), reinterpret_cast<__m128i*>(low), v[j]);
+    } else if constexpr (ways > 1) {
+      constexpr int halves = 2 * j / ways + 16 * (2 + (2 * j + 1) / ways);
+      simd::store_bits(y + j * lanes<Lane>,
+                       Bytes(_mm256_permute2x128_si256(v[2 * j % ways], v[(2 * j + 1) % ways], halves)));
+    } else {
+      simd::store_bits(y, v[j]);
+    }
+  });
 #else
-  simd::store_bits(destination, v);
+  simd::unroll<ways>([&](int j) { simd::store_bits(y + j * lanes<Lane>, v[j]); });
 #endif
 }
 
@@ -137,12 +196,8 @@ constexpr int by_ways(int byte) {
 
 template <class Lane, int ways, class Count>
 LATHE_INLINE void interleave(Lane* y, const Array<const Lane*, ways>& x, Count count) {
-  constexpr bool whole = std::is_same_v<Count, Whole>;
-  const auto start = [&](int block) { return x86::block_start<Lane>(block, count); };
   Array<Bytes, ways> v;
-  simd::unroll<ways>([&](int k) {
-    v[k] = whole ? simd::load_bits<std::uint8_t>(x[k]) : x86::load_each_block([&](int i) { return x[k] + start(i); });
-  });
+  simd::unroll<ways>([&](int k) { v[k] = x86::load_ways<1>(x[k], count)[0]; });
   if constexpr (ways != 3) {
     v = x86::zip_halves<sizeof(Lane), ways>(v);
   } else {
@@ -157,26 +212,12 @@ LATHE_INLINE void interleave(Lane* y, const Array<const Lane*, ways>& x, Count c
     return portable::interleave(y, x, count);
 #endif
   }
-#if LATHE_VECTOR_BITS == 256
-  if constexpr (whole) {
-    return simd::unroll<ways>([&]<int j>(Constant<j>) {
-      constexpr int halves = 2 * j / ways + 16 * (2 + (2 * j + 1) / ways);
-      simd::store_bits(y + j * lanes<Lane>,
-                       Bytes(_mm256_permute2x128_si256(v[2 * j % ways], v[(2 * j + 1) % ways], halves)));
-    });
-  }
-#endif
-  simd::unroll<x86::blocks * ways>([&]<int i>(Constant<i>) {
-    x86::store_block<i / ways>(y + ways * start(i / ways) + i % ways * block_lanes<Lane>, v[i % ways]);
-  });
+  x86::store_ways(y, count, v);
 }
 
 template <class Lane, int ways, class Count>
 LATHE_INLINE void deinterleave(const Array<Lane*, ways>& y, const Lane* x, Count count) {
-  const auto start = [&](int block) { return x86::block_start<Lane>(block, count); };
-  Array<Bytes, ways> v;
-  simd::unroll<ways>(
-      [&](int j) { v[j] = x86::load_each_block([&](int i) { return x + ways * start(i) + j * block_lanes<Lane>; }); });
+  Array<Bytes, ways> v = x86::load_ways<ways>(x, count);
 #ifdef __SSSE3__
   if constexpr (ways != 3) {
     // The pieces are a square to transpose.
@@ -195,13 +236,7 @@ LATHE_INLINE void deinterleave(const Array<Lane*, ways>& y, const Lane* x, Count
   if constexpr (ways == 3) return portable::deinterleave(y, x, count);
   if constexpr (ways != 3) v = x86::zip_halves<sizeof(Lane), block_lanes<Lane>>(v);
 #endif
-  simd::unroll<ways>([&](int k) {
-    if constexpr (std::is_same_v<Count, Whole>) {
-      simd::store_bits(y[k], v[k]);
-    } else {
-      simd::unroll<x86::blocks>([&]<int i>(Constant<i>) { x86::store_block<i>(y[k] + start(i), v[k]); });
-    }
-  });
+  simd::unroll<ways>([&](int k) { x86::store_ways<1>(y[k], count, {v[k]}); });
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::simd
