@@ -40,20 +40,20 @@ class Check {
     return ok();
   }
 
-  LATHE_COMPACT bool within(std::string_view name, std::int64_t value, std::int64_t lower,
+  LATHE_COMPACT bool within(const char* name, std::int64_t value, std::int64_t lower,
                             std::int64_t upper = max_parameter) {
     return that(lower <= value && value <= upper, name, " must be from ", lower, " to ", upper, ", got ", value);
   }
 
   /// For a number of cells that is one member of a parameter.
-  LATHE_COMPACT bool member(std::string_view name, std::string_view member, std::int64_t cells) {
+  LATHE_COMPACT bool member(const char* name, const char* member, std::int64_t cells) {
     return that(0 <= cells && cells <= max_parameter, name, ".", member, " must be from 0 to ", max_parameter, ", got ",
                 cells);
   }
 
   /// An enumerator that came from a cast may name nothing.
   template <class Enum>
-  bool enumerator(std::string_view name, Enum value, Enum last) {
+  bool enumerator(const char* name, Enum value, Enum last) {
     return known(name, static_cast<int>(value), static_cast<int>(last));
   }
 
@@ -64,12 +64,12 @@ class Check {
   }
 
   /// Denormal scales are refused because a flush-to-zero mode would change the results.
-  LATHE_COMPACT bool scale(std::string_view name, float value) {
+  LATHE_COMPACT bool scale(const char* name, float value) {
     return that(is_finite(value) && value >= std::numeric_limits<float>::min(), name,
                 " needs a positive, finite, normal scale, got ", value);
   }
 
-  LATHE_COMPACT bool quantization(std::string_view name, const TypeInfo& type, const Quantization& q) {
+  LATHE_COMPACT bool quantization(const char* name, const TypeInfo& type, const Quantization& q) {
     if (!type.quantized)
       return that(q == Quantization{}, name, " is ", type.name, " and takes no quantisation, got ", q);
     return scale(name, q.scale) &&
@@ -78,7 +78,7 @@ class Check {
   }
 
   /// Sizes are not negative, and their product is small enough with any of the zeros left out.
-  [[gnu::noinline]] bool sizes(std::string_view name, const Shape<NHWC>& shape,
+  [[gnu::noinline]] bool sizes(const char* name, const Shape<NHWC>& shape,
                                const std::array<Axis, 4>& order = NHWC::order) {
     std::int64_t count = 1;
     for (const Axis axis : order) {
@@ -93,7 +93,7 @@ class Check {
   }
 
   /// What every tensor must satisfy, whatever the operator.
-  [[gnu::noinline]] bool input(std::string_view name, const Operand& x) {
+  [[gnu::noinline]] bool input(const char* name, const Operand& x) {
     if (!sizes(name, x.shape, x.order)) return false;
     for (const Axis axis : x.order) {
       const std::int64_t stride = x.strides[axis];
@@ -105,34 +105,33 @@ class Check {
     return quantization(name, x.type, x.quantization);
   }
 
-  LATHE_COMPACT bool shape(std::string_view name, const Operand& x, const Shape<NHWC>& expected) {
+  LATHE_COMPACT bool shape(const char* name, const Operand& x, const Shape<NHWC>& expected) {
     return that(x.shape == expected, name, " must have the shape ", InOrder<Shape<NHWC>>{expected, x.order}, ", got ",
                 InOrder<Shape<NHWC>>{x.shape, x.order});
   }
 
-  LATHE_COMPACT bool output(std::string_view name, const Operand& y, const Shape<NHWC>& expected) {
+  LATHE_COMPACT bool output(const char* name, const Operand& y, const Shape<NHWC>& expected) {
     return input(name, y) && shape(name, y, expected) &&
            that(is_nested(y), name, " overlaps itself with the strides ", InOrder<Position>{y.strides, y.order});
   }
 
-  LATHE_COMPACT bool quantized_as(std::string_view name, const Operand& x, const Quantization& expected) {
+  LATHE_COMPACT bool quantized_as(const char* name, const Operand& x, const Quantization& expected) {
     return that(x.quantization == expected, name, " must have the quantisation ", expected, ", got ", x.quantization);
   }
 
-  LATHE_COMPACT bool disjoint(std::string_view output_name, const Operand& y, std::string_view input_name,
-                              const Operand& x) {
+  LATHE_COMPACT bool disjoint(const char* output_name, const Operand& y, const char* input_name, const Operand& x) {
     return ok() && that(!overlap(y, x), output_name, " must not overlap ", input_name);
   }
 
   /// For operators that can work in place.
-  LATHE_COMPACT bool same_or_disjoint(std::string_view output_name, const Operand& y, std::string_view input_name,
+  LATHE_COMPACT bool same_or_disjoint(const char* output_name, const Operand& y, const char* input_name,
                                       const Operand& x) {
     return ok() && that(coincide(y, x) || !overlap(y, x), output_name, " must be the same view as ", input_name,
                         " or not overlap it");
   }
 
  private:
-  LATHE_COMPACT bool known(std::string_view name, int value, int last) {
+  LATHE_COMPACT bool known(const char* name, int value, int last) {
     return that(value <= last, name, " has the unknown value ", value);
   }
 

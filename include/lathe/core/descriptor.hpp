@@ -60,9 +60,8 @@ struct Operand {
   /// The number of elements from the first to the last, gaps included.
   std::int64_t span() const {
     if (empty()) return 0;
-    std::int64_t last = 0;
-    for (const Axis axis : order) last += (shape[axis] - 1) * strides[axis];
-    return last + 1;
+    return (shape.n - 1) * strides.n + (shape.h - 1) * strides.h + (shape.w - 1) * strides.w +
+           (shape.c - 1) * strides.c + 1;
   }
 };
 

@@ -20,8 +20,9 @@ class Lattice {
  public:
   LATHE_COMPACT void add(std::int64_t stride, Bounds<std::int64_t> k) {
     if (stride == 0 || k.lower == k.upper) return;
-    auto* const end = terms_.data() + size_;
-    auto* const place = std::find_if(terms_.data(), end, [&](const Term& term) { return term.stride <= stride; });
+    Term* const end = terms_.data() + size_;
+    Term* place = terms_.data();
+    while (place != end && place->stride > stride) ++place;
     if (place == end || place->stride != stride) {
       std::move_backward(place, end, end + 1);
       *place = {stride, {}};
@@ -57,14 +58,8 @@ class Lattice {
   std::size_t size_ = 0;
 };
 
-/// Whether any byte belongs to both. Exact, so interleaved slices of one buffer do not overlap.
-[[gnu::noinline]] inline bool overlap(const Operand& a, const Operand& b) {
-  if (!a.address || !b.address || a.address->allocation != b.address->allocation || a.empty() || b.empty()) {
-    return false;
-  }
-  const auto distance = static_cast<std::int64_t>(b.address->byte - a.address->byte);
-  if (distance >= a.span() * a.type.bytes || distance <= -b.span() * b.type.bytes) return false;
-
+/// For a `b` that starts `distance` bytes after `a`.
+LATHE_COMPACT inline bool share_a_byte(const Operand& a, const Operand& b, std::int64_t distance) {
   Lattice lattice;
   lattice.add(1, {1 - b.type.bytes, a.type.bytes - 1});
   for (const Axis axis : a.order) {
@@ -72,6 +67,15 @@ class Lattice {
     if (b.shape[axis] > 1) lattice.add(b.strides[axis] * b.type.bytes, {1 - b.shape[axis], 0});
   }
   return lattice.reaches(distance);
+}
+
+/// Whether any byte belongs to both. Exact, so interleaved slices of one buffer do not overlap.
+[[gnu::noinline]] inline bool overlap(const Operand& a, const Operand& b) {
+  if (!a.address || !b.address || a.address->allocation != b.address->allocation || a.empty() || b.empty()) {
+    return false;
+  }
+  const auto distance = static_cast<std::int64_t>(b.address->byte - a.address->byte);
+  return distance < a.span() * a.type.bytes && distance > -b.span() * b.type.bytes && share_a_byte(a, b, distance);
 }
 
 /// Whether each element of one is the same element of the other, which is what working in place means.
@@ -83,7 +87,7 @@ LATHE_COMPACT inline bool coincide(const Operand& a, const Operand& b) {
 }
 
 /// Whether each axis steps over all that the axes with smaller strides cover, so that no element occurs twice.
-inline bool is_nested(const Operand& x) {
+[[gnu::noinline]] inline bool is_nested(const Operand& x) {
   if (x.empty()) return true;
   for (const Axis outer : x.order) {
     std::int64_t covered = 1;

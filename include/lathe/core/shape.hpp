@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <string_view>
+#include <type_traits>
 
 #include "lathe/core/types.hpp"
 
@@ -50,13 +51,17 @@ constexpr Axes operator|(Axis a, Axis b) { return Axes(a) | Axes(b); }
 
 namespace detail {
 
-/// The member of anything with `n`, `h`, `w` and `c` that belongs to `axis`.
 template <class Quad>
-constexpr auto& along(Axis axis, Quad& quad) {
-  return axis == Axis::n ? quad.n : axis == Axis::h ? quad.h : axis == Axis::w ? quad.w : quad.c;
+inline constexpr std::array members_of{&Quad::n, &Quad::h, &Quad::w, &Quad::c};
+
+/// The member of anything with `n`, `h`, `w` and `c` that belongs to `axis`. A table is a third of the code of a
+/// choice.
+template <class Quad>
+[[gnu::always_inline]] constexpr auto& along(Axis axis, Quad& quad) {
+  return quad.*members_of<std::remove_const_t<Quad>>[static_cast<std::size_t>(axis) % 4];
 }
 
-constexpr std::string_view name_of(Axis axis) {
+constexpr const char* name_of(Axis axis) {
   return axis == Axis::n ? "n" : axis == Axis::h ? "h" : axis == Axis::w ? "w" : "c";
 }
 
@@ -80,8 +85,8 @@ struct Range {
 struct Position {
   std::int64_t n = 0, h = 0, w = 0, c = 0;
 
-  constexpr std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
-  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  [[gnu::always_inline]] constexpr std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
+  [[gnu::always_inline]] constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
   friend constexpr bool operator==(const Position&, const Position&) = default;
 };
 
@@ -92,8 +97,8 @@ template <>
 struct Shape<NHWC> {
   std::int64_t n = 1, h = 1, w = 1, c = 1;
 
-  constexpr std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
-  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  [[gnu::always_inline]] constexpr std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
+  [[gnu::always_inline]] constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
   constexpr std::int64_t size() const { return n * h * w * c; }
   friend constexpr bool operator==(const Shape&, const Shape&) = default;
 };
@@ -102,8 +107,8 @@ template <>
 struct Shape<NCHW> {
   std::int64_t n = 1, c = 1, h = 1, w = 1;
 
-  constexpr std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
-  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  [[gnu::always_inline]] constexpr std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
+  [[gnu::always_inline]] constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
   constexpr std::int64_t size() const { return n * h * w * c; }
   friend constexpr bool operator==(const Shape&, const Shape&) = default;
 };
@@ -111,9 +116,7 @@ struct Shape<NCHW> {
 /// The same sizes in another layout's order: `to_layout<Layout>(Shape<NHWC>{n, h, w, c})` serves generic code.
 template <LayoutType To, LayoutType From>
 constexpr Shape<To> to_layout(const Shape<From>& shape) {
-  Shape<To> result;
-  for (const Axis axis : To::order) result[axis] = shape[axis];
-  return result;
+  return {shape[To::order[0]], shape[To::order[1]], shape[To::order[2]], shape[To::order[3]]};
 }
 
 namespace detail {
@@ -130,7 +133,7 @@ struct Strides<NHWC> {
   std::int64_t n = detail::omitted_stride, h = detail::omitted_stride, w = detail::omitted_stride;
   static constexpr std::int64_t c = 1;
 
-  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  constexpr std::int64_t operator[](Axis axis) const { return Position{n, h, w, c}[axis]; }
   friend constexpr bool operator==(const Strides&, const Strides&) = default;
 };
 
@@ -139,7 +142,7 @@ struct Strides<NCHW> {
   std::int64_t n = detail::omitted_stride, c = detail::omitted_stride, h = detail::omitted_stride;
   static constexpr std::int64_t w = 1;
 
-  constexpr std::int64_t operator[](Axis axis) const { return detail::along(axis, *this); }
+  constexpr std::int64_t operator[](Axis axis) const { return Position{n, h, w, c}[axis]; }
   friend constexpr bool operator==(const Strides&, const Strides&) = default;
 };
 
@@ -148,13 +151,15 @@ namespace detail {
 /// The strides with the omitted ones filled in. Wraps on overflow: a shape that large is refused before they are used.
 template <LayoutType Layout>
 constexpr Strides<Layout> dense_strides(const Shape<Layout>& shape, const Strides<Layout>& given = {}) {
-  std::array<std::int64_t, 4> strides{0, 0, 0, 1};
-  for (std::size_t i = 3; i > 0; --i) {
-    const auto covered = static_cast<std::uint64_t>(strides[i]) * static_cast<std::uint64_t>(shape[Layout::order[i]]);
-    const std::int64_t stride = given[Layout::order[i - 1]];
-    strides[i - 1] = stride == omitted_stride ? static_cast<std::int64_t>(covered) : stride;
-  }
-  return {strides[0], strides[1], strides[2]};
+  const auto stride = [&](std::size_t place, std::int64_t inner_stride) {
+    const auto covered =
+        static_cast<std::uint64_t>(inner_stride) * static_cast<std::uint64_t>(shape[Layout::order[place + 1]]);
+    const std::int64_t own = given[Layout::order[place]];
+    return own == omitted_stride ? static_cast<std::int64_t>(covered) : own;
+  };
+  const std::int64_t third = stride(2, 1);
+  const std::int64_t second = stride(1, third);
+  return {stride(0, second), second, third};
 }
 
 /// Calls `visit(Position)` for every element, in memory order.

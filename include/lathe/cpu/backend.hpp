@@ -68,7 +68,7 @@ class Cpu {
   }
   Cpu(const Cpu&) = delete;
   Cpu& operator=(const Cpu&) = delete;
-  ~Cpu() = default;
+  LATHE_COMPACT ~Cpu() = default;
 
   int threads() const { return options_.threads; }
 

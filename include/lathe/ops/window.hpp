@@ -86,12 +86,12 @@ struct WindowParams {
   bool ceil_mode = false;
 };
 
-LATHE_COMPACT inline bool check_positive(Check& check, std::string_view name, const Size2d& size) {
+LATHE_COMPACT inline bool check_positive(Check& check, const char* name, const Size2d& size) {
   return check.that(std::min(size.h, size.w) >= 1 && std::max(size.h, size.w) <= max_parameter, name,
                     " must be from 1 to ", max_parameter, ", got ", size);
 }
 
-LATHE_COMPACT inline bool check_sides(Check& check, std::string_view name, const Padding& padding) {
+LATHE_COMPACT inline bool check_sides(Check& check, const char* name, const Padding& padding) {
   const auto side = [&](const char* member, std::int64_t cells) { return check.member(name, member, cells); };
   return side("top", padding.top) && side("bottom", padding.bottom) && side("left", padding.left) &&
          side("right", padding.right);

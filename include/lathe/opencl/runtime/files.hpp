@@ -18,10 +18,11 @@ struct CloseFile {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
 };
 
-inline std::optional<std::string> read_file(const std::filesystem::path& path) {
+/// A file of more than `most_mebibytes` is not even opened.
+inline std::optional<std::string> read_file(const std::filesystem::path& path, std::uintmax_t most_mebibytes = 64) {
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(path, error);
-  if (error || size > 1U << 28U) return {};
+  if (error || size > most_mebibytes << 20U) return {};
   const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.string().c_str(), "rb"));
   std::string bytes(static_cast<std::size_t>(size), '\0');
   if (!file || std::fread(bytes.data(), 1, bytes.size(), file.get()) != bytes.size()) return {};

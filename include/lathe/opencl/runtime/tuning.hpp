@@ -66,8 +66,8 @@ class Tuning {
       lines_.clear();
       return Validation(join({"the tuning file ", path.string(), " is ignored: ", reason, detail}));
     };
-    const std::optional<std::string> file = read_file(path);
-    if (!file) return refuse("it cannot be read");
+    const std::optional<std::string> file = read_file(path, 4);
+    if (!file) return refuse("it cannot be read, or is larger than 4 MiB");
     std::string_view rest = *file;
     if (take(rest, '\n') != version) return refuse("its first line must be ", version);
     const std::optional<std::string> contents = unseal(*file);
