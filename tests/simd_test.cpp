@@ -1,6 +1,7 @@
 // Each operation of simd/ against scalar arithmetic. The build compiles this file twice: for the native forms, and with
 // LATHE_PORTABLE_SIMD for the portable ones.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -14,12 +15,14 @@
 #include "lathe/core/rescale.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/blocks.hpp"
+#include "lathe/simd/byte_lookup.hpp"
 #include "lathe/simd/dot.hpp"
 #include "lathe/simd/exp.hpp"
 #include "lathe/simd/interleave.hpp"
 #include "lathe/simd/lookup.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/picker.hpp"
+#include "lathe/simd/product_rescale.hpp"
 #include "lathe/simd/rescale.hpp"
 #include "lathe/simd/shuffle.hpp"
 #include "lathe/simd/widen.hpp"
@@ -387,6 +390,47 @@ TEST_CASE("vector rescaling equals the scalar formula", "[simd]") {
   check_rescaler<simd::Rescaling::any>(draw);
   check_rescaler<simd::Rescaling::shrinking>(draw);
   check_rescaler<simd::Rescaling::rectified>(draw);
+}
+
+TEST_CASE("products of bytes are rescaled as by the scalar formula", "[simd]") {
+  Draw draw;
+  for (int round = 0; round < 4000; ++round) {
+    const detail::Multiplier by{draw.between(1 << 30, int_max) & (-1 << draw.between(7, 30)),
+                                draw.between(round % 2 == 0 ? -31 : -4, -1)};
+    const Ints x = draw.vector<std::int32_t>(-255 * 255, 255 * 255) >> draw.between(0, 12);
+    CAPTURE(round);
+    REQUIRE(mismatches(simd::ProductRescaler(by.mantissa, by.exponent)(x),
+                       [&](int i) { return detail::rescale(at(x, i), by); }) == 0);
+  }
+}
+
+TEST_CASE("bytes come back in order from products in blocks, and from 16-bit lanes", "[simd]") {
+  Draw draw;
+  const simd::Bytes bytes = draw.vector<std::uint8_t>(0, 255);
+  const auto halves = simd::zip_blocks(bytes, simd::Bytes(0));
+  const simd::Shorts factor(std::int16_t{-2});
+  const auto low = simd::multiply_blocks(simd::cast<std::int16_t>(halves[0]), factor);
+  const auto high = simd::multiply_blocks(simd::cast<std::int16_t>(halves[1]), factor);
+  CHECK(mismatches(simd::narrow_blocks({low[0], low[1], high[0], high[1]}, simd::Shorts(std::int16_t{400})),
+                   [&](int i) { return std::clamp(400 - 2 * at(bytes, i), 0, 255); }) == 0);
+
+  const simd::Array<simd::Shorts, 2> v{draw.vector<std::int16_t>(-300, 300), draw.vector<std::int16_t>(-300, 300)};
+  const auto lane = [&](int i) -> int { return at(v[i / lanes<std::int16_t>], i % lanes<std::int16_t>); };
+  CHECK(mismatches(simd::saturate_shorts<std::uint8_t>(v[0], v[1]),
+                   [&](int i) { return std::clamp(lane(i), 0, 255); }) == 0);
+  CHECK(mismatches(simd::saturate_shorts<std::int8_t>(v[0], v[1]),
+                   [&](int i) { return std::clamp(lane(i), -128, 127); }) == 0);
+}
+
+TEST_CASE("a table of bytes gives each of its entries", "[simd]") {
+  Draw draw;
+  std::array<std::uint8_t, 256> table{};
+  for (std::uint8_t& entry : table) entry = static_cast<std::uint8_t>(draw.between(0, 255));
+  const simd::ByteLookup lookup(table);
+  for (int first = 0; first < 256; ++first) {
+    const auto indices = simd::generate<std::uint8_t>([&](int lane) { return first + 37 * lane; });
+    REQUIRE(mismatches(lookup(indices), [&](int lane) { return table.at(at(indices, lane)); }) == 0);
+  }
 }
 
 TEST_CASE("dots and taps are exact over the full range", "[simd]") {

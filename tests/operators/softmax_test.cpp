@@ -39,6 +39,17 @@ TEST_CASE("softmax matches its definition", "[softmax]") {
   });
 }
 
+TEST_CASE("Both softmaxes take lines that no buffer holds, in place too", "[softmax]") {
+  random_cases(4, compute_types(), [](Case& t) {
+    Array x = t.draw_input(t.pick({Sizes{.w = 5, .c = 2100}, Sizes{.w = 21, .c = 600}, Sizes{.c = 8300}}));
+    // A few values then have all the weight, and 8-bit results are not just zeros.
+    const float beta = t.quantized() ? static_cast<float>(t.magnitude(0.05, 2)) / x.quantization.scale : 1;
+    const std::int32_t zero = info(t.format.type).range.lower;
+    soft(t, {Axis::c, beta}, x, zero, t.chance(0.5));
+    log_soft(t, {Axis::c, beta}, x, {0x1p-4F, zero + 255}, t.chance(0.5));
+  });
+}
+
 TEST_CASE("softmax gives values worked out by hand", "[softmax]") {
   const float ln2 = std::numbers::ln2_v<float>;
   fixed_cases(float_types(), [&](Case& t) {

@@ -10,7 +10,7 @@ struct SoftmaxImpl<T, Layout, Cpu> {
   static void run(Cpu& backend, const SoftmaxSpec& spec, const View<const T, Layout>& x, const View<T, Layout>& y) {
     const cpu::Launch launch(backend, spec.name(), 24 * static_cast<double>(x.shape().size()));
     const cpu::SoftmaxKernel<typename T::storage> kernel(spec, x.quantization(), y.quantization());
-    cpu::for_each_line(launch, cpu::Lines(spec.axis, x, y), x.data(), y.data(), kernel);
+    cpu::for_each_line_group(launch, cpu::Lines(spec.axis, x, y), x.data(), y.data(), kernel);
   }
 };
 

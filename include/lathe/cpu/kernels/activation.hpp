@@ -2,88 +2,97 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 
+#include "lathe/core/shape.hpp"
 #include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/ops/activation.hpp"
 #include "lathe/simd/exp.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// kernels_cl/activation.h has the same formulas.
+/// Calls `visit` with the activation as a function of packs.
 template <class Visit>
 LATHE_INLINE void with_function(const Activation& activation, const Visit& visit) {
-  using simd::Floats;
+  using simd::at_least, simd::at_most, simd::if_negative, simd::magnitude, simd::multiply_add;
+  using simd::Floats, simd::Pack;
   using enum Activation::Kind;
-  const Floats alpha(activation.alpha());
-  const Floats beta(activation.beta());
-  const Floats zero(0);
-  const Floats one(1);
-  const auto at_least = [](Floats x, float lower) LATHE_INLINE_BODY {
-    return simd::clamp(x, Floats(lower), Floats(std::numeric_limits<float>::infinity()));
+  const float alpha = activation.alpha();
+  const float beta = activation.beta();
+  const auto quotient = [](const Pack& a, const Pack& b) LATHE_INLINE_BODY {
+    return simd::each([](Floats over, Floats under) { return simd::divide_in_range(over, under); }, a, b);
   };
-  // factor / (1 + exp(-t)), from a power that cannot overflow.
-  const auto gate = [&](Floats factor, Floats t) LATHE_INLINE_BODY {
-    const Floats power = simd::exp_of_negative(-xsimd::abs(t));
-    return simd::divide_in_range(xsimd::select(t < zero, power, one), one + power) * factor;
-  };
+  // 1 / (1 + 2^t). The rounding of t costs digits only where the result is too small for them to count.
+  const auto gate = [&](const Pack& t)
+                        LATHE_INLINE_BODY { return quotient(1.0F, simd::exp2<1>(at_most(at_least(t, -127), 128))); };
+  constexpr float log2e = std::numbers::log2e_v<float>;
   // So that a closed gate gives 0 for -infinity, not NaN.
   constexpr float lowest = std::numeric_limits<float>::lowest();
 
   switch (activation.kind()) {
     case clamp:
-      return visit([lower = Floats(activation.lower()), upper = Floats(activation.upper())](Floats x) {
-        return simd::clamp(x, lower, upper);
+      return visit([lower = activation.lower(), upper = activation.upper()](const Pack& x) {
+        return at_most(at_least(x, lower), upper);
       });
-    case linear: return visit([&](Floats x) { return simd::fma(x, alpha, beta); });
-    case leaky_relu: return visit([&](Floats x) { return xsimd::select(x < zero, x * alpha, x); });
-    case elu: return visit([&](Floats x) { return xsimd::select(x < zero, simd::exp_of_negative<1>(x) * alpha, x); });
+    case linear: return visit([&](const Pack& x) { return multiply_add(x, alpha, beta); });
+    case leaky_relu: return visit([&](const Pack& x) { return if_negative(x, x * alpha, x); });
+    case elu:
+      return visit([&](const Pack& x) { return if_negative(x, simd::exp_of_negative<1>(at_most(x, 0)) * alpha, x); });
     case softplus:
-      return visit(
-          [&](Floats x) { return at_least(x, 0) + simd::log1p_of_fraction(simd::exp_of_negative(-xsimd::abs(x))); });
-    case logistic: return visit([&](Floats x) { return gate(one, x); });
-    case hard_sigmoid: return visit([&](Floats x) { return simd::clamp(simd::fma(x, alpha, beta), zero, one); });
-    case tanh:
-      return visit([&](Floats x) {
-        const Floats t = x * beta;
-        const Floats excess = simd::exp_of_negative<1>(xsimd::abs(t) * -2.0F);
-        return simd::divide_in_range(excess, excess + 2.0F) * xsimd::select(t < zero, alpha, -alpha);
+      return visit([](const Pack& x) {
+        return at_least(x, 0) + simd::log1p_of_fraction(simd::exp2(at_least(magnitude(x) * -log2e, -127)));
       });
-    case swish: return visit([&](Floats x) { return gate(at_least(x, lowest), x * beta); });
+    case logistic: return visit([&](const Pack& x) { return gate(x * -log2e); });
+    case hard_sigmoid:
+      return visit([&](const Pack& x) { return at_most(at_least(multiply_add(x, alpha, beta), 0), 1); });
+    case tanh:
+      return visit([&, slope = -std::fabs(beta), height = beta < 0 ? alpha : -alpha](const Pack& x) {
+        const Pack t = magnitude(x) * slope;
+        const Pack excess = simd::exp_of_negative<1>(t + t);
+        const auto with_sign = [](Floats size, Floats v) { return size ^ v ^ xsimd::abs(v); };
+        return quotient(excess, excess + 2.0F) * simd::each(with_sign, Pack(height), x);
+      });
+    case swish:
+      if (beta == 1) return visit([&](const Pack& x) { return gate(x * -log2e) * at_least(x, lowest); });
+      // A small beta leaves large results where the gate is all but closed, so there too it needs all its digits.
+      return visit([&](const Pack& x) {
+        const Pack power = simd::exp_of_negative(magnitude(x) * -beta);
+        return quotient(if_negative(x, power, 1.0F), power + 1.0F) * at_least(x, lowest);
+      });
     case hard_swish:
-      return visit([&](Floats x) { return at_least(x, -3) * (simd::clamp(x + 3.0F, zero, Floats(6)) * (1.0F / 6)); });
+      return visit([](const Pack& x) {
+        const Pack cut = at_least(x, -3);
+        return cut * at_most((cut + 3.0F) * (1.0F / 6), 1);
+      });
     case gelu:
-      return visit([&](Floats x) {
+      return visit([](const Pack& x) {
         // max(x, 0) - |x| Q(|x|), with a minimax fit of the logarithm of the normal distribution's tail, Q.
-        const Floats size = simd::clamp(xsimd::abs(x), zero, Floats(16));
-        const Floats tail =
-            simd::exp2(simd::polynomial(size, -2.15543105e-06F, 3.14514109e-05F, -0.000149748186F, -0.000221242954F,
-                                        0.007167364F, -0.0525624007F, -0.459188998F, -1.15110695F, -1.0F));
-        return simd::fma(-size, tail, at_least(x, 0));
+        const Pack size = at_most(magnitude(x), 16);
+        const Pack logarithm =
+            simd::polynomial(size, -2.15543105e-06F, 3.14514109e-05F, -0.000149748186F, -0.000221242954F, 0.007167364F,
+                             -0.0525624007F, -0.459188998F, -1.15110695F, -1.0F);
+        return at_least(x, 0) - size * simd::exp2(at_least(logarithm, -127));
       });
     case gelu_tanh:
-      return visit(
-          [&](Floats x) { return gate(at_least(x, lowest), x * simd::polynomial(x * x, 0.0713548163F, 1.59576912F)); });
-    case abs: return visit([](Floats x) { return xsimd::abs(x); });
-    case square: return visit([](Floats x) { return x * x; });
-    case sqrt: return visit([](Floats x) { return simd::sqrt(x); });
-    case exp: return visit([](Floats x) { return simd::exp(x); });
+      return visit([&](const Pack& x) {
+        return gate(x * simd::polynomial(x * x, -0.10294324F, -2.3022082F)) * at_least(x, lowest);
+      });
+    case abs: return visit([](const Pack& x) { return magnitude(x); });
+    case square: return visit([](const Pack& x) { return x * x; });
+    case sqrt: return visit([](const Pack& x) { return simd::each([](Floats v) { return simd::sqrt(v); }, x); });
+    case exp: return visit([](const Pack& x) { return simd::exp(x); });
   }
 }
 
-/// `count` is a multiple of the lanes, so that each function is compiled once.
+/// `count` is a multiple of a pack's lanes, so that each function is compiled once.
 template <class Out, class In>
-LATHE_KERNEL void activate_vectors(Strided<Out> y, Strided<const In> x, std::int64_t rows, std::int64_t count,
-                                   const Activation& activation) {
+LATHE_KERNEL void activate_packs(Out* y, const In* x, std::int64_t count, const Activation& activation) {
   with_function(activation, [=](const auto& function) LATHE_INLINE_BODY {
-    for (std::int64_t row = 0; row < rows; ++row) {
-      Out* const to = y[row];
-      const In* const from = x[row];
-      for (std::int64_t i = 0; i < count; i += simd::lanes<float>) {
-        simd::store(to + i, function(simd::load<float>(from + i)));
-      }
-    }
+    for (std::int64_t i = 0; i < count; i += simd::Pack::lanes)
+      simd::store_pack(y + i, function(simd::load_pack(x + i)));
   });
 }
 
@@ -91,22 +100,22 @@ LATHE_KERNEL void activate_vectors(Strided<Out> y, Strided<const In> x, std::int
 template <class Out, class In>
 [[gnu::noinline]] void activate_rows(Strided<Out> y, Strided<const In> x, std::int64_t rows, std::int64_t count,
                                      const Activation& activation) {
-  constexpr int lanes = simd::lanes<float>;
-  const auto rest = static_cast<int>(count % lanes);
+  constexpr int lanes = simd::Pack::lanes;
+  const std::int64_t rest = count % lanes;
   const std::int64_t whole = count - rest;
-  if (whole > 0) activate_vectors(y, x, rows, whole, activation);
+  for (std::int64_t row = 0; whole > 0 && row < rows; ++row) activate_packs(y[row], x[row], whole, activation);
 
-  // The rows' ends are padded to vectors, and go through together.
+  // The rows' ends go through together.
   constexpr std::int64_t batch = 16;
   for (std::int64_t top = 0; rest > 0 && top < rows; top += batch) {
     const std::int64_t some = std::min(batch, rows - top);
+    const std::int64_t padded = round_up(some * rest, lanes);
     Buffer<In, batch * lanes> before;
     Buffer<Out, batch * lanes> after;
-    for (std::int64_t row = 0; row < some; ++row) {
-      simd::store(before.data() + row * lanes, simd::load<float>(x[top + row] + whole, rest));
-    }
-    activate_vectors<Out, In>({after.data()}, {before.data()}, 1, some * lanes, activation);
-    for (std::int64_t row = 0; row < some; ++row) copy_row(y[top + row] + whole, after.data() + row * lanes, rest);
+    simd::store_pack(before.data() + padded - lanes, 0.0F);
+    copy_rows<In>({before.data(), rest}, x.from(top, whole), some, rest);
+    activate_packs(after.data(), before.data(), padded, activation);
+    copy_rows<Out>(y.from(top, whole), {after.data(), rest}, some, rest);
   }
 }
 

@@ -68,51 +68,66 @@ struct Lines {
   }
 };
 
-/// Covers the lines with calls of `kernel(LineBundle)`.
+/// Covers the lines with calls of `kernel.along(x, y, count, length)`, where each row is a line, and of
+/// `kernel.across(x, y, count, length)`, where each column is. Each task has a copy of the kernel to itself.
 template <class In, class Out, class Kernel>
-void for_each_line(const Launch& launch, Lines lines, const In* x, Out* y, const Kernel& kernel) {
-  using Bundle = LineBundle<In, Out>;
-  constexpr int lanes = simd::lanes<float>;
+void for_each_line_group(const Launch& launch, Lines lines, const In* x, Out* y, const Kernel& original) {
   const Loop<2> line = lines.line;
   const bool contiguous = line.size > 1 && line.strides[0] == 1 && (lines.output_length == 1 || line.strides[1] == 1);
   const Loop<2> side = lines.others.pop_if(contiguous || lines.others.innermost().strides == Nest<2>::Offsets{1, 1});
   const Partition groups = split_axis(launch, lines.others.count(), side.size, Lines::group,
-                                      contiguous && line.size >= Lines::shortest ? 1 : lanes);
-
-  const auto one_by_one = [&](Strided<const In> from, Strided<Out> to, std::int64_t count) {
-    const std::int64_t steps = ceil_div(line.size, lanes);
-    const auto last = static_cast<int>(line.size - (steps - 1) * lanes);
-    for (std::int64_t i = 0; i < count; ++i) kernel(Bundle{{from[i], lanes}, {to[i], lanes}, steps, lanes, last, true});
-  };
-  const auto side_by_side = [&](Strided<const In> from, Strided<Out> to, std::int64_t count) {
-    for (std::int64_t i = 0; i < count; i += lanes) {
-      const auto width = static_cast<int>(std::min<std::int64_t>(count - i, lanes));
-      kernel(Bundle{from.from(0, i), to.from(0, i), line.size, width, width, false});
-    }
-  };
-  const auto transposed = [&](Strided<const In> from, Strided<Out> to, std::int64_t count) {
-    Buffer<In, Lines::shortest * Lines::group> before;
-    Buffer<Out, Lines::shortest * Lines::group> after;
-    transpose_matrix<In>({before.data(), Lines::group}, from, count, line.size);
-    side_by_side({before.data(), Lines::group}, {after.data(), Lines::group}, count);
-    transpose_matrix(to, {after.data(), Lines::group}, lines.output_length, count);
-  };
+                                      contiguous && line.size >= Lines::shortest ? Kernel::rows : Kernel::columns);
 
   run_ranges(launch, lines.others.count() * groups.parts(), [&](Range items, Scratch /*scratch*/) {
+    Kernel kernel = original;
     for (std::int64_t item = items.begin; item < items.end; ++item) {
       const Range part = groups[item % groups.parts()];
       const auto first = lines.others[item / groups.parts()];
       const Strided<const In> from{x + first[0] + part.begin * side.strides[0], side.strides[0]};
       const Strided<Out> to{y + first[1] + part.begin * side.strides[1], side.strides[1]};
       if (!contiguous) {
-        side_by_side({from.data, line.strides[0]}, {to.data, line.strides[1]}, part.size());
+        kernel.across({from.data, line.strides[0]}, {to.data, line.strides[1]}, part.size(), line.size);
       } else if (line.size < Lines::shortest && side.size >= 4) {
-        transposed(from, to, part.size());
+        Buffer<In, Lines::shortest * Lines::group> before;
+        Buffer<Out, Lines::shortest * Lines::group> after;
+        transpose_matrix<In>({before.data(), Lines::group}, from, part.size(), line.size);
+        kernel.across({before.data(), Lines::group}, {after.data(), Lines::group}, part.size(), line.size);
+        transpose_matrix(to, {after.data(), Lines::group}, lines.output_length, part.size());
       } else {
-        one_by_one(from, to, part.size());
+        kernel.along(from, to, part.size(), line.size);
       }
     }
   });
+}
+
+/// Cuts groups of lines into bundles.
+template <class In, class Out, class Kernel>
+struct InBundles {
+  using Bundle = LineBundle<In, Out>;
+  static constexpr int lanes = Bundle::lanes;
+  /// How many lines it takes at a time, either way.
+  static constexpr int rows = 1, columns = lanes;
+
+  const Kernel* kernel;
+
+  void along(Strided<const In> x, Strided<Out> y, std::int64_t count, std::int64_t length) const {
+    const std::int64_t steps = ceil_div(length, lanes);
+    const auto last = static_cast<int>(length - (steps - 1) * lanes);
+    for (std::int64_t i = 0; i < count; ++i) (*kernel)(Bundle{{x[i], lanes}, {y[i], lanes}, steps, lanes, last, true});
+  }
+
+  void across(Strided<const In> x, Strided<Out> y, std::int64_t count, std::int64_t length) const {
+    for (std::int64_t i = 0; i < count; i += lanes) {
+      const auto width = static_cast<int>(std::min<std::int64_t>(count - i, lanes));
+      (*kernel)(Bundle{x.from(0, i), y.from(0, i), length, width, width, false});
+    }
+  }
+};
+
+/// Covers the lines with calls of `kernel(LineBundle)`.
+template <class In, class Out, class Kernel>
+void for_each_line(const Launch& launch, const Lines& lines, const In* x, Out* y, const Kernel& kernel) {
+  for_each_line_group(launch, lines, x, y, InBundles<In, Out, Kernel>{&kernel});
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

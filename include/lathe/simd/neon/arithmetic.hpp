@@ -18,7 +18,11 @@ LATHE_INLINE Floats maximum(Floats a, Floats b) { return vmaxq_f32(a, b); }
 LATHE_INLINE Floats minimum(Floats a, Floats b) { return vminq_f32(a, b); }
 LATHE_INLINE Floats maximum(Floats a, Floats b, Floats c) { return vmaxq_f32(a, vmaxq_f32(b, c)); }
 LATHE_INLINE Floats minimum(Floats a, Floats b, Floats c) { return vminq_f32(a, vminq_f32(b, c)); }
-LATHE_INLINE Floats clamp(Floats v, Floats lower, Floats upper) { return vminq_f32(vmaxq_f32(v, lower), upper); }
+LATHE_INLINE Floats clamp_below(Floats v, Floats lower) { return vmaxq_f32(v, lower); }
+LATHE_INLINE Floats clamp_above(Floats v, Floats upper) { return vminq_f32(v, upper); }
+LATHE_INLINE Floats clamp(Floats v, Floats lower, Floats upper) {
+  return simd::clamp_above(simd::clamp_below(v, lower), upper);
+}
 
 LATHE_INLINE Ints multiply_high(Ints a, Ints b) { return vqrdmulhq_s32(a, b); }
 LATHE_INLINE Ints shift_left(Ints v, Ints counts) { return vshlq_s32(v, counts); }

@@ -36,6 +36,10 @@ LATHE_INLINE Floats clamp(Floats v, Floats lower, Floats upper) {
   return xsimd::select(v < lower, lower, xsimd::select(v > upper, upper, v));
 }
 
+/// The same with one bound. If that is NaN, the result is either it or `v`.
+LATHE_INLINE Floats clamp_below(Floats v, Floats lower) { return xsimd::select(v < lower, lower, v); }
+LATHE_INLINE Floats clamp_above(Floats v, Floats upper) { return xsimd::select(v > upper, upper, v); }
+
 /// To nearest, ties to even. The result must fit.
 LATHE_INLINE Ints round_to_int(Floats v) {
   const auto array = simd::to_array(v);

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "lathe/simd/vector.hpp"
+#include <algorithm>
+#include <limits>
+
+#include "lathe/simd/portable/blocks.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::simd::portable {
 
@@ -20,7 +23,7 @@ LATHE_INLINE Ints sum_bytes(Vec<Element> v) {
       [&](int i) { return array[4 * i] + array[4 * i + 1] + array[4 * i + 2] + array[4 * i + 3]; });
 }
 
-/// (a * b + 2^14) >> 15, for b >= 0.
+/// (a * b + 2^14) >> 15, for b > -2^15.
 LATHE_INLINE Shorts scale_shorts(Shorts a, Shorts b) {
   const auto left = simd::to_array(a);
   const auto right = simd::to_array(b);
@@ -32,6 +35,38 @@ template <Byte Element>
 LATHE_INLINE Vec<Element> narrow_shorts(Shorts v) {
   const auto array = simd::to_array(v);
   return simd::generate<Element>([&](int i) { return array[i % lanes<std::int16_t>]; });
+}
+
+/// The lanes of both as bytes, which saturate.
+template <Byte Element>
+LATHE_INLINE Vec<Element> saturate_shorts(Shorts a, Shorts b) {
+  using Limits = std::numeric_limits<Element>;
+  const Array<Array<std::int16_t, lanes<std::int16_t>>, 2> both{simd::to_array(a), simd::to_array(b)};
+  return simd::generate<Element>([&](int i) {
+    return std::clamp<int>(both[i / lanes<std::int16_t>][i % lanes<std::int16_t>], Limits::min(), Limits::max());
+  });
+}
+
+/// The products of 16-bit lanes, in the order of `zip_blocks`.
+LATHE_INLINE Array<Ints, 2> multiply_blocks(Shorts a, Shorts b) {
+  const auto left = simd::to_array(a);
+  const auto right = simd::to_array(b);
+  const auto from = [&](int first) {
+    return simd::generate<std::int32_t>([&](int i) {
+      const int lane = i / 4 * 8 + first + i % 4;
+      return left[lane] * right[lane];
+    });
+  };
+  return {from(0), from(4)};
+}
+
+/// `narrow`, of bytes that were widened by two rounds of `zip_blocks`. On x86 neither way then crosses a block.
+LATHE_INLINE Bytes narrow_blocks(const Array<Ints, 4>& v, Shorts offset) {
+  const auto offsets = simd::to_array(offset);
+  return simd::generate<std::uint8_t>([&](int i) {
+    const std::int64_t value = simd::to_array(v[i % block_bytes / 4])[i / block_bytes * 4 + i % 4];
+    return std::clamp<std::int64_t>(value + offsets[0], 0, 255);
+  });
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::simd::portable

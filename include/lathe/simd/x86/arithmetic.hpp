@@ -70,8 +70,10 @@ LATHE_INLINE Floats minimum(Floats a, Floats b, Floats c) {
 #endif
 }
 
+LATHE_INLINE Floats clamp_below(Floats v, Floats lower) { return LATHE_MM(max_ps)(lower, v); }
+LATHE_INLINE Floats clamp_above(Floats v, Floats upper) { return LATHE_MM(min_ps)(upper, v); }
 LATHE_INLINE Floats clamp(Floats v, Floats lower, Floats upper) {
-  return LATHE_MM(min_ps)(upper, LATHE_MM(max_ps)(lower, v));
+  return simd::clamp_above(simd::clamp_below(v, lower), upper);
 }
 
 LATHE_INLINE Ints round_to_int(Floats v) { return LATHE_MM(cvtps_epi32)(v); }

@@ -18,15 +18,21 @@ class ByteLookup {
   }
 
   LATHE_INLINE Bytes operator()(Bytes indices) const {
-    const auto half = [&](int first, Bytes rest) LATHE_INLINE_BODY {
-      Bytes sum(0);
-      simd::unroll<8>([&](int row) {
-        sum ^= Bytes(LATHE_MM(shuffle_epi8)(rows_[first + row], rest));
-        rest = LATHE_MM(subs_epi8)(rest, Bytes(16));
-      });
-      return sum;
-    };
-    return half(0, indices) ^ half(8, indices ^ Bytes(0x80));
+    Bytes rest = indices & Bytes(0x7f);
+    Bytes low(0);
+    Bytes high(0);
+    simd::unroll<8>([&](int row) {
+      low ^= Bytes(LATHE_MM(shuffle_epi8)(rows_[row], rest));
+      high ^= Bytes(LATHE_MM(shuffle_epi8)(rows_[8 + row], rest));
+      rest -= Bytes(16);
+    });
+#if LATHE_VECTOR_BITS == 512
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(indices), low, high);
+#elif defined(__SSE4_1__)
+    return LATHE_MM(blendv_epi8)(low, high, indices);
+#else
+    return low ^ ((low ^ high) & Bytes(_mm_cmplt_epi8(indices, _mm_setzero_si128())));
+#endif
   }
 
  private:

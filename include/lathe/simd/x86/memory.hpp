@@ -87,7 +87,9 @@ LATHE_INLINE void store_halves(Half* destination, Floats v) {
 #if LATHE_VECTOR_BITS == 512
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(destination), _mm512_maskz_cvtps_ph(0xffff, v, rounding));
 #elif LATHE_VECTOR_BITS == 256
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(destination), _mm256_cvtps_ph(v, rounding));
+  __m128i halves = _mm256_cvtps_ph(v, rounding);
+  asm("" : "+x"(halves));  // On Zen the form that stores takes twice as long as a conversion and a store.
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(destination), halves);
 #else
   _mm_storel_epi64(reinterpret_cast<__m128i*>(destination), _mm_cvtps_ph(v, rounding));
 #endif

@@ -37,9 +37,25 @@ LATHE_INLINE Shorts scale_shorts(Shorts a, Shorts b) {
 }
 
 template <Byte Element>
+LATHE_INLINE Vec<Element> saturate_shorts(Shorts a, Shorts b) {
+  return x86::order_packed<Element>(std::is_signed_v<Element> ? LATHE_MM(packs_epi16)(a, b)
+                                                              : LATHE_MM(packus_epi16)(a, b));
+}
+
+template <Byte Element>
 LATHE_INLINE Vec<Element> narrow_shorts(Shorts v) {
-  return x86::order_packed<Element>(std::is_signed_v<Element> ? LATHE_MM(packs_epi16)(v, v)
-                                                              : LATHE_MM(packus_epi16)(v, v));
+  return simd::saturate_shorts<Element>(v, v);
+}
+
+LATHE_INLINE Array<Ints, 2> multiply_blocks(Shorts a, Shorts b) {
+  const Shorts low = LATHE_MM(mullo_epi16)(a, b);
+  const Shorts high = LATHE_MM(mulhi_epi16)(a, b);
+  return {LATHE_MM(unpacklo_epi16)(low, high), LATHE_MM(unpackhi_epi16)(low, high)};
+}
+
+LATHE_INLINE Bytes narrow_blocks(const Array<Ints, 4>& v, Shorts offset) {
+  return LATHE_MM(packus_epi16)(LATHE_MM(adds_epi16)(LATHE_MM(packs_epi32)(v[0], v[1]), offset),
+                                LATHE_MM(adds_epi16)(LATHE_MM(packs_epi32)(v[2], v[3]), offset));
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::simd
