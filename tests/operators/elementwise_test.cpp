@@ -84,6 +84,29 @@ TEST_CASE("8-bit element-wise operators are within a step of the exact value, fo
   });
 }
 
+TEST_CASE("8-bit element-wise operators match their definitions at scales that make ties or saturate",
+          "[elementwise]") {
+  random_cases(24, quantized_types(), [](Case& t) {
+    const auto kind = static_cast<Elementwise>(t.between(0, 7));
+    const bool ties = t.chance(0.5);
+    const auto scaled = [&](Quantization q, double range) {
+      const double scale = static_cast<double>(q.scale) * t.magnitude(1 / range, range);
+      q.scale = static_cast<float>(ties ? std::exp2(std::round(std::log2(scale))) : scale);
+      return q;
+    };
+    const auto draw = [&] { return scaled(t.quantization(t.format.type), t.pick({1.0, 1e3})); };
+    // Rows of one value are long enough for a table, where the CPU makes one.
+    const auto [lower, upper] = info(t.format.type).range;
+    Array a = t.draw_input({.w = t.pick({256, 1100})});
+    Array b = filled(t.format, {.h = 16}, sequence(lower, upper, 17), draw());
+    a.quantization = draw();
+    if (t.chance(0.5)) std::swap(a, b);
+    Quantization output = scaled(draw_result(t, kind, a.quantization, b.quantization), t.pick({1.0, 1.0, 30.0, 1e7}));
+    if (t.chance(0.15)) output = b.quantization = a.quantization;
+    combined(t, kind, {}, a, b, output);
+  });
+}
+
 TEST_CASE("Element-wise operators give values worked out by hand", "[elementwise]") {
   using enum Elementwise;
   fixed_cases(compute_types(), [](Case& t) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lathe/cpu/kernels/elementwise.hpp"
+#include "lathe/cpu/kernels/elementwise_bytes.hpp"
 #include "lathe/ops/elementwise.hpp"
 
 namespace lathe::detail {

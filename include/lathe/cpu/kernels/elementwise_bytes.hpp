@@ -1,0 +1,274 @@
+// Operations on two rows of contiguous 8-bit values, as a kernel of `map_elements`.
+//
+// `by_formula` follows reference/elementwise.hpp, and takes any scales. The other kernels give the same bytes in far
+// fewer instructions, for the scales that networks have.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <utility>
+
+#include "lathe/cpu/kernels/byte_coding.hpp"
+#include "lathe/cpu/kernels/map.hpp"
+#include "lathe/ops/elementwise.hpp"
+#include "lathe/simd/blocks.hpp"
+#include "lathe/simd/product_rescale.hpp"
+#include "lathe/simd/widen.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// A template, so that only the units that use it compile it.
+template <std::same_as<std::uint8_t> Byte>
+class ByteCombiner {
+ public:
+  ByteCombiner(Elementwise kind, const ByteCoding& coding, const Quantization& a, const Quantization& b,
+               const Quantization& y)
+      : kind_(kind),
+        coding_(coding),
+        by_(ElementwiseMultipliers::from(kind, a, b, y)),
+        first_zero_(a.zero_point + coding.offset()),
+        second_zero_(b.zero_point + coding.offset()),
+        output_zero_(y.zero_point + coding.offset()),
+        swapped_(shares_scale() && a.scale < b.scale) {
+    if (swapped_) {
+      std::swap(by_.a, by_.b);
+      std::swap(first_zero_, second_zero_);
+    }
+    if (kind == Elementwise::subtract) (swapped_ ? first_sign_ : second_sign_) = -1;
+    kernel_ = choose_kernel(a == y && b == y);
+    if (kernel_ == &ByteCombiner::sum) estimate_ = estimate();
+  }
+
+  void operator()(Byte* y, std::int64_t count, const Byte* a, const Byte* b) const {
+    const auto kernel = [this](auto... arguments) { (this->*kernel_)(arguments...); };
+    in_whole_steps<simd::vector_bytes>(y, count, kernel, swapped_ ? b : a, swapped_ ? a : b);
+  }
+
+ private:
+  using Ints = simd::Ints;
+  using Shorts = simd::Shorts;
+  using Pair = simd::Array<Ints, 2>;
+  using Kernel = void (ByteCombiner::*)(Byte*, std::int64_t, const Byte*, const Byte*) const;
+  using enum simd::Rescaling;
+
+  /// These bring both inputs to one scale. The input with the larger scale comes first: its multiplier is 1/2, so a
+  /// shift stands in for its rescaling.
+  bool shares_scale() const {
+    return kind_ == Elementwise::add || kind_ == Elementwise::subtract || kind_ == Elementwise::squared_difference;
+  }
+
+  /// `alike` is whether all three quantisations are the same.
+  Kernel choose_kernel(bool alike) const {
+    const bool shrinks = by_.output.exponent < 0;
+    const auto use = [](bool suits, Kernel kernel) { return suits ? kernel : &ByteCombiner::by_formula; };
+    switch (kind_) {
+      case Elementwise::add:
+      case Elementwise::subtract: return use(shrinks, &ByteCombiner::sum);
+      case Elementwise::multiply: return use(shrinks, &ByteCombiner::product);
+      case Elementwise::divide: return use(by_.a.exponent < 0, &ByteCombiner::quotient);
+      case Elementwise::squared_difference: return use(shrinks, &ByteCombiner::squared_difference);
+      case Elementwise::prelu: return use(shrinks && std::abs(by_.a.exponent) <= 8, &ByteCombiner::prelu);
+      case Elementwise::minimum:
+      case Elementwise::maximum: break;
+    }
+    return use(alike, &ByteCombiner::extreme);
+  }
+
+  // ---- Lanes, in the order of `zip_blocks`
+
+  LATHE_INLINE static Shorts all(std::int32_t value) { return Shorts::broadcast(static_cast<std::int16_t>(value)); }
+
+  LATHE_INLINE static Pair joined(Shorts low, Shorts high) {
+    const auto both = simd::zip_blocks(low, high);
+    return {simd::cast<std::int32_t>(both[0]), simd::cast<std::int32_t>(both[1])};
+  }
+
+  /// v 2^16
+  LATHE_INLINE static Pair raised(Shorts v) { return joined(all(0), v); }
+
+  LATHE_INLINE static Pair on_both(const auto& operation, const auto&... pairs) {
+    return {operation(pairs[0]...), operation(pairs[1]...)};
+  }
+
+  template <simd::Rescaling promise>
+  LATHE_INLINE static simd::Rescaler<promise> rescaler(Multiplier multiplier) {
+    return {Ints(multiplier.mantissa), Ints(multiplier.exponent)};
+  }
+
+  /// `operation` takes unsigned stored values, and gives steps from the output's zero point.
+  LATHE_INLINE void on_stored(Byte* y, std::int64_t count, const Byte* a, const Byte* b, const auto& operation) const {
+    const ByteCoding coding = coding_;
+    const Shorts output_zero = all(output_zero_);
+    for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
+      const auto first = simd::zip_blocks(coding.load(a + i), simd::Bytes(0));
+      const auto second = simd::zip_blocks(coding.load(b + i), simd::Bytes(0));
+      const Pair low = operation(simd::cast<std::int16_t>(first[0]), simd::cast<std::int16_t>(second[0]));
+      const Pair high = operation(simd::cast<std::int16_t>(first[1]), simd::cast<std::int16_t>(second[1]));
+      coding.store(y + i, simd::narrow_blocks({low[0], low[1], high[0], high[1]}, output_zero));
+    }
+  }
+
+  /// The same for an operation that takes steps too.
+  LATHE_INLINE void on_steps(Byte* y, std::int64_t count, const Byte* a, const Byte* b, const auto& operation) const {
+    on_stored(y, count, a, b,
+              [&, first_zero = all(first_zero_), second_zero = all(second_zero_)](Shorts first, Shorts second)
+                  LATHE_INLINE_BODY { return operation(first - first_zero, second - second_zero); });
+  }
+
+  // ---- Sums
+
+  /// But for its roundings, the formula is linear: (first a + second b + offset) / 2^bits of the stored values, rounded
+  /// down, is its result unless the remainder is under `doubt`. That is so for about one element in 5000.
+  struct Estimate {
+    static constexpr int bits = 21;
+    std::int32_t first = 0, second = 0, offset = 0, doubt = 1;
+  };
+
+  Estimate estimate() const {
+    const auto real = [](Multiplier m) { return std::ldexp(static_cast<double>(m.mantissa), m.exponent - 31); };
+    const double unit = std::ldexp(real(by_.output), Estimate::bits);
+    const double first = std::ldexp(unit * real(by_.a), by_.shift);
+    const double second = std::ldexp(unit * real(by_.b), by_.shift);
+    if (first + second > 0x1p31 / 256) return {};
+    const auto a = static_cast<std::int32_t>(std::lround(first));
+    const auto b = static_cast<std::int32_t>(std::lround(second));
+    // The roundings of the finer input and the first one of the output each move the result by a unit at most.
+    const auto error = static_cast<std::int32_t>(255 * (std::fabs(a - first) + std::fabs(b - second)) + 2 * unit) + 2;
+    const std::int32_t zeros = first_sign_ * a * first_zero_ + second_sign_ * b * second_zero_;
+    return {first_sign_ * a, second_sign_ * b, (1 << (Estimate::bits - 1)) + error - zeros, 2 * error};
+  }
+
+  /// The finer input's rescaling, of its steps times 2^16.
+  LATHE_INLINE auto to_common_scale() const {
+    // The exponent 0 comes with the factor 1/2 or 0. Both are exact, so twice the input may take half of either.
+    const int extra = by_.b.exponent == 0 ? 1 : 0;
+    return std::pair(rescaler<shrinking>({by_.b.mantissa, by_.b.exponent - extra}), by_.shift + extra - 16);
+  }
+
+  LATHE_KERNEL void sum(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+    const auto exact = [fine = to_common_scale(), to_output = rescaler<shrinking>(by_.output), this](
+                           Shorts a, Shorts b) LATHE_INLINE_BODY {
+      const auto add = [&](Ints coarse, Ints rest) LATHE_INLINE_BODY {
+        return to_output(coarse + fine.first(simd::shift_left(rest, Ints(fine.second))) * Ints(second_sign_));
+      };
+      return on_both(add, raised((a - all(first_zero_)) * all(first_sign_ * (1 << (by_.shift - 1 - 16)))),
+                     raised(b - all(second_zero_)));
+    };
+    const Estimate e = estimate_;
+    on_stored(y, count, first, second, [&](Shorts a, Shorts b) LATHE_INLINE_BODY {
+      const auto linear = [&](Ints u, Ints v) { return Ints(e.offset) + u * Ints(e.first) + v * Ints(e.second); };
+      const Pair sums = on_both(linear, joined(a, all(0)), joined(b, all(0)));
+      const Ints fraction((1 << Estimate::bits) - 1);
+      if (xsimd::any(xsimd::min(sums[0] & fraction, sums[1] & fraction) < Ints(e.doubt))) [[unlikely]] {
+        return exact(a, b);
+      }
+      return Pair{sums[0] >> Estimate::bits, sums[1] >> Estimate::bits};
+    });
+  }
+
+  LATHE_KERNEL void squared_difference(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+    const auto fine = to_common_scale();
+    const auto to_output = rescaler<rectified>(by_.output);
+    const Ints coarse_shift(16 - (by_.shift - 1));
+    const Ints fine_shift(-fine.second);
+    const auto square = [&](Ints a, Ints b) LATHE_INLINE_BODY {
+      const Ints difference = simd::shift_right(a, coarse_shift) - fine.first(simd::shift_right(b, fine_shift));
+      return to_output(difference * difference);
+    };
+    on_steps(y, count, first, second, [&](Shorts a, Shorts b) { return on_both(square, raised(a), raised(b)); });
+  }
+
+  // ---- Products, whose multipliers were floats
+
+  LATHE_KERNEL void product(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+    const simd::ProductRescaler to_output(by_.output.mantissa, by_.output.exponent);
+    on_steps(y, count, first, second,
+             [&](Shorts a, Shorts b) { return on_both(to_output, simd::multiply_blocks(a, b)); });
+  }
+
+  LATHE_KERNEL void prelu(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+    using Words = simd::Vec<std::uint32_t>;
+    const simd::ProductRescaler below(by_.output.mantissa, by_.output.exponent);
+    // A byte times the mantissa's 24 bits fits a lane, and for a positive number both roundings are one sum.
+    const Words mantissa(static_cast<std::uint32_t>(by_.a.mantissa) >> 7U);
+    const int shift = 22 - by_.a.exponent;
+    const Ints rounding((1 << (shift - 1)) + (by_.a.exponent < 0 ? 1 << 21 : 0));
+    const auto either = [&](Ints negative, Ints positive) LATHE_INLINE_BODY {
+      const Ints above = simd::cast<std::int32_t>((simd::cast<std::uint32_t>(positive) * mantissa) >> 2);
+      return below(negative) + simd::shift_right(above + rounding, Ints(shift));
+    };
+    on_steps(y, count, first, second, [&](Shorts a, Shorts b) {
+      return on_both(either, simd::multiply_blocks(xsimd::min(a, all(0)), b), joined(xsimd::max(a, all(0)), all(0)));
+    });
+  }
+
+  // ---- The rest
+
+  /// Of a dividend and of both inputs' steps times 2^16, by way of floats. The divisor is lowered by 8 u, more than the
+  /// roundings can take back, so a tie goes away from zero. Any other quotient under 256 is over 16 u from a tie.
+  LATHE_INLINE static Ints divide(Ints dividend, Ints a, Ints b) {
+    constexpr float factor = (1 - 0x1p-21F) / (1 << (16 - ElementwiseMultipliers::dividend_bits));
+    const simd::Floats ratio = simd::divide_in_range(xsimd::to_float(dividend), xsimd::to_float(b) * factor);
+    return xsimd::select(b == Ints(0), a, simd::round_to_int(ratio));
+  }
+
+  LATHE_KERNEL void quotient(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+    const auto one = [scale = rescaler<shrinking>(by_.a), shift = Ints(by_.shift - 16)](Ints a, Ints b)
+                         LATHE_INLINE_BODY { return divide(scale(simd::shift_left(a, shift)), a, b); };
+    on_steps(y, count, first, second, [&](Shorts a, Shorts b) { return on_both(one, raised(a), raised(b)); });
+  }
+
+  LATHE_KERNEL void extreme(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+    const ByteCoding coding = coding_;
+    const bool greatest = kind_ == Elementwise::maximum;
+    for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
+      const simd::Bytes a = coding.load(first + i);
+      const simd::Bytes b = coding.load(second + i);
+      coding.store(y + i, greatest ? xsimd::max(a, b) : xsimd::min(a, b));
+    }
+  }
+
+  LATHE_KERNEL void by_formula(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+    constexpr int lanes = simd::lanes<float>;
+    const ByteCoding coding = coding_;
+    const auto scale_first = rescaler<any>(by_.a);
+    const auto scale_second = rescaler<any>(by_.b);
+    const auto to_output = rescaler<any>(by_.output);
+    const auto combine = [&, kind = kind_, shift = Ints(by_.shift)](Ints a, Ints b) LATHE_INLINE_BODY {
+      const Ints u = scale_first(simd::shift_left(a, shift));
+      if (kind == Elementwise::divide) return divide(u, a << 16, b << 16);
+      if (kind == Elementwise::multiply || kind == Elementwise::prelu) {
+        const Ints scaled = to_output(a * b);
+        return kind == Elementwise::multiply ? scaled : xsimd::select(a < Ints(0), scaled, u);
+      }
+      const Ints v = scale_second(simd::shift_left(b, shift));
+      if (kind == Elementwise::minimum) return xsimd::min(u, v);
+      if (kind == Elementwise::maximum) return xsimd::max(u, v);
+      return to_output(kind == Elementwise::squared_difference ? (u - v) * (u - v)
+                                                               : u * Ints(first_sign_) + v * Ints(second_sign_));
+    };
+    for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
+      simd::Array<Ints, 4> results;
+      for (int k = 0; k < 4; ++k) {
+        const auto steps = [&](const Byte* x, std::int32_t zero) {
+          return (simd::load<std::int32_t>(x + i + k * lanes) ^ Ints(coding.offset())) - Ints(zero);
+        };
+        results[k] = combine(steps(first, first_zero_), steps(second, second_zero_));
+      }
+      coding.store(y + i, simd::narrow<Byte>(results, all(output_zero_)));
+    }
+  }
+
+  Elementwise kind_;
+  ByteCoding coding_;
+  ElementwiseMultipliers by_;
+  std::int32_t first_zero_, second_zero_, output_zero_;
+  bool swapped_;
+  std::int32_t first_sign_ = 1, second_sign_ = 1;
+  Kernel kernel_ = nullptr;
+  Estimate estimate_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu
