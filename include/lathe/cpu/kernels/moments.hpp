@@ -2,17 +2,19 @@
 //
 // Values are summed in floats, a block at a time, as deviations from an origin: the mean of the block's first eighth.
 // However the values lie, their squares about that origin are at most 8 times those about the block's mean, so taking
-// off the rest cancels three bits at most. Blocks are merged in doubles.
+// off the rest cancels three bits at most. Blocks are merged in doubles. Bytes are summed exactly, as integers.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <type_traits>
 
 #include "lathe/core/shape.hpp"
 #include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/simd/arithmetic.hpp"
-#include "lathe/simd/shuffle.hpp"
+#include "lathe/simd/blocks.hpp"
+#include "lathe/simd/widen.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -58,10 +60,25 @@ struct Moments {
 /// What one block holds of each of some lines: channels, pixels, or whatever has statistics of its own.
 struct LineSums {
   static constexpr int most_lines = 512;
+  /// The squares of so many bytes fit a lane.
+  static constexpr std::int64_t most_values = 32768;
 
   /// Of `count` values a line: the sums of (value - origin) and of its square. A vector may overhang the last line.
-  Buffer<float, most_lines + simd::lanes<float>> origins{}, sums{}, squares{};
+  Buffer<float, most_lines + simd::lanes<std::int16_t>> origins{}, sums{}, squares{};
   std::int64_t count = 0;
+
+  /// Takes the exact sums of bytes and of their squares, as the bits of `sums` and `squares`, to that form.
+  LATHE_KERNEL void centre(std::int64_t lines) {
+    const simd::Floats share(1 / static_cast<float>(count));
+    for (int i = 0; i < lines; i += simd::lanes<float>) {
+      const simd::Ints sum = simd::load<std::int32_t>(&sums[i]);
+      const simd::Ints origin = simd::round_to_int(xsimd::to_float(sum) * share);
+      const simd::Ints rest = sum - origin * static_cast<std::int32_t>(count);
+      simd::store(&origins[i], xsimd::to_float(origin));
+      simd::store(&sums[i], xsimd::to_float(rest));
+      simd::store(&squares[i], xsimd::to_float(simd::load<std::int32_t>(&squares[i]) - origin * (sum + rest)));
+    }
+  }
 
   /// Merges them into the moments of `before` earlier values a line.
   void merge_into(Moments* moments, std::int64_t lines, std::int64_t before) const {
@@ -112,6 +129,44 @@ struct Deviations {
   }
 };
 
+/// The sums of up to 128 vectors of widened bytes, and of their squares.
+struct ByteSums {
+  using Words = simd::Vec<std::uint32_t>;
+  static constexpr int most_terms = 128;
+
+  simd::Shorts sum;
+  Words pairs, odd;  ///< Of the squares: neighbours as one number, which wraps, and the upper of them alone.
+
+  LATHE_INLINE static ByteSums zero() { return {simd::Shorts(std::int16_t{0}), Words(0U), Words(0U)}; }
+
+  LATHE_INLINE void add(simd::Shorts v) {
+    const auto bits = simd::cast<std::uint16_t>(v);
+    const Words squares = simd::cast<std::uint32_t>(bits * bits);
+    sum += v;
+    pairs += squares;
+    odd += squares >> 16;
+  }
+
+  /// Of the even lanes and of the odd ones.
+  LATHE_INLINE simd::Array<simd::Ints, 2> sums() const {
+    return {(simd::cast<std::int32_t>(sum) << 16) >> 16, simd::cast<std::int32_t>(sum) >> 16};
+  }
+
+  LATHE_INLINE simd::Array<simd::Ints, 2> squares() const {
+    return {simd::cast<std::int32_t>(pairs - (odd << 16)), simd::cast<std::int32_t>(odd)};
+  }
+};
+
+/// Lane i is the sum of the lanes of vector i.
+template <int count = simd::lanes<float>, class Lane>
+LATHE_INLINE simd::Vec<Lane> add_up_each(const simd::Vec<Lane>* vectors) {
+  if constexpr (count == 1) {
+    return *vectors;
+  } else {
+    return simd::pairwise(add_up_each<count / 2>(vectors), add_up_each<count / 2>(vectors + count / 2), std::plus<>());
+  }
+}
+
 /// The deviations of the first `count` lanes, and zeros.
 template <class Element>
 LATHE_INLINE simd::Floats load_deviations(const Element* x, simd::Floats origin, int count) {
@@ -153,57 +208,101 @@ LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
                         static_cast<double>(add_up(all.squares)), 1 / static_cast<double>(length));
 }
 
-/// The longest row of `sum_short_rows`: 32 terms a lane.
-inline constexpr std::int64_t short_row = 32 * simd::lanes<float>;
+/// The longest row of `sum_short_rows`.
+inline constexpr std::int64_t short_row = 1024;
 
-/// Each row is a line, and fills at least a vector. A vector's worth of rows go together, so that one transpose adds up
-/// the lanes of them all.
-template <class Element>
+/// Each row is a line, and fills at least a vector. A vector's worth of rows go together, and share the work of adding
+/// up their lanes. Unless it is `centred` the origins are 0, and the sums are taken to be.
+template <bool centred, class Element>
 LATHE_KERNEL void sum_short_rows(LineSums& result, Strided<const Element> x, std::int64_t rows, std::int64_t length) {
   using simd::Floats;
   constexpr int lanes = simd::lanes<float>;
-  const auto add_up = [](simd::Array<Floats, lanes>& v) {
-    simd::transpose(v);
-    simd::unroll<lanes - 1>([&](int i) { v[i + 1] += v[i]; });
-    return v[lanes - 1];
-  };
   const std::int64_t sample = round_up(ceil_div(length, 8), lanes);
   // The last vector ends with the row, and leaves out what the one before has covered.
   const std::int64_t last = length - lanes;
   const Floats fresh = ~simd::first_lanes<float>(static_cast<int>(round_up(length, lanes) - length));
 
   for (std::int64_t top = 0; top < rows; top += lanes) {
-    const auto row = [&](int i) { return x[std::min(top + i, rows - 1)]; };
+    const auto four_rows = [&](int first) {
+      simd::Array<const Element*, 4> from;
+      simd::unroll<4>([&](int i) { from[i] = x[std::min(top + first + i, rows - 1)]; });
+      return from;
+    };
     float* const origins = result.origins.data() + top;
     simd::Array<Floats, lanes> sums;
     simd::Array<Floats, lanes> squares;
-    for (int i = 0; i < lanes; ++i) {
-      origins[i] = simd::to_array(simd::load<float>(row(i)))[0];
-      Floats sum(0);
-      for (std::int64_t k = 0; k < sample; k += lanes) sum += simd::load<float>(row(i) + k) - Floats(origins[i]);
-      sums[i] = sum;
+    for (int first = 0; centred && first < lanes; first += 4) {
+      const auto from = four_rows(first);
+      simd::unroll<4>([&](int i) {
+        const float start = simd::to_array(simd::load<float>(from[i]))[0];
+        Floats sum = simd::load<float>(from[i]) - start;
+        for (std::int64_t k = lanes; k < sample; k += lanes) sum += simd::load<float>(from[i] + k) - start;
+        // One lane takes the start back, so a constant row has itself as its origin.
+        sums[first + i] =
+            simd::fma(sum, Floats(1 / static_cast<float>(sample)), Floats(start) & simd::first_lanes<float>(1));
+      });
     }
-    simd::store(origins, simd::fma(add_up(sums), Floats(1 / static_cast<float>(sample)), simd::load<float>(origins)));
+    simd::store(origins, centred ? add_up_each(&sums[0]) : Floats(0));
 
     for (int first = 0; first < lanes; first += 4) {
-      auto v = Deviations::zeros<4>();
-      simd::Array<const Element*, 4> from;
+      const auto from = four_rows(first);
       simd::Array<Floats, 4> origin;
+      auto v = Deviations::zeros<4>();
+      const auto deviation = [&](int i, std::int64_t k) {
+        return centred ? simd::load<float>(from[i] + k) - origin[i] : simd::load<float>(from[i] + k);
+      };
       simd::unroll<4>([&](int i) {
-        from[i] = row(first + i);
         origin[i] = Floats(origins[first + i]);
+        v[i].add(deviation(i, last) & fresh);
+        sums[first + i] = squares[first + i] = Floats(0);
       });
-      for (std::int64_t k = 0; k < last; k += lanes) {
-        simd::unroll<4>([&](int i) { v[i].add(simd::load<float>(from[i] + k) - origin[i]); });
-      }
-      simd::unroll<4>([&](int i) {
-        v[i].add((simd::load<float>(from[i] + last) - origin[i]) & fresh);
-        sums[first + i] = v[i].sum;
-        squares[first + i] = v[i].squares;
-      });
+      std::int64_t k = 0;
+      do {
+        for (const std::int64_t end = std::min(k + 32 * lanes, last); k < end; k += lanes) {
+          simd::unroll<4>([&](int i) { v[i].add(deviation(i, k)); });
+        }
+        simd::unroll<4>([&](int i) {
+          if constexpr (centred) sums[first + i] += v[i].sum;
+          squares[first + i] += v[i].squares;
+        });
+        v = Deviations::zeros<4>();
+      } while (k < last);
     }
-    simd::store(result.sums.data() + top, add_up(sums));
-    simd::store(result.squares.data() + top, add_up(squares));
+    simd::store(result.sums.data() + top, centred ? add_up_each(&sums[0]) : Floats(0));
+    simd::store(result.squares.data() + top, add_up_each(&squares[0]));
+  }
+  result.count = length;
+}
+
+/// Each row is a line.
+template <simd::Byte Element>
+LATHE_KERNEL void sum_byte_rows(LineSums& result, Strided<const Element> x, std::int64_t rows, std::int64_t length) {
+  using simd::Ints;
+  constexpr int lanes = simd::lanes<float>;
+  constexpr int step = simd::lanes<std::int16_t>;
+  for (std::int64_t top = 0; top < rows; top += lanes) {
+    simd::Array<Ints, lanes> sums;
+    simd::Array<Ints, lanes> squares;
+    for (int row = 0; row < lanes; ++row) {
+      Ints sum(0);
+      Ints square(0);
+      for (std::int64_t first = 0; first < length && top + row < rows; first += ByteSums::most_terms * step) {
+        const Element* const from = x[top + row] + first;
+        const std::int64_t count = std::min<std::int64_t>(length - first, ByteSums::most_terms * step);
+        std::int64_t i = 0;
+        ByteSums v = ByteSums::zero();
+        for (; i + 2 * step <= count; i += 2 * step) {
+          simd::unroll<2>([&](int k) { v.add(simd::load<std::int16_t>(from + i + k * step)); });
+        }
+        for (; i < count; i += step) v.add(simd::load_up_to<std::int16_t>(from + i, count - i));
+        sum += v.sums()[0] + v.sums()[1];
+        square += v.squares()[0] + v.squares()[1];
+      }
+      sums[row] = sum;
+      squares[row] = square;
+    }
+    simd::store(result.sums.data() + top, add_up_each(&sums[0]));
+    simd::store(result.squares.data() + top, add_up_each(&squares[0]));
   }
   result.count = length;
 }
@@ -211,8 +310,8 @@ LATHE_KERNEL void sum_short_rows(LineSums& result, Strided<const Element> x, std
 /// The most rows of `ColumnSummer`: 32 sums of 16 terms.
 inline constexpr std::int64_t column_block = 512;
 
-/// Each channel of a block of pixels is a line.
-template <class Element>
+/// Each channel of a block of pixels is a line. `centred` is as for `sum_short_rows`; bytes are summed without origins.
+template <bool centred, class Element>
 class ColumnSummer {
  public:
   /// `joined` pixels at a time are taken as one row. If that is more than one, they follow one another in memory.
@@ -220,6 +319,20 @@ class ColumnSummer {
       : result_(&result), channels_(channels), joined_(joined) {}
 
   void run(Strided<const Element> x, std::int64_t pixels) const {
+    if constexpr (centred) {
+      find_origins(x, pixels);
+    } else {
+      fill_row(result_->origins.data(), 0.0F, channels_);
+    }
+    sum(x, pixels);
+    result_->count = pixels;
+  }
+
+ private:
+  using Sum = std::conditional_t<simd::Byte<Element>, std::int32_t, float>;
+  static constexpr int lanes = simd::lanes<float>;
+
+  void find_origins(Strided<const Element> x, std::int64_t pixels) const {
     const std::int64_t width = joined_ * channels_;
     float* const origins = result_->origins.data();
     const auto set_origins = [&](const auto& origin) {
@@ -235,12 +348,7 @@ class ColumnSummer {
         return simd::load<float>(origins + i) + simd::load<float>(result_->sums.data() + i) * factor;
       });
     }
-    sum(x, pixels);
-    result_->count = pixels;
   }
-
- private:
-  static constexpr int lanes = simd::lanes<float>;
 
   void sum(Strided<const Element> x, std::int64_t pixels) const {
     const std::int64_t width = joined_ * channels_;
@@ -252,11 +360,40 @@ class ColumnSummer {
     for (std::int64_t half = width / 2; half >= channels_; half /= 2) {
       for (float* const sums : {result_->sums.data(), result_->squares.data()}) {
         for (std::int64_t i = 0; i < half; i += lanes) {
-          const simd::Floats in_use =
-              simd::first_lanes<float>(static_cast<int>(std::min<std::int64_t>(half - i, lanes)));
-          simd::store(sums + i, simd::load<float>(sums + i) + (simd::load<float>(sums + half + i) & in_use));
+          const auto in_use = simd::first_lanes<Sum>(static_cast<int>(std::min<std::int64_t>(half - i, lanes)));
+          add_to(sums + i, simd::load<Sum>(sums + half + i) & in_use);
         }
       }
+    }
+  }
+
+  LATHE_INLINE static void add_to(float* sums, simd::Vec<Sum> v) { simd::store(sums, simd::load<Sum>(sums) + v); }
+
+  LATHE_KERNEL void accumulate(Strided<const Element> x, std::int64_t rows, std::int64_t width) const
+    requires simd::Byte<Element>
+  {
+    constexpr int step = simd::lanes<std::int16_t>;
+    for (std::int64_t top = 0; top < rows; top += 32) {
+      const std::int64_t bottom = std::min(top + 32, rows);
+      const auto down = [&]<int vectors>(simd::Constant<vectors>, std::int64_t column, auto count) {
+        simd::Array<ByteSums, vectors> v;
+        simd::unroll<vectors>([&](int i) { v[i] = ByteSums::zero(); });
+        for (std::int64_t row = top; row < bottom; ++row) {
+          simd::unroll<vectors>([&](int i) { v[i].add(simd::load<std::int16_t>(x[row] + column + i * step, count)); });
+        }
+        simd::unroll<vectors>([&](int i) {
+          const auto add_in_order = [at = column + i * step](float* to, const simd::Array<simd::Ints, 2>& parts) {
+            const auto zipped = simd::zip(parts[0], parts[1]);
+            simd::unroll<2>([&](int k) { add_to(to + at + k * lanes, zipped[k]); });
+          };
+          add_in_order(result_->sums.data(), v[i].sums());
+          add_in_order(result_->squares.data(), v[i].squares());
+        });
+      };
+      std::int64_t column = 0;
+      for (; column + 4 * step <= width; column += 4 * step) down(simd::Constant<4>{}, column, simd::Whole{});
+      simd::for_each_vector<std::int16_t>(
+          width - column, [&](std::int64_t i, auto count) { down(simd::Constant<1>{}, column + i, count); });
     }
   }
 
@@ -266,16 +403,15 @@ class ColumnSummer {
       const auto down = [&]<int vectors>(simd::Constant<vectors>, std::int64_t column, const auto& deviations) {
         simd::Array<simd::Floats, vectors> origins;
         auto v = Deviations::zeros<vectors>();
-        simd::unroll<vectors>(
-            [&](int i) { origins[i] = simd::load<float>(result_->origins.data() + column + i * lanes); });
+        simd::unroll<vectors>([&](int i) {
+          origins[i] = centred ? simd::load<float>(result_->origins.data() + column + i * lanes) : simd::Floats(0);
+        });
         for (std::int64_t row = top; row < bottom; ++row) {
           simd::unroll<vectors>([&](int i) { v[i].add(deviations(x[row] + column + i * lanes, origins[i])); });
         }
         simd::unroll<vectors>([&](int i) {
-          float* const sums = result_->sums.data() + column + i * lanes;
-          float* const squares = result_->squares.data() + column + i * lanes;
-          simd::store(sums, simd::load<float>(sums) + v[i].sum);
-          simd::store(squares, simd::load<float>(squares) + v[i].squares);
+          if constexpr (centred) add_to(result_->sums.data() + column + i * lanes, v[i].sum);
+          add_to(result_->squares.data() + column + i * lanes, v[i].squares);
         });
       };
       const auto whole = [](const Element* from, simd::Floats origin) { return simd::load<float>(from) - origin; };

@@ -38,6 +38,15 @@ struct Affine {
   LATHE_INLINE simd::Floats folded(simd::Floats x) const { return simd::fma(x, scale, shift); }
 };
 
+/// The same from widened bytes to stored values, in 16 bits. With 3 fractional bits it is within 3/16 of a step.
+struct FixedAffine {
+  simd::Shorts scale, shift;
+
+  LATHE_INLINE simd::Shorts operator()(simd::Shorts x) const {
+    return xsimd::sadd(simd::scale_shorts(x << 7, scale), shift);
+  }
+};
+
 /// An `Affine` for each line.
 class AffineTable {
  public:
@@ -60,6 +69,7 @@ class AffineTable {
       if (statistics == Statistics::length) {
         const Floats centre = mean - zero + rest;
         square = simd::maximum(simd::fma(centre, centre, variance) * terms, Floats(epsilon));
+        square = simd::fma(square, Floats(0), square);  // An infinity makes all of its line NaN.
         mean = Floats(zero);
         rest = Floats(0);
       }
@@ -79,13 +89,13 @@ class AffineTable {
   }
 
   /// Takes the means into the shifts, which saves a subtraction, unless that would cancel digits that count in some
-  /// line. For floats the terms must be within 16 deviations of the output, so a constant line still gives beta.
-  LATHE_KERNEL void fold(std::int64_t lines, bool quantized) {
+  /// line: the terms must be within 16 deviations of the output, so a constant line still gives beta.
+  LATHE_KERNEL void fold(std::int64_t lines) {
     using simd::Floats;
     for (int i = 0; i < lines; i += simd::lanes<float>) {
       const Affine a = from(i);
       const Floats size = xsimd::abs(a.mean * a.scale) + xsimd::abs(a.shift);
-      const Floats limit = quantized ? Floats(0x1p28F) : simd::load<float>(&variance_[i]) * a.scale * a.scale * 256.0F;
+      const Floats limit = simd::load<float>(&variance_[i]) * a.scale * a.scale * 256.0F;
       const auto overhangs = simd::iota<float>() >= Floats(static_cast<float>(lines - i));
       if (!xsimd::all((size * size < limit) | overhangs)) return;
     }
@@ -98,6 +108,47 @@ class AffineTable {
 
   /// Whether every mean is 0.
   bool folded() const { return folded_; }
+
+  /// Makes the lines' `FixedAffine`s, with as many fractional bits as all have room for, if that is at least 3.
+  LATHE_KERNEL void fix(std::int64_t lines, std::int32_t zero_point) {
+    using simd::Floats;
+    constexpr int lanes = simd::lanes<float>;
+    const auto terms = [&](int i) {
+      const Affine a = from(i);
+      return simd::Array<Floats, 2>{a.scale * 256.0F, a(Floats(0)) + static_cast<float>(zero_point)};
+    };
+    Floats largest(0);
+    for (int i = 0; i < lines; i += lanes) {
+      const Floats in_use = simd::first_lanes<float>(static_cast<int>(std::min<std::int64_t>(lines - i, lanes)));
+      largest = simd::maximum(largest, xsimd::abs(terms(i)[0]) & in_use, xsimd::abs(terms(i)[1]) & in_use);
+    }
+    const auto fits = [&](int bits) { return xsimd::all(largest < Floats(static_cast<float>(32767 >> bits))); };
+    fraction_bits_ = 7;
+    while (fraction_bits_ >= least_fraction_bits && !fits(fraction_bits_)) --fraction_bits_;
+    for (int i = 0; fixed() && i < lines; i += lanes) {
+      const auto put = [&, unit = static_cast<float>(1 << fraction_bits_)](ShortColumn& to, Floats v) {
+        const simd::Shorts halves = simd::cast<std::int16_t>(simd::round_to_int(v * unit));
+        simd::store_bits(&to[i], simd::unzip(halves, halves)[0]);
+      };
+      put(fixed_scale_, terms(i)[0]);
+      put(fixed_shift_, terms(i)[1]);
+    }
+  }
+
+  bool fixed() const { return fraction_bits_ >= least_fraction_bits; }
+
+  /// What takes the fractional bits off a `FixedAffine`'s result.
+  simd::Shorts fixed_unit() const {
+    return simd::Shorts::broadcast(static_cast<std::int16_t>(1 << (15 - fraction_bits_)));
+  }
+
+  LATHE_INLINE FixedAffine fixed_of(std::int64_t line) const {
+    return {simd::Shorts(fixed_scale_.values[line]), simd::Shorts(fixed_shift_.values[line])};
+  }
+
+  LATHE_INLINE FixedAffine fixed_from(std::int64_t line) const {
+    return {simd::load<std::int16_t>(fixed_scale_.values + line), simd::load<std::int16_t>(fixed_shift_.values + line)};
+  }
 
   /// For rows of several pixels. `times` is a power of two.
   void repeat(std::int64_t lines, std::int64_t times) {
@@ -120,6 +171,8 @@ class AffineTable {
 
  private:
   using Column = Buffer<float, LineSums::most_lines + simd::lanes<float>>;
+  using ShortColumn = Buffer<std::int16_t, LineSums::most_lines + simd::vector_bytes>;
+  static constexpr int least_fraction_bits = 3;
 
   LATHE_INLINE void store(int line, const Affine& affine) {
     simd::store(&mean_[line], affine.mean);
@@ -130,6 +183,8 @@ class AffineTable {
   Column mean_{}, scale_{}, shift_{};
   Column variance_{};  // Given statistics leave it at 0.
   bool folded_ = false;
+  ShortColumn fixed_scale_{}, fixed_shift_{};
+  int fraction_bits_ = 0;
 };
 
 /// Rows of an input and its output.
@@ -150,7 +205,12 @@ struct NormWriter {
 
   /// Each row is a line, with one gamma and beta for all.
   void planes(const NormRows<Element>& block, const AffineTable& table, const Factors& factors) const {
-    if (table.folded()) {
+    if constexpr (simd::Byte<Element>) {
+      const auto map_of = [&table](std::int64_t row) {
+        return [affine = table.fixed_of(row)](std::int64_t /*i*/) { return affine; };
+      };
+      if (table.fixed()) return write_fixed(block, table.fixed_unit(), map_of);
+    } else if (table.folded()) {
       return write_plain(block, [&table](std::int64_t row) {
         return [affine = table.of(row)](std::int64_t /*i*/, simd::Floats x) { return affine.folded(x); };
       });
@@ -174,7 +234,12 @@ struct NormWriter {
 
   /// Each column is a line.
   void pixels(const NormRows<Element>& block, const AffineTable& table) const {
-    if (table.folded()) {
+    if constexpr (simd::Byte<Element>) {
+      const auto map_of = [&table](std::int64_t /*row*/) {
+        return [&table](std::int64_t i) { return table.fixed_from(i); };
+      };
+      if (table.fixed()) return write_fixed(block, table.fixed_unit(), map_of);
+    } else if (table.folded()) {
       return write_plain(block, [&table](std::int64_t /*row*/) {
         return [&table](std::int64_t i, simd::Floats x) { return table.from(i).folded(x); };
       });
@@ -195,31 +260,73 @@ struct NormWriter {
   }
 
  private:
-  LATHE_INLINE static auto rounded(simd::Floats v) {
-    if constexpr (simd::Byte<Element>) {
-      return simd::round_to_int(v);
-    } else {
-      return v;
-    }
-  }
-
   /// `map_of(row)(i, x)` is the result for the elements from i on, before the activation.
   template <class MapOf>
   LATHE_KERNEL void write(const NormRows<Element> block, const MapOf map_of) const {
-    const simd::Floats lower(bounds.lower);
-    const simd::Floats upper(bounds.upper);
+    constexpr int lanes = simd::lanes<float>;
+    const float lower = bounds.lower;
+    const float upper = bounds.upper;
+    const bool clamping = clamps;
+    const simd::Shorts offset(static_cast<std::int16_t>(zero_point));
     for (std::int64_t row = 0; row < block.rows; ++row) {
-      const auto result = [map = map_of(row), x = block.x[row]](std::int64_t i, auto lanes)
-                              LATHE_INLINE_BODY { return map(i, simd::load<float>(x + i, lanes)); };
+      Element* const y = block.y[row];
+      const auto result = [map = map_of(row), x = block.x[row]](std::int64_t i, auto count)
+                              LATHE_INLINE_BODY { return map(i, simd::load<float>(x + i, count)); };
       if constexpr (!simd::Byte<Element>) {
         if (!activation.is_clamp()) {
-          write_activated(block.y[row], block.width, result);
+          write_activated(y, block.width, result);
           continue;
         }
       }
-      const auto clamped = [&](std::int64_t i, auto lanes)
-                               LATHE_INLINE_BODY { return rounded(simd::clamp(result(i, lanes), lower, upper)); };
-      write_row(block.y[row], block.width, clamped, zero_point);
+      std::int64_t first = 0;
+      for (; first + simd::Pack::lanes <= block.width; first += simd::Pack::lanes) {
+        simd::Pack v =
+            simd::Pack::of([&](int k) LATHE_INLINE_BODY { return result(first + k * lanes, simd::Whole{}); });
+        if (clamping) v = simd::at_most(simd::at_least(v, lower), upper);
+        if constexpr (simd::Byte<Element>) {
+          const auto steps = [&](int k) LATHE_INLINE_BODY { return simd::round_to_int(v[k]); };
+          simd::store_bits(y + first, simd::narrow<Element>({steps(0), steps(1), steps(2), steps(3)}, offset));
+        } else {
+          simd::store_pack(y + first, v);
+        }
+      }
+      simd::for_each_vector<float>(block.width - first, [&](std::int64_t i, auto count) LATHE_INLINE_BODY {
+        const simd::Floats v = simd::clamp(result(first + i, count), simd::Floats(lower), simd::Floats(upper));
+        if constexpr (simd::Byte<Element>) {
+          simd::store(y + first + i, simd::round_to_int(v) + zero_point, count);
+        } else {
+          simd::store(y + first + i, v, count);
+        }
+      });
+    }
+  }
+
+  /// `map_of(row)(i)` is the `FixedAffine` for the elements from i on.
+  template <class MapOf>
+  LATHE_KERNEL void write_fixed(const NormRows<Element> block, const simd::Shorts unit, const MapOf map_of) const {
+    using Values = simd::Vec<Element>;
+    constexpr int half = simd::lanes<std::int16_t>;
+    const Values lower(static_cast<Element>(static_cast<int>(bounds.lower) + zero_point));
+    const Values upper(static_cast<Element>(static_cast<int>(bounds.upper) + zero_point));
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      const auto result = [&, map = map_of(row)](const Element* x, std::int64_t i) LATHE_INLINE_BODY {
+        const auto part = [&](int k) LATHE_INLINE_BODY {
+          return simd::scale_shorts(map(i + k)(simd::load<std::int16_t>(x + k)), unit);
+        };
+        return xsimd::min(xsimd::max(simd::saturate_shorts<Element>(part(0), part(half)), lower), upper);
+      };
+      const Element* const x = block.x[row];
+      Element* const y = block.y[row];
+      if (block.width < 2 * half) {
+        const auto padded = simd::to_array(simd::load<Element>(x, static_cast<int>(block.width)));
+        simd::store(y, result(&padded[0], 0), static_cast<int>(block.width));
+        continue;
+      }
+      // The last vector ends with the row. It is read first, as the row may be written in place.
+      const std::int64_t last = block.width - 2 * half;
+      const Values end = result(x + last, last);
+      for (std::int64_t i = 0; i < last; i += 2 * half) simd::store_bits(y + i, result(x + i, i));
+      simd::store_bits(y + last, end);
     }
   }
 
@@ -227,13 +334,12 @@ struct NormWriter {
   template <class MapOf>
   LATHE_KERNEL void write_plain(const NormRows<Element> block, const MapOf map_of) const {
     constexpr int step = 4 * simd::lanes<float>;
-    const std::int32_t offset = zero_point;
     for (std::int64_t row = 0; row < block.rows; ++row) {
       const auto map = map_of(row);
       const auto part = [&](Element* y, const Element* x, std::int64_t first, std::int64_t count) LATHE_INLINE_BODY {
         const auto result = [&](std::int64_t i, auto lanes)
-                                LATHE_INLINE_BODY { return rounded(map(first + i, simd::load<float>(x + i, lanes))); };
-        write_row(y, count, result, offset);
+                                LATHE_INLINE_BODY { return map(first + i, simd::load<float>(x + i, lanes)); };
+        write_row(y, count, result);
       };
       const Element* x = block.x[row];
       Element* y = block.y[row];

@@ -49,7 +49,8 @@ struct NormPlan {
     choose_slab(spec.axes.contains(Axis::c));
     bands = Partition::at_most(lines.size, slab, group > 1 ? group : slab < 32 ? 1 : 32);
     if (!planar && !per_pixel && lines.size <= slab && steps_by(pixels, lines.size)) join_pixels();
-    blocks = Partition::at_most(pixels.size, planar ? row_moments_block : column_block * joined, planar ? 64 : joined);
+    const std::int64_t longest = std::min(planar ? row_moments_block : column_block * joined, LineSums::most_values);
+    blocks = Partition::at_most(pixels.size, longest, planar ? 64 : joined);
 
     const std::int64_t shares = std::min<std::int64_t>(count * bands[0].size() / 32768, 16);
     parts = {all_blocks().end, items() < 16 ? shares : 1};
@@ -75,7 +76,8 @@ struct NormPlan {
     if (planar) {
       // Lines go together, so that their roots and divisions share vectors, while they stay in a near cache.
       transposed = count == pixels.size && count < simd::lanes<float> && lines.size >= 4 && group == 1;
-      const std::int64_t elements = count > short_row ? 16384 : 4096;
+      const std::int64_t elements =
+          count > short_row ? 16384 : std::max<std::int64_t>(4096, count * simd::lanes<float>);
       slab = transposed ? most_transposed : std::clamp<std::int64_t>(elements / count, 1, LineSums::most_lines);
       if (slab > simd::lanes<float>) slab -= slab % simd::lanes<float>;
     } else if (steps_by(lines, 1)) {

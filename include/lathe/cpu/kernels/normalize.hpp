@@ -169,12 +169,23 @@ class NormCall {
   // ---- The first pass
 
   static bool sums_at_once(const Block& block) {
-    return !block.planar || (lanes <= block.pixels && block.pixels <= short_row && 2 * block.lines >= lanes);
+    if (QuantizedType<T> || !block.planar) return true;
+    return lanes <= block.pixels && block.pixels <= short_row && 2 * block.lines >= lanes;
   }
 
   void sum(Workspace& work, const Block& block) const {
-    if (block.planar) return sum_short_rows(work.sums, block.x, block.lines, block.pixels);
-    ColumnSummer<Element>(work.sums, block.lines, plan_.joined).run(block.x, block.pixels);
+    const auto& [x, y, lines, pixels, planar, along] = block;
+    if constexpr (QuantizedType<T>) {
+      planar ? sum_byte_rows(work.sums, x, lines, pixels)
+             : ColumnSummer<false, Element>(work.sums, lines, plan_.joined).run(x, pixels);
+      work.sums.centre(lines);
+    } else if (statistics_ == Statistics::length) {
+      planar ? sum_short_rows<false>(work.sums, x, lines, pixels)
+             : ColumnSummer<false, Element>(work.sums, lines, plan_.joined).run(x, pixels);
+    } else {
+      planar ? sum_short_rows<true>(work.sums, x, lines, pixels)
+             : ColumnSummer<true, Element>(work.sums, lines, plan_.joined).run(x, pixels);
+    }
   }
 
   void measure_lines(Workspace& work, const Lines& lines, Range blocks, Moments* moments) const {
@@ -184,7 +195,7 @@ class NormCall {
       if (sums_at_once(some)) {
         sum(work, some);
         work.sums.merge_into(moments, lines.count, count);
-      } else {
+      } else if constexpr (FloatType<T>) {
         for (int i = 0; i < lines.count; ++i) moments[i].merge(count, row_moments(some.x[i], some.pixels), some.pixels);
       }
       count += some.pixels;
@@ -226,10 +237,9 @@ class NormCall {
     } else {
       work.table.fill(lines.count, weights_.mean + lines.first[factor], zero_, across);
     }
-    if (!writer_.clamps && writer_.activation.is_clamp() && !plan_.per_pixel) {
-      work.table.fold(lines.count, QuantizedType<T>);
-    }
+    if (FloatType<T> && !writer_.clamps && !plan_.per_pixel) work.table.fold(lines.count);
     work.table.repeat(lines.count, plan_.joined);
+    if (QuantizedType<T> && !plan_.per_pixel) work.table.fix(lines.count * plan_.joined, writer_.zero_point);
   }
 
   void write(const Workspace& work, const Block& block) const {
