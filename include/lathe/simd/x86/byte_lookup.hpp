@@ -27,7 +27,7 @@ class ByteLookup {
       rest -= Bytes(16);
     });
 #if LATHE_VECTOR_BITS == 512
-    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(indices), low, high);
+    return _mm512_mask_blend_epi8(_mm512_movepi8_mask(indices), low.data, high.data);
 #elif defined(__SSE4_1__)
     return LATHE_MM(blendv_epi8)(low, high, indices);
 #else
