@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "lathe/core/shape.hpp"
 #include "lathe/cpu/kernels/reducers.hpp"
 #include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/simd/blocks.hpp"
