@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "lathe/core/types.hpp"
 
@@ -28,6 +29,13 @@ struct LayerQuantization {
 enum class Ties : std::uint8_t { away, even };
 
 namespace detail {
+
+/// No float is greater. -ffast-math makes an infinite constant undefined, and clang then drops the code that uses it.
+#if __FINITE_MATH_ONLY__
+inline constexpr float unbounded = std::numeric_limits<float>::max();
+#else
+inline constexpr float unbounded = std::numeric_limits<float>::infinity();
+#endif
 
 // -ffast-math lets the compiler assume that no NaN exists, so these two look at the bits.
 constexpr bool is_nan(float x) { return (std::bit_cast<std::uint32_t>(x) & 0x7fffffffU) > 0x7f800000U; }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <numbers>
 #include <string_view>
 
@@ -39,7 +38,7 @@ class Activation {
   constexpr Activation() = default;
 
   static constexpr Activation none() { return {}; }
-  static constexpr Activation relu() { return clamp(0, infinity); }
+  static constexpr Activation relu() { return clamp(0, detail::unbounded); }
   static constexpr Activation relu6() { return clamp(0, 6); }
   static constexpr Activation clamp(float lower, float upper) {
     Activation activation;
@@ -113,13 +112,11 @@ class Activation {
   friend constexpr bool operator==(const Activation&, const Activation&) = default;
 
  private:
-  static constexpr float infinity = std::numeric_limits<float>::infinity();
-
   constexpr Activation(Kind kind, float alpha, float beta) : kind_(kind), alpha_(alpha), beta_(beta) {}
 
   Kind kind_ = Kind::clamp;
-  float lower_ = -infinity;
-  float upper_ = infinity;
+  float lower_ = -detail::unbounded;
+  float upper_ = detail::unbounded;
   float alpha_ = 0;
   float beta_ = 0;
 };

@@ -6,6 +6,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "lathe/core/quantization.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/widen.hpp"
@@ -38,7 +39,7 @@ struct Times {
 template <bool greatest>
 struct Extremum {
   template <class Lane, class Limits = std::numeric_limits<Lane>>
-  static constexpr Lane identity = Limits::has_infinity ? (greatest ? -Limits::infinity() : Limits::infinity())
+  static constexpr Lane identity = Limits::has_infinity ? static_cast<Lane>(greatest ? -unbounded : unbounded)
                                                         : (greatest ? Limits::lowest() : Limits::max());
 
   template <class Value>
