@@ -166,6 +166,9 @@ class Matmul {
     const Strided<Word> packed{scratch[right_], right_stride_};
     const bool transposed = call_.params.transpose_b;
     if constexpr (std::same_as<T, F32>) {
+      // The lanes past the last column are multiplied too. What an earlier call left there might be slow denormals.
+      for (std::int64_t k = 0; transposed && k < depth.size(); ++k)
+        simd::store(packed[k] + (columns.size() - 1) / lanes * lanes, simd::Floats(0));
       // A block that one row of tiles reads is not worth a copy.
       if (transposed || (rows <= Dot::rows && columns.size() % lanes == 0))
         return upright(b, transposed, depth, columns, packed);
