@@ -24,65 +24,57 @@ struct GatherCall {
   Operand output;
 };
 
-/// Adds an axis to the copy as up to three loops, if its terms count up as such loops do. Returns the first term then.
-inline std::optional<std::int64_t> push_axis(StridedCopy& copy, const GatherCall& call, Axis axis) {
-  struct Digit {
-    std::int64_t size, stride, value;
-  };
-  // The last digit has no size until a term shows that it has wrapped around.
-  std::array<Digit, StridedCopy::most_loops / 4> digits{};
-  std::size_t last = 0;
-  std::int64_t unit = 1;  // Of the last digit, in coordinates.
-
-  const std::int64_t size = call.output.shape[axis];
-  std::array<std::int64_t, 128> terms;
-  std::int64_t origin = 0;
+/// The digits of an axis whose terms go up evenly from `origin`, each repeated as often as the others.
+inline std::optional<Digits> find_digits(const Gather& gather, Axis axis, std::int64_t size, std::int64_t& origin) {
+  std::array<std::int64_t, 64> terms;
+  Digit repeats{size, 0};  // Until a term differs.
+  std::int64_t stride = 0;
   std::int64_t expected = 0;
-  for (std::int64_t first = 0; first < size; first += std::ssize(terms)) {
-    const auto some = std::span(terms).first(static_cast<std::size_t>(std::min(size - first, std::ssize(terms))));
-    call.gather->tabulate(axis, first, some);
-    if (first == 0) {
-      origin = expected = some[0];
-      digits[0].stride = size > 1 ? some[1] - origin : 0;
-    }
-    for (std::int64_t i = first; const std::int64_t term : some) {
-      if (term < 0) return {};
-      if (term != expected) {
-        if (i % unit != 0 || last + 1 == digits.size()) return {};
-        digits[last] = {i / unit, digits[last].stride, 0};
-        digits[++last].stride = term - origin;
-        unit = i;
-        expected = term;
+  std::int64_t next_step = 0;
+  for (std::int64_t i = 0; i < size;) {
+    const auto some = std::span(terms).first(static_cast<std::size_t>(std::min(size - i, std::ssize(terms))));
+    gather.tabulate(axis, i, some);
+    if (i == 0) origin = expected = some[0];
+    if (origin < 0) return {};
+    for (const std::int64_t term : some) {
+      if (next_step == 0 && term > origin) {
+        repeats.size = next_step = i;
+        stride = term - origin;
       }
-      std::size_t carry = 0;
-      for (; carry < last && ++digits[carry].value == digits[carry].size; ++carry) {
-        expected -= (digits[carry].size - 1) * digits[carry].stride;
-        digits[carry].value = 0;
+      if (i++ == next_step) {
+        expected += stride;
+        next_step += stride == 0 ? 0 : repeats.size;
       }
-      expected += digits[carry].stride;
-      ++i;
+      if (term != expected) return {};
     }
   }
-  if (size % unit != 0) return {};
-  digits[last].size = size / unit;
-  for (std::size_t k = last + 1, step = static_cast<std::size_t>(size); k-- > 0;) {
-    step /= static_cast<std::size_t>(digits[k].size);
-    copy.push(digits[k].size, digits[k].stride, static_cast<std::int64_t>(step) * call.output.strides[axis]);
-  }
-  return origin;
+  if (size % repeats.size != 0) return {};
+  return Digits{repeats, {size / repeats.size, stride}};
 }
 
-/// Returns false, with nothing written, unless the gather is a strided copy that has a quick kernel.
+/// Returns false, with nothing written, unless the gather is a strided copy that tables would not speed up. A plain
+/// copy always is one, and so needs no scratch memory.
 inline bool gather_by_strides(const Launch& launch, const GatherCall& call) {
+  const RegularTerm* const regular = call.gather->regular();
   StridedCopy copy(call.output.type.bytes, call.dense);
-  std::int64_t origin = 0;
+  const std::uint8_t* x = call.x;
+  bool plain = regular != nullptr;
   for (const Axis axis : call.output.order) {
-    const std::optional<std::int64_t> first = push_axis(copy, call, axis);
-    if (!first) return false;
-    origin += *first;
+    std::int64_t size = call.output.shape[axis];
+    std::int64_t origin = 0;
+    const auto digits = regular != nullptr ? (*regular)[axis] : find_digits(*call.gather, axis, size, origin);
+    if (!digits) return false;
+    plain = plain && digits->front().size == size;
+    x += origin * call.output.type.bytes;
+    for (std::size_t k = digits->size(); k-- > 0;) {
+      const Digit digit = (*digits)[k];
+      if (digit.size == 1) continue;
+      size /= digit.size;
+      copy.push(digit.size, digit.stride, size * call.output.strides[axis]);
+    }
   }
-  if (!copy.prepare()) return false;
-  copy.run(launch, call.y, call.x + origin * call.output.type.bytes);
+  if (!copy.prepare() && !plain) return false;
+  copy.run(launch, call.y, x);
   return true;
 }
 

@@ -28,20 +28,13 @@ LATHE_COMPACT inline Validation validate_channel_shuffle(const ChannelShufflePar
   return validate_gather(check, x, y, channel_shuffle_shape(check, params, x.shape));
 }
 
-struct ChannelShuffleTerm {
-  std::int64_t groups, group_size;
-  Position strides;
-
-  std::int64_t operator()(Axis axis, std::int64_t i) const {
-    return (axis == Axis::c ? i % groups * group_size + i / groups : i) * strides[axis];
-  }
-};
-
 template <class T, class Layout, class Backend>
 void run_channel_shuffle(Backend& backend, const ChannelShuffleParams& params,
                          const ViewOn<const T, Layout, Backend>& x, const ViewOn<T, Layout, Backend>& y) {
   require(validate_channel_shuffle(params, describe(x), describe(y)));
-  const ChannelShuffleTerm term{params.groups, x.shape().c / params.groups, strides_of(x)};
+  const std::int64_t group_size = x.shape().c / params.groups;
+  RegularTerm term(to_layout<NHWC>(y.shape()), strides_of(x));
+  term[Axis::c] = {{{params.groups, group_size * x.strides().c}, {group_size, x.strides().c}}};
   if (!y.empty()) GatherImpl<T, Layout, Backend>::run(backend, {"channel_shuffle", &term}, x, y);
 }
 

@@ -80,12 +80,6 @@ Validation validate_concatenate(const ConcatenateParams& params, const Inputs& i
 /// Lets `validate_concatenate` take operands that are erased already.
 inline Operand describe(const Operand& x) { return x; }
 
-struct CopyTerm {
-  Position strides;
-
-  std::int64_t operator()(Axis axis, std::int64_t i) const { return i * strides[axis]; }
-};
-
 template <class T, class Layout, class Backend>
 void run_concatenate(Backend& backend, const ConcatenateParams& params,
                      std::span<const ViewOn<const T, Layout, Backend>> inputs, const ViewOn<T, Layout, Backend>& y) {
@@ -98,7 +92,7 @@ void run_concatenate(Backend& backend, const ConcatenateParams& params,
     if (x.quantization() != y.quantization()) {
       if constexpr (QuantizedType<T>) ConvertImpl<T, Layout, T, Layout, Backend>::run(backend, {}, x, part);
     } else if (!coincide(describe(part), describe(x))) {
-      const CopyTerm term{strides_of(x)};
+      const RegularTerm term(to_layout<NHWC>(x.shape()), strides_of(x));
       GatherImpl<T, Layout, Backend>::run(backend, {"concatenate", &term}, x, part);
     }
   }

@@ -62,33 +62,25 @@ LATHE_COMPACT inline Validation validate_space_to_depth(const SpaceToDepthParams
   return validate_gather(check, x, y, space_to_depth_shape(check, params, x.shape));
 }
 
-struct DepthToSpaceTerm {
-  DepthToSpaceParams params;
-  std::int64_t channels;  ///< Of the output.
-  Position strides;
+inline RegularTerm term_of(const DepthToSpaceParams& params, const Shape<NHWC>& output, const Position& strides) {
+  const auto [block, order] = params;
+  const std::int64_t cell = (order == BlockOrder::dcr ? output.c : 1) * strides.c;
+  RegularTerm term(output, strides);
+  term[Axis::h] = {{{block, block * cell}, {output.h / block, strides.h}}};
+  term[Axis::w] = {{{block, cell}, {output.w / block, strides.w}}};
+  if (order == BlockOrder::crd) term[Axis::c][0].stride *= block * block;
+  return term;
+}
 
-  std::int64_t operator()(Axis axis, std::int64_t i) const {
-    const auto [block, order] = params;
-    if (axis == Axis::n) return i * strides.n;
-    if (axis == Axis::c) return i * (order == BlockOrder::dcr ? 1 : block * block) * strides.c;
-    const std::int64_t cell = i % block * (axis == Axis::h ? block : 1);
-    return i / block * strides[axis] + cell * (order == BlockOrder::dcr ? channels : 1) * strides.c;
-  }
-};
-
-struct SpaceToDepthTerm {
-  SpaceToDepthParams params;
-  std::int64_t channels;  ///< Of the input.
-  Position strides;
-
-  std::int64_t operator()(Axis axis, std::int64_t i) const {
-    const auto [block, order] = params;
-    if (axis != Axis::c) return i * (axis == Axis::n ? 1 : block) * strides[axis];
-    const std::int64_t cell = order == BlockOrder::dcr ? i / channels : i % (block * block);
-    const std::int64_t channel = order == BlockOrder::dcr ? i % channels : i / (block * block);
-    return cell / block * strides.h + cell % block * strides.w + channel * strides.c;
-  }
-};
+inline RegularTerm term_of(const SpaceToDepthParams& params, const Shape<NHWC>& output, const Position& strides) {
+  const auto [block, order] = params;
+  const Digit row{block, strides.h};
+  const Digit column{block, strides.w};
+  const Digit channel{output.c / (block * block), strides.c};
+  RegularTerm term(output, {strides.n, block * strides.h, block * strides.w, 0});
+  term[Axis::c] = order == BlockOrder::dcr ? Digits{channel, column, row} : Digits{column, row, channel};
+  return term;
+}
 
 /// Both directions are members of one class, so that one line instantiates them.
 template <class T, class Layout, class Backend>
@@ -104,16 +96,18 @@ template <class T, class Layout, class Backend>
 void Blocks<T, Layout, Backend>::run(Backend& backend, const DepthToSpaceParams& params, const Input& x,
                                      const Output& y) {
   require(validate_depth_to_space(params, describe(x), describe(y)));
-  const DepthToSpaceTerm term{params, y.shape().c, strides_of(x)};
-  if (!y.empty()) GatherImpl<T, Layout, Backend>::run(backend, {"depth_to_space", &term}, x, y);
+  if (y.empty()) return;
+  const RegularTerm term = term_of(params, to_layout<NHWC>(y.shape()), strides_of(x));
+  GatherImpl<T, Layout, Backend>::run(backend, {"depth_to_space", &term}, x, y);
 }
 
 template <class T, class Layout, class Backend>
 void Blocks<T, Layout, Backend>::run(Backend& backend, const SpaceToDepthParams& params, const Input& x,
                                      const Output& y) {
   require(validate_space_to_depth(params, describe(x), describe(y)));
-  const SpaceToDepthTerm term{params, x.shape().c, strides_of(x)};
-  if (!y.empty()) GatherImpl<T, Layout, Backend>::run(backend, {"space_to_depth", &term}, x, y);
+  if (y.empty()) return;
+  const RegularTerm term = term_of(params, to_layout<NHWC>(y.shape()), strides_of(x));
+  GatherImpl<T, Layout, Backend>::run(backend, {"space_to_depth", &term}, x, y);
 }
 
 }  // namespace detail

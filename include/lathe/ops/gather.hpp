@@ -4,14 +4,47 @@
 // y[n, h, w, c] = x[N(n) + H(h) + W(w) + C(c)]. An operator names the terms, and a back end has one kernel for all.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <span>
 #include <string_view>
+#include <type_traits>
 
 #include "lathe/core/concepts.hpp"
 
 namespace lathe::detail {
+
+/// A coordinate as a number of up to three digits, the lowest first. Each has a stride of its own in the input.
+struct Digit {
+  std::int64_t size = 1, stride = 0;
+};
+using Digits = std::array<Digit, 3>;
+
+/// Terms that count up as nested loops do.
+class RegularTerm {
+ public:
+  /// A plain copy, until an axis is given other digits.
+  RegularTerm(const Shape<NHWC>& output, const Position& strides) {
+    for (const Axis axis : NHWC::order) (*this)[axis][0] = {output[axis], strides[axis]};
+  }
+
+  Digits& operator[](Axis axis) { return axes_[static_cast<std::size_t>(axis)]; }
+  const Digits& operator[](Axis axis) const { return axes_[static_cast<std::size_t>(axis)]; }
+
+  std::int64_t operator()(Axis axis, std::int64_t i) const {
+    std::int64_t term = 0;
+    for (const Digit& digit : (*this)[axis]) {
+      if (i < digit.size) return term + i * digit.stride;
+      term += i % digit.size * digit.stride;
+      i /= digit.size;
+    }
+    return term;
+  }
+
+ private:
+  std::array<Digits, 4> axes_{};
+};
 
 /// Refers to `term(axis, i)`, which must outlive it.
 class Gather {
@@ -27,11 +60,15 @@ class Gather {
           const Term copy = *static_cast<const Term*>(self);
           for (std::int64_t& entry : terms) entry = copy(axis, i++);
         }) {
+    if constexpr (std::is_same_v<Term, RegularTerm>) regular_ = term;
     for (std::size_t i = 0; i < sizeof constant_; i += sizeof constant)
       std::memcpy(reinterpret_cast<char*>(&constant_) + i, &constant, sizeof constant);
   }
 
   std::string_view name() const { return name_; }
+
+  /// Null if the terms are of another kind.
+  const RegularTerm* regular() const { return regular_; }
 
   /// The constant's bits, repeated to fill a word.
   std::uint32_t constant() const { return constant_; }
@@ -44,6 +81,7 @@ class Gather {
  private:
   std::string_view name_;
   const void* term_;
+  const RegularTerm* regular_ = nullptr;
   void (*tabulate_)(const void*, Axis, std::int64_t, std::span<std::int64_t>);
   std::uint32_t constant_ = 0;
 };
