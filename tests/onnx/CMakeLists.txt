@@ -4,7 +4,7 @@ find_path(LATHE_ONNX_DATA node/test_abs/model.onnx PATHS /usr/share/libonnx-test
 if(NOT LATHE_ONNX_DATA)
   message(STATUS "Lathe: without libonnx-testdata or LATHE_ONNX_DATA, ONNX's conformance cases are not run")
   return()
-elseif(EXISTS ${LATHE_ONNX_DATA}/node/test_mish) # Later versions have attributes that nodes.cpp does not know.
+elseif(EXISTS ${LATHE_ONNX_DATA}/node/test_mish) # Later versions have attributes that the rules here do not know.
   message(STATUS "Lathe: ${LATHE_ONNX_DATA} is newer than ONNX 1.12, so its conformance cases are not run")
   return()
 elseif(LATHE_TEST_OPERATORS)
@@ -12,7 +12,8 @@ elseif(LATHE_TEST_OPERATORS)
 endif()
 
 lathe_find_headers(protozero HEADER protozero/pbf_reader.hpp GITHUB mapbox/protozero VERSION v1.7.1 FOLDER include)
-lathe_test_objects(lathe_test_onnx -O0 conformance_test.cpp model.cpp nodes.cpp)
+lathe_test_objects(lathe_test_onnx -O0 conformance_test.cpp model.cpp nodes.cpp
+  copying_nodes.cpp elementwise_nodes.cpp matrix_nodes.cpp reduction_nodes.cpp window_nodes.cpp)
 target_link_libraries(lathe_test_onnx PRIVATE lathe_protozero)
 target_compile_definitions(lathe_test_onnx PRIVATE LATHE_ONNX_DATA="${LATHE_ONNX_DATA}")
 set_target_properties(lathe_test_onnx PROPERTIES UNITY_BUILD ON)
