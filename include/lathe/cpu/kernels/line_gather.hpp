@@ -149,7 +149,7 @@ class LineGather {
   LATHE_KERNEL static void copy_run(std::uint8_t* y, const std::uint8_t* x, std::int64_t bytes,
                                     std::span<const Line> lines) {
     with_copier(bytes, simd::store_lead, [&](const auto& copy) LATHE_INLINE_BODY {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (const Line line : lines) copy(y + line.to, x + line.from);
     });
   }

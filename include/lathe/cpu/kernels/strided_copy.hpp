@@ -122,13 +122,17 @@ class StridedCopy {
     for (std::int64_t i = 0; i < loop.count; ++i) walk(level + 1, y + i * loop.to, x + i * loop.from);
   }
 
-  template <class Body>
+  /// `turns` is the count of the innermost loop, if that is to be unrolled.
+  template <int turns = 0, class Body>
   LATHE_INLINE void for_each_line(std::uint8_t* y, const std::uint8_t* x, const Body& body) const {
     const Loop outer = inner(1);
     const Loop loop = inner();
     for (std::int64_t i = 0; i < outer.count; ++i) {
-      for (std::int64_t k = 0; k < loop.count; ++k)
+      const auto turn = [&](std::int64_t k) LATHE_INLINE_BODY {
         body(y + (i * outer.to + k * loop.to), x + (i * outer.from + k * loop.from));
+      };
+      simd::unroll<turns>(turn);
+      for (std::int64_t k = 0; turns == 0 && k < loop.count; ++k) turn(k);
     }
   }
 
@@ -187,9 +191,14 @@ class StridedCopy {
     const Ways starts = self.ways_;
     const std::int64_t count = self.line_.count;
     if (lanes > simd::block_lanes<Raw> && count < lanes) {
-      return self.for_each_line(y, x, [&](std::uint8_t* to, const std::uint8_t* from) LATHE_INLINE_BODY {
+      const auto line = [&](std::uint8_t* to, const std::uint8_t* from) LATHE_INLINE_BODY {
         weave_vectors<interleaves, Raw, ways>(to, from, starts, 0, static_cast<int>(count));
-      });
+      };
+      // Blocks of 2x2 have a loop of two turns, which would cost as much as such short lines.
+      if constexpr (ways == 2) {
+        if (self.inner().count == 2) return self.for_each_line<2>(y, x, line);
+      }
+      return self.for_each_line(y, x, line);
     }
     self.for_each_line(y, x, [&](std::uint8_t* to, const std::uint8_t* from) LATHE_INLINE_BODY {
       for (std::int64_t i = 0; i < count - lanes; i += lanes)
