@@ -33,6 +33,14 @@ TEST_CASE("depth_to_space and space_to_depth match their definitions", "[depth_t
   });
 }
 
+TEST_CASE("depth_to_space moves rows of a block that are just short of 16 bytes", "[depth_to_space]") {
+  random_cases(6, {Type::qasymm8}, [](Case& t) {
+    const int64_t block = t.between(3, 5);
+    const Sizes shape{1, t.between(1, 3), t.between(1, 20), 3 * block * block};
+    spread_out(t, block, BlockOrder::dcr, t.array(t.format, shape, t.quantization(t.format.type), Data::spread));
+  });
+}
+
 TEST_CASE("depth_to_space gives values worked out by hand", "[depth_to_space]") {
   fixed_cases({Type::f32, Type::f16, Type::qasymm8}, [](Case& t) {
     const Array pixel = filled(t.format, {1, 1, 1, 8}, sequence(0, 7));
