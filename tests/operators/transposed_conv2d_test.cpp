@@ -68,6 +68,7 @@ TEST_CASE("TransposedConv2d gives values worked out by hand", "[transposed_conv2
     expect_row({.stride = {1, 2}, .padding = Padding::same()}, {6, 15, 28, 35});
     expect_row({.stride = {1, 2}, .padding = {.left = 1, .right = 1}, .output_padding = {0, 1}}, {15, 28, 35, 65});
     expect_row({.stride = {1, 4}, .output_padding = {0, 1}}, {6, 15, 25, 5, 8, 35, 65, 5});
+    expect_row({.dilation = 2}, {6, 8, 15, 35, 25, 65});
     expect_row({.stride = {1, 2}, .dilation = 2}, {6, 5, 18, 5, 55, 5, 65});
     expect_row({.stride = {1, 2}, .activation = Activation::clamp(10, 30)}, {10, 15, 28, 30, 30});
   });

@@ -40,10 +40,12 @@ class Phases {
         columns_(layer.spec.window.size.w, layer.spec.window.stride.w, layer.spec.window.dilation.w) {
     const Weights<T> whole = layer.weights;
     const Size2d stride = layer.spec.window.stride;
+    const Size2d dilation = layer.spec.window.dilation;
+    const Size2d spacing{rows_.step * dilation.h / stride.h, columns_.step * dilation.w / stride.w};
     auto& values = layer.weights.values;
     const auto add = [&](std::int64_t h, std::int64_t w, std::int64_t i) {
       layer.weights.size = {whole.size.o, h, w, i};
-      layer.spec.window = {{h, w}, 1, {}, 1};
+      layer.spec.window = {{h, w}, 1, {}, spacing};
       kernels_.push_back(pack(layer));
     };
     for (std::int64_t set = 0; set < rows_.count() * columns_.count(); ++set) {
