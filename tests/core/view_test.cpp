@@ -172,5 +172,14 @@ TEST_CASE("Interleaved slices of one buffer do not overlap") {
         "upload: destination must be the same view as source or not overlap it");
 }
 
+TEST_CASE("The test for overlap ends, even where the strides make it a puzzle") {
+  // Even bytes and odd ones, which a search would take some 10^12 steps to tell apart.
+  const auto bytes = [](std::uint64_t first, const Strides<NHWC>& strides) {
+    return detail::describe<U8>(Shape<NHWC>{1000, 1000, 1000, 1}, strides, {}, detail::Address{0, first});
+  };
+  CHECK(detail::overlap(bytes(0, {2, 4, 6}), bytes(1, {8, 10, 12})));
+  CHECK_FALSE(detail::overlap(bytes(0, {2'000'000, 2000, 2}), bytes(1, {2'000'000, 2000, 2})));
+}
+
 }  // namespace
 }  // namespace lathe::test

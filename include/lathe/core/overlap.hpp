@@ -15,7 +15,8 @@ namespace lathe::detail {
 ///
 /// Two views overlap if the distance between their first bytes is such a number, with k >= 0 for the axes of one view
 /// and k <= 0 for those of the other. Slices of one buffer have the same strides, so their terms merge and the search
-/// meets at most two candidates an axis.
+/// meets at most two candidates an axis. Unrelated strides can make it a knapsack problem, so the search has a limit,
+/// past which any number counts as reached.
 class Lattice {
  public:
   LATHE_COMPACT void add(std::int64_t stride, Bounds<std::int64_t> k) {
@@ -31,7 +32,7 @@ class Lattice {
     place->k = {place->k.lower + k.lower, place->k.upper + k.upper};
   }
 
-  bool reaches(std::int64_t target) const { return reaches(std::span(terms_).first(size_), target); }
+  bool reaches(std::int64_t target) { return reaches(std::span(terms_).first(size_), target); }
 
  private:
   struct Term {
@@ -40,7 +41,8 @@ class Lattice {
   };
 
   // NOLINTNEXTLINE(misc-no-recursion): 9 deep at most
-  LATHE_COMPACT static bool reaches(std::span<const Term> terms, std::int64_t target) {
+  LATHE_COMPACT bool reaches(std::span<const Term> terms, std::int64_t target) {
+    if (--steps_left_ < 0) return true;
     if (terms.empty()) return target == 0;
     Bounds<std::int64_t> rest;
     for (const Term& term : terms.subspan(1)) {
@@ -56,6 +58,7 @@ class Lattice {
 
   std::array<Term, 9> terms_{};  // Largest stride first: four axes of each view, and the bytes of an element.
   std::size_t size_ = 0;
+  int steps_left_ = 1 << 22;
 };
 
 /// For a `b` that starts `distance` bytes after `a`.
@@ -69,7 +72,8 @@ LATHE_COMPACT inline bool share_a_byte(const Operand& a, const Operand& b, std::
   return lattice.reaches(distance);
 }
 
-/// Whether any byte belongs to both. Exact, so interleaved slices of one buffer do not overlap.
+/// Whether any byte belongs to both. Exact within the limit of `Lattice`, so interleaved slices of one buffer do not
+/// overlap.
 [[gnu::noinline]] inline bool overlap(const Operand& a, const Operand& b) {
   if (!a.address || !b.address || a.address->allocation != b.address->allocation || a.empty() || b.empty()) {
     return false;
