@@ -32,7 +32,8 @@ inline std::optional<Digits> find_digits(const Gather& gather, Axis axis, std::i
   std::int64_t expected = 0;
   std::int64_t next_step = 0;
   for (std::int64_t i = 0; i < size;) {
-    const auto some = std::span(terms).first(static_cast<std::size_t>(std::min(size - i, std::ssize(terms))));
+    const auto some =
+        std::span(terms).first(static_cast<std::size_t>(std::min<std::int64_t>(size - i, std::ssize(terms))));
     gather.tabulate(axis, i, some);
     if (i == 0) origin = expected = some[0];
     if (origin < 0) return {};

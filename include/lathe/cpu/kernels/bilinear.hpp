@@ -141,8 +141,7 @@ class Bilinear {
     const std::int64_t most = (shuffles_ ? 1024 : 8192) / std::int64_t{sizeof(Lane)} / cell_;
     const std::int64_t used = widens_ ? reach(sampling, {0, shape_.w}).size() : 0;
     columns_ = Partition(shape_.w, ceil_div(std::max(shape_.w, used / 2), std::max<std::int64_t>(most, 1)));
-    const bool spills = cell_ < width && (!shuffles_ || to_.w != cell_);
-    pitch_ = round_up(columns_.largest() * cell_, width) + (spills ? width : 0);
+    pitch_ = round_up(columns_.largest() * cell_, width) + (spills() ? width : 0);
     for (std::int64_t part = 0; widens_ && part < columns_.parts(); ++part)
       widened_pitch_ =
           std::max(widened_pitch_, round_up(reach(sampling, columns_[part]).size() * cell_, lanes) + lanes);
@@ -158,6 +157,9 @@ class Bilinear {
     list_ = plan.add<Shuffle>(shuffles_ ? pitch_ / lanes * 2 * Picker::width : 0);
     return plan;
   }
+
+  /// Whether some vectors start at a pixel that is narrower than they are.
+  bool spills() const { return cell_ < width && (!shuffles_ || to_.w != cell_); }
 
   std::int64_t place_of(std::int64_t line) const { return (line & (2 * lines_ - 1)) * pitch_; }
   std::int64_t pixel_step() const { return widens_ ? cell_ : from_.w; }
@@ -234,8 +236,10 @@ class Bilinear {
   void run_task(Range rows, const Strip& strip) const {
     const Scratch scratch = strip.scratch;
     if (shuffles_) compile(taps_of(strip), scratch[steps_], scratch[list_]);
-    // What `down` reads past a short run's end is not used, but as a denormal it might be slow.
-    std::fill_n(scratch[ring_], cell_ < width && !shuffles_ ? 2 * lines_ * pitch_ : 0, Lane{});
+    if (spills()) {  // What is read past a row's end is not used, but as a denormal it might be slow.
+      std::fill_n(scratch[ring_], 2 * lines_ * pitch_, Lane{});
+      std::fill_n(scratch[widened_], lines_ * widened_pitch_, Lane{});
+    }
 
     for (std::int64_t plane = rows.begin / shape_.h; plane * shape_.h < rows.end; ++plane) {
       const Element* const x = x_ + (plane / planes_ * from_.n + plane % planes_ * from_.c);

@@ -96,9 +96,9 @@ class StridedCopy {
     const std::int64_t ways = line.from / size_;
     if (ways < 2 || ways > 4 || line.to != size_ || line.count * size_ < simd::block_bytes) return false;
     auto rest = loops_;
-    auto end = rest.begin() + static_cast<std::ptrdiff_t>(depth_ - 1);
+    Loop* end = rest.data() + (depth_ - 1);
     for (std::int64_t found = 1; found < ways;) {
-      const auto loop = std::find_if(rest.begin(), end, [&](const Loop& l) { return l.from == found * size_; });
+      Loop* const loop = std::ranges::find(rest.data(), end, found * size_, &Loop::from);
       if (loop == end || found * loop->count > ways) return false;
       for (std::int64_t k = found; k < found * loop->count; ++k)
         ways_[static_cast<std::size_t>(k)] = ways_[static_cast<std::size_t>(k - found)] + loop->to;
@@ -106,17 +106,17 @@ class StridedCopy {
       end = std::shift_left(loop, end, 1);
     }
     // The input is then read once, and best in its own order.
-    for (auto loop = rest.begin(); loop != end; ++loop)
+    for (Loop* loop = rest.data(); loop != end; ++loop)
       std::iter_swap(loop, std::ranges::max_element(loop, end, {}, &Loop::from));
     loops_ = rest;
-    depth_ = static_cast<std::size_t>(end - rest.begin());
+    depth_ = static_cast<std::size_t>(end - rest.data());
     line_ = line;
     kernel_ = weaver<false>(ways);
     return true;
   }
 
-  [[gnu::noinline]] void walk(std::size_t level, std::uint8_t* y,
-                              const std::uint8_t* x) const {  // NOLINT(misc-no-recursion)
+  // NOLINTNEXTLINE(misc-no-recursion): one level for each loop
+  [[gnu::noinline]] void walk(std::size_t level, std::uint8_t* y, const std::uint8_t* x) const {
     if (level + 2 >= depth_) return kernel_(*this, y, x);
     const Loop loop = loops_[level];
     for (std::int64_t i = 0; i < loop.count; ++i) walk(level + 1, y + i * loop.to, x + i * loop.from);
