@@ -42,7 +42,8 @@ def common_flags() -> list[str]:
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         flags.update(dict.fromkeys(word for word in words if word.startswith(("-I", "-isystem", "-D", "-W", "-std"))))
     del flags["-DLATHE_PORTABLE_SIMD"]
-    return [*flags, f"-idirafter{ACL}"]
+    gcc = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()  # For omp.h.
+    return [*flags, f"-idirafter{ACL}", f"-idirafter{gcc}"]
 
 
 def source_units() -> list[Unit]:

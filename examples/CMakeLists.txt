@@ -14,4 +14,16 @@ if(TARGET lathe::opencl AND LATHE_THOROUGH)
   set_tests_properties(example.shared_buffer PROPERTIES PASS_REGULAR_EXPRESSION "^5 7 13 15 \n$" LABELS opencl)
 endif()
 
+if(LATHE_THOROUGH AND NOT CMAKE_CROSSCOMPILING)
+  find_package(OpenMP QUIET)
+endif()
+if(OpenMP_CXX_FOUND)
+  add_executable(own_threads own_threads.cpp)
+  target_link_libraries(own_threads PRIVATE lathe::lathe OpenMP::OpenMP_CXX)
+  add_test(NAME example.own_threads COMMAND own_threads)
+  set_tests_properties(example.own_threads PROPERTIES
+    PASS_REGULAR_EXPRESSION "^144 to 144, from [1-9][0-9]* tasks in [1-9][0-9]* bytes\n$")
+endif()
+
+# dispatch/ is a project of its own, which tests/embedding/dispatch builds.
 add_subdirectory(classify)
