@@ -209,6 +209,36 @@ void check_rescaler(Draw& draw) {
   }
 }
 
+/// Each lane goes through the inputs at which its result steps, and their neighbours; then through any.
+template <class Rescaler>
+void check_saturating_rescaler(Draw& draw) {
+  constexpr auto exponents = Rescaler::exponents;
+  if constexpr (exponents.lower <= exponents.upper) {
+    for (int round = 0; round < 60; ++round) {
+      const Ints mantissa = simd::generate<std::int32_t>([&](int lane) {
+        const int any = draw.between(1 << 30, int_max);
+        return lane == 0 ? int_max - round : lane % 2 == 0 ? any : any & (-1 << draw.between(0, 30));
+      });
+      const Ints exponent = draw.vector<std::int32_t>(exponents.lower, exponents.upper);
+      const Rescaler rescaler(mantissa, exponent);
+      const auto check = [&](Ints x) {
+        return mismatches(xsimd::min(xsimd::max(rescaler(x), Ints(-256)), Ints(256)), [&](int i) {
+          return std::clamp(detail::rescale(at(x, i), {at(mantissa, i), at(exponent, i)}), -256, 256);
+        });
+      };
+      int wrong = check(Ints(int_min)) + check(Ints(int_max));
+      for (int step = -257; step <= 257; ++step) {
+        const Ints edge = simd::generate<std::int32_t>(
+            [&](int i) { return std::ldexp((step + 0.5) / at(mantissa, i), 31 - at(exponent, i)); });
+        for (int offset = -2; offset <= 2; ++offset) wrong += check(edge + offset);
+        wrong += check(simd::generate<std::int32_t>([&](int /*lane*/) { return draw.integer(); }));
+      }
+      CAPTURE(round);
+      REQUIRE(wrong == 0);
+    }
+  }
+}
+
 /// One word of weights against rows of activations, through `interleave`; then the reverse, through `slot`.
 template <class Dot>
 void check_dot(Draw& draw) {
@@ -390,6 +420,7 @@ TEST_CASE("vector rescaling equals the scalar formula", "[simd]") {
   check_rescaler<simd::Rescaling::any>(draw);
   check_rescaler<simd::Rescaling::shrinking>(draw);
   check_rescaler<simd::Rescaling::rectified>(draw);
+  check_saturating_rescaler<simd::SaturatingRescaler>(draw);
 }
 
 TEST_CASE("products of bytes are rescaled as by the scalar formula", "[simd]") {

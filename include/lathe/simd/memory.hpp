@@ -17,20 +17,6 @@ namespace lathe::detail::inline LATHE_ISA::simd {
 /// In place of a count of lanes: all of them.
 struct Whole {};
 
-/// Copies a multiple of `least` bytes, up to `most`, with two overlapping moves and no call. Both are powers of two.
-template <int most = vector_bytes, int least = 1>
-LATHE_INLINE void copy_short(void* destination, const void* source, int bytes) {
-  constexpr int part = std::max(most / 2, least);
-  if (bytes >= part) {
-    // The minimum changes nothing, but shows gcc that the second move stays in bounds.
-    const unsigned last = std::min(static_cast<unsigned>(bytes - part), unsigned{part});
-    std::memcpy(destination, source, part);
-    std::memcpy(static_cast<char*>(destination) + last, static_cast<const char*>(source) + last, part);
-  } else if constexpr (part > least) {
-    copy_short<part, least>(destination, source, bytes);
-  }
-}
-
 /// A vector of `Lane` from as many elements: halves become floats, and bytes widen to integers or floats. Elements of
 /// the lane's size keep their bits.
 template <class Lane, class Element>
@@ -78,10 +64,9 @@ LATHE_INLINE void store(Element* destination, Vec<Lane> v, Whole /*count*/ = {})
 /// Writes `count` elements, from 0 to a whole vector.
 template <class Element, class Lane>
 LATHE_INLINE void store(Element* destination, Vec<Lane> v, int count) {
-  constexpr int size = sizeof(Element);
   Array<Element, lanes<Lane>> whole;
   simd::store(&whole[0], v);
-  simd::copy_short<lanes<Lane> * size, size>(destination, &whole, count * size);
+  simd::store_prefix(destination, whole, count);
 }
 
 /// Covers `count` elements with `body(first, Whole{})`, and what remains with one `body(first, int count)`.

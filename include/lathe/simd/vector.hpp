@@ -1,7 +1,7 @@
 // Vectors, and the few operations on them that are the same on every instruction set.
 //
-// xsimd's operators, `select`, `abs`, `to_float` and its integer `min` and `max` are used as they are. Its float `/`,
-// `sqrt`, `min` and `max`, its conversions and its shuffles differ between versions or CPUs: use those of simd/.
+// xsimd's operators, float `select`, `abs`, `to_float` and its integer `min` and `max` are used as they are. Its float
+// `/`, `sqrt`, `min` and `max`, its conversions and its shuffles differ between versions or CPUs: use those of simd/.
 #pragma once
 
 #include <array>
@@ -82,6 +82,15 @@ struct Array {
 template <class To, class From>
 LATHE_INLINE Vec<To> cast(Vec<From> v) {
   return Vec<To>(reinterpret_cast<typename Vec<To>::register_type>(v.data));
+}
+
+/// `xsimd::select`, which on integers does not compile with xsimd 8, AVX-512 and gcc -O0.
+LATHE_INLINE Ints select(xsimd::batch_bool<std::int32_t, Arch> condition, Ints yes, Ints no) {
+#if LATHE_VECTOR_BITS == 512
+  return _mm512_mask_blend_epi32(condition.data, no.data, yes.data);
+#else
+  return xsimd::select(condition, yes, no);
+#endif
 }
 
 /// A whole vector from any address. It goes through bytes, so the memory may have been written as any type.

@@ -114,6 +114,7 @@ class Epilogue<T> {
       mantissas_[o] = mantissa;
       exponents_[o] = exponent;
       shrinking = shrinking && exponent < 0;
+      saturating_ = saturating_ && exponent >= saturating.lower && exponent <= saturating.upper;
       uniform_ = uniform_ && mantissa == mantissas_[0] && exponent == exponents_[0];
       if (o >= weights.size.o) continue;
       const std::int32_t total = input_zero == 0 ? 0 : std::accumulate(weights.channel(o), weights.channel(o + 1), 0);
@@ -129,21 +130,24 @@ class Epilogue<T> {
   void finish(SumBlock<T> block) const {
     if (uniform_) block = block.joined();
     const bool by_row = uniform_ || std::same_as<Layout, NCHW>;
+    if constexpr (saturating.lower <= saturating.upper) {
+      if (saturating_) return requantize<simd::SaturatingRescaler>(block, by_row);
+    }
     switch (promise_) {
       case simd::Rescaling::any: return requantize_any(block, by_row);
-      case simd::Rescaling::shrinking: return requantize<simd::Rescaling::shrinking>(block, by_row);
-      case simd::Rescaling::rectified: return requantize<simd::Rescaling::rectified>(block, by_row);
+      case simd::Rescaling::shrinking: return requantize<simd::Rescaler<simd::Rescaling::shrinking>>(block, by_row);
+      case simd::Rescaling::rectified: return requantize<simd::Rescaler<simd::Rescaling::rectified>>(block, by_row);
     }
   }
 
  private:
   using Element = typename T::storage;
   static constexpr int lanes = simd::lanes<std::int32_t>;
+  static constexpr Bounds<std::int32_t> saturating = simd::SaturatingRescaler::exponents;
 
   /// Four vectors of sums make one of bytes. The multipliers change from row to row, or else from column to column.
-  template <simd::Rescaling promise>
+  template <class Rescaler>
   LATHE_KERNEL void requantize(const SumBlock<T> block, bool by_row) const {
-    using Rescaler = simd::Rescaler<promise>;
     const simd::Shorts zero_point(static_cast<std::int16_t>(zero_point_));
     const simd::Vec<Element> lower(static_cast<Element>(clamp_.lower));
     const simd::Vec<Element> upper(static_cast<Element>(clamp_.upper));
@@ -162,12 +166,14 @@ class Epilogue<T> {
     const std::int32_t* const mantissas = mantissas_.data() + block.first_channel;
     const std::int32_t* const exponents = exponents_.data() + block.first_channel;
     if (by_row) {
-      const std::int64_t step = uniform_ ? 0 : 1;
-      for (std::int64_t row = 0; row < block.rows; ++row) {
-        const auto rescaler = Rescaler(simd::Ints(mantissas[row * step]), simd::Ints(exponents[row * step]));
-        simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
-          emit(row, column, count, [&](int /*i*/) -> const Rescaler& { return rescaler; });
-        });
+      const std::int64_t alike = uniform_ ? block.rows : 1;
+      for (std::int64_t row = 0; row < block.rows;) {
+        const auto rescaler = Rescaler(simd::Ints(mantissas[row]), simd::Ints(exponents[row]));
+        for (const std::int64_t end = row + alike; row < end; ++row) {
+          simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
+            emit(row, column, count, [&](int /*i*/) -> const Rescaler& { return rescaler; });
+          });
+        }
       }
       return;
     }
@@ -205,6 +211,7 @@ class Epilogue<T> {
   Bounds<std::int32_t> clamp_;
   std::int32_t zero_point_;
   simd::Rescaling promise_ = simd::Rescaling::any;
+  bool saturating_ = true;
   bool uniform_ = true;  // Whether all channels have one multiplier.
 };
 

@@ -211,7 +211,7 @@ class ByteCombiner {
   LATHE_INLINE static Ints divide(Ints dividend, Ints a, Ints b) {
     constexpr float factor = (1 - 0x1p-21F) / (1 << (16 - ElementwiseMultipliers::dividend_bits));
     const simd::Floats ratio = simd::divide_in_range(xsimd::to_float(dividend), xsimd::to_float(b) * factor);
-    return xsimd::select(b == Ints(0), a, simd::round_to_int(ratio));
+    return simd::select(b == Ints(0), a, simd::round_to_int(ratio));
   }
 
   LATHE_KERNEL void quotient(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
@@ -241,7 +241,7 @@ class ByteCombiner {
       if (kind == Elementwise::divide) return divide(u, a << 16, b << 16);
       if (kind == Elementwise::multiply || kind == Elementwise::prelu) {
         const Ints scaled = to_output(a * b);
-        return kind == Elementwise::multiply ? scaled : xsimd::select(a < Ints(0), scaled, u);
+        return kind == Elementwise::multiply ? scaled : simd::select(a < Ints(0), scaled, u);
       }
       const Ints v = scale_second(simd::shift_left(b, shift));
       if (kind == Elementwise::minimum) return xsimd::min(u, v);

@@ -43,7 +43,7 @@ struct FixedAffine {
   simd::Shorts scale, shift;
 
   LATHE_INLINE simd::Shorts operator()(simd::Shorts x) const {
-    return xsimd::sadd(simd::scale_shorts(x << 7, scale), shift);
+    return simd::saturating_add(simd::scale_shorts(x << 7, scale), shift);
   }
 };
 

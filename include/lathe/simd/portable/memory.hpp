@@ -30,6 +30,27 @@ LATHE_INLINE Bytes load_prefix(const void* source, int bytes) {
   return simd::load_bits<std::uint8_t>(&array);
 }
 
+/// Copies a multiple of `least` bytes, up to `most`, with two overlapping moves and no call. Both are powers of two.
+template <int most = vector_bytes, int least = 1>
+LATHE_INLINE void copy_short(void* destination, const void* source, int bytes) {
+  constexpr int part = std::max(most / 2, least);
+  if (bytes >= part) {
+    // The minimum changes nothing, but shows gcc that the second move stays in bounds.
+    const unsigned last = std::min(static_cast<unsigned>(bytes - part), unsigned{part});
+    std::memcpy(destination, source, part);
+    std::memcpy(static_cast<char*>(destination) + last, static_cast<const char*>(source) + last, part);
+  } else if constexpr (part > least) {
+    copy_short<part, least>(destination, source, bytes);
+  }
+}
+
+/// Stores the first `count` elements of what is at most a vector.
+template <class Element, int most>
+LATHE_INLINE void store_prefix(Element* destination, const Array<Element, most>& elements, int count) {
+  constexpr int size = sizeof(Element);
+  portable::copy_short<most * size, size>(destination, &elements, count * size);
+}
+
 /// Stores the first `bytes` bytes, a power of two.
 template <int bytes>
 LATHE_INLINE void store_first(void* destination, Bytes v) {
@@ -71,8 +92,8 @@ LATHE_INLINE Floats expand_half_bits(Ints half) {
   const Ints rebiased = magnitude + Ints(112 << 23);
   // A denormal is read as 2^-14 (1 + fraction), and the 2^-14 taken off again.
   const Ints denormal = simd::cast<std::int32_t>(simd::cast<float>(rebiased + Ints(1 << 23)) - Floats(0x1p-14F));
-  const Ints finite = xsimd::select(magnitude < Ints(1 << 23), denormal, rebiased);
-  const Ints bits = xsimd::select(magnitude < Ints(31 << 23), finite, rebiased + Ints(112 << 23));
+  const Ints finite = simd::select(magnitude < Ints(1 << 23), denormal, rebiased);
+  const Ints bits = simd::select(magnitude < Ints(31 << 23), finite, rebiased + Ints(112 << 23));
   return simd::cast<float>(bits | ((half >> 15) << 31));
 }
 
@@ -82,9 +103,9 @@ LATHE_INLINE Ints round_to_half_bits(Floats v) {
   // Next to 0.5 a float's last place is that of a denormal half, so the addition does the rounding.
   const Ints denormal = simd::cast<std::int32_t>(simd::cast<float>(magnitude) + Floats(0.5F)) - Ints(126 << 23);
   const Ints normal = (magnitude - Ints((112 << 23) - 0xfff) + ((magnitude >> 13) & Ints(1))) >> 13;
-  const Ints finite = xsimd::select(magnitude < Ints(113 << 23), denormal, normal);
-  const Ints beyond = xsimd::select(magnitude > Ints(255 << 23), Ints(0x7e00), Ints(0x7c00));
-  return xsimd::select(magnitude < Ints(143 << 23), finite, beyond) | ((bits >> 16) & Ints(0x8000));
+  const Ints finite = simd::select(magnitude < Ints(113 << 23), denormal, normal);
+  const Ints beyond = simd::select(magnitude > Ints(255 << 23), Ints(0x7e00), Ints(0x7c00));
+  return simd::select(magnitude < Ints(143 << 23), finite, beyond) | ((bits >> 16) & Ints(0x8000));
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::simd::portable

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "lathe/core/types.hpp"
 #include "lathe/simd/arithmetic.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::simd {
@@ -29,7 +30,7 @@ class Rescaler {
     if constexpr (promise == Rescaling::any) {
       const Ints shifted = simd::shift_left(x, left_);
       const Ints limit = (x >> 31) ^ Ints(std::numeric_limits<std::int32_t>::max());
-      x = xsimd::select(simd::shift_right(shifted, left_) == x, shifted, limit);
+      x = simd::select(simd::shift_right(shifted, left_) == x, shifted, limit);
     }
     const Ints high = simd::multiply_high(x, mantissa_);
     const Ints threshold = (fraction_ >> 1) - (high >> 31);  // One higher for negative numbers, whose ties round down.
@@ -38,6 +39,12 @@ class Rescaler {
 
  private:
   Ints mantissa_, left_, right_, fraction_;
+};
+
+/// Where there is a cheaper way for results that are clamped to a byte, it has this name, and says for which
+/// `exponents`.
+struct SaturatingRescaler {
+  static constexpr Bounds<std::int32_t> exponents{0, -1};
 };
 
 }  // namespace portable

@@ -37,6 +37,11 @@ LATHE_INLINE Vec<Element> narrow_shorts(Shorts v) {
   return simd::generate<Element>([&](int i) { return array[i % lanes<std::int16_t>]; });
 }
 
+template <class Lane>
+LATHE_INLINE Vec<Lane> saturating_add(Vec<Lane> a, Vec<Lane> b) {
+  return xsimd::sadd(a, b);
+}
+
 /// The lanes of both as bytes, which saturate.
 template <Byte Element>
 LATHE_INLINE Vec<Element> saturate_shorts(Shorts a, Shorts b) {

@@ -10,6 +10,7 @@ LATHE_INLINE Vec<Lane> slide(Vec<Lane> a, Vec<Lane> b) {
   const Ints x = simd::cast<std::int32_t>(a);
   const Ints y = simd::cast<std::int32_t>(b);
 #if LATHE_VECTOR_BITS == 512
+  if constexpr (sizeof(Lane) == 4) return simd::cast<Lane>(Ints(_mm512_alignr_epi32(y, x, 1)));
   return simd::cast<Lane>(Ints(_mm512_alignr_epi8(_mm512_alignr_epi64(y, x, 2), x, sizeof(Lane))));
 #elif LATHE_VECTOR_BITS == 256
   return simd::cast<Lane>(Ints(_mm256_alignr_epi8(_mm256_permute2x128_si256(x, y, 0x21), x, sizeof(Lane))));
@@ -23,6 +24,7 @@ LATHE_INLINE Vec<Lane> slide_back(Vec<Lane> a, Vec<Lane> b) {
   const Ints x = simd::cast<std::int32_t>(a);
   const Ints y = simd::cast<std::int32_t>(b);
 #if LATHE_VECTOR_BITS == 512
+  if constexpr (sizeof(Lane) == 4) return simd::cast<Lane>(Ints(_mm512_alignr_epi32(y, x, 15)));
   return simd::cast<Lane>(Ints(_mm512_alignr_epi8(y, _mm512_alignr_epi64(y, x, 6), 16 - sizeof(Lane))));
 #elif LATHE_VECTOR_BITS == 256
   return simd::cast<Lane>(Ints(_mm256_alignr_epi8(y, _mm256_permute2x128_si256(x, y, 0x21), 16 - sizeof(Lane))));
@@ -61,6 +63,7 @@ LATHE_INLINE Array<Vec<Lane>, 2> zip_blocks(Vec<Lane> a, Vec<Lane> b) {
 // Combining first leaves one vector to put in order across the blocks, where `unzip` has two.
 template <class Lane, class Combine>
 LATHE_INLINE Vec<Lane> pairwise(Vec<Lane> a, Vec<Lane> b, const Combine& combine) {
+  if constexpr (sizeof(Lane) == 4 && vector_bytes == 64) return portable::pairwise(a, b, combine);  // It needs none.
   Ints packed;
   if constexpr (sizeof(Lane) == 4) {
     const Floats even = LATHE_MM(shuffle_ps)(simd::cast<float>(a), simd::cast<float>(b), 0x88);

@@ -82,8 +82,10 @@ struct IntegerTaps : portable::TapsBase<std::int16_t, 2> {
     const auto first = x86::load_register<width>(taps[0]);
     const auto second = x86::load_register<width>(taps[1]);
 #if LATHE_VECTOR_BITS == 512
-    const Shorts pairs =
-        _mm512_cvtepu8_epi16(_mm256_set_m128i(_mm_unpackhi_epi8(first, second), _mm_unpacklo_epi8(first, second)));
+    // The same with two shuffles, for four.
+    const Ints order = (simd::iota<std::int32_t>() | Ints(~0xff00ff)) | (simd::iota<std::int32_t>() << 16);
+    const Shorts pairs = _mm512_mask_shuffle_epi8(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(first), order),
+                                                  0x4444444444444444, _mm512_broadcast_i32x4(second), order);
 #else
     const Shorts pairs = _mm_unpacklo_epi8(_mm_unpacklo_epi8(first, second), _mm_setzero_si128());
 #endif

@@ -51,6 +51,18 @@ LATHE_INLINE Vec<Lane> order_packed_twice(Vec<Lane> v) {
 #endif
 }
 
+#if LATHE_VECTOR_BITS == 512
+/// A mask of 0 to 64 lanes.
+LATHE_INLINE std::uint64_t first_bits(int count) { return count == 64 ? ~0ULL : (1ULL << count) - 1; }
+
+/// The 32-bit lanes of `a` and then `b` that `indices` name.
+template <class Lane>
+LATHE_INLINE Vec<Lane> choose_words(Vec<Lane> a, Vec<Lane> b, Ints indices) {
+  return simd::cast<Lane>(
+      Ints(_mm512_permutex2var_epi32(simd::cast<std::int32_t>(a), indices, simd::cast<std::int32_t>(b))));
+}
+#endif
+
 /// Copies each odd 32-bit lane into the even one before it, where the widening multiplies read.
 LATHE_INLINE Ints odd_to_even(Ints v) {
 #if LATHE_VECTOR_BITS == 512

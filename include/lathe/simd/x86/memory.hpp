@@ -7,7 +7,7 @@ namespace lathe::detail::inline LATHE_ISA::simd {
 
 LATHE_INLINE Bytes load_prefix(const void* source, int bytes) {
 #if LATHE_VECTOR_BITS == 512
-  return _mm512_maskz_loadu_epi8(bytes == 64 ? ~0ULL : (1ULL << bytes) - 1, source);
+  return _mm512_maskz_loadu_epi8(x86::first_bits(bytes), source);
 #else
   // Through general registers: a vector load of bytes that were just stored in pieces would stall.
   const auto load_block = [](const std::uint8_t* first, int count) {
@@ -24,6 +24,20 @@ LATHE_INLINE Bytes load_prefix(const void* source, int bytes) {
 #endif
 #endif
 }
+
+#if LATHE_VECTOR_BITS == 512
+template <class Element, int most>
+LATHE_INLINE void store_prefix(Element* destination, const Array<Element, most>& elements, int count) {
+  const std::uint64_t mask = x86::first_bits(count * static_cast<int>(sizeof(Element)));
+  if constexpr (sizeof elements == 64) {
+    _mm512_mask_storeu_epi8(destination, mask, simd::load_bits<std::uint8_t>(&elements));
+  } else if constexpr (sizeof elements == 32) {
+    _mm256_mask_storeu_epi8(destination, static_cast<__mmask32>(mask), x86::load_register<32>(&elements));
+  } else {
+    _mm_mask_storeu_epi8(destination, static_cast<__mmask16>(mask), x86::load_register<16>(&elements));
+  }
+}
+#endif
 
 template <int bytes>
 LATHE_INLINE void store_first(void* destination, Bytes v) {

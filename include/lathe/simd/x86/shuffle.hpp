@@ -7,6 +7,17 @@ namespace lathe::detail::inline LATHE_ISA::simd {
 
 template <class Lane>
 LATHE_INLINE Array<Vec<Lane>, 2> unzip(Vec<Lane> a, Vec<Lane> b) {
+#if LATHE_VECTOR_BITS == 512
+  // Each 64 bits first get their even lanes into their first word.
+  const auto sorted = [](Vec<Lane> v) -> Vec<Lane> {
+    if constexpr (sizeof(Lane) == 4) return v;
+    const __m512i order = sizeof(Lane) == 2 ? _mm512_set4_epi32(0x0f0e0b0a, 0x0d0c0908, 0x07060302, 0x05040100)
+                                            : _mm512_set4_epi32(0x0f0d0b09, 0x0e0c0a08, 0x07050301, 0x06040200);
+    return simd::cast<Lane>(Ints(_mm512_shuffle_epi8(simd::cast<std::int32_t>(v), order)));
+  };
+  const Ints even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+  return {x86::choose_words(sorted(a), sorted(b), even), x86::choose_words(sorted(a), sorted(b), even + 1)};
+#else
   const auto in_order = [](Ints packed) { return simd::cast<Lane>(x86::order_packed(packed)); };
   if constexpr (sizeof(Lane) == 4) {
     const Floats x = simd::cast<float>(a);
@@ -23,10 +34,17 @@ LATHE_INLINE Array<Vec<Lane>, 2> unzip(Vec<Lane> a, Vec<Lane> b) {
     return {in_order(LATHE_MM(packus_epi16)(simd::cast<std::int16_t>(a) & low, simd::cast<std::int16_t>(b) & low)),
             in_order(LATHE_MM(packus_epi16)(LATHE_MM(srli_epi16)(a, 8), LATHE_MM(srli_epi16)(b, 8)))};
   }
+#endif
 }
 
 template <class Lane>
 LATHE_INLINE Array<Vec<Lane>, 2> zip(Vec<Lane> a, Vec<Lane> b) {
+#if LATHE_VECTOR_BITS == 512
+  if constexpr (sizeof(Lane) == 4) {
+    const Ints turns = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    return {x86::choose_words(a, b, turns), x86::choose_words(a, b, turns + 8)};
+  }
+#endif
   const Ints x = simd::cast<std::int32_t>(a);
   const Ints y = simd::cast<std::int32_t>(b);
   constexpr int size = sizeof(Lane);
