@@ -68,15 +68,18 @@ TEST_CASE("pool2d with the windows that networks use, on rows of every length", 
   });
 }
 
-TEST_CASE("pool2d 3x3 with the stride 1, with every edge", "[pool2d]") {
-  random_cases(40, compute_types(), [](Case& t) {
+TEST_CASE("pool2d 3x3, with every edge", "[pool2d]") {
+  random_cases(70, compute_types(), [](Case& t) {
     const Pool2dParams params{.kind = t.chance(0.8) ? Pool::average : Pool::max,
                               .window = 3,
+                              .stride = t.between(1, 2),
                               .padding = {{}, t.between(0, 1), t.between(0, 1), t.between(0, 1), t.between(0, 1)},
-                              .count_padding = t.chance(0.4)};
+                              .count_padding = t.chance(0.4),
+                              .ceil_mode = t.chance(0.3)};
     const int64_t least = 3 - params.padding.top - params.padding.bottom;
     pool(t, params,
-         t.draw_input({t.between(1, 2), t.large ? 150 : t.between(least, 12), t.between(9, 50), t.size(35)}));
+         t.draw_input({t.between(1, 2), t.large ? 150 : t.between(least, 12),
+                       params.stride.w * t.between(9, 50) + t.between(0, 1), t.size(35)}));
   });
 }
 

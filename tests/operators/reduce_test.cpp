@@ -70,6 +70,15 @@ TEST_CASE("reduce over the rows of many small matrices", "[reduce]") {
   });
 }
 
+TEST_CASE("reduce over the few channels of many pixels", "[reduce]") {
+  random_cases(30, compute_types(), [](Case& t) {
+    const Array x =
+        t.draw_input({t.between(1, 3), t.between(1, t.large ? 300 : 20), t.between(60, 70), t.between(2, 5)});
+    const Axes axes = t.chance(0.7) ? Axes(Axis::c) : Axis::n | Axis::c;
+    reduced(t, {t.pick({Reduce::mean, Reduce::min, Reduce::max}), axes}, x);
+  });
+}
+
 TEST_CASE("reduce gives values worked out by hand", "[reduce]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = filled(t.format, {2, 1, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 0});

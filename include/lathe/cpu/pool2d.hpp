@@ -54,7 +54,7 @@ struct Pool2dImpl<T, Layout, Cpu> {
     const auto& [kind, count_padding, window, x, y, indices] = call;
     const auto cells = static_cast<double>(std::min(window.taps(), window.h.input * window.w.input));
     cpu::Launch launch(backend, "pool_reduction",
-                       sizeof(Element) * cells * static_cast<double>(x.shape().n * x.shape().c));
+                       cpu::reduction_work<Element>(cells * static_cast<double>(x.shape().n * x.shape().c)));
     // A later window must not be the first to find that the scratch is too small.
     if (window.outputs() > 1) launch.reserve({}, cpu::ReductionPlan::shared_scratch());
 

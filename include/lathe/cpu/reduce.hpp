@@ -23,7 +23,7 @@ struct ReduceImpl<T, Out, Layout, Cpu> {
       }
     }
     cpu::Launch launch(backend, axes.along_rows() ? "reduce_rows" : "reduce_columns",
-                       sizeof(Element) * static_cast<double>(x.shape().size()));
+                       cpu::reduction_work<Element>(static_cast<double>(x.shape().size())));
     const cpu::ReduceCall<Element, typename Out::storage> reduce{
         launch, axes, x.data(), y.data(), x.quantization(), y.quantization()};
 

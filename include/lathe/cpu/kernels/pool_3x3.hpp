@@ -1,4 +1,4 @@
-// Inception's pool on planes of floats: the average of 3x3 cells with the stride 1.
+// The average of 3x3 cells on planes of floats, as in Inception and ShuffleNet.
 #pragma once
 
 #include <cstdint>
@@ -13,9 +13,7 @@ class Average3x3 {
  public:
   using Strips = Strips3x3<Element>;
 
-  static bool suits(const Window& window) {
-    return window.w.stride == 1 && window.h.input > 1 && Strips::suits(window);
-  }
+  static bool suits(const Window& window) { return window.h.input > 1 && window.h.output > 1 && Strips::suits(window); }
 
   Average3x3(const Window& window, bool count_padding) : window_(window) {
     const auto cells = [&](const WindowAxis& axis, Edge edge) {
@@ -32,12 +30,17 @@ class Average3x3 {
     }
   }
 
-  LATHE_KERNEL void run(Strided<Element> y, Strided<const Element> x, Range rows) const {
-    Strips::template walk<1>(y, x, window_, rows, Rule{Floats(-0.0F), factors_.values});
+  void run(Strided<Element> y, Strided<const Element> x, Range rows) const {
+    window_.w.stride == 1 ? walk<1>(y, x, rows) : walk<2>(y, x, rows);
   }
 
  private:
   using Floats = simd::Floats;
+
+  template <int stride>
+  LATHE_KERNEL void walk(Strided<Element> y, Strided<const Element> x, Range rows) const {
+    Strips::template walk<stride>(y, x, window_, rows, Rule{Floats(-0.0F), factors_.values});
+  }
 
   static int place(Edge down, Edge across) {
     return (3 * static_cast<int>(down) + static_cast<int>(across)) * Strips::width;

@@ -128,6 +128,12 @@ struct IntegerResults {
   }
 };
 
+/// For `Launch`: a lane takes four bytes a step.
+template <class Element>
+constexpr double reduction_work(double elements) {
+  return elements * sizeof(Element) / 4;
+}
+
 /// One reduction's operands, with a member for each kind. A caller that seldom reduces along rows can do without the
 /// kernels `for_rows`.
 template <class Element, class Out, bool for_rows = true>

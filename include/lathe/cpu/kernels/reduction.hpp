@@ -11,6 +11,7 @@
 #include <type_traits>
 
 #include "lathe/cpu/kernels/accumulate.hpp"
+#include "lathe/cpu/kernels/transpose.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -20,9 +21,19 @@ struct ReductionAxes {
   Nest<2> kept;
   Nest<1> reduced;
 
-  /// Whether neighbours in memory go to one output. A single long row is better taken as a column.
+  static constexpr int most_interleaved = 4;
+
+  /// Whether many short rows follow one another, as the channels of a picture do. They are best turned into columns.
+  bool interleaved() const {
+    const std::int64_t length = reduced.innermost().size;
+    return reduced.innermost().strides[0] == 1 && length > 1 && length <= most_interleaved &&
+           kept.innermost().strides[0] == length && kept.innermost().size >= simd::vector_bytes;
+  }
+
+  /// Whether neighbours in memory go to one output, but for the above. A single long row is better taken as a column.
   bool along_rows() const {
-    return reduced.innermost().strides[0] == 1 && (kept.count() > 1 || reduced.innermost().size < 1024);
+    return reduced.innermost().strides[0] == 1 && (kept.count() > 1 || reduced.innermost().size < 1024) &&
+           !interleaved();
   }
 };
 
@@ -32,7 +43,7 @@ struct ReductionPlan {
   static constexpr int most_parts = 16;
 
   ReductionAxes outer;
-  bool along_rows;
+  bool along_rows, interleaved;
   Loop<1> terms;
   Loop<2> outputs;
   /// Small matrices, such as the planes of a reduction over h in NCHW, whose outputs follow one another and share a
@@ -46,13 +57,14 @@ struct ReductionPlan {
   Partition parts;
 
   /// `width` is the number of elements in a vector.
-  [[gnu::noinline]] ReductionPlan(const ReductionAxes& axes, bool rows, std::int64_t width, bool rounds)
+  [[gnu::noinline]] ReductionPlan(const ReductionAxes& axes, bool for_rows, std::int64_t width, bool rounds)
       : outer(axes),
-        along_rows(rows),
+        along_rows(for_rows && axes.along_rows()),
+        interleaved(for_rows && axes.interleaved()),
         terms(outer.reduced.pop()),
-        outputs(outer.kept.pop_if(along_rows || outer.kept.innermost().strides[0] == 1)) {
+        outputs(outer.kept.pop_if(along_rows || interleaved || outer.kept.innermost().strides[0] == 1)) {
     const bool small = outputs.size <= 4 * width && outputs.size * terms.size <= 64 * width;
-    if (!along_rows && small && outputs.size > 1 && outputs.strides[1] == 1) {
+    if (!along_rows && !interleaved && small && outputs.size > 1 && outputs.strides[1] == 1) {
       stack = outer.kept.pop_if(outer.kept.innermost().strides[1] == outputs.size && axes.kept.count() >= 256);
     }
     if (!along_rows && stack.size == 1 && terms.strides[0] == outputs.size) {
@@ -106,7 +118,7 @@ class Reduction {
   using Wide = std::conditional_t<std::is_same_v<Total, float>, double, std::int64_t>;
 
   Reduction(const ReductionAxes& axes, const Op& op, const Finish& finish)
-      : plan_(axes, for_rows && axes.along_rows(), Op::width, Op::rounds),
+      : plan_(axes, for_rows, Op::width, Op::rounds),
         op_(op),
         finish_(finish),
         flushes_(plan_.parts.parts() > 1 || plan_.parts.largest() > plan_.steps_per_flush ||
@@ -176,6 +188,13 @@ class Reduction {
   }
 
   void down_columns(Total* totals, Strided<const Element> x, std::int64_t rows, std::int64_t outputs) const {
+    if constexpr (for_rows) {
+      if (plan_.interleaved) {
+        Buffer<Element, ReductionAxes::most_interleaved * tile> columns;
+        transpose_matrix<Element>({columns.data(), tile}, {x.data, rows}, outputs, rows);
+        return accumulate_columns(op_, totals, {columns.data(), tile}, rows, outputs, true);
+      }
+    }
     if (plan_.stack.size > 1) {
       const std::int64_t columns = plan_.outputs.size;
       const std::int64_t stride = plan_.stack.strides[0];

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "lathe/cpu/kernels/rows.hpp"
-#include "lathe/simd/blocks.hpp"
+#include "lathe/simd/interleave.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -20,7 +20,8 @@ class Transposer {
   /// y[column][row] = x[row][column]
   static void run(Strided<Raw> y, Strided<const Raw> x, std::int64_t rows, std::int64_t columns) {
     if (rows >= tile_rows && columns >= tile_columns) return by_tiles(y, x, rows, columns);
-    if (columns == 2 && x.stride == 2 && rows >= lanes) return split_pairs(y, x.data, rows);
+    if (columns <= 4 && x.stride == columns && rows >= lanes)
+      return (columns == 2 ? split<2> : columns == 3 ? split<3> : split<4>)(y, x.data, rows);
     if (columns <= few && x.stride == columns && rows >= run_length) return deinterleave(y, x.data, rows, columns);
     if (rows <= few && y.stride == rows && columns >= run_length) return interleave(y.data, x, rows, columns);
     by_padded_tiles(y, x, rows, columns);
@@ -83,16 +84,17 @@ class Transposer {
     }
   }
 
-  LATHE_KERNEL static void split_pairs(Strided<Raw> y, const Raw* x, std::int64_t rows) {
+  /// Such as RGB pixels to three planes.
+  template <int ways>
+  LATHE_KERNEL static void split(Strided<Raw> y, const Raw* x, std::int64_t rows) {
     for (std::int64_t next = 0; next < rows; next += lanes) {
       const std::int64_t row = std::min(next, rows - lanes);
-      const auto halves = simd::unzip(simd::load<Raw>(x + 2 * row), simd::load<Raw>(x + 2 * row + lanes));
-      simd::store(y[0] + row, halves[0]);
-      simd::store(y[1] + row, halves[1]);
+      simd::Array<Raw*, ways> runs;
+      simd::unroll<ways>([&](int k) { runs[k] = y[k] + row; });
+      simd::deinterleave(runs, x + ways * row, simd::Whole{});
     }
   }
 
-  /// Such as RGB pixels to three planes.
   LATHE_KERNEL static void deinterleave(Strided<Raw> y, const Raw* x, std::int64_t rows, std::int64_t columns) {
     simd::Array<Buffer<Raw, few * run_length>, 2> spare;
     for (std::int64_t next = 0; next < rows; next += run_length) {
