@@ -5,7 +5,9 @@
 namespace lathe::programs::bench {
 
 Target cpu_target(const DeviceOptions& options, double roofline_seconds) {
-  return make_target<Cpu>(std::make_unique<CpuDevice>(options), host_roofline(options.threads, roofline_seconds));
+  auto device = std::make_unique<CpuDevice>(options);
+  auto roofline = host_roofline(options.threads, roofline_seconds, device->backend().amx());
+  return make_target<Cpu>(std::move(device), std::move(roofline));
 }
 
 }  // namespace lathe::programs::bench

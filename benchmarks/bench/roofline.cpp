@@ -62,11 +62,20 @@ double stream(std::int64_t bytes_read, std::int64_t bytes_written, double min_se
 }
 
 template <class T>
-double multiply_add_rate(double min_seconds) {
+std::int64_t multiply_add([[maybe_unused]] bool amx) {
+  namespace simd = detail::simd;
+  if constexpr (simd::has_matrix_unit<simd::DotFor<T>>) {
+    if (amx) return simd::matrix_unit_peak<T>(5000);
+  }
+  return simd::multiply_add_peak<T>(20000);
+}
+
+template <class T>
+double multiply_add_rate(double min_seconds, bool amx) {
   return 1 / fastest(
-                 [] {
+                 [amx] {
                    const Stopwatch watch;
-                   const auto count = detail::simd::multiply_add_peak<T>(20000);
+                   const auto count = multiply_add<T>(amx);
                    return watch.seconds() / static_cast<double>(count);
                  },
                  min_seconds);
@@ -74,11 +83,11 @@ double multiply_add_rate(double min_seconds) {
 
 class HostRoofline : public Roofline {
  public:
-  HostRoofline(int threads, double min_seconds) : threads_(threads), min_seconds_(min_seconds) {}
+  HostRoofline(int threads, double min_seconds, bool amx) : threads_(threads), min_seconds_(min_seconds), amx_(amx) {}
 
   double multiply_adds_per_second(Type type) override {
     return sum_over_threads(
-        [&] { return with_type(type, [&]<class T>(T) { return multiply_add_rate<T>(min_seconds_); }); });
+        [&] { return with_type(type, [&]<class T>(T) { return multiply_add_rate<T>(min_seconds_, amx_); }); });
   }
 
   double streaming_seconds(std::int64_t bytes_read, std::int64_t bytes_written) override {
@@ -99,12 +108,13 @@ class HostRoofline : public Roofline {
 
   int threads_;
   double min_seconds_;
+  bool amx_;
 };
 
 }  // namespace
 
-std::unique_ptr<Roofline> host_roofline(int threads, double min_seconds) {
-  return std::make_unique<HostRoofline>(threads, min_seconds);
+std::unique_ptr<Roofline> host_roofline(int threads, double min_seconds, bool amx) {
+  return std::make_unique<HostRoofline>(threads, min_seconds, amx);
 }
 
 }  // namespace lathe::programs::bench

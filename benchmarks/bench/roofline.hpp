@@ -22,7 +22,7 @@ class Roofline {
   virtual double streaming_seconds(std::int64_t bytes_read, std::int64_t bytes_written) = 0;
 };
 
-/// `min_seconds` is spent on each measurement.
-std::unique_ptr<Roofline> host_roofline(int threads, double min_seconds);
+/// `min_seconds` is spent on each measurement. With `amx`, the 8-bit ceiling is that of the matrix unit.
+std::unique_ptr<Roofline> host_roofline(int threads, double min_seconds, bool amx = false);
 
 }  // namespace lathe::programs::bench

@@ -28,6 +28,7 @@ void add_device_options(CLI::App& app, DeviceOptions& options, const std::map<st
       ->capture_default_str();
   app.add_option_function<std::string>("--cores", pin_to_cores, "Run on these cores alone, such as 0,4-7")
       ->type_name("LIST");
+  app.add_flag("!--no-amx", options.amx, "Keep the CPU back end off Intel's matrix unit");
 #ifdef LATHE_HAS_OPENCL
   const auto list = [] {
     list_opencl_devices();

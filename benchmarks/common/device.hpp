@@ -16,6 +16,7 @@ struct DeviceOptions {
   // OpenCL alone.
   std::string device, cache, tuning;
   bool portable = false;
+  bool amx = true;
   bool tune = false;
 };
 

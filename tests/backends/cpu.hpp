@@ -21,6 +21,7 @@ inline Device borrowing_cpu() {
                          for (int64_t i = 0; i < count; ++i)
                            task(count - 1 - i, workers - 1 - static_cast<int>(i % workers));
                        }};
+    options.amx = true;
     if (repeat) {
       scratch.emplace(static_cast<int64_t>(cpu.scratch_bytes()), Fence::after);
       options.scratch = {scratch->data<std::byte>(), cpu.scratch_bytes()};
@@ -33,7 +34,7 @@ inline Device borrowing_cpu() {
 
 inline Suite cpu_suite() {
   static Cpu alone;
-  static Cpu pool({.threads = 3});
+  static Cpu pool({.threads = 3, .amx = true});
   return {
       .devices = {make_device("Cpu with 1 thread", alone), borrowing_cpu(), make_device("Cpu with 3 threads", pool)},
       .repeats_calls = true};

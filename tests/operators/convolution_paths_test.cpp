@@ -64,6 +64,33 @@ TEST_CASE("Conv2d that expects one pixel is right at any size", "[conv2d]") {
   });
 }
 
+TEST_CASE("Conv2d reads the overlapping patches of a long row in pieces", "[conv2d]") {
+  random_cases(30, float_types(), [](Case& t) {
+    WindowParams window{{t.between(1, 7), t.between(2, 7)}, {t.between(1, 3), t.between(1, 2)}, draw_sides(t, 3)};
+    window.dilation.h = t.pick({1, 1, 2});
+    const Ohwi filter{t.between(5, 70), window.size.h, window.size.w, t.between(1, 3)};
+    const Data data = draw_layer_data(t);
+    const Conv2dParams params{window.stride, window.padding, window.dilation};
+    t.note(text("Conv2d: ", window));
+    const Sizes output{t.between(1, 2), t.between(1, 4), t.between(24, t.large ? 500 : 40), filter.i};
+    LayerCase::make<Conv2d>(t, suite().conv2d, params, draw_layer(t, filter, data))
+        .run_random(t.input_for(window, output), data, true, t.chance(0.2));
+  });
+}
+
+TEST_CASE("Conv2d in 8 bits has long sums, whose rows and words may fill a matrix unit or not", "[conv2d]") {
+  random_cases(30, quantized_types(), [](Case& t) {
+    const WindowParams window{t.pick({1, 1, 2}), 1, Padding::same()};
+    const int64_t channels = t.chance(0.5) ? 16 * t.between(4, 45) : t.between(64, 700);
+    const Ohwi filter{t.between(4, t.large ? 100 : 40), window.size.h, window.size.w, channels / window.size.h};
+    const Data data = draw_layer_data(t);
+    t.note(text("Conv2d: ", window));
+    const Sizes output{1, t.between(1, t.large ? 11 : 5), t.between(4, 11), filter.i};
+    LayerCase::make<Conv2d>(t, suite().conv2d, Conv2dParams{.padding = window.padding}, draw_layer(t, filter, data))
+        .run_random(t.input_for(window, output), data, true, false);
+  });
+}
+
 void run_depthwise(Case& t, const WindowParams& window, const Sizes& output, const Activation& activation) {
   const DepthwiseConv2dParams params{window.stride, window.padding, window.dilation, t.pick({1, 1, 2}), activation};
   const Data data = draw_layer_data(t);
@@ -83,8 +110,8 @@ TEST_CASE("DepthwiseConv2d 3x3 walks down planes with every edge", "[depthwise_c
 }
 
 TEST_CASE("DepthwiseConv2d slides long windows in pieces", "[depthwise_conv2d]") {
-  random_cases(20, compute_types(), [](Case& t) {
-    const auto side = [&] { return t.pick<int64_t>({6, 9, 10, 15}); };
+  random_cases(30, compute_types(), [](Case& t) {
+    const auto side = [&] { return t.pick<int64_t>({4, 6, 7, 8, 9, 10, 15}); };
     WindowParams window{{side(), side()}, t.between(1, 2), draw_sides(t, 5)};
     if (window.stride == 1) window.dilation = t.between(1, 2);
     run_depthwise(t, window, {1, t.size(17), t.size(20), t.size(19)}, {});

@@ -13,6 +13,7 @@
 #include "lathe/core/tensor.hpp"
 #include "lathe/cpu/runtime/thread_pool.hpp"
 #include "lathe/ops/transfer.hpp"
+#include "lathe/simd/matrix_unit.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 class Launch;
@@ -34,6 +35,10 @@ struct CpuOptions {
   /// Working memory, in place of what `Cpu` would allocate. It must outlive the back end. A call that needs more is
   /// refused; `Cpu::scratch_bytes` tells how much to lend.
   std::span<std::byte> scratch{};
+
+  /// Lets 8-bit products use Intel's AMX, if the build's flags have it and Linux agrees. Results stay the same. It is
+  /// not the default because it changes the whole process: a later `sigaltstack` needs 8 KB more.
+  bool amx = false;
 };
 
 /// The CPU back end: threads and working memory, for one calling thread at a time. Calls return when they are done.
@@ -50,6 +55,7 @@ class Cpu {
     detail::Check check("Cpu");
     check.within("threads", options_.threads, 1, 1024);
     check.enforce();
+    options_.amx = options_.amx && detail::simd::MatrixUnit::request();
     if (options_.threads > 1 && !options_.parallel_for) {
       pool_ = std::make_unique<detail::cpu::ThreadPool>(options_.threads);
       pool_->start();
@@ -71,6 +77,9 @@ class Cpu {
   LATHE_COMPACT ~Cpu() = default;
 
   int threads() const { return options_.threads; }
+
+  /// Whether `CpuOptions::amx` was asked for and can be had.
+  bool amx() const { return options_.amx; }
 
   /// The most working memory that a call has used so far. That much, at any alignment, is enough to lend to a back end
   /// with as many threads for the same calls.

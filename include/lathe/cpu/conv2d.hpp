@@ -28,7 +28,7 @@ class Conv2dImpl<T, Layout, Cpu> {
   using Method =
       cpu::With<cpu::With<Usual, cpu::has_winograd<T>, Winograd>, simd::has_half_sums<T>, HalfGemm, HalfDepthwise>;
 
-  static Method choose(const ConvLayer<T>& layer) {
+  LATHE_COMPACT static Method choose(const ConvLayer<T>& layer) {
     const ConvSpec& spec = layer.spec;
     // Winograd saves more than F16 sums would, and loses less.
     if constexpr (cpu::has_winograd<T>) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "lathe/cpu/convolution/gemm_matrix_unit.hpp"
 #include "lathe/cpu/convolution/gemm_weights.hpp"
 #include "lathe/cpu/convolution/patches.hpp"
 #include "lathe/cpu/kernels/transpose.hpp"
@@ -27,7 +28,9 @@ class Matmul {
 
   void run(Cpu& cpu) {
     const Shape<NHWC>& shape = call_.y.shape();
-    Launch launch(cpu, Dot::name, static_cast<double>(shape.size()) * static_cast<double>(call_.depth() + 8));
+    on_unit_ = Products::on_unit(cpu, call_.depth());
+    Launch launch(cpu, Products::name(cpu, call_.depth()),
+                  static_cast<double>(shape.size()) * static_cast<double>(call_.depth() + 8));
     split(launch);
     launch.reserve(plan_scratch());
     launch.run(shape.n * shape.h * rows_.parts() * columns_.parts(),
@@ -39,6 +42,7 @@ class Matmul {
   using Dot = simd::DotFor<T>;
   using Word = typename Dot::Word;
   using Sum = typename Dot::Sum;
+  using Products = Multiplication<Dot>;
 
   static constexpr simd::Side side = simd::Side::right;  // `b` plays the weights.
   static constexpr int lanes = simd::lanes<Sum>;
@@ -72,7 +76,7 @@ class Matmul {
       if (!coarse && launch.balances(tasks)) break;
       ++(rows / row_parts > columns / column_parts ? row_parts : column_parts);
     }
-    rows_ = Partition(rows, row_parts, Dot::rows);
+    rows_ = Partition(rows, row_parts, Products::row_step(on_unit_));
     columns_ = Partition(columns, column_parts, panel);
   }
 
@@ -102,7 +106,8 @@ class Matmul {
     const Strided<const Element> a{call_.a.data(matrix), call_.a.strides().w};
     const Strided<const Element> b{call_.b.data(matrix), call_.b.strides().w};
     const auto y = Strided<Element>{call_.y.data(matrix), call_.y.strides().w}.from(rows.begin, columns.begin);
-    const Partition passes = Partition::at_most(rows.size(), pass_rows, Dot::rows);
+    const Partition passes = Partition::at_most(rows.size(), pass_rows, Products::row_step(on_unit_));
+    Products products(on_unit_);
 
     for (std::int64_t block = 0; block < blocks_.parts(); ++block) {
       const Range words = blocks_[block];
@@ -121,7 +126,7 @@ class Matmul {
           p.row_terms = scratch[row_terms_];
           arrange_for_squares<Dot, simd::Side::left>({scratch[left_], left_stride_}, p.words, p.rows);
         }
-        multiply_pass(p, block + 1 == blocks_.parts() ? y.from(pass.begin, 0) : Strided<Element>{}, scratch);
+        multiply_pass(products, p, block + 1 == blocks_.parts() ? y.from(pass.begin, 0) : Strided<Element>{}, scratch);
       }
     }
   }
@@ -213,7 +218,7 @@ class Matmul {
 
   /// The columns of `whole`, into `result`.
   template <class Out>
-  static void multiply_columns(const Product<Dot>& whole, Range columns, Strided<Out> result) {
+  static void multiply_into(Products& products, const Product<Dot>& whole, Range columns, Strided<Out> result) {
     const std::int64_t width = cached_columns<Dot>(whole.words);
     for (std::int64_t first = columns.begin; first < columns.end; first += width) {
       Product<Dot, Out> p{.rows = whole.rows, .columns = std::min(width, columns.end - first), .words = whole.words};
@@ -223,18 +228,18 @@ class Matmul {
       p.row_terms = whole.row_terms;
       p.partial = whole.partial.from_if_present(0, first);
       p.result = result.from(0, first);
-      multiply<side>(p);
+      products.template run<side>(p);
     }
   }
 
   /// `y` is null until the last block. Floats go straight to it, but for a panel that ends in part of a vector.
-  void multiply_pass(const Product<Dot>& p, Strided<Element> y, Scratch scratch) const {
+  void multiply_pass(Products& products, const Product<Dot>& p, Strided<Element> y, Scratch scratch) const {
     Range rest{0, p.columns};
     if constexpr (FloatType<T>) {
       if (y.data != nullptr) rest.begin = p.columns % lanes == 0 ? p.columns : p.columns / panel * panel;
-      multiply_columns(p, {0, rest.begin}, y);
+      multiply_into(products, p, {0, rest.begin}, y);
     }
-    multiply_columns(p, rest, p.result);
+    multiply_into(products, p, rest, p.result);
     if (y.data == nullptr || rest.empty()) return;
     if constexpr (FloatType<T>) {
       store_floats(y.from(0, rest.begin), p.result.from(0, rest.begin), p.rows, rest.size());
@@ -268,6 +273,7 @@ class Matmul {
   MatmulCall<T, Host> call_;
   Partition blocks_;  // Of the depth, in words. They follow from it alone, and so does the order of a float sum.
   Multiplier multiplier_;
+  bool on_unit_ = false;
   Partition rows_, columns_;
   std::int64_t left_stride_ = 0, right_stride_ = 0;
   Slot<Word> left_, right_;

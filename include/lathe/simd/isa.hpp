@@ -94,6 +94,9 @@
 
 #if defined(__ARM_FEATURE_MATMUL_INT8)
 #define LATHE_ISA_MATRIX _i8mm
+#elif defined(__AMX_INT8__) && defined(__AVX512VNNI__) && LATHE_VECTOR_BITS == 512 && defined(__linux__)
+#define LATHE_ISA_MATRIX _amx
+#define LATHE_SIMD_AMX
 #else
 #define LATHE_ISA_MATRIX
 #endif

@@ -12,6 +12,7 @@
 
 #include "lathe/cpu/convolution/epilogue.hpp"
 #include "lathe/cpu/convolution/fold.hpp"
+#include "lathe/cpu/convolution/gemm_matrix_unit.hpp"
 #include "lathe/cpu/convolution/gemm_weights.hpp"
 #include "lathe/cpu/convolution/patches.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
@@ -51,7 +52,7 @@ class GemmConv {
 
   void run(Cpu& cpu, const ConvArguments<T>& call) const {
     const auto outputs = static_cast<double>(call.batch * call.window.outputs() * groups_ * channels_);
-    Launch launch(cpu, Dot::name, outputs * static_cast<double>(depth_ + 8));
+    Launch launch(cpu, Products::name(cpu, depth_), outputs * static_cast<double>(depth_ + 8));
     const Plan plan = make_plan(call, launch);
     launch.reserve(plan.scratch);
     run(launch, call, plan);
@@ -67,6 +68,7 @@ class GemmConv {
   using Element = typename T::storage;
   using Word = typename Dot::Word;
   using Sum = typename Dot::Sum;
+  using Products = Multiplication<Dot>;
 
   static constexpr bool nhwc = std::same_as<Layout, NHWC>;
   static constexpr simd::Side side = nhwc ? simd::Side::right : simd::Side::left;
@@ -78,6 +80,8 @@ class GemmConv {
     std::int64_t strips = 0, strip_pixels = 0;
     Partition pixels, channels;
     std::int64_t patch_stride = 0, sum_stride = 0;
+    bool on_unit = false;
+    bool overlapping = false;  ///< Whether `OverlappingPatches` stand in for packed ones.
 
     ScratchPlan scratch;
     Slot<Word> patches;
@@ -111,16 +115,20 @@ class GemmConv {
 
   Plan make_plan(const ConvArguments<T>& call, const Launch& launch) const {
     Plan plan;
-    plan.strip_pixels = strip_pixels(call);
+    plan.on_unit = Products::on_unit(launch.backend(), depth_);
+    plan.overlapping = takes_pieces<Dot, side> && folded_ == 1 && weights_.blocks().parts() == 1 &&
+                       OverlappingPatches<T, Dot>::suit(call, depth_ / call.window.taps());
+    plan.strip_pixels = plan.overlapping ? call.window.w.output : strip_pixels(call);
     plan.strips = call.batch * call.window.outputs() / plan.strip_pixels;
 
     // The packed patches take about a quarter of the second cache, and so do the sums that wait for the next block.
     const std::int64_t words = weights_.blocks().largest();
     const bool one_block = weights_.blocks().parts() == 1;
-    const std::int64_t pixel_step = nhwc ? Dot::rows : panel;
-    const std::int64_t channel_step = nhwc ? panel : Dot::rows;
+    const std::int64_t pixel_step = nhwc ? Products::row_step(plan.on_unit) : panel;
+    const std::int64_t channel_step = nhwc ? panel : Products::row_step(plan.on_unit);
     std::int64_t most_pixels =
         nhwc ? std::max(most_rows, 2048 / words) : std::clamp<std::int64_t>(16384 / words, 128, 1024);
+    if (plan.overlapping) most_pixels = 4 * most_rows;
     if (folded_ > 1) most_pixels = std::min(most_pixels, sums_per_pass / most_folded_channels / 2);
     std::int64_t pixel_parts = Partition::at_most(plan.strip_pixels, most_pixels, pixel_step).parts();
     std::int64_t channel_parts = one_block ? 1 : ceil_div(channels_, 512);
@@ -140,8 +148,10 @@ class GemmConv {
     const std::int64_t pixels = plan.pixels.largest() + folded_ - 1;
     const auto [rows, columns] = extent(pixels, plan.channels.largest());
     plan.patch_stride = nhwc ? odd_lines(words + lanes) : odd_lines(ColumnPacker<T, Dot>::room(pixels));
+    if (plan.overlapping) plan.patch_stride = odd_lines(OverlappingPatches<T, Dot>::room(call, pixels));
     plan.sum_stride = odd_lines(columns);
-    plan.patches = plan.scratch.template add<Word>((nhwc ? pixels : words) * plan.patch_stride);
+    const std::int64_t patch_rows = plan.overlapping ? call.window.h.size : nhwc ? pixels : words;
+    plan.patches = plan.scratch.template add<Word>(patch_rows * plan.patch_stride);
     plan.sums = plan.scratch.template add<Sum>(std::max(sums_per_pass, most_rows * panel));
     plan.partial = plan.scratch.template add<Sum>(one_block && folded_ == 1 ? 0 : rows * plan.sum_stride + lanes);
     plan.corrections = plan.scratch.template add<Sum>(pixels);
@@ -166,6 +176,7 @@ class GemmConv {
     Range words{};
     bool first = false, last = false;  // Among the blocks that the task multiplies.
     Strided<const Word> patches{};
+    std::int64_t piece = 0, piece_stride = 0;  // As in `Product`.
     const Sum* corrections = nullptr;
   };
 
@@ -192,6 +203,7 @@ class GemmConv {
               .y = call.y.template matrix<Layout>(first),
               .residual_step = nhwc && call.residual.data != nullptr ? call.residual.strides.c : 1,
               .y_step = nhwc ? call.y.strides.c : 1};
+    Products products(plan.on_unit);
 
     // Padding adds nothing, so blocks of it are skipped, unless it is a zero point that the bias expects to cancel.
     const Range real = encoding_.zero() == 0 && weight_zero_ == 0 ? block.real_depth() : Range{0, depth_};
@@ -201,7 +213,7 @@ class GemmConv {
       if (block.depth.end <= real.begin) continue;
       step.first = block.depth.begin <= real.begin;
       step.last = block.depth.end >= real.end;
-      step.patches = pack_patches(block, plan, scratch);
+      pack_patches(step, block, plan, scratch);
       if constexpr (Dot::depth == 4) {
         if (weight_zero_ != 0) {
           sum_patches<Dot, side>(step.patches, pixels.size(), block.depth.size(), -weight_zero_,
@@ -211,7 +223,7 @@ class GemmConv {
       }
       arrange_for_squares<Dot, nhwc ? simd::Side::left : simd::Side::right>({scratch[plan.patches], plan.patch_stride},
                                                                             step.words.size(), pixels.size());
-      multiply_step(step, plan, scratch);
+      multiply_step(products, step, plan, scratch);
     }
     if (nhwc && folded_ > 1) {
       const auto [rows, columns] = extent(pixels.size() - (folded_ - 1), channels_ / folded_);
@@ -220,25 +232,39 @@ class GemmConv {
     }
   }
 
-  static Strided<const Word> pack_patches(const PatchBlock<T, Dot>& block, const Plan& plan, Scratch scratch) {
+  void pack_patches(Step& step, const PatchBlock<T, Dot>& block, const Plan& plan, Scratch scratch) const {
     const Strided<Word> patches{scratch[plan.patches], plan.patch_stride};
-    if constexpr (nhwc) {
-      if constexpr (std::same_as<T, F32>) {
-        if (block.pointwise() && block.x.strides.c == 1)
-          return {block.x.at(block.first_pixel()) + block.depth.begin, block.x.strides.w};
+    step.patches = patches;
+    if constexpr (takes_pieces<Dot, side>) {
+      if (plan.overlapping) {
+        step.patches.stride = block.window.w.stride * block.channels;
+        step.piece = block.window.w.size * block.channels;
+        step.piece_stride = patches.stride;
+        return OverlappingPatches<T, Dot>::pack(block, patches);
       }
+    }
+    if constexpr (std::same_as<T, F32>) {
+      // They may be used where they lie. But planes a multiple of 1 KB apart crowd into a few of the cache's sets.
+      const Position& strides = block.x.strides;
+      if (block.pointwise() && (nhwc ? strides.c == 1 : strides.c % 256 != 0 && block.pixels.size() % lanes == 0)) {
+        step.patches = {block.x.at(block.first_pixel()) + block.depth.begin * strides.c, nhwc ? strides.w : strides.c};
+        return;
+      }
+    }
+    if constexpr (nhwc && Dot::depth == 4 && !Dot::squares) {
+      // So may bytes that the dot takes as they are, in whole words. `sum_patches` would read past them.
+      const Element* const first = block.x.at(block.first_pixel()) + block.depth.begin;
+      const auto odd = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(first)) | depth_ | block.x.strides.w;
+      if (encoding_.offset() == 0 && weight_zero_ == 0 && block.pointwise() && block.x.strides.c == 1 && odd % 4 == 0) {
+        step.patches = {reinterpret_cast<const Word*>(first), block.x.strides.w / 4};
+        return;
+      }
+    }
+    if constexpr (nhwc) {
       RowPacker<T, Dot>::pack(block, patches);
     } else {
-      if constexpr (std::same_as<T, F32>) {
-        // Planes a multiple of 1 KB apart crowd into a few of the cache's sets, and are better copied.
-        const std::int64_t plane = block.x.strides.c;
-        if (block.pointwise() && plane % 256 != 0 && block.pixels.size() % lanes == 0) {
-          return {block.x.at(block.first_pixel()) + block.depth.begin * plane, plane};
-        }
-      }
       ColumnPacker<T, Dot>::pack(block, patches, {scratch[plan.lines], plan.patch_stride});
     }
-    return {patches.data, patches.stride};
   }
 
   /// The product of some rows and columns of a step, all but where it goes.
@@ -252,6 +278,8 @@ class GemmConv {
     weights_.bind(p, step.group, step.words, channel);
     if constexpr (nhwc) {
       p.left = step.patches.from(rows.begin, 0);
+      p.piece = step.piece;
+      p.piece_stride = step.piece_stride;
     } else {
       p.right = step.patches.from(0, columns.begin);
       p.panel_stride = panel;
@@ -262,13 +290,15 @@ class GemmConv {
     return p;
   }
 
-  void multiply_step(const Step& step, const Plan& plan, Scratch scratch) const {
+  void multiply_step(Products& products, const Step& step, const Plan& plan, Scratch scratch) const {
     const bool ends = step.last && folded_ == 1;
     const bool direct = epilogue_.only_clamps() && step.residual.data == nullptr && step.y_step == 1;
-    const std::int64_t width = std::min({cached_columns<Dot>(step.words.size()), round_up(step.size.columns, panel),
-                                         sums_per_pass / (2 * Dot::rows) / panel * panel});
+    const std::int64_t row_step = Products::row_step(plan.on_unit);
+    const std::int64_t width =
+        std::min({cached_columns<Dot>(step.words.size()), round_up(step.size.columns, panel),
+                  sums_per_pass / std::max<std::int64_t>(2 * Dot::rows, row_step) / panel * panel});
     const Partition row_blocks = Partition::at_most(
-        step.size.rows, direct || !ends ? most_rows : std::min(most_rows, sums_per_pass / width), Dot::rows);
+        step.size.rows, direct || !ends ? most_rows : std::min(most_rows, sums_per_pass / width), row_step);
 
     for (std::int64_t part = 0; part < row_blocks.parts(); ++part) {
       const Range rows = row_blocks[part];
@@ -277,7 +307,7 @@ class GemmConv {
         if (!ends) {
           auto p = product<Sum>(step, rows, columns);
           p.result = step.partial.from(rows.begin, begin);
-          multiply<side>(p);
+          products.template run<side>(p);
           continue;
         }
         if constexpr (FloatType<T>) {
@@ -287,14 +317,14 @@ class GemmConv {
             auto p = product<Element>(step, rows, {begin, whole});
             p.result = step.y.from(rows.begin, begin);
             p.clamp = epilogue_.clamp();
-            multiply<side>(p);
+            products.template run<side>(p);
             columns.begin = whole;
           }
         }
         if (columns.empty()) continue;
         auto p = product<Sum>(step, rows, columns);
         p.result = {scratch[plan.sums], round_up(columns.size(), lanes)};
-        multiply<side>(p);
+        products.template run<side>(p);
         finish(step, p.result, rows, columns, scratch[plan.lines]);
       }
     }

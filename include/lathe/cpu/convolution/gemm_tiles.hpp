@@ -15,6 +15,9 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 template <class Dot>
 inline constexpr std::int64_t panel_width = Dot::vectors * simd::lanes<float>;
 
+/// With 64 columns to a panel, much of a layer may be in narrower tiles, and more shapes of those are worth their code.
+inline constexpr bool wide_tiles = simd::vector_bytes == 64;
+
 /// result = left * right + the terms that are not null, for operands that are in cache.
 template <class Dot, class Out = typename Dot::Sum>
 struct Product {
@@ -26,6 +29,9 @@ struct Product {
   std::int64_t words = 0;
 
   Strided<const Word> left{};
+  /// If not 0, a left row comes in pieces of this many words, each `piece_stride` after the one before.
+  std::int64_t piece = 0, piece_stride = 0;
+
   Strided<const Word> right{};    ///< The first `panel_width` columns: a row for each word.
   std::int64_t panel_stride = 0;  ///< From those to the next.
   bool right_is_cold = false;     ///< Whether it is part of packed weights that no near cache can hold.
@@ -37,6 +43,10 @@ struct Product {
   Strided<Out> result{};
   const Bounds<float>* clamp = nullptr;
 };
+
+/// Whether a product's left rows may come in pieces. A dot that takes several words a step would lose by short ones.
+template <class Dot, simd::Side weights>
+inline constexpr bool takes_pieces = Dot::depth == 1 && Dot::span == 1 && weights == simd::Side::right;
 
 /// How many of its words a dot with squares multiplies that way.
 constexpr std::int64_t square_words(std::int64_t words) { return words / 4 * 4; }
@@ -83,28 +93,19 @@ Lookahead next_weights(const Product<Dot, Out>& p) {
 template <class Dot, simd::Side weights, int rows, int vectors>
 class GemmTile {
  public:
-  /// The tiles of `rows` rows from `row`, in the columns of `span`, which starts on a panel or is a single tile.
+  /// The tiles in some rows and columns. The columns start on a panel, or are those of a single tile.
   template <class Out>
-  LATHE_KERNEL static void run(const Product<Dot, Out>& p, std::int64_t row, Range span, Lookahead& lookahead) {
+  LATHE_KERNEL static void run(const Product<Dot, Out>& p, Range some_rows, Range columns, Lookahead& lookahead) {
     Lookahead ahead = lookahead;  // In registers.
-    const Word* right = p.right.data + span.begin / panel_width<Dot> * p.panel_stride + span.begin % panel_width<Dot>;
-    for (std::int64_t column = span.begin; column < span.end; column += vectors * lanes, right += p.panel_stride) {
-      GemmTile tile;
-      if constexpr (Dot::narrow_sums) {
-        tile.each([](Sums& sums, int /*r*/, int /*v*/) { sums = Sums(Sum{0}); });
-        tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words, ahead);
-        tile.take_terms(p, row, column, [](Sums& sums, Sums value) { sums = Dot::widen(sums) + value; });
-      } else {
-        tile.start(p, row, column);
-        tile.accumulate(p.left.from(row, 0), {right, p.right.stride}, p.words, ahead);
+    const Word* const first =
+        p.right.data + columns.begin / panel_width<Dot> * p.panel_stride + columns.begin % panel_width<Dot>;
+    for (std::int64_t row = some_rows.begin; row < some_rows.end; row += rows) {
+      const Word* right = first;
+      for (std::int64_t column = columns.begin; column < columns.end; column += vectors * lanes) {
+        GemmTile tile;
+        tile.make(p, row, column, right, ahead);
+        right += p.panel_stride;
       }
-      // The side without the weights has terms only to cancel the zero point of byte weights.
-      if (const Sum* const terms = by_column ? p.row_terms : p.column_terms; Dot::depth == 4 && terms != nullptr)
-        tile.each([&](Sums& sums, int r, int v) { sums += term(terms, !by_column, row + r, column + v * lanes); });
-      if constexpr (std::is_same_v<Sum, float>) {
-        if (p.clamp != nullptr) tile.clamp(*p.clamp);
-      }
-      tile.along(p.result.from(row, column), [](Sums& sums, Out* place) { simd::store(place, sums); });
     }
     if constexpr (looks_ahead) lookahead = ahead;
   }
@@ -122,6 +123,33 @@ class GemmTile {
 
   /// The bias goes with the weights.
   static constexpr bool by_column = weights == simd::Side::right;
+
+  template <class Out>
+  LATHE_INLINE void make(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column, const Word* right,
+                         Lookahead& ahead) {
+    if constexpr (Dot::narrow_sums) {
+      each([](Sums& sums, int /*r*/, int /*v*/) { sums = Sums(Sum{0}); });
+    } else {
+      start(p, row, column);
+    }
+    Strided<const Word> left = p.left.from(row, 0);
+    if constexpr (takes_pieces<Dot, weights>) {
+      const std::int64_t piece = p.piece > 0 ? p.piece : p.words;
+      for (std::int64_t done = 0; done < p.words; done += piece, left.data += p.piece_stride)
+        accumulate(left, {right + done * p.right.stride, p.right.stride}, piece, ahead);
+    } else {
+      accumulate(left, {right, p.right.stride}, p.words, ahead);
+    }
+    if constexpr (Dot::narrow_sums)
+      take_terms(p, row, column, [](Sums& sums, Sums value) { sums = Dot::widen(sums) + value; });
+    // The side without the weights has terms only to cancel the zero point of byte weights.
+    if (const Sum* const terms = by_column ? p.row_terms : p.column_terms; Dot::depth == 4 && terms != nullptr)
+      each([&](Sums& sums, int r, int v) { sums += term(terms, !by_column, row + r, column + v * lanes); });
+    if constexpr (std::is_same_v<Sum, float>) {
+      if (p.clamp != nullptr) clamp(*p.clamp);
+    }
+    along(p.result.from(row, column), [](Sums& sums, Out* place) { simd::store(place, sums); });
+  }
 
   LATHE_INLINE static Sums term(const Sum* terms, bool of_columns, std::int64_t row, std::int64_t column) {
     return of_columns ? simd::load<Sum>(terms + column) : Sums(terms[row]);
@@ -273,34 +301,40 @@ class GemmTile {
   simd::Array<Sums, even_rows * vectors> sums_;
 };
 
-/// Whole tiles, then narrower ones for the columns that remain.
-template <simd::Side weights, int rows, class Dot, class Out>
-void multiply_rows(const Product<Dot, Out>& p, std::int64_t row, Lookahead& ahead) {
-  constexpr int lanes = simd::lanes<float>;
-  const std::int64_t end = round_up(p.columns, lanes);
-  std::int64_t column = end - end % panel_width<Dot>;
-  if (column > 0) GemmTile<Dot, weights, rows, Dot::vectors>::run(p, row, {0, column}, ahead);
-  if constexpr (Dot::vectors > 2) {
-    for (; column + 2 * lanes <= end; column += 2 * lanes)
-      GemmTile<Dot, weights, rows, 2>::run(p, row, {column, column + 2 * lanes}, ahead);
-  }
-  if (column < end) GemmTile<Dot, weights, rows, 1>::run(p, row, {column, end}, ahead);
+/// All rows of some columns, which take `vectors` at a time.
+template <simd::Side weights, int vectors, class Dot, class Out>
+void multiply_columns(const Product<Dot, Out>& p, Range columns, Lookahead& ahead) {
+  std::int64_t row = 0;
+  const auto take = [&]<int rows>(simd::Constant<rows>, std::int64_t most) {
+    const Range some{row, row + most / rows * rows};
+    if (!some.empty()) GemmTile<Dot, weights, rows, vectors>::run(p, some, columns, ahead);
+    row = some.end;
+  };
+  // A small tile waits on its own results. So a narrow one is taller, 8 rows go as 4 + 4, and 6 as 3 + 3.
+  constexpr int tallest = vectors == 1 && wide_tiles ? 8 : Dot::rows;
+  take(simd::Constant<tallest>{}, p.rows % tallest == 0 ? p.rows : std::max<std::int64_t>(p.rows - 3, 0));
+  take(simd::Constant<4>{}, p.rows - row - ((p.rows - row) % 4 == 2 && p.rows - row > 2 ? 6 : 0));
+  take(simd::Constant<3>{}, p.rows - row);
+  if constexpr (Dot::squares) take(simd::Constant<2>{}, p.rows - row);
+  take(simd::Constant<1>{}, p.rows - row);
 }
 
+/// Whole tiles, then narrower ones for the columns that remain.
 template <simd::Side weights, class Dot, class Out>
 void multiply(const Product<Dot, Out>& p) {
+  constexpr int lanes = simd::lanes<float>;
   Lookahead ahead = next_weights(p);
-  // A tile of one or two rows waits on its own results, so 8 rows go as 4 + 4, and 7 as 4 + 3.
-  std::int64_t row = 0;
-  const auto left = [&] { return p.rows - row; };
-  for (; left() >= Dot::rows + 3 || left() == Dot::rows; row += Dot::rows)
-    multiply_rows<weights, Dot::rows>(p, row, ahead);
-  for (; left() >= 4; row += 4) multiply_rows<weights, 4>(p, row, ahead);
-  for (; left() >= 3; row += 3) multiply_rows<weights, 3>(p, row, ahead);
-  if constexpr (Dot::squares) {
-    for (; left() >= 2; row += 2) multiply_rows<weights, 2>(p, row, ahead);
-  }
-  for (; left() >= 1; row += 1) multiply_rows<weights, 1>(p, row, ahead);
+  const std::int64_t end = round_up(p.columns, lanes);
+  std::int64_t column = 0;
+  const auto take = [&]<int vectors>(simd::Constant<vectors>) {
+    const Range some{column, end - (end - column) % (vectors * lanes)};
+    if (!some.empty()) multiply_columns<weights, vectors>(p, some, ahead);
+    column = some.end;
+  };
+  take(simd::Constant<Dot::vectors>{});
+  if constexpr (wide_tiles) take(simd::Constant<3>{});
+  if constexpr (Dot::vectors > 2) take(simd::Constant<2>{});
+  take(simd::Constant<1>{});
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <limits>
 
 #include "lathe/cpu/convolution/gemm_tiles.hpp"
 #include "lathe/cpu/convolution/image.hpp"
 #include "lathe/cpu/convolution/lines.hpp"
+#include "lathe/simd/blocks.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -156,6 +158,15 @@ class RowPacker {
     const std::int64_t step = block.x.strides.c;
     const std::int64_t whole = round_up(length, lanes);
     if (step == 1 && block.x.readable(from[count - 1], length) >= whole) {
+      if constexpr (simd::vector_bytes == 64) {
+        // Whole vectors would each be stored across two cache lines.
+        const auto parts = [&]<int bytes>(simd::Constant<bytes>) {
+          for (std::int64_t i = 0; i < count; ++i)
+            simd::store_first<bytes>(to[i], simd::cast<std::uint8_t>(encode(simd::load<Activation>(from[i]))));
+        };
+        if (4 * length <= lanes) return parts(simd::Constant<16>{});
+        if (2 * length <= lanes) return parts(simd::Constant<32>{});
+      }
       for (std::int64_t k = 0; whole <= 2 * lanes && k < whole;
            k += lanes) {  // A stem's short pieces: the long loop inside.
         for (std::int64_t i = 0; i < count; ++i) simd::store(to[i] + k, encode(simd::load<Activation>(from[i] + k)));
@@ -174,6 +185,47 @@ class RowPacker {
         simd::store(to[i] + k, encode(step == 1 ? simd::load_up_to<Activation>(from[i] + k, length - k)
                                                 : simd::load<Activation>(&gathered[0])));
       }
+    }
+  }
+};
+
+/// The same for pixels of one row, whose patches overlap: a padded copy of the input rows under them holds each patch
+/// as a piece in every row. A stem's patches would cost a third as much to pack as to multiply.
+template <class T, class Dot>
+struct OverlappingPatches {
+  using Activation = typename Dot::Activation;
+
+  /// Short rows would leave tiles part empty, and a window one cell wide gains nothing.
+  static bool suit(const ConvArguments<T>& call, std::int64_t channels) {
+    const WindowAxis& w = call.window.w;
+    return w.output >= 4 * Dot::rows && w.size > 1 && w.stride <= w.size && w.dilation == 1 && call.x.strides.c == 1 &&
+           call.x.strides.w == channels;
+  }
+
+  /// What a row must hold.
+  static std::int64_t room(const ConvArguments<T>& call, std::int64_t pixels) {
+    return ((pixels - 1) * call.window.w.stride + call.window.w.size) * call.x.strides.w + simd::lanes<Activation>;
+  }
+
+  LATHE_KERNEL static void pack(const PatchBlock<T, Dot>& block, Strided<Activation> rows) {
+    const auto& [h, w] = block.window;
+    const Position pixel = block.first_pixel();
+    const std::int64_t left = w.cell(pixel.w);
+    const std::int64_t cells = (block.pixels.size() - 1) * w.stride + w.size;
+    const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, cells);
+    const std::int64_t end = std::clamp(w.input - left, begin, cells);
+    for (std::int64_t ky = 0; ky < h.size; ++ky) {
+      const std::int64_t row = h.cell(pixel.h, ky);
+      const std::int64_t length = row >= 0 && row < h.input ? (end - begin) * block.channels : 0;
+      Activation* const to = rows[ky] + begin * block.channels;
+      fill_line(rows[ky], begin * block.channels, Activation{});
+      if (length > 0) {
+        simd::for_each_vector<Activation>(
+            length, [to, from = block.x.at({pixel.n, row, left + begin, 0})](std::int64_t i, auto count) {
+              simd::store(to + i, simd::load<Activation>(from + i, count));
+            });
+      }
+      fill_line(to + length, (cells - begin) * block.channels - length, Activation{});
     }
   }
 };
@@ -372,6 +424,7 @@ class ColumnPacker {
 };
 
 /// With byte operands the weights keep a zero point z, so each pixel's sum needs -z * (the sum of its patch).
+/// `terms` has room for a whole number of vectors.
 template <class Dot, simd::Side weights>
 LATHE_KERNEL void sum_patches(Strided<const std::int32_t> panel, std::int64_t pixels, std::int64_t depth,
                               std::int32_t factor, std::int32_t* terms) {
@@ -384,11 +437,20 @@ LATHE_KERNEL void sum_patches(Strided<const std::int32_t> panel, std::int64_t pi
     const std::int64_t whole = depth / simd::vector_bytes * lanes;
     const simd::Ints tail =
         simd::cast<std::int32_t>(simd::first_lanes<std::uint8_t>(static_cast<int>(depth % simd::vector_bytes)));
-    for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
-      simd::Ints sums = add(simd::Ints(0), simd::load<std::int32_t>(panel[pixel] + whole) & tail, ones);
+    const auto pairwise = [](simd::Ints a, simd::Ints b) { return simd::pairwise(a, b, std::plus<>{}); };
+    // Four pixels share the shuffles that add up their lanes.
+    for (std::int64_t pixel = 0; pixel < pixels; pixel += 4) {
+      simd::Array<const std::int32_t*, 4> rows;
+      simd::Array<simd::Ints, 4> sums;
+      simd::unroll<4>([&](int i) {
+        rows[i] = panel[std::min(pixel + i, pixels - 1)];
+        sums[i] = add(simd::Ints(0), simd::load<std::int32_t>(rows[i] + whole) & tail, ones);
+      });
       for (std::int64_t k = 0; k < whole; k += lanes)
-        sums = add(sums, simd::load<std::int32_t>(panel[pixel] + k), ones);
-      terms[pixel] = factor * simd::fold_lanes(sums, std::plus<>{});
+        simd::unroll<4>([&](int i) { sums[i] = add(sums[i], simd::load<std::int32_t>(rows[i] + k), ones); });
+      simd::Ints totals = pairwise(pairwise(sums[0], sums[1]), pairwise(sums[2], sums[3]));
+      for (int width = lanes; width > 4; width /= 2) totals = pairwise(totals, totals);
+      simd::store_first<16>(terms + pixel, simd::cast<std::uint8_t>(totals * simd::Ints(factor)));
     }
   } else {
     const simd::Ints tail(0x01010101 >> (8 * (-depth & 3)));

@@ -37,7 +37,7 @@ bool exact_by_winograd(const Weights<T>& weights) {
 
 /// The outputs along a tile's side with which a layer is cheapest: 4, 2, or 1 for the plain product.
 template <class T>
-int best_winograd_tile(const ConvLayer<T>& layer) {
+LATHE_COMPACT int best_winograd_tile(const ConvLayer<T>& layer) {
   constexpr int depth = simd::DotFor<T>::depth;
   const ConvSpec& spec = layer.spec;
   const Size2d dilation = spec.window.dilation;

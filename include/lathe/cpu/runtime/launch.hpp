@@ -91,6 +91,7 @@ class Launch {
     cpu.last_kernel_ = kernel;
   }
 
+  const Cpu& backend() const { return *cpu_; }
   int workers() const { return workers_; }
 
   /// How many tasks to aim for: enough for quick cores to relieve slow ones.
