@@ -49,6 +49,12 @@ class Matmul {
   static constexpr std::int64_t panel = panel_width<Dot>;
   static constexpr std::int64_t pass_rows = 16 * Dot::rows;
 
+  /// What the zero points of byte operands add to the sums of each row and of each column.
+  struct Terms {
+    const Sum* rows;
+    const Sum* columns;
+  };
+
   /// How stored values become `Lane`s. Those of 16 bits lose their zero point; bytes only move to the lane's range.
   template <class Lane>
   struct Encoder {
@@ -90,8 +96,10 @@ class Matmul {
     left_ = plan.add<Word>(rows * left_stride_);
     right_ = plan.add<Word>(words * right_stride_);
     sums_ = plan.add<Sum>((blocks_.parts() > 1 ? rows_.largest() : rows) * right_stride_);
-    row_terms_ = plan.add<Sum>(rows);
+    block_terms_ = plan.add<Sum>(rows);
+    row_terms_ = plan.add<Sum>(rows_.largest());
     column_terms_ = plan.add<Sum>(columns);
+    zeros_ = plan.add<Sum>(on_unit_ ? columns : 0);
     const std::int64_t turned = std::max(call_.params.transpose_a ? rows : 0, call_.params.transpose_b ? columns : 0);
     turned_ = plan.add<Element>(std::same_as<T, F32> ? 0 : turned * words * Dot::depth);
     return plan;
@@ -108,6 +116,9 @@ class Matmul {
     const auto y = Strided<Element>{call_.y.data(matrix), call_.y.strides().w}.from(rows.begin, columns.begin);
     const Partition passes = Partition::at_most(rows.size(), pass_rows, Products::row_step(on_unit_));
     Products products(on_unit_);
+    // A matrix unit starts from sums that lie in memory.
+    const Sum* const zeros = on_unit_ ? scratch[zeros_] : nullptr;
+    if (on_unit_) std::fill_n(scratch[zeros_], round_up(columns.size(), lanes), Sum{0});
 
     for (std::int64_t block = 0; block < blocks_.parts(); ++block) {
       const Range words = blocks_[block];
@@ -115,18 +126,20 @@ class Matmul {
       Product<Dot> p{.columns = columns.size(), .words = words.size()};
       p.right = pack_right(b, depth, columns, rows.size(), scratch);
       p.panel_stride = panel;
+      p.column_terms = zeros;
       for (std::int64_t i = 0; i < passes.parts(); ++i) {
         const Range pass = passes[i];
         p.rows = pass.size();
         p.left = pack_left(a, {rows.begin + pass.begin, rows.begin + pass.end}, depth, scratch);
         p.result = Strided<Sum>{scratch[sums_], right_stride_}.from(blocks_.parts() > 1 ? pass.begin : 0, 0);
         if (block > 0) p.partial = p.result;
+        Sum* const row_terms = scratch[row_terms_] + pass.begin;
         if constexpr (Dot::depth == 4) {
-          sum_patches<Dot, side>(p.left, p.rows, depth.size(), -right_encoder().zero, scratch[row_terms_]);
-          p.row_terms = scratch[row_terms_];
+          sum_rows(p, depth, scratch[block_terms_], row_terms);
           arrange_for_squares<Dot, simd::Side::left>({scratch[left_], left_stride_}, p.words, p.rows);
         }
-        multiply_pass(products, p, block + 1 == blocks_.parts() ? y.from(pass.begin, 0) : Strided<Element>{}, scratch);
+        multiply_pass(products, p, block + 1 == blocks_.parts() ? y.from(pass.begin, 0) : Strided<Element>{},
+                      {row_terms, scratch[column_terms_]});
       }
     }
   }
@@ -216,6 +229,12 @@ class Matmul {
     }
   }
 
+  /// Adds a block's share of -v sum(a), by way of `room`.
+  void sum_rows(const Product<Dot>& p, Range depth, Sum* room, Sum* terms) const {
+    sum_patches<Dot, side>(p.left, p.rows, depth.size(), -right_encoder().zero, room);
+    for (std::int64_t row = 0; row < p.rows; ++row) terms[row] = room[row] + (depth.begin == 0 ? 0 : terms[row]);
+  }
+
   /// The columns of `whole`, into `result`.
   template <class Out>
   static void multiply_into(Products& products, const Product<Dot>& whole, Range columns, Strided<Out> result) {
@@ -225,7 +244,7 @@ class Matmul {
       p.left = whole.left;
       p.right = whole.right.from(0, first);
       p.panel_stride = whole.panel_stride;
-      p.row_terms = whole.row_terms;
+      p.column_terms = whole.column_terms;  // Zeros, if any.
       p.partial = whole.partial.from_if_present(0, first);
       p.result = result.from(0, first);
       products.template run<side>(p);
@@ -233,7 +252,7 @@ class Matmul {
   }
 
   /// `y` is null until the last block. Floats go straight to it, but for a panel that ends in part of a vector.
-  void multiply_pass(Products& products, const Product<Dot>& p, Strided<Element> y, Scratch scratch) const {
+  void multiply_pass(Products& products, const Product<Dot>& p, Strided<Element> y, Terms terms) const {
     Range rest{0, p.columns};
     if constexpr (FloatType<T>) {
       if (y.data != nullptr) rest.begin = p.columns % lanes == 0 ? p.columns : p.columns / panel * panel;
@@ -243,10 +262,13 @@ class Matmul {
     if (y.data == nullptr || rest.empty()) return;
     if constexpr (FloatType<T>) {
       store_floats(y.from(0, rest.begin), p.result.from(0, rest.begin), p.rows, rest.size());
-    } else if (multiplier_.exponent < 0) {
-      requantize<simd::Rescaling::shrinking>(y, p, scratch[column_terms_]);
     } else {
-      requantize<simd::Rescaling::any>(y, p, scratch[column_terms_]);
+      if constexpr (constexpr auto cheap = simd::SaturatingRescaler::exponents; cheap.lower <= cheap.upper) {
+        if (multiplier_.exponent >= cheap.lower && multiplier_.exponent <= cheap.upper)
+          return requantize<simd::SaturatingRescaler>(y, p, terms);
+      }
+      multiplier_.exponent < 0 ? requantize<simd::Rescaler<simd::Rescaling::shrinking>>(y, p, terms)
+                               : requantize<simd::Rescaler<simd::Rescaling::any>>(y, p, terms);
     }
   }
 
@@ -258,13 +280,14 @@ class Matmul {
     }
   }
 
-  template <simd::Rescaling promise>
-  LATHE_KERNEL void requantize(Strided<Element> y, const Product<Dot>& p, const Sum* column_terms) const {
-    const simd::Rescaler<promise> rescale(simd::Ints(multiplier_.mantissa), simd::Ints(multiplier_.exponent));
+  template <class Rescaler>
+  LATHE_KERNEL void requantize(Strided<Element> y, const Product<Dot>& p, Terms terms) const {
+    const Rescaler rescale(simd::Ints(multiplier_.mantissa), simd::Ints(multiplier_.exponent));
     for (std::int64_t row = 0; row < p.rows; ++row) {
+      const simd::Ints row_term(Dot::depth == 4 ? terms.rows[row] : 0);
       const auto result = [&, sums = p.result[row]](std::int64_t i, auto /*count*/) {
         const simd::Ints v = simd::load<Sum>(sums + i);
-        return rescale(Dot::depth == 4 ? v + simd::load<Sum>(column_terms + i) : v);
+        return rescale(Dot::depth == 4 ? v + row_term + simd::load<Sum>(terms.columns + i) : v);
       };
       write_row(y[row], p.columns, result, call_.y.quantization().zero_point);
     }
@@ -277,7 +300,7 @@ class Matmul {
   Partition rows_, columns_;
   std::int64_t left_stride_ = 0, right_stride_ = 0;
   Slot<Word> left_, right_;
-  Slot<Sum> sums_, row_terms_, column_terms_;
+  Slot<Sum> sums_, block_terms_, row_terms_, column_terms_, zeros_;
   Slot<Element> turned_;
 };
 
