@@ -53,7 +53,8 @@ TEST_CASE("TransposedConv2d makes a large output in several parts", "[transposed
   // Long rows, with phases that are wider than the input and have a row or a column to spare.
   random_cases(1, {Type::f32, Type::qasymm8}, [](Case& t) {
     const Layer layer = draw_layer(t, {44, 5, 5, 8}, Data::spread);
-    transposed(t, {.stride = {4, 4}, .padding = {.top = 2}}, layer).run_random({1, 9, 49, 8}, Data::spread, false, false);
+    transposed(t, {.stride = {4, 4}, .padding = {.top = 2}}, layer)
+        .run_random({1, 9, 49, 8}, Data::spread, false, false);
   });
 }
 

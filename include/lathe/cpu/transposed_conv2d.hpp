@@ -12,7 +12,7 @@
 namespace lathe::detail {
 
 /// The output is made in cache-sized slabs. Each phase of a slab is multiplied into a dense image in scratch memory,
-/// and they are then woven together. In NHWC, long rows of wide pixels go straight to their places.
+/// and they are then woven together. In NHWC, long rows of wide float pixels go straight to their places.
 template <class T, class Layout>
 class TransposedConv2dImpl<T, Layout, Cpu> {
   using Call = ConvCall<T, Layout, Host>;
@@ -85,7 +85,8 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
       phase.h = ceil_div(phase.h, whole_.phases.h);
       phase.w = ceil_div(phase.w, whole_.phases.w);
       whole_.widens = std::same_as<Layout, NCHW> && phase.w > whole_.input.w;
-      whole_.weaves = std::same_as<Layout, NCHW> || phase.w < 48 || phase.c < simd::lanes<Element>;
+      // Bytes cost little to weave, and their products and epilogue gain more from rows that join.
+      whole_.weaves = std::same_as<Layout, NCHW> || QuantizedType<T> || phase.w < 48 || phase.c < simd::lanes<Element>;
       if (whole_.widens) whole_.input.w = phase.w;
       // Half of the second cache for each worker, but enough pixels to pay for reading the weights.
       const std::int64_t bytes = whole_.phases.h * whole_.phases.w * phase.c * std::int64_t{sizeof(Element)};
