@@ -93,7 +93,11 @@ LATHE_INLINE Vec<Element> narrow(const Array<Ints, 4>& v, Shorts offset) {
 #if defined(__F16C__) || LATHE_VECTOR_BITS == 512
 
 LATHE_INLINE Floats load_halves(const Half* source) {
-  return LATHE_MM(cvtph_ps)(x86::load_register<vector_bytes / 2>(source));
+  Floats v = LATHE_MM(cvtph_ps)(x86::load_register<vector_bytes / 2>(source));
+#ifdef __clang__
+  asm("" : "+v"(v.data));  // Or else clang moves a comparison with 0 back to the halves, and does it lane by lane.
+#endif
+  return v;
 }
 
 LATHE_INLINE void store_halves(Half* destination, Floats v) {
