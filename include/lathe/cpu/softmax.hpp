@@ -7,10 +7,11 @@ namespace lathe::detail {
 
 template <class T, class Layout>
 struct SoftmaxImpl<T, Layout, Cpu> {
-  static void run(Cpu& backend, const SoftmaxSpec& spec, const View<const T, Layout>& x, const View<T, Layout>& y) {
-    const cpu::Launch launch(backend, spec.name(), 24 * static_cast<double>(x.shape().size()));
-    const cpu::SoftmaxKernel<typename T::storage> kernel(spec, x.quantization(), y.quantization());
-    cpu::for_each_line_group(launch, cpu::Lines(spec.axis, x, y), x.data(), y.data(), kernel);
+  template <OneOf<SoftmaxParams, LogSoftmaxParams> Params>
+  static void run(Cpu& backend, const Params& params, const View<const T, Layout>& x, const View<T, Layout>& y) {
+    const cpu::Launch launch(backend, SoftmaxSpec(params).name(), 24 * static_cast<double>(x.shape().size()));
+    const cpu::SoftmaxKernel<typename T::storage> kernel(params, x.quantization(), y.quantization());
+    cpu::for_each_line_group(launch, cpu::Lines(params.axis, describe(x), describe(y)), x.data(), y.data(), kernel);
   }
 };
 

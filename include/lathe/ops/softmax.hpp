@@ -120,11 +120,28 @@ struct LogSoftmaxSteps {
 template <class T, class Layout, class Backend>
 struct SoftmaxImpl : MissingInclude<Backend> {};
 
+/// A back end is given the parameters as they are, so it may leave out the code of the operator that is not called.
 template <class T, class Layout, class Backend>
-void run_softmax(Backend& backend, const SoftmaxSpec& spec, const ViewOn<const T, Layout, Backend>& x,
-                 const ViewOn<T, Layout, Backend>& y) {
-  require(validate_softmax(spec, describe(x), describe(y)));
-  if (!y.empty()) SoftmaxImpl<T, Layout, Backend>::run(backend, spec, x, y);
+struct SoftmaxCalls {
+  using Input = ViewOn<const T, Layout, Backend>;
+  using Output = ViewOn<T, Layout, Backend>;
+
+  static void run(Backend& backend, const SoftmaxParams& params, const Input& x, const Output& y);
+  static void run(Backend& backend, const LogSoftmaxParams& params, const Input& x, const Output& y);
+};
+
+template <class T, class Layout, class Backend>
+void SoftmaxCalls<T, Layout, Backend>::run(Backend& backend, const SoftmaxParams& params, const Input& x,
+                                           const Output& y) {
+  require(validate_softmax(params, describe(x), describe(y)));
+  if (!y.empty()) SoftmaxImpl<T, Layout, Backend>::run(backend, params, x, y);
+}
+
+template <class T, class Layout, class Backend>
+void SoftmaxCalls<T, Layout, Backend>::run(Backend& backend, const LogSoftmaxParams& params, const Input& x,
+                                           const Output& y) {
+  require(validate_softmax(params, describe(x), describe(y)));
+  if (!y.empty()) SoftmaxImpl<T, Layout, Backend>::run(backend, params, x, y);
 }
 
 }  // namespace detail
@@ -152,19 +169,17 @@ Validation validate(const LogSoftmaxParams& params, const X& x, const Y& y) {
 /// y = exp(beta x) / sum(exp(beta x)) along one axis. `y` may be `x`. An 8-bit output has the scale 1/256.
 template <BackendType Backend, detail::ComputeInputOn<Backend> X, detail::OutputLike<X, Backend> Y>
 void softmax(Backend& backend, const SoftmaxParams& params, const X& x, Y&& y) {
-  detail::run_softmax<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
-                                                              std::forward<Y>(y).view());
+  detail::SoftmaxCalls<detail::TypeOf<X>, detail::LayoutOf<X>, Backend>::run(backend, params, x.const_view(),
+                                                                             std::forward<Y>(y).view());
 }
 
 /// y = beta x - log(sum(exp(beta x))) along one axis. `y` may be `x`. An 8-bit output has any scale from 2^-16 up.
 template <BackendType Backend, detail::ComputeInputOn<Backend> X, detail::OutputLike<X, Backend> Y>
 void log_softmax(Backend& backend, const LogSoftmaxParams& params, const X& x, Y&& y) {
-  detail::run_softmax<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
-                                                              std::forward<Y>(y).view());
+  detail::SoftmaxCalls<detail::TypeOf<X>, detail::LayoutOf<X>, Backend>::run(backend, params, x.const_view(),
+                                                                             std::forward<Y>(y).view());
 }
 
 }  // namespace lathe
 
-#define LATHE_INSTANCE_softmax(T, L, B)                                                                     \
-  void lathe::detail::run_softmax<T, L, B>(B&, const lathe::detail::SoftmaxSpec&, LATHE_DETAIL_IN(T, L, B), \
-                                           LATHE_DETAIL_OUT(T, L, B))
+#define LATHE_INSTANCE_softmax(T, L, B) struct lathe::detail::SoftmaxCalls<T, L, B>

@@ -27,15 +27,42 @@ LATHE_INLINE Pack nearest_power_of_two(const Pack& t) {
   return simd::each([](Floats v) LATHE_INLINE_BODY { return simd::power_of_two(simd::round_to_int(v)); }, t);
 }
 
-/// `plus` + 2^t, the power within 3 ulp, for t from -127 to 128. The power is 0 under -126.5 and infinite over 127.5.
-template <int plus = 0>
-LATHE_INLINE Pack exp2(const Pack& t) {
-  // A minimax fit of 2^f on [-1/2, 1/2].
-  const Pack fraction = simd::polynomial(t - simd::nearest(t), 0.00132647388F, 0.00967151669F, 0.0555073375F,
-                                         0.24022242F, 0.693146978F, 1.0F);
-  const Pack power = simd::nearest_power_of_two(t);
-  return plus == 0 ? fraction * power : simd::multiply_add(fraction, power, float{plus});
+/// A minimax fit of 2^f on [-1/2, 1/2], within 3 ulp.
+LATHE_INLINE Pack exp2_of_fraction(const Pack& f) {
+  return simd::polynomial(f, 0.00132647388F, 0.00967151669F, 0.0555073375F, 0.24022242F, 0.693146978F, 1.0F);
 }
+
+// These two take the power as 0 under -126.5, and are NaN if t is.
+#if defined(LATHE_SIMD_X86) && LATHE_VECTOR_BITS == 512
+
+/// 2^t, for t <= 0.
+LATHE_INLINE Pack exp2_of_negative(const Pack& t) {
+  const auto reduce = [](Floats v)
+                          LATHE_INLINE_BODY { return Floats(_mm512_reduce_ps(v.data, _MM_FROUND_TO_NEAREST_INT)); };
+  const auto scale = [](Floats power, Floats whole) LATHE_INLINE_BODY {
+    const __mmask16 large_enough = _mm512_cmp_ps_mask(whole.data, _mm512_set1_ps(-126), _CMP_NLT_UQ);
+    return Floats(_mm512_maskz_scalef_ps(large_enough, power, whole));
+  };
+  const Pack fraction = simd::each(reduce, t);
+  return simd::each(scale, simd::exp2_of_fraction(fraction), t - fraction);
+}
+
+/// 2^t + 1. It may be infinite from 127.5 on.
+LATHE_INLINE Pack exp2_plus_one(const Pack& t) { return simd::exp2_of_negative(t) + 1.0F; }  // This form takes any t.
+
+#else
+
+LATHE_INLINE Pack exp2_of_negative(const Pack& t) {
+  const Pack cut = simd::at_least(t, -127);
+  return simd::exp2_of_fraction(cut - simd::nearest(cut)) * simd::nearest_power_of_two(cut);
+}
+
+LATHE_INLINE Pack exp2_plus_one(const Pack& t) {
+  const Pack cut = simd::at_most(simd::at_least(t, -127), 128);
+  return simd::multiply_add(simd::exp2_of_fraction(cut - simd::nearest(cut)), simd::nearest_power_of_two(cut), 1.0F);
+}
+
+#endif
 
 /// e^x = 2^nearest(binary) (1 + excess), which keeps the digits of e^x - 1 too. `x` is NaN, or at most 128 in size.
 struct Exponential {

@@ -6,6 +6,7 @@
 
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"
+#include "lathe/simd/prefetch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 
@@ -53,6 +54,13 @@ LATHE_INLINE Pack load_pack(const Element* source, std::int64_t gap = lanes<floa
 template <class Element>
 LATHE_INLINE void store_pack(Element* destination, const Pack& v, std::int64_t gap = lanes<float>) {
   simd::unroll<Pack::vectors>([&](int k) { simd::store(destination + k * gap, v[k]); });
+}
+
+/// The next pack of a row that is written from end to end.
+template <class Element>
+LATHE_INLINE void append_pack(Element* destination, const Pack& v) {
+  simd::expect_stores<Pack::lanes * sizeof(Element)>(destination);
+  simd::store_pack(destination, v);
 }
 
 LATHE_INLINE Pack operator+(const Pack& a, const Pack& b) { return simd::each(std::plus<Floats>(), a, b); }

@@ -26,8 +26,7 @@ LATHE_INLINE void with_function(const Activation& activation, const Visit& visit
     return simd::each([](Floats over, Floats under) { return simd::divide_in_range(over, under); }, a, b);
   };
   // 1 / (1 + 2^t). The rounding of t costs digits only where the result is too small for them to count.
-  const auto gate = [&](const Pack& t)
-                        LATHE_INLINE_BODY { return quotient(1.0F, simd::exp2<1>(at_most(at_least(t, -127), 128))); };
+  const auto gate = [&](const Pack& t) LATHE_INLINE_BODY { return quotient(1.0F, simd::exp2_plus_one(t)); };
   constexpr float log2e = std::numbers::log2e_v<float>;
   // So that a closed gate gives 0 for -infinity, not NaN.
   constexpr float lowest = std::numeric_limits<float>::lowest();
@@ -43,7 +42,7 @@ LATHE_INLINE void with_function(const Activation& activation, const Visit& visit
       return visit([&](const Pack& x) { return if_negative(x, simd::exp_of_negative<1>(at_most(x, 0)) * alpha, x); });
     case softplus:
       return visit([](const Pack& x) {
-        return at_least(x, 0) + simd::log1p_of_fraction(simd::exp2(at_least(magnitude(x) * -log2e, -127)));
+        return at_least(x, 0) + simd::log1p_of_fraction(simd::exp2_of_negative(magnitude(x) * -log2e));
       });
     case logistic: return visit([&](const Pack& x) { return gate(x * -log2e); });
     case hard_sigmoid:
@@ -74,7 +73,7 @@ LATHE_INLINE void with_function(const Activation& activation, const Visit& visit
         const Pack logarithm =
             simd::polynomial(size, -2.15543105e-06F, 3.14514109e-05F, -0.000149748186F, -0.000221242954F, 0.007167364F,
                              -0.0525624007F, -0.459188998F, -1.15110695F, -1.0F);
-        return at_least(x, 0) - size * simd::exp2(at_least(logarithm, -127));
+        return at_least(x, 0) - size * simd::exp2_of_negative(logarithm);
       });
     case gelu_tanh:
       return visit([&](const Pack& x) {
@@ -92,7 +91,7 @@ template <class Out, class In>
 LATHE_KERNEL void activate_packs(Out* y, const In* x, std::int64_t count, const Activation& activation) {
   with_function(activation, [=](const auto& function) LATHE_INLINE_BODY {
     for (std::int64_t i = 0; i < count; i += simd::Pack::lanes)
-      simd::store_pack(y + i, function(simd::load_pack(x + i)));
+      simd::append_pack(y + i, function(simd::load_pack(x + i)));
   });
 }
 

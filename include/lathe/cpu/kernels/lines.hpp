@@ -56,36 +56,42 @@ struct Lines {
   static constexpr int shortest = 48;
 
   Nest<2> others;
+  Loop<2> side;  ///< From one line of a group to the next.
   Loop<2> line;
   std::int64_t output_length = 1;
+  bool contiguous = false;
 
-  template <class X, class Y>
-  Lines(Axis axis, const X& x, const Y& y)
-      : line{x.shape()[axis], {x.strides()[axis], y.strides()[axis]}}, output_length(y.shape()[axis]) {
-    for (const Axis other : X::layout::order) {
-      if (other != axis) others.push({x.shape()[other], {x.strides()[other], y.strides()[other]}});
+  LATHE_COMPACT Lines(Axis axis, const Operand& x, const Operand& y)
+      : line{x.shape[axis], {x.strides[axis], y.strides[axis]}}, output_length(y.shape[axis]) {
+    for (const Axis other : x.order) {
+      if (other != axis) others.push({x.shape[other], {x.strides[other], y.strides[other]}});
     }
+    contiguous = line.size > 1 && line.strides[0] == 1 && (output_length == 1 || line.strides[1] == 1);
+    const Loop<2> next = others.innermost();
+    side = others.pop_if(contiguous || (next.strides[0] == 1 && next.strides[1] == 1));
+  }
+
+  /// Of the side, in multiples of what a kernel takes at a time: `rows` along the lines, or `columns` across them.
+  LATHE_COMPACT Partition groups(const Launch& launch, int rows, int columns) const {
+    return split_axis(launch, others.count(), side.size, group, contiguous && line.size >= shortest ? rows : columns);
   }
 };
 
 /// Covers the lines with calls of `kernel.along(x, y, count, length)`, where each row is a line, and of
 /// `kernel.across(x, y, count, length)`, where each column is. Each task has a copy of the kernel to itself.
 template <class In, class Out, class Kernel>
-void for_each_line_group(const Launch& launch, Lines lines, const In* x, Out* y, const Kernel& original) {
-  const Loop<2> line = lines.line;
-  const bool contiguous = line.size > 1 && line.strides[0] == 1 && (lines.output_length == 1 || line.strides[1] == 1);
-  const Loop<2> side = lines.others.pop_if(contiguous || lines.others.innermost().strides == Nest<2>::Offsets{1, 1});
-  const Partition groups = split_axis(launch, lines.others.count(), side.size, Lines::group,
-                                      contiguous && line.size >= Lines::shortest ? Kernel::rows : Kernel::columns);
-
+void for_each_line_group(const Launch& launch, const Lines& lines, const In* x, Out* y, const Kernel& original) {
+  const Partition groups = lines.groups(launch, Kernel::rows, Kernel::columns);
   run_ranges(launch, lines.others.count() * groups.parts(), [&](Range items, Scratch /*scratch*/) {
+    const Loop<2>& line = lines.line;
+    const Loop<2>& side = lines.side;
     Kernel kernel = original;
     for (std::int64_t item = items.begin; item < items.end; ++item) {
       const Range part = groups[item % groups.parts()];
       const auto first = lines.others[item / groups.parts()];
       const Strided<const In> from{x + first[0] + part.begin * side.strides[0], side.strides[0]};
       const Strided<Out> to{y + first[1] + part.begin * side.strides[1], side.strides[1]};
-      if (!contiguous) {
+      if (!lines.contiguous) {
         kernel.across({from.data, line.strides[0]}, {to.data, line.strides[1]}, part.size(), line.size);
       } else if (line.size < Lines::shortest && side.size >= 4) {
         Buffer<In, Lines::shortest * Lines::group> before;

@@ -47,21 +47,21 @@ class SoftmaxKernel {
  public:
   static constexpr int rows = simd::Pack::vectors, columns = simd::Pack::lanes;
 
-  SoftmaxKernel(const SoftmaxSpec& spec, const Quantization& input, const Quantization& output)
-      : log_(spec.log), beta_(spec.beta), input_(input), output_(output) {
-    const double scale = quantized ? static_cast<double>(input.scale) : 1;
-    const double factor = std::numbers::log2e * static_cast<double>(spec.beta) * scale;
-    factor_ = static_cast<float>(std::min(factor, static_cast<double>(std::numeric_limits<float>::max())));
-    if constexpr (quantized) log_steps_ = LogSoftmaxSteps::from(spec.beta, input, output);
+  SoftmaxKernel(const SoftmaxParams& params, const Quantization& input, const Quantization& output)
+      : SoftmaxKernel(params, input, output, &SoftmaxKernel::write_shares) {}
+
+  SoftmaxKernel(const LogSoftmaxParams& params, const Quantization& input, const Quantization& output)
+      : SoftmaxKernel(params, input, output, &SoftmaxKernel::write_logarithms) {
+    if constexpr (quantized) log_steps_ = LogSoftmaxSteps::from(params.beta, input, output);
   }
 
-  void along(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
+  [[gnu::noinline]] void along(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
     std::int64_t i = 0;
     for (; i + rows <= count; i += rows) run(Bundle::of_rows(x.from(i, 0), y.from(i, 0), length), rows * x.stride);
     for (; i < count; ++i) run(Bundle::of_row(x[i], y[i], length), x.stride);
   }
 
-  void across(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
+  [[gnu::noinline]] void across(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
     for (std::int64_t i = 0; i < count; i += columns) {
       const auto some = static_cast<int>(std::min<std::int64_t>(count - i, columns));
       run(Bundle::of_columns(x.from(0, i), y.from(0, i), some, length), columns);
@@ -77,6 +77,17 @@ class SoftmaxKernel {
   static constexpr int lanes = simd::lanes<float>;
   /// Lines are worked on in a buffer of so many steps. Longer ones pass through it once for each stage.
   static constexpr int room = 32768 / sizeof(Pack);
+
+  /// The last stage. A program holds only those that it names.
+  using Write = void (SoftmaxKernel::*)(Pack* kept, const Bundle& lines, Range part, const Pack& top,
+                                        const Pack& total);
+
+  SoftmaxKernel(const SoftmaxSpec& spec, const Quantization& input, const Quantization& output, Write write)
+      : write_(write), log_(spec.log), beta_(spec.beta), input_(input), output_(output) {
+    const double scale = quantized ? static_cast<double>(input.scale) : 1;
+    const double factor = std::numbers::log2e * static_cast<double>(spec.beta) * scale;
+    factor_ = static_cast<float>(std::min(factor, static_cast<double>(std::numeric_limits<float>::max())));
+  }
 
   /// `next` leads from these lines of the input to those that are likely to follow.
   [[gnu::noinline]] void run(const Bundle& lines, std::int64_t next) {
@@ -99,10 +110,6 @@ class SoftmaxKernel {
     });
     const Pack total = lines.spread(sum.total(), std::plus<Floats>());
 
-    // The maximum's own term is 1, unless the line holds nothing but -infinity.
-    const Pack measure =
-        log_ ? simd::if_negative(total - 1.0F, std::numeric_limits<float>::quiet_NaN(), simd::log_from_one(total))
-             : simd::each([](Floats v) { return simd::divide(Floats(1), v); }, total);
     if constexpr (quantized) {
       totals_ = {};
       // The formula needs all of a line, and may be asked only when some of it has been overwritten.
@@ -113,15 +120,31 @@ class SoftmaxKernel {
     in_parts([&](Range part) {
       if (!fits) load(kept, lines, part, top);
       if (!fits && !log_) exponentiate(kept, lines, part, top, sum, 0);
-      if constexpr (quantized) {
-        log_ ? round_logarithms(kept, lines, part, top, measure) : round_shares(kept, lines, part, top, measure);
-        store_steps(kept, lines, part);
-      } else if (log_) {
-        store(kept, lines, part, top, beta_, 0.0F - measure);
-      } else {
-        store(kept, lines, part, 0.0F, measure, 0.0F);
-      }
+      (this->*write_)(kept, lines, part, top, total);
     });
+  }
+
+  void write_shares(Pack* kept, const Bundle& lines, Range part, const Pack& top, const Pack& total) {
+    const Pack share = simd::each([](Floats v) { return simd::divide(Floats(1), v); }, total);
+    if constexpr (quantized) {
+      round_shares(kept, lines, part, top, share);
+      store_steps(kept, lines, part);
+    } else {
+      store(kept, lines, part, [share](const Pack& term) { return term * share; });
+    }
+  }
+
+  LATHE_KERNEL void write_logarithms(Pack* kept, const Bundle& lines, Range part, const Pack& top, const Pack& total) {
+    const Pack logarithm = simd::log_from_one(total);
+    if constexpr (quantized) {
+      round_logarithms(kept, lines, part, top, logarithm);
+      store_steps(kept, lines, part);
+    } else {
+      // The maximum's own term is 1, unless the line holds nothing but -infinity.
+      const Pack shift = simd::if_negative(total - 1.0F, std::numeric_limits<float>::quiet_NaN(), 0.0F - logarithm);
+      store(kept, lines, part,
+            [top, shift, beta = beta_](const Pack& x) { return simd::multiply_add(x - top, beta, shift); });
+    }
   }
 
   /// Also raises `top` to the greatest values.
@@ -164,7 +187,7 @@ class SoftmaxKernel {
           input_rest.advance<2>();
           output_rest.advance<2>();
         }
-        Pack term = simd::exp2(simd::at_least((*kept - top) * factor, -127));
+        Pack term = simd::exp2_of_negative((*kept - top) * factor);
         if (i >= whole) [[unlikely]] {
           term = simd::each(std::bit_and<Floats>(), term, lines.in_use());
         }
@@ -175,17 +198,16 @@ class SoftmaxKernel {
     }
   }
 
-  /// Stores (kept - origin) scale + shift.
-  LATHE_KERNEL static void store(const Pack* kept, const Bundle& lines, Range part, const Pack origin, const Pack scale,
-                                 const Pack shift) {
-    const auto result = [&]() LATHE_INLINE_BODY { return simd::multiply_add(*kept++ - origin, scale, shift); };
+  template <class Result>
+  LATHE_KERNEL static void store(const Pack* kept, const Bundle& lines, Range part, const Result result) {
     const Strided<Element> y = lines.y;
     const std::int64_t gap = lines.y_gap;
     std::int64_t i = part.begin;
-    for (const std::int64_t end = std::min(part.end, lines.whole); i < end; ++i) simd::store_pack(y[i], result(), gap);
+    for (const std::int64_t end = std::min(part.end, lines.whole); i < end; ++i)
+      simd::store_pack(y[i], result(*kept++), gap);
     for (; i < part.end; ++i) {
       Buffer<Element, Pack::lanes> values;
-      simd::store_pack(values.data(), result());
+      simd::store_pack(values.data(), result(*kept++));
       lines.store_part(i, values.data());
     }
   }
@@ -288,9 +310,10 @@ class SoftmaxKernel {
     });
   }
 
+  Write write_;
   bool log_;
   float beta_;
-  float factor_;
+  float factor_ = 0;
   Quantization input_, output_;
   LogSoftmaxSteps log_steps_;
   // Each is 0 until it is needed.
