@@ -453,6 +453,13 @@ TEST_CASE("bytes come back in order from products in blocks, and from 16-bit lan
                    [&](int i) { return std::clamp(lane(i), -128, 127); }) == 0);
 }
 
+TEST_CASE("every lane's square is added once", "[simd]") {
+  const simd::Shorts v = Draw().vector<std::int16_t>(-255, 255);
+  int expected = 3 * lanes<std::int32_t>;
+  for (int i = 0; i < lanes<std::int16_t>; ++i) expected += at(v, i) * at(v, i);
+  CHECK(simd::fold_lanes(simd::add_squares(Ints(3), v), std::plus<>{}) == expected);
+}
+
 TEST_CASE("a table of bytes gives each of its entries", "[simd]") {
   Draw draw;
   std::array<std::uint8_t, 256> table{};

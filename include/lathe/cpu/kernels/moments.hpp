@@ -132,7 +132,6 @@ struct Deviations {
 /// The sums of up to 128 vectors of widened bytes, and of their squares.
 struct ByteSums {
   using Words = simd::Vec<std::uint32_t>;
-  static constexpr int most_terms = 128;
 
   simd::Shorts sum;
   Words pairs, odd;  ///< Of the squares: neighbours as one number, which wraps, and the upper of them alone.
@@ -274,32 +273,38 @@ LATHE_KERNEL void sum_short_rows(LineSums& result, Strided<const Element> x, std
   result.count = length;
 }
 
+/// The even lanes and the odd ones.
+template <simd::Byte Element>
+LATHE_INLINE simd::Array<simd::Shorts, 2> widen_unordered(simd::Vec<Element> v) {
+  if constexpr (std::is_signed_v<Element>) {
+    const auto pairs = simd::cast<std::int16_t>(v);
+    return {(pairs << 8) >> 8, pairs >> 8};
+  } else {
+    const auto pairs = simd::cast<std::uint16_t>(v);
+    return {simd::cast<std::int16_t>(pairs & std::uint16_t{0xff}), simd::cast<std::int16_t>(pairs >> 8)};
+  }
+}
+
 /// Each row is a line.
 template <simd::Byte Element>
 LATHE_KERNEL void sum_byte_rows(LineSums& result, Strided<const Element> x, std::int64_t rows, std::int64_t length) {
   using simd::Ints;
   constexpr int lanes = simd::lanes<float>;
-  constexpr int step = simd::lanes<std::int16_t>;
   for (std::int64_t top = 0; top < rows; top += lanes) {
     simd::Array<Ints, lanes> sums;
     simd::Array<Ints, lanes> squares;
     for (int row = 0; row < lanes; ++row) {
+      const Element* const from = x[std::min(top + row, rows - 1)];
       Ints sum(0);
-      Ints square(0);
-      for (std::int64_t first = 0; first < length && top + row < rows; first += ByteSums::most_terms * step) {
-        const Element* const from = x[top + row] + first;
-        const std::int64_t count = std::min<std::int64_t>(length - first, ByteSums::most_terms * step);
-        std::int64_t i = 0;
-        ByteSums v = ByteSums::zero();
-        for (; i + 2 * step <= count; i += 2 * step) {
-          simd::unroll<2>([&](int k) { v.add(simd::load<std::int16_t>(from + i + k * step)); });
-        }
-        for (; i < count; i += step) v.add(simd::load_up_to<std::int16_t>(from + i, count - i));
-        sum += v.sums()[0] + v.sums()[1];
-        square += v.squares()[0] + v.squares()[1];
-      }
+      simd::Array<Ints, 2> square{Ints(0), Ints(0)};
+      simd::for_each_vector<Element>(top + row < rows ? length : 0, [&](std::int64_t i, auto count) LATHE_INLINE_BODY {
+        const auto v = simd::load<Element>(from + i, count);
+        const auto wide = widen_unordered(v);
+        sum += simd::sum_bytes(v);
+        simd::unroll<2>([&](int k) { square[k] = simd::add_squares(square[k], wide[k]); });
+      });
       sums[row] = sum;
-      squares[row] = square;
+      squares[row] = square[0] + square[1];
     }
     simd::store(result.sums.data() + top, add_up_each(&sums[0]));
     simd::store(result.squares.data() + top, add_up_each(&squares[0]));

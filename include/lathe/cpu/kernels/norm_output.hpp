@@ -193,6 +193,12 @@ struct NormRows {
   Strided<const Element> x;
   Strided<Element> y;
   std::int64_t rows, width;
+
+  /// For `expect_stores`. What follows a short row in memory may not be written for a long time.
+  std::int64_t store_lead() const {
+    constexpr std::int64_t size = sizeof(Element);
+    return y.stride > width && width * size <= 4 * simd::store_lead ? 2 * y.stride * size : simd::store_lead;
+  }
 };
 
 /// Writes activation(gamma affine(x) + beta), where the table may have taken in gamma and beta already.
@@ -267,6 +273,7 @@ struct NormWriter {
     const float lower = bounds.lower;
     const float upper = bounds.upper;
     const bool clamping = clamps;
+    const std::int64_t lead = block.store_lead();
     const simd::Shorts offset(static_cast<std::int16_t>(zero_point));
     for (std::int64_t row = 0; row < block.rows; ++row) {
       Element* const y = block.y[row];
@@ -282,6 +289,7 @@ struct NormWriter {
       for (; first + simd::Pack::lanes <= block.width; first += simd::Pack::lanes) {
         simd::Pack v =
             simd::Pack::of([&](int k) LATHE_INLINE_BODY { return result(first + k * lanes, simd::Whole{}); });
+        simd::expect_stores<simd::Pack::lanes * sizeof(Element)>(y + first, lead);
         if (clamping) v = simd::at_most(simd::at_least(v, lower), upper);
         if constexpr (simd::Byte<Element>) {
           const auto steps = [&](int k) LATHE_INLINE_BODY { return simd::round_to_int(v[k]); };
@@ -306,6 +314,7 @@ struct NormWriter {
   LATHE_KERNEL void write_fixed(const NormRows<Element> block, const simd::Shorts unit, const MapOf map_of) const {
     using Values = simd::Vec<Element>;
     constexpr int half = simd::lanes<std::int16_t>;
+    const bool clamping = clamps;
     const Values lower(static_cast<Element>(static_cast<int>(bounds.lower) + zero_point));
     const Values upper(static_cast<Element>(static_cast<int>(bounds.upper) + zero_point));
     for (std::int64_t row = 0; row < block.rows; ++row) {
@@ -313,7 +322,8 @@ struct NormWriter {
         const auto part = [&](int k) LATHE_INLINE_BODY {
           return simd::scale_shorts(map(i + k)(simd::load<std::int16_t>(x + k)), unit);
         };
-        return xsimd::min(xsimd::max(simd::saturate_shorts<Element>(part(0), part(half)), lower), upper);
+        const Values v = simd::saturate_shorts<Element>(part(0), part(half));
+        return clamping ? xsimd::min(xsimd::max(v, lower), upper) : v;
       };
       const Element* const x = block.x[row];
       Element* const y = block.y[row];
@@ -325,7 +335,10 @@ struct NormWriter {
       // The last vector ends with the row. It is read first, as the row may be written in place.
       const std::int64_t last = block.width - 2 * half;
       const Values end = result(x + last, last);
-      for (std::int64_t i = 0; i < last; i += 2 * half) simd::store_bits(y + i, result(x + i, i));
+      for (std::int64_t i = 0; i < last; i += 2 * half) {
+        simd::expect_stores(y + i);
+        simd::store_bits(y + i, result(x + i, i));
+      }
       simd::store_bits(y + last, end);
     }
   }
@@ -339,6 +352,7 @@ struct NormWriter {
       const auto part = [&](Element* y, const Element* x, std::int64_t first, std::int64_t count) LATHE_INLINE_BODY {
         const auto result = [&](std::int64_t i, auto lanes)
                                 LATHE_INLINE_BODY { return map(first + i, simd::load<float>(x + i, lanes)); };
+        simd::expect_stores<step * sizeof(Element)>(y);
         write_row(y, count, result);
       };
       const Element* x = block.x[row];

@@ -225,7 +225,8 @@ class NormCall {
       const Lines lines = slab(all, first);
       if (measures()) work.sums.assign(lines.count, groups, plan_.group, plan_.count * plan_.group);
       fill_table(work, lines);
-      for (std::int64_t index = blocks.begin; index < blocks.end; ++index) write(work, block(lines, index));
+      // Backwards, as the blocks that were measured last may still be in a near cache.
+      for (std::int64_t index = blocks.end; index-- > blocks.begin;) write(work, block(lines, index));
     }
   }
 

@@ -25,6 +25,10 @@ LATHE_INLINE Ints sum_bytes(Vec<Element> v) {
   }
 }
 
+LATHE_INLINE Ints add_squares(Ints sums, Shorts v) {
+  return vmlal_s16(vmlal_s16(sums, vget_low_s16(v), vget_low_s16(v)), vget_high_s16(v), vget_high_s16(v));
+}
+
 LATHE_INLINE Shorts scale_shorts(Shorts a, Shorts b) { return vqrdmulhq_s16(a, b); }
 
 template <Byte Element>

@@ -23,6 +23,13 @@ LATHE_INLINE Ints sum_bytes(Vec<Element> v) {
       [&](int i) { return array[4 * i] + array[4 * i + 1] + array[4 * i + 2] + array[4 * i + 3]; });
 }
 
+/// Adds the squares of all lanes of `v` to those of `sums`, two to each. Which two is left open.
+LATHE_INLINE Ints add_squares(Ints sums, Shorts v) {
+  const auto array = simd::to_array(v);
+  return sums + simd::generate<std::int32_t>(
+                    [&](int i) { return array[2 * i] * array[2 * i] + array[2 * i + 1] * array[2 * i + 1]; });
+}
+
 /// (a * b + 2^14) >> 15, for b > -2^15.
 LATHE_INLINE Shorts scale_shorts(Shorts a, Shorts b) {
   const auto left = simd::to_array(a);

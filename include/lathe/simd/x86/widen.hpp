@@ -30,6 +30,8 @@ LATHE_INLINE Ints sum_bytes(Vec<Element> v) {
 // xsimd 8's goes through its integer `select`.
 LATHE_INLINE Shorts saturating_add(Shorts a, Shorts b) { return LATHE_MM(adds_epi16)(a, b); }
 
+LATHE_INLINE Ints add_squares(Ints sums, Shorts v) { return sums + Ints(LATHE_MM(madd_epi16)(v, v)); }
+
 LATHE_INLINE Shorts scale_shorts(Shorts a, Shorts b) {
 #ifdef __SSSE3__
   return LATHE_MM(mulhrs_epi16)(a, b);
