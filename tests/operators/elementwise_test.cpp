@@ -15,7 +15,8 @@ Array combined(Case& t, Elementwise kind, const ElementwiseParams& params, const
                const Quantization& output = {}, std::optional<std::size_t> in_place_of = {}) {
   t.note(text(detail::name_of(kind), ": ", params.activation));
   Array y(a.format, output_shape(params, a.shape, b.shape), output);
-  t.run(suite().elementwise(kind, params), {in(a), in(b), out(y, in_place_of)});
+  const bool by_name = kind == Elementwise::add && t.chance(0.5);
+  t.run(by_name ? suite().add(params) : suite().elementwise(kind, params), {in(a), in(b), out(y, in_place_of)});
   with_compute_type(a.format.type, [&]<class T>(T) {
     expect(y, reference::definition(kind, params, a.view<T>(), b.view<T>(), y.view<T>()));
   });

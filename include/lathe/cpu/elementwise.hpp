@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "lathe/cpu/kernels/byte_table.hpp"
 #include "lathe/cpu/kernels/elementwise.hpp"
 #include "lathe/cpu/kernels/elementwise_bytes.hpp"
 #include "lathe/ops/elementwise.hpp"
@@ -11,7 +12,8 @@ namespace lathe::detail {
 
 template <class T, class Layout>
 struct ElementwiseImpl<T, Layout, Cpu> {
-  static void run(Cpu& backend, Elementwise kind, const Activation& activation, const View<const T, Layout>& a,
+  template <OneOf<Elementwise, OnlyAdd> Kind>
+  static void run(Cpu& backend, Kind kind, const Activation& activation, const View<const T, Layout>& a,
                   const View<const T, Layout>& b, const View<T, Layout>& y) {
     const double cost = FloatType<T> && activation.is_clamp() ? 4 : 16;
     const cpu::Launch launch(backend, name_of(kind), cost * static_cast<double>(y.shape().size()));
@@ -21,10 +23,14 @@ struct ElementwiseImpl<T, Layout, Cpu> {
                         cpu::FloatCombiner<typename T::storage>(kind, activation));
     } else {
       const cpu::ByteCoding coding(stored_range<T>, stored_bounds<T>(activation, y.quantization()));
-      cpu::map_elements(launch, nest, std::array{cpu::as_bits(a.data()), cpu::as_bits(b.data())},
-                        cpu::as_bits(y.data()),
-                        cpu::ByteCombiner<simd::Bits<typename T::storage>>(kind, coding, a.quantization(),
-                                                                           b.quantization(), y.quantization()));
+      const cpu::ByteCombiner<simd::Bits<typename T::storage>> kernel(kind, coding, a.quantization(), b.quantization(),
+                                                                      y.quantization());
+      const std::array inputs{cpu::as_bits(a.data()), cpu::as_bits(b.data())};
+      if constexpr (simd::ByteLookup::quick) {
+        if (cpu::suits_row_tables(nest.innermost()))
+          return cpu::map_by_row_tables(launch, nest, inputs, cpu::as_bits(y.data()), kernel);
+      }
+      cpu::map_elements(launch, nest, inputs, cpu::as_bits(y.data()), kernel);
     }
   }
 };

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
@@ -74,8 +75,8 @@ struct ElementwiseMultipliers {
   int shift = 0;  ///< The fractional bits that an input gains before `a` or `b` applies.
   Multiplier a{}, b{}, output{};
 
-  static ElementwiseMultipliers from(Elementwise kind, const Quantization& first, const Quantization& second,
-                                     const Quantization& result) {
+  LATHE_COMPACT static ElementwiseMultipliers from(Elementwise kind, const Quantization& first,
+                                                   const Quantization& second, const Quantization& result) {
     const auto sa = static_cast<double>(first.scale);
     const auto sb = static_cast<double>(second.scale);
     const auto sy = static_cast<double>(result.scale);
@@ -108,12 +109,32 @@ struct ElementwiseMultipliers {
 template <class T, class Layout, class Backend>
 struct ElementwiseImpl : MissingInclude<Backend> {};
 
+/// Converts to the `Elementwise`. Many networks need no other, and a back end that takes it as it is can spare them the
+/// code of the rest.
+using OnlyAdd = std::integral_constant<Elementwise, Elementwise::add>;
+
 template <class T, class Layout, class Backend>
-void run_elementwise(Backend& backend, Elementwise kind, const ElementwiseParams& params,
-                     const ViewOn<const T, Layout, Backend>& a, const ViewOn<const T, Layout, Backend>& b,
-                     const ViewOn<T, Layout, Backend>& y) {
+struct ElementwiseCalls {
+  using Input = ViewOn<const T, Layout, Backend>;
+  using Output = ViewOn<T, Layout, Backend>;
+
+  static void run(Backend& backend, Elementwise kind, const ElementwiseParams& params, const Input& a, const Input& b,
+                  const Output& y);
+  static void add(Backend& backend, const ElementwiseParams& params, const Input& a, const Input& b, const Output& y);
+};
+
+template <class T, class Layout, class Backend>
+void ElementwiseCalls<T, Layout, Backend>::run(Backend& backend, Elementwise kind, const ElementwiseParams& params,
+                                               const Input& a, const Input& b, const Output& y) {
   require(validate_elementwise(kind, params, describe(a), describe(b), describe(y)));
   if (!y.empty()) ElementwiseImpl<T, Layout, Backend>::run(backend, kind, params.activation, a, b, y);
+}
+
+template <class T, class Layout, class Backend>
+void ElementwiseCalls<T, Layout, Backend>::add(Backend& backend, const ElementwiseParams& params, const Input& a,
+                                               const Input& b, const Output& y) {
+  require(validate_elementwise(Elementwise::add, params, describe(a), describe(b), describe(y)));
+  if (!y.empty()) ElementwiseImpl<T, Layout, Backend>::run(backend, OnlyAdd{}, params.activation, a, b, y);
 }
 
 }  // namespace detail
@@ -135,15 +156,16 @@ Validation validate(Elementwise kind, const ElementwiseParams& params, const A& 
 template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void elementwise(Backend& backend, Elementwise kind, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
-  detail::run_elementwise<detail::TypeOf<A>, detail::LayoutOf<A>>(backend, kind, params, a.const_view(), b.const_view(),
-                                                                  std::forward<Y>(y).view());
+  detail::ElementwiseCalls<detail::TypeOf<A>, detail::LayoutOf<A>, Backend>::run(
+      backend, kind, params, a.const_view(), b.const_view(), std::forward<Y>(y).view());
 }
 
 /// y = activation(a + b)
 template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void add(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
-  elementwise(backend, Elementwise::add, params, a, b, std::forward<Y>(y));
+  detail::ElementwiseCalls<detail::TypeOf<A>, detail::LayoutOf<A>, Backend>::add(
+      backend, params, a.const_view(), b.const_view(), std::forward<Y>(y).view());
 }
 
 /// y = activation(a - b)
@@ -197,7 +219,4 @@ void prelu(Backend& backend, const ElementwiseParams& params, const A& a, const 
 
 }  // namespace lathe
 
-#define LATHE_INSTANCE_elementwise(T, L, B)                                                             \
-  void lathe::detail::run_elementwise<T, L, B>(B&, lathe::Elementwise, const lathe::ElementwiseParams&, \
-                                               LATHE_DETAIL_IN(T, L, B), LATHE_DETAIL_IN(T, L, B),      \
-                                               LATHE_DETAIL_OUT(T, L, B))
+#define LATHE_INSTANCE_elementwise(T, L, B) struct lathe::detail::ElementwiseCalls<T, L, B>

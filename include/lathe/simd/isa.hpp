@@ -108,6 +108,8 @@
 #define LATHE_ISA_REST _sve2
 #elif defined(__ARM_FEATURE_SVE)
 #define LATHE_ISA_REST _sve
+#elif defined(__AVX512VBMI__)
+#define LATHE_ISA_REST _vbmi
 #else
 #define LATHE_ISA_REST
 #endif

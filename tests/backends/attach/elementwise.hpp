@@ -13,7 +13,11 @@ void attach_elementwise(Suite& to) {
                   view_of<T, L, B>(s[2]));
     });
   };
-  to.add = [](const ElementwiseParams& params) { return suite().elementwise(Elementwise::add, params); };
+  to.add = [](const ElementwiseParams& params) {
+    return typed_call<B>([params]<class T, class L>(B& backend, Slots s, T, L) {
+      add(backend, params, view_of<const T, L, B>(s[0]), view_of<const T, L, B>(s[1]), view_of<T, L, B>(s[2]));
+    });
+  };
 }
 
 }  // namespace lathe::test

@@ -7,9 +7,9 @@
 
 #include "lathe/cpu/kernels/activation.hpp"
 #include "lathe/cpu/kernels/byte_coding.hpp"
+#include "lathe/cpu/kernels/byte_table.hpp"
 #include "lathe/cpu/kernels/map.hpp"
 #include "lathe/ops/activate.hpp"
-#include "lathe/simd/byte_lookup.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -35,20 +35,15 @@ class ByteActivator {
   }
 
   void operator()(Byte* y, std::int64_t count, const Byte* x) const {
-    in_whole_steps<simd::vector_bytes>(y, count, [this](auto... arguments) { this->map(arguments...); }, x);
+    clamp_ ? clamp_row(y, count, x, *clamp_) : look_up_row(y, count, x, table_);
   }
 
  private:
-  LATHE_KERNEL void map(Byte* y, std::int64_t count, const Byte* x) const {
-    if (clamp_) {
-      const ByteCoding coding = *clamp_;
-      for (std::int64_t i = 0; i < count; i += simd::vector_bytes) coding.store(y + i, coding.load(x + i));
-      return;
-    }
-    const simd::ByteLookup lookup(table_);
-    for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
-      simd::store_bits(y + i, lookup(simd::load_bits<Byte>(x + i)));
-    }
+  LATHE_KERNEL static void clamp_row(Byte* y, std::int64_t count, const Byte* x, const ByteCoding coding) {
+    const auto clamp = [coding](Byte* to, std::int64_t whole, const Byte* from) {
+      for (std::int64_t i = 0; i < whole; i += simd::vector_bytes) coding.store(to + i, coding.load(from + i));
+    };
+    in_whole_steps<simd::vector_bytes>(y, count, clamp, x);
   }
 
   std::optional<ByteCoding> clamp_;

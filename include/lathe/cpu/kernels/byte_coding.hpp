@@ -1,10 +1,11 @@
 // What maps of 8-bit values share. They serve both types: a signed byte is an unsigned one with its top bit flipped.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "lathe/core/types.hpp"
-#include "lathe/simd/vector.hpp"
+#include "lathe/simd/prefetch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -20,7 +21,12 @@ class ByteCoding {
   LATHE_INLINE simd::Bytes load(const std::uint8_t* x) const { return simd::load_bits<std::uint8_t>(x) ^ all(offset_); }
 
   LATHE_INLINE void store(std::uint8_t* y, simd::Bytes v) const {
+    simd::expect_stores(y);
     simd::store_bits(y, xsimd::min(xsimd::max(v, all(clamp_.lower)), all(clamp_.upper)) ^ all(offset_));
+  }
+
+  std::uint8_t stored(std::int64_t value) const {
+    return static_cast<std::uint8_t>(std::clamp<std::int64_t>(value, clamp_.lower, clamp_.upper) ^ offset_);
   }
 
  private:

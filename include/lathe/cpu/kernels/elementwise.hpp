@@ -27,25 +27,23 @@ class FloatCombiner {
   }
 
  private:
-  static constexpr int lanes = simd::lanes<float>;
-
   template <class Out>
   void combine(Out* y, std::int64_t count, const Element* a, const Element* b) const {
-    in_whole_steps<2 * lanes>(y, count, [this](auto... arguments) { this->combine_vectors(arguments...); }, a, b);
+    in_whole_steps<simd::Pack::lanes>(
+        y, count, [this](auto... arguments) { this->combine_vectors(arguments...); }, a, b);
   }
 
   template <class Out>
   LATHE_KERNEL void combine_vectors(Out* y, std::int64_t count, const Element* first, const Element* second) const {
     using simd::Floats;
-    const Floats lower(activation_.lower());
-    const Floats upper(activation_.upper());
+    const float lower = activation_.lower();
+    const float upper = activation_.upper();
+    const bool clamps = activation_.is_clamp() && activation_ != Activation::none();
     const auto each = [&](const auto& operation) LATHE_INLINE_BODY {
-      for (std::int64_t i = 0; i < count; i += 2 * lanes) {
-        simd::unroll<2>([&](int k) {
-          const std::int64_t at = i + k * lanes;
-          const Floats v = operation(simd::load<float>(first + at), simd::load<float>(second + at));
-          simd::store(y + at, simd::clamp(v, lower, upper));
-        });
+      for (std::int64_t i = 0; i < count; i += simd::Pack::lanes) {
+        simd::Pack v = simd::each(operation, simd::load_pack(first + i), simd::load_pack(second + i));
+        if (clamps) v = simd::at_most(simd::at_least(v, lower), upper);
+        simd::append_pack(y + i, v);
       }
     };
     switch (kind_) {

@@ -1,7 +1,7 @@
 // Operations on two rows of contiguous 8-bit values, as a kernel of `map_elements`.
 //
-// `by_formula` follows reference/elementwise.hpp, and takes any scales. The other kernels give the same bytes in far
-// fewer instructions, for the scales that networks have.
+// `by_formula` and `sum_by_formula` follow reference/elementwise.hpp, and take any scales. The other kernels give the
+// same bytes in far fewer instructions, for the scales that networks have.
 #pragma once
 
 #include <algorithm>
@@ -25,20 +25,17 @@ class ByteCombiner {
  public:
   ByteCombiner(Elementwise kind, const ByteCoding& coding, const Quantization& a, const Quantization& b,
                const Quantization& y)
-      : kind_(kind),
-        coding_(coding),
-        by_(ElementwiseMultipliers::from(kind, a, b, y)),
-        first_zero_(a.zero_point + coding.offset()),
-        second_zero_(b.zero_point + coding.offset()),
-        output_zero_(y.zero_point + coding.offset()),
-        swapped_(shares_scale() && a.scale < b.scale) {
-    if (swapped_) {
-      std::swap(by_.a, by_.b);
-      std::swap(first_zero_, second_zero_);
-    }
-    if (kind == Elementwise::subtract) (swapped_ ? first_sign_ : second_sign_) = -1;
+      : kind_(kind), coding_(coding) {
+    prepare(a, b, y);
     kernel_ = choose_kernel(a == y && b == y);
-    if (kernel_ == &ByteCombiner::sum) estimate_ = estimate();
+  }
+
+  /// It names no other operation's kernel, which keeps those out of the program.
+  ByteCombiner(OnlyAdd kind, const ByteCoding& coding, const Quantization& a, const Quantization& b,
+               const Quantization& y)
+      : kind_(kind), coding_(coding) {
+    prepare(a, b, y);
+    kernel_ = choose_sum();
   }
 
   void operator()(Byte* y, std::int64_t count, const Byte* a, const Byte* b) const {
@@ -59,13 +56,29 @@ class ByteCombiner {
     return kind_ == Elementwise::add || kind_ == Elementwise::subtract || kind_ == Elementwise::squared_difference;
   }
 
+  LATHE_COMPACT void prepare(const Quantization& a, const Quantization& b, const Quantization& y) {
+    by_ = ElementwiseMultipliers::from(kind_, a, b, y);
+    first_zero_ = a.zero_point + coding_.offset();
+    second_zero_ = b.zero_point + coding_.offset();
+    output_zero_ = y.zero_point + coding_.offset();
+    swapped_ = shares_scale() && a.scale < b.scale;
+    if (swapped_) {
+      std::swap(by_.a, by_.b);
+      std::swap(first_zero_, second_zero_);
+    }
+    if (kind_ == Elementwise::subtract) (swapped_ ? first_sign_ : second_sign_) = -1;
+    if (kind_ == Elementwise::add || kind_ == Elementwise::subtract) estimate_ = estimate();
+  }
+
+  Kernel choose_sum() const { return by_.output.exponent < 0 ? &ByteCombiner::sum : &ByteCombiner::sum_by_formula; }
+
   /// `alike` is whether all three quantisations are the same.
   Kernel choose_kernel(bool alike) const {
     const bool shrinks = by_.output.exponent < 0;
     const auto use = [](bool suits, Kernel kernel) { return suits ? kernel : &ByteCombiner::by_formula; };
     switch (kind_) {
       case Elementwise::add:
-      case Elementwise::subtract: return use(shrinks, &ByteCombiner::sum);
+      case Elementwise::subtract: return choose_sum();
       case Elementwise::multiply: return use(shrinks, &ByteCombiner::product);
       case Elementwise::divide: return use(by_.a.exponent < 0, &ByteCombiner::quotient);
       case Elementwise::squared_difference: return use(shrinks, &ByteCombiner::squared_difference);
@@ -126,7 +139,7 @@ class ByteCombiner {
     std::int32_t first = 0, second = 0, offset = 0, doubt = 1;
   };
 
-  Estimate estimate() const {
+  LATHE_COMPACT Estimate estimate() const {
     const auto real = [](Multiplier m) { return std::ldexp(static_cast<double>(m.mantissa), m.exponent - 31); };
     const double unit = std::ldexp(real(by_.output), Estimate::bits);
     const double first = std::ldexp(unit * real(by_.a), by_.shift);
@@ -166,6 +179,18 @@ class ByteCombiner {
       }
       return Pair{sums[0] >> Estimate::bits, sums[1] >> Estimate::bits};
     });
+  }
+
+  /// For an output whose step is under 2^-18 of an input's, so that next to every result saturates.
+  void sum_by_formula(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+    const auto scaled = [this](Byte x, std::int32_t zero, Multiplier by) {
+      return rescale(((x ^ coding_.offset()) - zero) * (1 << by_.shift), by);
+    };
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::int32_t total =
+          first_sign_ * scaled(first[i], first_zero_, by_.a) + second_sign_ * scaled(second[i], second_zero_, by_.b);
+      y[i] = coding_.stored(std::int64_t{rescale(total, by_.output)} + output_zero_);
+    }
   }
 
   LATHE_KERNEL void squared_difference(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
@@ -246,8 +271,7 @@ class ByteCombiner {
       const Ints v = scale_second(simd::shift_left(b, shift));
       if (kind == Elementwise::minimum) return xsimd::min(u, v);
       if (kind == Elementwise::maximum) return xsimd::max(u, v);
-      return to_output(kind == Elementwise::squared_difference ? (u - v) * (u - v)
-                                                               : u * Ints(first_sign_) + v * Ints(second_sign_));
+      return to_output((u - v) * (u - v));
     };
     for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
       simd::Array<Ints, 4> results;
@@ -264,8 +288,8 @@ class ByteCombiner {
   Elementwise kind_;
   ByteCoding coding_;
   ElementwiseMultipliers by_;
-  std::int32_t first_zero_, second_zero_, output_zero_;
-  bool swapped_;
+  std::int32_t first_zero_ = 0, second_zero_ = 0, output_zero_ = 0;
+  bool swapped_ = false;
   std::int32_t first_sign_ = 1, second_sign_ = 1;
   Kernel kernel_ = nullptr;
   Estimate estimate_;

@@ -3,10 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <numeric>
 
 #include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
@@ -20,7 +19,7 @@ template <class Raw>
 class StagedInput {
  public:
   /// `step` is 1, or 0 if each row repeats one element.
-  const Raw* fetch(Strided<const Raw> x, std::int64_t step, std::int64_t rows, std::int64_t length) {
+  [[gnu::noinline]] const Raw* fetch(Strided<const Raw> x, std::int64_t step, std::int64_t rows, std::int64_t length) {
     if ((step == 1 || length == 1) && (rows == 1 || x.stride == length)) return x.data;
     if (x.data == source_ && rows <= rows_ && (length == length_ || (rows == 1 && length < length_))) {
       return copy_.data();
@@ -59,70 +58,84 @@ class StagedInput {
   std::int64_t rows_ = 0, length_ = 0;
 };
 
-/// Whether rows should be gathered into longer ones, to save a call and a partial vector for each. Very short rows are
-/// worth a copy. Others are if it costs nothing: each operand continues from row to row, or repeats.
+/// A nest as planes of contiguous rows, cut into tiles.
 template <std::size_t operands>
-bool gathers_rows(const Loop<operands>& outer, const Loop<operands>& inner) {
-  if (inner.size < 8 * simd::lanes<float>) return true;
-  for (std::size_t i = 0; i < operands; ++i) {
-    if (inner.strides[i] != 0 && outer.strides[i] != 0 && outer.strides[i] != inner.size) return false;
+struct MapPlan {
+  Nest<operands> planes;
+  Loop<operands> outer, inner;
+  Partition rows, columns;
+
+  /// A tile that has to be staged has at most `capacity` elements.
+  LATHE_COMPACT MapPlan(const Launch& launch, const Nest<operands>& nest, int capacity) : planes(nest) {
+    const auto steps = planes.innermost().strides;
+    inner = planes.pop_if(steps.back() == 1 && std::ranges::max(steps) == 1);
+    outer = planes.pop();
+
+    const std::int64_t most_rows = gathers_rows() ? capacity / inner.size : 1;
+    // A row that repeats one element is staged once for all its parts, so short ones save most of that.
+    const std::int64_t longest = std::ranges::min(inner.strides) == 1 || most_rows > 1 ? inner.size : capacity / 4;
+    const std::int64_t rows_for_whole_steps =
+        64 >> std::min(std::countr_zero(static_cast<std::uint64_t>(inner.size)), 6);
+    rows = Partition::at_most(outer.size, most_rows, rows_for_whole_steps <= most_rows ? rows_for_whole_steps : 1);
+    columns = split_axis(launch, planes.count() * rows.parts(), inner.size, round_up(longest, 128), 128);
   }
-  return true;
-}
+
+ private:
+  /// Whether rows should be gathered into longer ones, to save a call and a partial vector for each. Very short rows
+  /// are worth a copy. Others are if it costs nothing: each operand continues from row to row, or repeats.
+  bool gathers_rows() const {
+    if (inner.size < 8 * simd::lanes<float>) return true;
+    for (std::size_t i = 0; i < operands; ++i) {
+      if (inner.strides[i] != 0 && outer.strides[i] != 0 && outer.strides[i] != inner.size) return false;
+    }
+    return true;
+  }
+};
 
 /// Covers the nest with calls of `kernel(y, count, x...)` on contiguous elements. `y` may be one of the inputs.
 template <class In, class Out, std::size_t inputs, class Kernel>
-void map_elements(const Launch& launch, Nest<inputs + 1> nest, const std::array<const In*, inputs>& x, Out* y,
+void map_elements(const Launch& launch, const Nest<inputs + 1>& nest, const std::array<const In*, inputs>& x, Out* y,
                   const Kernel& kernel) {
   constexpr int capacity = map_tile_bytes / int{std::max(sizeof(In), sizeof(Out))};
-  const auto steps = nest.innermost().strides;
-  const Loop<inputs + 1> inner = nest.pop_if(steps.back() == 1 && std::ranges::max(steps) == 1);
-  const Loop<inputs + 1> outer = nest.pop();
+  const MapPlan plan(launch, nest, capacity);
+  run_ranges(
+      launch, plan.planes.count() * plan.rows.parts() * plan.columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
+        std::array<StagedInput<simd::Bits<In>>, inputs> staged;
+        Buffer<simd::Bits<Out>, capacity> results;
+        std::int64_t column_part = tiles.begin % plan.columns.parts();
+        std::int64_t row_part = tiles.begin / plan.columns.parts() % plan.rows.parts();
+        std::int64_t plane = tiles.begin / plan.columns.parts() / plan.rows.parts();
+        auto origin = plan.planes[plane];
+        for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+          const Range column = plan.columns[column_part];
+          const Range row = plan.rows[row_part];
+          const auto first = [&](std::size_t i) {
+            return origin[i] + row.begin * plan.outer.strides[i] + column.begin * plan.inner.strides[i];
+          };
+          const auto source = [&](std::size_t i) {
+            return reinterpret_cast<const In*>(staged[i].fetch({as_bits(x[i] + first(i)), plan.outer.strides[i]},
+                                                               plan.inner.strides[i], row.size(), column.size()));
+          };
+          const Strided<simd::Bits<Out>> target{as_bits(y + first(inputs)), plan.outer.strides.back()};
+          const bool direct = row.size() == 1 || target.stride == column.size();
+          [&]<std::size_t... i>(std::index_sequence<i...>) {
+            kernel(reinterpret_cast<Out*>(direct ? target.data : results.data()), row.size() * column.size(),
+                   source(i)...);
+          }(std::make_index_sequence<inputs>{});
+          if (!direct) copy_rows(target, {results.data(), column.size()}, row.size(), column.size());
 
-  const std::int64_t most_rows = gathers_rows(outer, inner) ? capacity / inner.size : 1;
-  // A row that repeats one element is staged once for all its parts, so short ones save most of that.
-  const std::int64_t longest = std::ranges::min(inner.strides) == 1 || most_rows > 1 ? inner.size : capacity / 4;
-  const std::int64_t rows_for_whole_vectors = 32 / std::gcd(inner.size, 32);
-  const Partition rows =
-      Partition::at_most(outer.size, most_rows, rows_for_whole_vectors <= most_rows ? rows_for_whole_vectors : 1);
-  const Partition columns = split_axis(launch, nest.count() * rows.parts(), inner.size, round_up(longest, 128), 128);
-
-  run_ranges(launch, nest.count() * rows.parts() * columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
-    std::array<StagedInput<simd::Bits<In>>, inputs> staged;
-    Buffer<simd::Bits<Out>, capacity> results;
-    std::int64_t column_part = tiles.begin % columns.parts();
-    std::int64_t row_part = tiles.begin / columns.parts() % rows.parts();
-    std::int64_t plane = tiles.begin / columns.parts() / rows.parts();
-    auto origin = nest[plane];
-    for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-      const Range column = columns[column_part];
-      const Range row = rows[row_part];
-      const auto first = [&](std::size_t i) {
-        return origin[i] + row.begin * outer.strides[i] + column.begin * inner.strides[i];
-      };
-      const auto source = [&](std::size_t i) {
-        return reinterpret_cast<const In*>(
-            staged[i].fetch({as_bits(x[i] + first(i)), outer.strides[i]}, inner.strides[i], row.size(), column.size()));
-      };
-      const Strided<simd::Bits<Out>> target{as_bits(y + first(inputs)), outer.strides.back()};
-      const bool direct = row.size() == 1 || target.stride == column.size();
-      [&]<std::size_t... i>(std::index_sequence<i...>) {
-        kernel(reinterpret_cast<Out*>(direct ? target.data : results.data()), row.size() * column.size(), source(i)...);
-      }(std::make_index_sequence<inputs>{});
-      if (!direct) copy_rows(target, {results.data(), column.size()}, row.size(), column.size());
-
-      if (++column_part < columns.parts()) continue;
-      column_part = 0;
-      if (++row_part < rows.parts()) continue;
-      row_part = 0;
-      origin = nest[++plane];
-    }
-  });
+          if (++column_part < plan.columns.parts()) continue;
+          column_part = 0;
+          if (++row_part < plan.rows.parts()) continue;
+          row_part = 0;
+          origin = plan.planes[++plane];
+        }
+      });
 }
 
 /// The loops over the last operand's elements. The others broadcast along their axes of size 1.
 template <std::size_t operands>
-Nest<operands> broadcast_nest(const std::array<Operand, operands>& all) {
+LATHE_COMPACT Nest<operands> broadcast_nest(const std::array<Operand, operands>& all) {
   Nest<operands> nest;
   for (const Axis axis : all.back().order) {
     Loop<operands> loop{all.back().shape[axis]};
@@ -142,12 +155,12 @@ void in_whole_steps(Out* y, std::int64_t count, const Kernel& kernel, const In*.
   if (rest == 0) return;
   const auto padded = [&]<class Element>(const Element* from) {
     Buffer<Element, step> copy{};
-    std::memcpy(copy.data(), from + whole, static_cast<std::size_t>(rest) * sizeof(Element));
+    copy_rows<Element>({copy.data()}, {from + whole}, 1, rest);
     return copy;
   };
   Buffer<Out, step> results;
   kernel(results.data(), step, padded(x).data()...);
-  std::memcpy(y + whole, results.data(), static_cast<std::size_t>(rest) * sizeof(Out));
+  copy_rows<Out>({y + whole}, {results.data()}, 1, rest);
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

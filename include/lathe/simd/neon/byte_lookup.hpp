@@ -9,6 +9,8 @@ namespace lathe::detail::inline LATHE_ISA::simd {
 /// `tbx` covers four registers, and leaves a lane alone whose index is beyond them.
 class ByteLookup {
  public:
+  static constexpr bool quick = false;
+
   LATHE_INLINE explicit ByteLookup(const std::array<std::uint8_t, 256>& table) {
     std::memcpy(&parts_, table.data(), table.size());
   }
