@@ -63,9 +63,9 @@ LATHE_INLINE void append_pack(Element* destination, const Pack& v) {
   simd::store_pack(destination, v);
 }
 
-LATHE_INLINE Pack operator+(const Pack& a, const Pack& b) { return simd::each(std::plus<Floats>(), a, b); }
-LATHE_INLINE Pack operator-(const Pack& a, const Pack& b) { return simd::each(std::minus<Floats>(), a, b); }
-LATHE_INLINE Pack operator*(const Pack& a, const Pack& b) { return simd::each(std::multiplies<Floats>(), a, b); }
+LATHE_INLINE Pack operator+(const Pack& a, const Pack& b) { return simd::each(std::plus<>(), a, b); }
+LATHE_INLINE Pack operator-(const Pack& a, const Pack& b) { return simd::each(std::minus<>(), a, b); }
+LATHE_INLINE Pack operator*(const Pack& a, const Pack& b) { return simd::each(std::multiplies<>(), a, b); }
 
 /// `fma`, by another name so that it does not hide the portable one.
 LATHE_INLINE Pack multiply_add(const Pack& a, const Pack& b, const Pack& c) {

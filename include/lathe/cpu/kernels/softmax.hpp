@@ -108,7 +108,7 @@ class SoftmaxKernel {
       if (!fits) load(kept, lines, part, top);
       exponentiate(kept, lines, part, top, sum, next);
     });
-    const Pack total = lines.spread(sum.total(), std::plus<Floats>());
+    const Pack total = lines.spread(sum.total(), std::plus<>());
 
     if constexpr (quantized) {
       totals_ = {};
@@ -189,7 +189,7 @@ class SoftmaxKernel {
         }
         Pack term = simd::exp2_of_negative((*kept - top) * factor);
         if (i >= whole) [[unlikely]] {
-          term = simd::each(std::bit_and<Floats>(), term, lines.in_use());
+          term = simd::each(std::bit_and<>(), term, lines.in_use());
         }
         if (keeps) *kept = term;
         some = some + term;
@@ -252,7 +252,7 @@ class SoftmaxKernel {
       return rounded(simd::at_most(simd::at_least(steps, 0), LogSoftmaxSteps::largest_offset));
     };
     Pack settled = offsets_at(-0x1p-16F);
-    for_each_set_lane(simd::each(std::bit_xor<Floats>(), settled, offsets_at(0x1p-16F)),
+    for_each_set_lane(simd::each(std::bit_xor<>(), settled, offsets_at(0x1p-16F)),
                       [&](int lane) { set_lane(settled, lane, log_steps_.offset(exact_total(lines, top, lane))); });
     const auto steps = [formula = log_steps_](Floats distance, Floats offset) LATHE_INLINE_BODY {
       return simd::cast<float>(formula.steps(simd::cast<std::int32_t>(distance), simd::cast<std::int32_t>(offset)));
