@@ -63,8 +63,7 @@ std::vector<Prediction> top_classes(const HostTensor& output, const std::vector<
 }
 
 Report run_network(const Options& options, Open open) {
-  const std::string content = read_file(options.network, 2047);
-  Network network = within(options.network, [&] { return parse_network(content); });
+  Network network = read_network(options.network);
   if (!options.type.empty()) set_float_type(network, options.type == "f16" ? Type::f16 : Type::f32);
   const NetworkTensor& output = network.tensors[network.output];
   if (!options.output.empty()) check_picture(options.output, picture_shape(output));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -16,6 +18,7 @@ namespace {
 
 using Json = nlohmann::json;
 
+constexpr std::size_t max_header_bytes = 4 << 20;  // Enough for some ten thousand layers.
 constexpr std::int64_t max_int32 = std::numeric_limits<std::int32_t>::max();
 constexpr std::int64_t max_tensor_elements = sizeof(void*) >= 8 ? max_int32 : max_int32 / 8;
 
@@ -80,22 +83,24 @@ HostTensor describe_tensor(const Json& entry) {
 /// The container: a little-endian 64-bit size, a JSON header of that size, then the data.
 class Safetensors {
  public:
-  explicit Safetensors(std::string_view content) {
+  /// `content` may end after the header, if no tensor is to be loaded.
+  Safetensors(std::string_view content, std::uint64_t file_size) {
     std::uint64_t size = 0;
     require(content.size() > sizeof size && content[sizeof size] == '{', "this is not a safetensors file");
     std::memcpy(&size, content.data(), sizeof size);
     content.remove_prefix(sizeof size);
-    require(size <= content.size(), "the file is truncated: its header needs {} bytes, {} are left", size,
-            content.size());
-    require(size <= 100'000'000, "the header has {} bytes, more than the format's 100 MB", size);
+    const std::uint64_t left = file_size - sizeof size;
+    require(size <= left, "the file is truncated: its header needs {} bytes, {} are left", size, left);
+    require(size <= max_header_bytes, "the header has {} bytes, more than {} MiB", size, max_header_bytes >> 20U);
     header_ = parse_json("the header", content.substr(0, static_cast<std::size_t>(size)));
     data_ = content.substr(static_cast<std::size_t>(size));
+    data_bytes_ = static_cast<std::int64_t>(left - size);
 
     std::int64_t total = 0;
     for (const auto& item : header_.items()) {
-      if (item.key() != "__metadata__") total += within(item.key(), [&] { return std::ssize(locate(item.value())); });
+      if (item.key() != "__metadata__") total += within(item.key(), [&] { return locate(item.value()).size(); });
     }
-    require(total == std::ssize(data_), "the tensors take {} bytes, the file has {} of data", total, data_.size());
+    require(total == data_bytes_, "the tensors take {} bytes, the file has {} of data", total, data_bytes_);
   }
 
   const Json& metadata() const { return member(header_, "__metadata__", Json::value_t::object); }
@@ -103,24 +108,26 @@ class Safetensors {
 
   HostTensor load(const std::string& key) const {
     HostTensor tensor = describe_tensor(member(header_, key));
-    const std::span<const std::byte> bytes = std::as_bytes(std::span(locate(header_[key])));
-    tensor.bytes.assign(bytes.begin(), bytes.end());
+    const auto [begin, end] = locate(header_[key]);
+    const auto* const bytes = reinterpret_cast<const std::byte*>(data_.data());
+    tensor.bytes.assign(bytes + begin, bytes + end);
     return tensor;
   }
 
  private:
-  std::span<const char> locate(const Json& entry) const {
+  detail::Range locate(const Json& entry) const {
     const std::int64_t needed = describe_tensor(entry).byte_count();
     const std::vector<std::int64_t> offsets = wholes(entry, "data_offsets", 2, std::int64_t{1} << 62);
     require(offsets[1] - offsets[0] == needed, "its shape needs {} bytes, its offsets span {}", needed,
             offsets[1] - offsets[0]);
-    require(offsets[1] <= std::ssize(data_), "the file is truncated: the tensor ends at byte {} of {}", offsets[1],
-            data_.size());
-    return {data_.data() + offsets[0], static_cast<std::size_t>(needed)};
+    require(offsets[1] <= data_bytes_, "the file is truncated: the tensor ends at byte {} of {}", offsets[1],
+            data_bytes_);
+    return {offsets[0], offsets[1]};
   }
 
   Json header_;
   std::string_view data_;
+  std::int64_t data_bytes_ = 0;
 };
 
 void read_quantization(const Safetensors& file, NetworkTensor& tensor) {
@@ -275,7 +282,21 @@ class NetworkReader {
 
 }  // namespace
 
-Network parse_network(std::string_view content) { return NetworkReader(Safetensors(content)).take(); }
+Network parse_network(std::string_view content) { return NetworkReader(Safetensors(content, content.size())).take(); }
+
+Network read_network(const std::string& path) {
+  // A large file is first judged by its header, so that a wrong or a truncated one is not read to its end.
+  constexpr std::size_t head_bytes = sizeof(std::uint64_t) + max_header_bytes;
+  std::error_code unknown_size;
+  if (const auto size = std::filesystem::file_size(path, unknown_size); !unknown_size && size > head_bytes) {
+    std::string head(head_bytes, '\0');
+    if (std::ifstream(path, std::ios::binary).read(head.data(), head_bytes)) {
+      within(path, [&] { return Safetensors(head, size); });
+    }
+  }
+  const std::string content = read_file(path, 2047);
+  return within(path, [&] { return parse_network(content); });
+}
 
 Axis axis_of(const NetworkTensor& tensor, std::int64_t number) {
   const auto rank = static_cast<std::int64_t>(tensor.rank);

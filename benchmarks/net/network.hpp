@@ -72,6 +72,9 @@ struct Network {
 /// Throws with the cause if the file's content is not a whole, consistent network.
 Network parse_network(std::string_view content);
 
+/// The same from a file or a pipe, whose name goes in front of the cause.
+Network read_network(const std::string& path);
+
 /// Makes the network run in F32 or F16. Throws if it has 8-bit activations.
 void set_float_type(Network& network, Type type);
 

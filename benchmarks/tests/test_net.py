@@ -149,6 +149,20 @@ class UnusableFiles(NetTest):
         self.assert_refused("absent: No such file", "absent")
         self.assert_refused("Is a directory", ".")
 
+    def test_large_files_are_judged_by_their_header(self) -> None:
+        size = 1 << 31  # More than the program would read, so it cannot have found these causes by reading it all.
+        far = json.dumps({"a": {"dtype": "U8", "shape": [1], "data_offsets": [size, size + 1]}}).encode()
+        starts = {
+            "not a safetensors file": b"",
+            "more than 4 MiB": struct.pack("<Q", size // 2) + b"{",
+            "the tensors take": brightest_channel().encode(),
+            "truncated: the tensor ends": struct.pack("<Q", len(far)) + far,
+        }
+        for cause, start in starts.items():
+            path = self.write("net.safetensors", start)
+            os.truncate(path, size)  # Sparse, so it costs nothing.
+            self.assert_refused(cause, path)
+
     def test_inconsistent_networks(self) -> None:
         changes: dict[str, Callable[[NetworkFile], object]] = {
             "layer 1 (LSTM): this type of operator is not supported": lambda f: f.operators[1].update(type="LSTM"),

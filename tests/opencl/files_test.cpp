@@ -38,6 +38,8 @@ TEST_CASE("a damaged cache costs one rebuild", "[cache][cases]") {
     std::ofstream(file, std::ios::binary) << damaged;
     CHECK(!starts_warm(cache));
   }
+  fs::resize_file(file, std::uintmax_t{1} << 38U);  // Sparse, and more than could be read into memory.
+  CHECK(!starts_warm(cache));
   CHECK(starts_warm(cache));
   CHECK(files_in(cache).size() == 1);
 }
@@ -154,6 +156,7 @@ TEST_CASE("a tuning file overrules the rules, unless it is ignored with a reason
   expect_ignored(ocl::seal("lathe-tuning 1\ndevice Other GPU\n" + line), "it is for another device Other GPU");
   expect_ignored(ocl::seal("lathe-tuning 2\n"), "its first line must be lathe-tuning 1");
   expect_ignored(head + line, "it is damaged");
+  expect_ignored(ocl::seal(head + std::string(4 << 20, '\n')), "larger than 4 MiB");
   expect_ignored(ocl::seal(head + line + "reduce F32 NHWC 1 9 1 1 = x 0\n"), "it has the unknown line");
   expect_words(
       OpenCL::adopt(shared_backend().context()(), {.tuning = folder.path / "absent"}).tuning_status().message(),
