@@ -107,4 +107,19 @@ if(LATHE_THOROUGH)
   target_compile_definitions(lathe-test-simd_portable PRIVATE LATHE_PORTABLE_SIMD)
 endif()
 
+# Neither of these two works under an emulator.
+if(LATHE_THOROUGH AND CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAKE_CROSSCOMPILING)
+  lathe_add_test(races cpu_backend_test.cpp)
+  target_compile_options(lathe-test-races PRIVATE -fsanitize=thread)
+  target_link_options(lathe-test-races PRIVATE -fsanitize=thread
+    $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-link-c++-runtime>) # The harness has its own operator new.
+
+  lathe_add_test(huge huge/huge_test.cpp)
+  target_link_libraries(lathe-test-huge PRIVATE lathe_test_data lathe_cpu_instances lathe_reference_instances)
+  if(TARGET lathe::opencl)
+    target_link_libraries(lathe-test-huge PRIVATE lathe_opencl_instances)
+    target_compile_definitions(lathe-test-huge PRIVATE LATHE_HAS_OPENCL)
+  endif()
+endif()
+
 add_subdirectory(onnx)
