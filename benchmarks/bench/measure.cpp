@@ -31,7 +31,22 @@ class Progress {
   bool terminal_ = isatty(STDERR_FILENO) != 0;
 };
 
-Result measure_problem(const Problem& problem, Target& target, double min_seconds) {
+/// `Reference` takes the statistics of a whole input before it gives one element, which for a batch takes a thousand
+/// times as long as the rest of a measurement. Where the images are independent, two of them are enough.
+void narrow_check(Problem& problem, HostTensor& result) {
+  const Op op = problem.layer.op;
+  const bool has_statistics =
+      op == Op::instnorm || op == Op::layernorm || op == Op::groupnorm || op == Op::l2norm || op == Op::softmax;
+  if (!has_statistics || problem.layer.axes.contains(Axis::n) || result.shape.n <= 2) return;
+  for (HostTensor* const tensor : {&problem.input, &result}) {
+    const std::int64_t image = tensor->byte_count() / tensor->shape.n;
+    tensor->bytes.erase(tensor->bytes.begin() + image, tensor->bytes.end() - image);
+    tensor->shape.n = 2;
+  }
+  problem.layer.input.n = problem.output.shape.n = 2;
+}
+
+Result measure_problem(Problem problem, Target& target, double min_seconds) {
   Result result;
   result.layer = problem.layer;
   result.type = problem.type;
@@ -48,6 +63,7 @@ Result measure_problem(const Problem& problem, Target& target, double min_second
   result.kernel = target.device->last_kernel();
   prepared.download(output);
   result.overheads = target.device->take_overheads();
+  narrow_check(problem, output);
   result.fault =
       problem.layer.is_extended() ? check_extended(problem, output) : check(problem, output, prepared.algorithm);
   return result;
