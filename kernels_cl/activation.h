@@ -30,9 +30,6 @@ typedef struct {
 INLINE float at_least(float x, float lower) { return x < lower ? lower : x; }
 INLINE float at_most(float x, float upper) { return x > upper ? upper : x; }
 
-// Adding this leaves the nearest integer in the mantissa.
-#define ROUNDER 0x1.8p23f
-
 // 2^n from n + ROUNDER, for n up to 127. It is 0 for -127.
 INLINE float power_of_two(float rounded) { return as_float((as_uint(rounded) + 127) << 23); }
 

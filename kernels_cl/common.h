@@ -168,6 +168,28 @@ INLINE void set_lane(Packet* packet, int lane, int bytes, uint bits) {
   packet->word[lane * bytes / 4] |= bits << (lane * bytes % 4 * 8);
 }
 
+// Each digit of `choice`, from the lowest, names one of the eight bytes of `lower` and `upper`.
+INLINE uint pick_bytes(uint lower, uint upper, uint choice) {
+  uint word = 0;
+#if PTX
+  __asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(lower), "r"(upper), "r"(choice));
+#else
+  FOR(i, 4) word |= ((choice >> 4 * i & 4 ? upper : lower) >> (choice >> 4 * i & 3) * 8 & 0xff) << 8 * i;
+#endif
+  return word;
+}
+
+// Byte `which` of each of `count` words.
+INLINE Packet take_bytes(const uint* words, int count, int which, uint flip) {
+  Packet packet = repeat_word(0);
+  FOR(i, CEIL_DIV(count, 4)) {
+    const uint lower = pick_bytes(words[4 * i], words[(4 * i + 1) % count], 0x40 + 0x11 * which);
+    const uint upper = pick_bytes(words[(4 * i + 2) % count], words[(4 * i + 3) % count], 0x40 + 0x11 * which);
+    packet.word[i] = (count == 1 ? words[0] >> 8 * which : pick_bytes(lower, upper, 0x5410)) ^ flip;
+  }
+  return packet;
+}
+
 // ---- Half precision, without cl_khr_fp16
 
 INLINE float half_to_float(uint word, int upper) {
@@ -242,17 +264,15 @@ INLINE value_t value_at(Packet packet, int lane, Coding coding) {
 // The same as a float. A byte goes into the mantissa of 2^23, since conversions run at an eighth of the full rate.
 INLINE float float_at(Packet packet, int lane, Coding coding) {
 #if ELEMENT == Q8
-  uint bits = packet.word[lane / 4] ^ coding.flip;
-#if PTX
-  __asm__("prmt.b32 %0, %1, 0x4b000000, %2;" : "=r"(bits) : "r"(bits), "r"(0x7440 + lane % 4));
-#else
-  bits = 0x4b000000u | (bits >> (lane % 4 * 8) & 0xff);
-#endif
+  const uint bits = pick_bytes(packet.word[lane / 4] ^ coding.flip, 0x4b000000, 0x7440 + lane % 4);
   return as_float(bits) - as_float(0x4b000000 | coding.zero);
 #else
   return value_at(packet, lane, coding);
 #endif
 }
+
+// Adding this leaves the nearest integer in the mantissa.
+#define ROUNDER 0x1.8p23f
 
 // 8-bit values must be within the type's range.
 INLINE Packet pack(const value_t* values, int count, Coding coding) {

@@ -1,31 +1,9 @@
-// The normalisations, in the units of `in_kernel_units` in ops/normalization.hpp. A line is an output of team.h: the
-// terms that have one mean.
-//
-//   PER_TERM   Whether gamma and beta vary along a line. An item's lines then share them.
-//   FUNCTIONS  Whether the activation may be more than a clamp.
+// The normalisations, for lines of any length: each is read once for its statistics and once for its results.
 
 #include "common.h"
-
-#include "activation.h"
 #include "team.h"
 
-// In the order of Statistics.
-enum { MOMENTS, LENGTH, GIVEN };
-
-typedef struct {
-  uint filler;
-  Coding input, output;
-  int statistics;
-  float epsilon;
-  float gain;  // Gamma, if the kernel gets none.
-  Clamp bounds;
-  Function function;
-} Task;
-
-// The mean is `mean + rest`: in one float, each merge would add a rounding of the mean's size, not of the deviation's.
-typedef struct __attribute__((aligned(16))) {
-  float count, mean, rest, squares;
-} State;
+#include "normalize.h"
 
 INLINE State empty_state(Task task) {
   const State state = {0, 0, 0, 0};
@@ -62,28 +40,6 @@ INLINE void finish(State state, global void* y, index_t place, Task task) { ((gl
 
 #include "reduction.h"
 
-INLINE value_t round_result(float value, Clamp bounds) {
-#if ELEMENT == Q8
-  // Adding 1.5 * 2^23 leaves the nearest integer in the mantissa.
-  return as_int(fmin(fmax(value, (float)bounds.lower), (float)bounds.upper) + 0x1.8p23f) - 0x4b400000;
-#else
-  return activate(value, bounds);
-#endif
-}
-
-// Applies the gamma and beta of one load's terms. If those run along it, they are aligned as it is.
-INLINE void weigh(float* values, global const float* gamma, global const float* beta, index_t first, index_t step) {
-  if (SPAN < 4 || step == 0) {
-    FOR(lane, VECTOR) values[lane] = values[lane] * gamma[first] + beta[first];
-    return;
-  }
-  FOR(quad, VECTOR / 4) {
-    const Packet gammas = load_bytes(gamma + first + 4 * quad, 16);
-    const Packet betas = load_bytes(beta + first + 4 * quad, 16);
-    FOR(i, 4) values[4 * quad + i] = values[4 * quad + i] * as_float(gammas.word[i]) + as_float(betas.word[i]);
-  }
-}
-
 // Without `known` states each line has one team, and this is the only kernel: its second reading of the line meets the
 // cache. The innermost kept axis may run over the `channels` several times, when the host has folded pixels into it.
 KERNEL normalize_terms(Plan plan, Task task, Divisor channels, global const State* restrict known, index_t first_known,
@@ -111,21 +67,8 @@ KERNEL normalize_terms(Plan plan, Task task, Divisor channels, global const Stat
   }
   if (seat.worker >= plan.terms.count) return;
 
-  float mean[OUTPUTS], scale[OUTPUTS], shift[OUTPUTS];
-  FOR(i, OUTPUTS) {
-    const State state = states[i];
-    const bool centred = task.statistics != LENGTH;
-    const float centre = state.mean + state.rest;
-    const float square = centred ? state.squares / state.count + task.epsilon
-                                 : at_least(state.squares + state.count * centre * centre, task.epsilon);
-    const index_t factor = walk_to(factors_walk, lines[i]);
-    const bool weighted = !PER_TERM && gamma;
-    // A constant line gives beta even where the scale is beyond floats.
-    scale[i] = (weighted ? gamma[factor] : task.gain) * (task.statistics == GIVEN ? 1 : rsqrt(square));
-    scale[i] = at_most(at_least(scale[i], -FLT_MAX), FLT_MAX);
-    mean[i] = centred ? state.mean : 0;
-    shift[i] = (weighted ? beta[factor] : 0) - (centred ? state.rest : 0) * scale[i];
-  }
+  Line finished[OUTPUTS];
+  FOR(i, OUTPUTS) finished[i] = finish_line(states[i], gamma, beta, walk_to(factors_walk, lines[i]), task);
 
   const index_t step = BATCH * seat.workers;
   for (index_t first = seat.worker + (plan.terms.count - 1 - seat.worker) / step * step; first >= 0; first -= step) {
@@ -133,21 +76,10 @@ KERNEL normalize_terms(Plan plan, Task task, Divisor channels, global const Stat
     FOR(i, BATCH) {
       if (i >= batch.count) continue;
       const index_t term = first + i * seat.workers;
-      float results[VECTOR];
-      FOR(lane, VECTOR) {
-        const float centred = float_at(batch.packet[i], lane, task.input) - mean[lane % OUTPUTS];
-        results[lane] = centred * scale[lane % OUTPUTS] + shift[lane % OUTPUTS];
-      }
-#if PER_TERM
-      weigh(results, gamma, beta, walk_to(factors_walk, seat.point) + term_offset(plan, factors_terms, term),
-            factors_terms.stride[0]);
-#endif
-#if FUNCTIONS
-      apply_function(results, VECTOR, task.function);
-#endif
-      value_t values[VECTOR];
-      FOR(lane, VECTOR) values[lane] = round_result(results[lane], task.bounds);
-      store(y + term_offset(plan, y_terms, term), values, VECTOR, task.output);
+      const index_t factor = walk_to(factors_walk, seat.point) + term_offset(plan, factors_terms, term);
+      store_bytes(y + term_offset(plan, y_terms, term),
+                  normalize(batch.packet[i], finished, false, gamma, beta, factor, factors_terms.stride[0], task),
+                  VECTOR * BYTES);
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "lathe/opencl/activation.hpp"
+#include "lathe/opencl/sources/held_normalization.hpp"
 #include "lathe/opencl/sources/normalization.hpp"
 #include "lathe/opencl/teams.hpp"
 #include "lathe/ops/normalization.hpp"
@@ -15,6 +16,8 @@ namespace ocl {
 
 inline constexpr Source normalization_source{
     "normalization.cl", normalization_text, {"gather", "combine", "normalize_terms"}};
+inline constexpr Source held_normalization_source{
+    "held_normalization.cl", held_normalization_text, {"normalize_lines"}};
 
 class Normalizer {
  public:
@@ -47,6 +50,16 @@ class Normalizer {
   }
 
  private:
+  struct Task {
+    std::uint32_t filler = 0;
+    Coding input, output;
+    std::int32_t statistics = 0;
+    float epsilon = 0;
+    float gain = 1;
+    Clamp bounds;
+    Function function;
+  };
+
   /// `factors` are the strides of gamma and beta.
   void run(Runtime& runtime, const Array& x, const Array& y, const Position& factors, bool per_term,
            std::int64_t group_size) const {
@@ -60,6 +73,7 @@ class Normalizer {
                     Function::of(spec_.activation)};
     const std::int64_t fold = spec_.axes == (Axis::h | Axis::w) && !per_term && folds(x) && folds(y) ? 4 : 1;
     const Reduction lines(x, spec_.axes, y, true, factors);
+    if (spec_.statistics != Statistics::given && run_held(runtime, lines, task, x, y, per_term, group_size)) return;
     const Reduction work = fold == 1 ? lines : Reduction(folded(x), spec_.axes, folded(y), true, factors);
 
     const auto attempt = [&](const Variant& variant, int group) {
@@ -95,7 +109,33 @@ class Normalizer {
                      y, work.walk(1, y.offset), work.term_walk(1));
       return true;
     };
-    runtime.dispatch(work.problem("normalization"), team_variants, work.rule(runtime.traits()), attempt);
+    runtime.dispatch(work.problem("normalization"), team_variants,
+                     work.rule(runtime.traits(), spec_.statistics == Statistics::given ? 1 : 2), attempt);
+  }
+
+  /// Returns whether the lines could be held in registers.
+  bool run_held(Runtime& runtime, const Reduction& lines, const Task& task, const Array& x, const Array& y,
+                bool per_term, std::int64_t group_size) const {
+    // An item loads eight bytes of gamma and beta for each element, and wider loads would lie too far apart.
+    const bool runs_along = per_term && lines.term_walk(2).strides[0] != 0;
+    const Holding holding{.widest = runs_along ? 8 : 16, .pool = group_size};
+    const std::optional<Choice> rule = lines.holding_rule(runtime, holding);
+    const auto attempt = [&](const Variant& variant, int group) {
+      Reduction::Layout layout = lines.hold(variant, group, holding);
+      layout.macros.add({{"PER_TERM", per_term},
+                         {"FUNCTIONS", task.function.present()},
+                         {"DOT", runtime.traits().dot},
+                         {"POOL", group_size}});
+      const Program* program =
+          layout.fits ? runtime.program(held_normalization_source, layout.target, layout.macros) : nullptr;
+      if (program == nullptr) return false;
+      runtime.launch(program->kernels[0], layout.plan.items(), layout.plan, task,  //
+                     gamma_, beta_, lines.walk(2, 0), lines.term_walk(2),          //
+                     x, lines.walk(0, x.offset), lines.term_walk(0),               //
+                     y, lines.walk(1, y.offset), lines.term_walk(1));
+      return true;
+    };
+    return rule && runtime.try_dispatch(lines.problem("normalization_held"), held_variants, *rule, attempt);
   }
 
   static bool has_whole_planes(const Array& image) {
@@ -125,16 +165,6 @@ class Normalizer {
     image.strides = {image.strides.n, 0, 4 * c, 1};
     return image;
   }
-
-  struct Task {
-    std::uint32_t filler = 0;
-    Coding input, output;
-    std::int32_t statistics = 0;
-    float epsilon = 0;
-    float gain = 1;
-    Clamp bounds;
-    Function function;
-  };
 
   struct State {
     float count = 0, mean = 0, rest = 0, squares = 0;

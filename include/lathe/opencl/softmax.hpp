@@ -1,9 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <limits>
+#include <numbers>
+#include <optional>
 #include <vector>
 
+#include "lathe/opencl/sources/held_softmax.hpp"
 #include "lathe/opencl/sources/softmax.hpp"
 #include "lathe/opencl/teams.hpp"
 #include "lathe/ops/softmax.hpp"
@@ -12,18 +17,22 @@ namespace lathe::detail {
 namespace ocl {
 
 inline constexpr Source softmax_source{"softmax.cl", softmax_text, {"softmax"}};
+inline constexpr Source held_softmax_source{"held_softmax.cl", held_softmax_text, {"softmax"}};
 
 struct SoftmaxTask {
   std::uint32_t filler = 0;
   Coding input, output;
-  float beta = 1;
+  float beta = 1, rate = 1;
   std::int32_t log = 0;
   LogSoftmaxSteps log_steps{};
 };
 
 inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, const Array& y) {
   constexpr int state_bytes = 2 * 16;  // One for each of the two passes.
-  SoftmaxTask task{Filler::lowest(x), x.coding(), y.coding(), spec.beta, spec.log ? 1 : 0};
+  const double step = x.type.quantized ? static_cast<double>(x.quantization.scale) : 1;
+  const double rate =
+      std::min<double>(step * static_cast<double>(spec.beta) * std::numbers::log2e, std::numeric_limits<float>::max());
+  SoftmaxTask task{Filler::lowest(x), x.coding(), y.coding(), spec.beta, static_cast<float>(rate), spec.log ? 1 : 0};
   cl_mem table = nullptr;
   if (x.type.quantized) {
     task.log_steps = LogSoftmaxSteps::from(spec.beta, x.quantization, y.quantization);
@@ -34,17 +43,25 @@ inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, c
   }
 
   const Reduction reduction(x, spec.axis, y, true);
-  runtime.dispatch(
-      reduction.problem("softmax"), team_variants, reduction.rule(runtime.traits()),
-      [&](const Variant& variant, int group) {
-        const Reduction::Layout layout = reduction.lay_out(runtime.traits(), variant, group, state_bytes, false);
-        const Program* program = layout.fits ? runtime.program(softmax_source, layout.target, layout.macros) : nullptr;
-        if (program == nullptr) return false;
-        runtime.launch(program->kernels[0], layout.plan.items(), layout.plan, task, table,  //
-                       x, reduction.walk(0, x.offset), reduction.term_walk(0),              //
-                       y, reduction.walk(1, y.offset), reduction.term_walk(1));
-        return true;
-      });
+  const auto launch = [&](const Source& source, const Reduction::Layout& layout) {
+    const Program* program = layout.fits ? runtime.program(source, layout.target, layout.macros) : nullptr;
+    if (program == nullptr) return false;
+    runtime.launch(program->kernels[0], layout.plan.items(), layout.plan, task, table,  //
+                   x, reduction.walk(0, x.offset), reduction.term_walk(0),              //
+                   y, reduction.walk(1, y.offset), reduction.term_walk(1));
+    return true;
+  };
+  const Holding holding{.most = 128};  // As far as SLACK in held_softmax.cl reaches.
+  const auto held = [&](const Variant& variant, int group) {
+    return launch(held_softmax_source, reduction.hold(variant, group, holding));
+  };
+  const std::optional<Choice> rule = reduction.holding_rule(runtime, holding);
+  if (rule && runtime.try_dispatch(reduction.problem("softmax_held"), held_variants, *rule, held)) return;
+  runtime.dispatch(reduction.problem("softmax"), team_variants, reduction.rule(runtime.traits(), 3),
+                   [&](const Variant& variant, int group) {
+                     return launch(softmax_source,
+                                   reduction.lay_out(runtime.traits(), variant, group, state_bytes, false));
+                   });
 }
 
 }  // namespace ocl

@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <optional>
 
 #include "lathe/opencl/transfer.hpp"
 
@@ -18,6 +19,20 @@ inline constexpr std::array team_variants{
     Variant{"reduction/teams-8", {8, 128}},
     Variant{"reduction/teams-32", {32, 128}},
     Variant{"reduction/teams-8-narrow", {8, 64}},
+};
+
+/// For lines that stay in registers: see held.h. The sizes are as above, with elements in place of loads.
+inline constexpr std::array held_variants{
+    Variant{"reduction/held", {32, 128}},
+    Variant{"reduction/held-narrow", {32, 64}},
+    Variant{"reduction/held-sector", {32, 32}},
+};
+
+/// What an operator asks of held lines.
+struct Holding {
+  int most = 512;         ///< The elements in an item's registers.
+  int widest = 16;        ///< The elements in a load.
+  std::int64_t pool = 1;  ///< How many neighbouring lines are one.
 };
 
 struct Plan {
@@ -44,7 +59,9 @@ class Reduction {
         writes_terms_(writes_terms),
         by_rows_(kept_.size() == 1 || (reduced_.size() > 1 && reduced_.at[0].strides[0] <= kept_.at[0].strides[0])),
         alignment_(std::min(alignment(0, x), writes_terms ? alignment(1, y) : 16)),
-        wide_(x.wide() || y.wide()) {}
+        wide_(x.wide() || y.wide()),
+        packed_lines_(by_rows_ && writes_terms && x.dense() && y.dense() && reduced_.at[1].size == 1 &&
+                      std::min(x.start_alignment(), y.start_alignment()) * bytes_ == 16) {}
 
   std::int64_t outputs() const { return kept_.size(); }
   std::int64_t terms() const { return reduced_.size(); }
@@ -55,7 +72,8 @@ class Reduction {
         family, element_, channels_last_, {size_class(outputs()), size_class(terms()), by_rows_ ? 1 : 0, alignment_}};
   }
 
-  Choice rule(const Traits& traits) const {
+  /// `passes` is how often the terms are read.
+  Choice rule(const Traits& traits, int passes = 1) const {
     const auto choice = [&](std::string_view name) { return Choice{index_of(team_variants, name), traits.group()}; };
     if (!traits.desktop()) return choice("reduction/solo");
     // The cache gathers scattered loads, but stores must come from neighbouring items.
@@ -63,7 +81,7 @@ class Reduction {
     if (alignment_ < 4 || terms() <= 32) return choice("reduction/teams-32");
     if (by_rows_ && terms() <= 128) return choice("reduction/teams-4");
     // Larger teams on fewer channels can keep small planes to one team each, and so in the cache between the passes.
-    const bool fuses = writes_terms_ && !by_rows_ && bytes_ < 4 && terms() <= 8192;
+    const bool fuses = passes > 1 && !by_rows_ && bytes_ < 4 && terms() <= 8192;
     return choice(fuses ? "reduction/teams-8-narrow" : "reduction/teams-8");
   }
 
@@ -107,6 +125,60 @@ class Reduction {
         .macros = {{"VECTOR", vector}, {"OUTPUTS", per_item}, {"BATCH", batch}, {"LOCAL", depth > 0}, {"FLAT", flat}},
         .plan = {teams(per_item, splits), reduced_.grid(vector / per_item), log2(team), by_rows_ ? 1 : 0},
         .fits = depth == 0 || per_item * group * state_bytes <= traits.local_bytes};
+  }
+
+  /// With each line in the registers of one team.
+  Layout hold(const Variant& variant, int group, const Holding& holding) const {
+    const int vector = alignment_ < 4 ? 1 : by_rows_ ? std::min(alignment_, holding.widest) : 4;
+    const int per_item = by_rows_ ? 1 : vector;
+    const std::int64_t loads = terms() / (vector / per_item);
+    const int neighbours = by_rows_ ? 1 : std::clamp(variant.sizes[1] / (vector * bytes_), 1, 32);
+    const std::int64_t largest = std::max(group / neighbours, 1);
+    std::int64_t team = std::min(largest, power_of_two(ceil_div(loads * vector, variant.sizes[0])));
+    // Sixteen lines make whole packets. Without a stage, a row's stores must fill sectors.
+    const bool staged = packed_lines_ && vector == 1 && 16 * team <= group;
+    while (by_rows_ && !staged && team * vector * bytes_ < 32 && team < std::min(loads, largest)) team *= 2;
+
+    const std::int64_t batch = ceil_div(loads, team);
+    const std::int64_t teams_a_group = group / team;
+    const std::int64_t pooled = ceil_div(holding.pool, per_item);
+    const std::int64_t members = by_rows_ ? team - 1 : (team - 1) * teams_a_group + pooled - 1;
+    const bool pools = holding.pool == 1 || (!by_rows_ && holding.pool % per_item == 0 && teams_a_group % pooled == 0 &&
+                                             kept_.at[0].size % holding.pool == 0);
+    // Bytes take more arithmetic, which only a second group on the same unit can overlap with the loads.
+    const bool has_registers = batch * vector <= holding.most && batch * vector / per_item <= 128 &&
+                               batch * ceil_div(vector * bytes_, 4) <= (bytes_ == 1 ? 104 : 128);
+    return {.target = {element_, group, wide_ || outputs() * team >= narrow_limit},
+            .macros = {{"VECTOR", vector},
+                       {"OUTPUTS", per_item},
+                       {"BATCH", batch},
+                       {"LOCAL", true},
+                       {"FLAT", reduced_.at[1].size == 1},
+                       {"STAGED", staged},
+                       {"TEAM", team},
+                       {"MEMBERS", members}},
+            .plan = {teams(per_item, 1), reduced_.grid(vector / per_item), log2(team), by_rows_ ? 1 : 0},
+            .fits = group >= 32 && has_registers && pools};
+  }
+
+  /// How to hold the lines, if that pays. It takes a program for each length of line, so it is for large layers.
+  std::optional<Choice> holding_rule(Runtime& runtime, const Holding& holding) const {
+    if (!runtime.is_large(outputs() * terms())) return {};
+    const Traits& traits = runtime.traits();
+    const std::int64_t fewest_items = runtime.overrides().large ? 1 : traits.capacity / 8;
+    const auto widest = [&](std::size_t variants, int group, std::int64_t elements) -> std::optional<Choice> {
+      for (std::size_t i = 0; i < variants; ++i) {
+        const Layout layout = hold(held_variants.at(i), group, holding);
+        const std::int64_t items = layout.plan.items();
+        if (layout.fits && items >= fewest_items && outputs() * terms() <= elements * items) return Choice{i, group};
+      }
+      return {};
+    };
+    // Small groups wait less at their barriers. Only bytes gain more by that than they lose by narrow stores.
+    std::optional<Choice> choice = by_rows_ ? widest(1, traits.group(64), 32)
+                                            : widest(bytes_ == 1 ? held_variants.size() : 1, traits.group(128), 64);
+    if (!choice) choice = widest(held_variants.size(), traits.group(), 128);
+    return choice ? choice : widest(held_variants.size(), traits.group(), holding.most);
   }
 
   /// The first term of each output in a tensor.
@@ -203,6 +275,7 @@ class Reduction {
   bool by_rows_;
   int alignment_;
   bool wide_;
+  bool packed_lines_;  // Whether the lines follow one another in both tensors, from an aligned packet on.
 };
 
 /// A word full of one value, for the loads past the end of a reduction.

@@ -50,7 +50,7 @@ namespace detail::ocl {
 struct Overrides {
   std::optional<Choice> choice{};  ///< Taken wherever it can run; the index wraps around each list.
   bool wide = false;               ///< 64-bit indices for all sizes.
-  bool large = false;              ///< The programs of large convolutions for all sizes.
+  bool large = false;              ///< The programs of large layers for all sizes.
   std::optional<bool> mma{};       ///< Whether to pack for the tensor cores' kernel, which has a portable form.
   std::optional<bool> dot{};       ///< Likewise for the depthwise kernel that uses dot products.
 };
@@ -153,6 +153,11 @@ class Runtime {
 
   // ---- Kernels
 
+  /// Whether a layer of so many elements is worth a program of its own.
+  bool is_large(std::int64_t elements) const {
+    return overrides_.large || (traits_.desktop() && elements >= large_layer);
+  }
+
   /// Null if the device cannot run it in groups of that size.
   const Program* program(const Source& source, Target target, const Macros& macros) {
     target.wide = target.wide || overrides_.wide;
@@ -164,10 +169,17 @@ class Runtime {
   /// `attempt(variant, group)` enqueues the call and returns true, or returns false without enqueuing anything.
   template <class Attempt>
   void dispatch(const Problem& problem, std::span<const Variant> variants, Choice rule, const Attempt& attempt) {
+    if (!try_dispatch(problem, variants, rule, attempt))
+      fail(join({"OpenCL: ", device_.name, " cannot run ", variants.front().name, " at any group size"}));
+  }
+
+  /// The same, for a caller that has another way. It returns whether the call ran.
+  template <class Attempt>
+  bool try_dispatch(const Problem& problem, std::span<const Variant> variants, Choice rule, const Attempt& attempt) {
     const auto call = [](const void* self, const Variant& variant, int group) -> bool {
       return (*static_cast<const Attempt*>(self))(variant, group);
     };
-    dispatch(problem, variants, rule, Call{&attempt, call});
+    return try_dispatch(problem, variants, rule, Call{&attempt, call});
   }
 
   /// Enqueues at least `items` work-items, in whole groups.
@@ -239,26 +251,27 @@ class Runtime {
     return true;
   }
 
-  Choice run_first_that_fits(std::span<const Variant> variants, Choice rule, const Call& call) {
+  std::optional<Choice> run_first_that_fits(std::span<const Variant> variants, Choice rule, const Call& call) {
     for (const std::size_t variant : {rule.variant, std::size_t{0}}) {
       for (int group = rule.group; group >= 1; group /= 2) {
-        if (try_choice(variants, {variant, group}, call)) return {variant, group};
+        if (try_choice(variants, {variant, group}, call)) return Choice{variant, group};
       }
     }
-    fail(join({"OpenCL: ", device_.name, " cannot run ", variants.front().name, " at any group size"}));
+    return {};
   }
 
-  void dispatch(const Problem& problem, std::span<const Variant> variants, Choice rule, const Call& call) {
+  bool try_dispatch(const Problem& problem, std::span<const Variant> variants, Choice rule, const Call& call) {
     const std::optional<Choice> chosen = overrides_.choice ? overrides_.choice : tuning_.find(problem, variants);
-    if (chosen && try_choice(variants, *chosen, call)) return;
-    const Choice taken = run_first_that_fits(variants, rule, call);
-    if (tunes_ && !chosen) tune(problem, variants, taken, call);
+    if (chosen && try_choice(variants, *chosen, call)) return true;
+    const std::optional<Choice> taken = run_first_that_fits(variants, rule, call);
+    if (taken && tunes_ && !chosen) tune(problem, variants, *taken, call);
+    return taken.has_value();
   }
 
   /// The rule's choice stays unless another is clearly faster, so that noise does not add programs.
   [[gnu::cold]] void tune(const Problem& problem, std::span<const Variant> variants, Choice best, const Call& call) {
     const auto measure = [&](Choice choice, double rival) {
-      double fastest = std::numeric_limits<double>::infinity();
+      double fastest = std::numeric_limits<double>::max();
       for (int run = 0; run < 5 && (run < 2 || fastest < 1.5 * rival); ++run) {
         bool ran = false;
         const double seconds = device_seconds([&] { ran = try_choice(variants, choice, call); });
@@ -267,7 +280,7 @@ class Runtime {
       }
       return fastest;
     };
-    double to_beat = 0.97 * measure(best, std::numeric_limits<double>::infinity());
+    double to_beat = 0.97 * measure(best, std::numeric_limits<double>::max());
     for (std::size_t variant = 0; variant < variants.size(); ++variant) {
       for (int group = traits_.max_group; group >= std::min(traits_.desktop() ? 64 : 16, traits_.max_group);
            group /= 2) {

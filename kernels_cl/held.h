@@ -1,0 +1,172 @@
+// Lines that a team of team.h can keep in its registers, so that they are read once however many passes they take. Each
+// member holds one batch, of which only the last load may be missing.
+//
+//   TEAM     The members of a team.
+//   MEMBERS  The bits in which the local ids of the items that share their sums differ.
+//   STAGED   A group's lines make no aligned vectors but follow one another, and so pass through local memory in whole
+//            packets.
+
+#include "local.h"
+
+// Whether there are registers for a float of each element, besides.
+#define ROOMY (BATCH * VECTOR <= 64)
+
+typedef struct __attribute__((aligned(16))) {
+  uint words[MEMBERS > 0 ? 2 * OUTPUTS* GROUP : 4];
+  uint4 stage[STAGED ? CEIL_DIV(GROUP * BATCH * BYTES, 16) : 1];
+} Room;
+
+// ---- Between the members
+
+enum { FLOAT_SUM, INTEGER_SUM, GREATEST, ANY_BITS };
+
+INLINE uint join(uint a, uint b, int how) {
+  if (how == FLOAT_SUM) return as_uint(as_float(a) + as_float(b));
+  if (how == GREATEST) return as_uint(greater_of(as_float(a), as_float(b)));
+  return how == INTEGER_SUM ? a + b : a | b;
+}
+
+// Joins the words of `members` whose ids differ in so many `bits` from `lowest` on. The bits under those are done.
+INLINE void share_in_memory(uint* words, int count, int how, uint members, local Room* room, int lowest, int bits) {
+  const uint done = members & ((1 << lowest) - 1);
+  const uint mask = members & ((1 << bits) - 1) << lowest;
+  if (mask == 0) return;
+  const uint id = get_local_id(0);
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // The results may replace terms that another member has read.
+  if ((id & done) == 0)
+    FOR(i, count) room->words[i * GROUP + id] = words[i];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  FOR(k, 1 << bits) {
+    if (k << lowest & ~mask) continue;
+    FOR(i, count) {
+      const uint other = room->words[i * GROUP + (id & ~(done | mask)) + (k << lowest)];
+      words[i] = k == 0 ? other : join(words[i], other, how);
+    }
+  }
+}
+
+// Gives each of the `members` the same join of all their words. A word meets at most 17 others on its way.
+INLINE void share(uint* words, int count, int how, uint members, local Room* room) {
+#if PTX
+  FOR(bit, 5)
+    if (members >> bit & 1)
+      FOR(i, count) {
+        uint other;
+        __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(words[i]), "r"(1 << bit));
+        words[i] = join(words[i], other, how);
+      }
+#else
+  share_in_memory(words, count, how, members, room, 0, 2);
+  share_in_memory(words, count, how, members, room, 2, 3);
+#endif
+  share_in_memory(words, count, how, members, room, 5, 3);
+}
+
+INLINE void share_floats(float* values, int count, int how, local Room* room) {
+  uint words[2 * OUTPUTS];
+  FOR(i, count) words[i] = as_uint(values[i]);
+  share(words, count, how, MEMBERS, room);
+  FOR(i, count) values[i] = as_float(words[i]);
+}
+
+// The bits that are set in any of the items that must enter a `share` together: a warp, or the group.
+INLINE uint vote(uint bits, local Room* room) {
+  share(&bits, 1, ANY_BITS, MEMBERS == 0 ? 0 : PTX && MEMBERS < 32 ? 31 : GROUP - 1, room);
+  return bits;
+}
+
+// ---- To and from memory
+
+INLINE Seat find_held_seat(Plan plan) {
+  plan.shift = 31 - clz(TEAM);
+  plan.teams.size[1] = (Divisor){1, 0, 0};
+  Seat seat = find_seat(plan, OUTPUTS, get_group_id(0));
+  seat.worker = seat.member;
+  return seat;
+}
+
+// An item's share of a tensor.
+typedef struct {
+  global element_t* line;  // If it is staged, the group's first line.
+  Walk terms;
+  Plan plan;
+  Seat seat;
+  local Room* room;
+  int start, elements;  // Of the item's line in the stage, and in the whole stage.
+} Place;
+
+INLINE Place find_place(global element_t* tensor, Walk walk, Walk terms, Plan plan, Seat seat, local Room* room) {
+  const int line = (uint)get_local_id(0) / TEAM;
+  const index_t lines = min(plan.teams.count - (seat.team - line), (index_t)(GROUP / TEAM));
+  const index_t offset = STAGED ? walk.offset + (seat.team - line) * plan.terms.count : walk_to(walk, seat.point);
+  const Place place = {tensor + offset, terms, plan, seat, room, line * plan.terms.count, lines * plan.terms.count};
+  return place;
+}
+
+// Where one of an item's loads lies in its line.
+INLINE index_t held_offset(Plan plan, Walk terms, Seat seat, int load) {
+  if (FLAT) return term_offset(plan, terms, seat.worker) + term_offset(plan, terms, load * TEAM);
+  return term_offset(plan, terms, seat.worker + load * TEAM);
+}
+
+INLINE local element_t* stage_of(Place place) { return (local element_t*)place.room->stage; }
+
+INLINE local element_t* staged_term(Place place, int load) {
+  return stage_of(place) + (place.start + place.seat.worker) + load * TEAM;
+}
+
+INLINE bool is_held(const Batch* batch, int load) { return load < BATCH - 1 || batch->count == BATCH; }
+
+#define FOR_LOADS(i, batch) \
+  FOR(i, BATCH)             \
+    if (is_held(batch, i))
+
+// An item's whole packets in a stage of so many `elements`, and the elements after the last packet.
+#define PACKET (16 / BYTES)
+#define FOR_PACKETS(i, first, elements) \
+  FOR(i, CEIL_DIV(BATCH, PACKET))       \
+    for (int first = (i * GROUP + get_local_id(0)) * PACKET; first + PACKET <= (elements); first = (elements))
+#define FOR_REST(i, elements) for (int i = (elements) / PACKET * PACKET + get_local_id(0); i < (elements); i += GROUP)
+
+INLINE Batch hold(Place x, uint filler) {
+  if (STAGED) {
+    Packet packets[CEIL_DIV(BATCH, PACKET)];
+    FOR_PACKETS(i, first, x.elements) packets[i] = load_bytes(x.line + first, 16);
+    FOR_PACKETS(i, first, x.elements) store_local(stage_of(x) + first, packets[i], 16);
+    FOR_REST(i, x.elements) stage_of(x)[i] = x.line[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  Batch batch;
+  batch.count = BATCH - (x.seat.worker + (BATCH - 1) * TEAM >= x.plan.terms.count);
+  FOR(i, BATCH) batch.packet[i] = repeat_word(filler);
+  if (x.seat.active) FOR_LOADS(i, &batch) {
+      batch.packet[i] = STAGED ? load_local(staged_term(x, i), BYTES)
+                               : load(x.line + held_offset(x.plan, x.terms, x.seat, i), VECTOR);
+    }
+  return batch;
+}
+
+// Between two passes, this keeps the compiler from saving what the first has unpacked.
+INLINE void forget(Batch* batch, Plan plan) {
+  const uint zero = plan.shift >> 8;
+  if (BYTES < 4)
+    FOR(i, BATCH)
+      FOR(k, CEIL_DIV(VECTOR * BYTES, 4)) batch->packet[i].word[k] += zero;
+}
+
+// Writes `count` results of one load, from `lane` on.
+INLINE void put(Place y, int load, int lane, Packet results, int count) {
+  if (STAGED) {
+    store_local(staged_term(y, load), results, BYTES);
+  } else {
+    store_bytes(y.line + held_offset(y.plan, y.terms, y.seat, load) + lane, results, count * BYTES);
+  }
+}
+
+// All items call it after their last `put`.
+INLINE void release(Place y) {
+  if (!STAGED) return;
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  FOR_PACKETS(i, first, y.elements) store_bytes(y.line + first, load_local(stage_of(y) + first, 16), 16);
+  FOR_REST(i, y.elements) y.line[i] = stage_of(y)[i];
+}

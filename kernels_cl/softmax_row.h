@@ -1,0 +1,80 @@
+// What softmax.cl and held_softmax.cl share: from a row's maximum and the sum of its terms to its results.
+
+#include "rescale.h"
+
+typedef struct {
+  uint filler;  // The lowest value.
+  Coding input, output;
+  float beta;
+  float rate;  // A term doubles when its input grows by 1 / rate, in steps if it is a byte.
+  int log;
+  int slope;  // With the next, `LogSoftmaxSteps` of ops/softmax.hpp.
+  Multiplier to_offset;
+} Task;
+
+// Only differences matter, so a byte is read as 2^23 more than it is, which takes no conversion.
+INLINE float input_at(Packet packet, int lane, Task task) {
+  if (ELEMENT == Q8)
+    return as_float(pick_bytes(packet.word[lane / 4] ^ task.input.flip, 0x4b000000, 0x7440 + lane % 4));
+  return value_at(packet, lane, task.input);
+}
+
+INLINE float float_term(float input, float greatest, Task task) {
+  float power = task.rate * (input - greatest);
+#if PTX  // Without the steps for denormals.
+  __asm__("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
+  return power;
+#else
+  return exp2(power);
+#endif
+}
+
+// Entry d of `table` is the term of a byte d steps under the maximum.
+typedef global const ulong* Table;
+
+#if ELEMENT == Q8
+#define LARGEST_OFFSET (512 << 4)
+
+typedef ulong total_t;
+
+INLINE int steps_below(float input, float greatest) { return as_int(greatest) - as_int(input); }
+
+INLINE ulong term_of(float input, float greatest, Task task, Table table) {
+  return table[steps_below(input, greatest)];
+}
+
+// What a row's sum takes off each of its logarithms.
+INLINE int log_offset(ulong total, Task task) {
+  const int exponent = 63 - (int)clz(total);
+  uint mantissa = (uint)(total >> (exponent - 30));
+  int logarithm = exponent - 40;
+  for (int i = 0; i < 24; ++i) {
+    mantissa = (uint)((ulong)mantissa * mantissa >> 30);
+    logarithm = 2 * logarithm + (int)(mantissa >> 31);
+    mantissa >>= mantissa >> 31;
+  }
+  return min(rescale_once(logarithm, task.to_offset), LARGEST_OFFSET);
+}
+
+INLINE int logarithm_of(float input, float greatest, int offset, Task task) {
+  return max(-((steps_below(input, greatest) * task.slope + (offset << 8) + (1 << 11)) >> 12), -task.output.zero);
+}
+
+// The estimate is the result or one more.
+INLINE int share_of(ulong term, ulong total, Task task) {
+  const uint estimate = (uint)((float)term * (256 / (float)total) + 0.75f);
+  return min((int)estimate - (512 * term + total < 2 * total * estimate), 255 - task.output.zero);
+}
+#else
+typedef float total_t;
+
+INLINE float term_of(float input, float greatest, Task task, Table table) { return float_term(input, greatest, task); }
+
+INLINE float log_offset(float total, Task task) { return log(total); }
+
+INLINE float logarithm_of(float input, float greatest, float offset, Task task) {
+  return task.beta * (input - greatest) - offset;
+}
+
+INLINE float share_of(float term, float total, Task task) { return term * (1 / total); }
+#endif
