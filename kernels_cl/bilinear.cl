@@ -5,16 +5,44 @@
 
 #include "common.h"
 
-// Two cells, and the bits of the second one's weight: a float, or for 8-bit types a number of 2^-15ths.
-typedef int4 Tap;
+// A cell, and the weight of the next: a float, or for 8-bit types a number of 2^-15ths. Unless it is positive, the cell
+// stands in for the next, which need not exist. Floats then have -1/2, because 0 would turn an infinity into NaN.
+typedef struct {
+  int cell, weight;
+} Tap;
+
+INLINE Tap tap_in(Packet packet, int index) {
+  const Tap tap = {packet.word[2 * index], packet.word[2 * index + 1]};
+  return tap;
+}
+
+INLINE int next_cell(Tap tap, int step) { return tap.weight > 0 ? tap.cell + step : tap.cell; }
 
 // Bytes gain seven fractional bits along the width, and lose them again along the height.
 #if ELEMENT == Q8
 INLINE int across(int a, int b, int weight) { return (a * (32768 - weight) + b * weight + 128) >> 8; }
-INLINE int down(int a, int b, int weight) { return (a * (32768 - weight) + b * weight + (1 << 14) + (1 << 21)) >> 22; }
+
+// The result is the top byte.
+INLINE uint down(int a, int b, uint weight) {
+  return a * (4 * (32768 - weight)) + b * (4 * weight) + (1 << 16) + (1 << 23);
+}
+
+INLINE Packet mix_rows(const int* a, const int* b, int weight, Coding coding) {
+  uint words[LANES];
+  FOR(k, LANES) words[k] = down(a[k], b[k], weight);
+  return take_bytes(words, LANES, 3, coding.flip);
+}
 #else
-INLINE float across(float a, float b, int weight) { return a * (1 - as_float(weight)) + b * as_float(weight); }
-INLINE float down(float a, float b, int weight) { return across(a, b, weight); }
+INLINE float across(float a, float b, int weight) {
+  const float share = fabs(as_float(weight));
+  return a * (1 - share) + b * share;
+}
+
+INLINE Packet mix_rows(const float* a, const float* b, int weight, Coding coding) {
+  float values[LANES];
+  FOR(k, LANES) values[k] = across(a[k], b[k], weight);
+  return pack(values, LANES, coding);
+}
 #endif
 
 #define TAPS (CHANNELS_LAST ? 1 : LANES)
@@ -24,46 +52,68 @@ typedef struct {
   value_t values[LANES];
 } Row;
 
-INLINE Row read_row(global const element_t* x, Image image, int cell, const Tap* columns, Coding coding) {
+// The cells under an item's lanes, from the start of a row.
+typedef struct {
+  uindex_t left[TAPS], right[TAPS];
+  int weight[TAPS];
+} Columns;
+
+INLINE Columns find_columns(global const Tap* taps, index_t stride, int step) {
+  Columns columns;
+  FOR(t, TAPS) {
+    const Tap tap = tap_in(load_bytes(taps + t / 2 * 2, TAPS > 1 ? 16 : 8), t % 2);
+    columns.left[t] = tap.cell * stride;
+    columns.right[t] = next_cell(tap, step) * stride;
+    columns.weight[t] = tap.weight;
+  }
+  return columns;
+}
+
+INLINE Row read_row(global const element_t* x, Image image, int cell, const Columns* columns, Coding coding) {
   Row row;
   row.cell = cell;
   x += cell * image.h;
   FOR(t, TAPS) {
-    const index_t step = CHANNELS_LAST ? image.w : 1;
-    const Packet left = load(x + columns[t].x * step, LANES / TAPS);
-    const Packet right = load(x + columns[t].y * step, LANES / TAPS);
+    const Packet left = load(x + columns->left[t], LANES / TAPS);
+    const Packet right = load(x + columns->right[t], LANES / TAPS);
     FOR(k, LANES / TAPS)
-      row.values[t + k] = across(value_at(left, k, coding), value_at(right, k, coding), columns[t].z);
+      row.values[t + k] = across(value_at(left, k, coding), value_at(right, k, coding), columns->weight[t]);
   }
   return row;
 }
 
 // The grid runs over channels if they are last, columns, bands of `band` rows, channels otherwise, and images. `taps`
-// has those of the `height` rows, and then those of the columns.
-KERNEL bilinear(Grid grid, index_t height, index_t band, global const Tap* restrict taps, uint flip,
+// has those of the columns, whose next cell is `step` further, and then those of the `height` rows.
+KERNEL bilinear(Grid grid, index_t height, index_t band, global const Tap* restrict taps, int step, uint flip,
                 global const element_t* restrict x, Image x_image, global element_t* restrict y, Image y_image) {
   if (get_global_id(0) >= grid.count) return;
   const Point point = unravel(grid, get_global_id(0));
   const index_t w = point.at[1] * TAPS;
   const index_t c = point.at[0] * LANES + point.at[3];
+  const index_t begin = point.at[2] * band;
+  const int count = min(height - begin, band);
   const Coding coding = {0, flip};  // The result does not depend on the zero point.
-  Tap columns[TAPS];
-  FOR(t, TAPS) columns[t] = taps[height + w + t];
+  const Columns columns = find_columns(taps + w, CHANNELS_LAST ? x_image.w : 1, step);
+  taps += grid.size[1].value * TAPS + begin;
   x += image_at(x_image, point.at[4], 0, 0, c);
-  y += image_at(y_image, point.at[4], 0, w, c);
+  y += image_at(y_image, point.at[4], begin, w, c);
+
+#if PTX
+  // Each row would otherwise wait for memory in its turn.
+  const int last = next_cell(taps[count - 1], 1);
+  for (int cell = max(taps[0].cell + 1, last - count); cell <= last; ++cell)
+    __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(x + (cell * x_image.h + columns.left[0])));
+#endif
 
   Row top = {-1, {0}};
   Row bottom = top;
-  const index_t end = min(height, (point.at[2] + 1) * band);
-  for (index_t h = point.at[2] * band; h < end; ++h) {
-    const Tap tap = taps[h];
-    if (top.cell != tap.x) {
-      if (bottom.cell != tap.x) bottom = read_row(x, x_image, tap.x, columns, coding);
+  for (int h = 0; h < count; ++h, y += y_image.h) {
+    const Tap tap = tap_in(load_bytes(taps + h, 8), 0);
+    while (top.cell != tap.cell || bottom.cell != next_cell(tap, 1)) {
       top = bottom;
+      const int wanted = top.cell == tap.cell ? next_cell(tap, 1) : tap.cell;
+      if (wanted != bottom.cell) bottom = read_row(x, x_image, wanted, &columns, coding);
     }
-    if (bottom.cell != tap.y) bottom = read_row(x, x_image, tap.y, columns, coding);
-    value_t values[LANES];
-    FOR(k, LANES) values[k] = down(top.values[k], bottom.values[k], tap.z);
-    store(y + h * y_image.h, values, LANES, coding);
+    store_bytes(y, mix_rows(top.values, bottom.values, tap.weight, coding), LANES * BYTES);
   }
 }

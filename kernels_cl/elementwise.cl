@@ -1,8 +1,10 @@
-// Operators on two tensors. The operation is an argument, so one program serves them all.
+// Operators on two tensors.
 //
+//   RUN        See map.h.
+//   KIND       The operation; or ANY_KIND, to take it from the argument, so that one program serves them all.
 //   FUNCTIONS  Whether the activation may be more than a clamp.
 
-#define RUN (ELEMENT == F32 ? 4 : 8)
+#define ANY_KIND (-1)
 
 #include "common.h"
 
@@ -25,27 +27,41 @@ typedef struct {
 
 #if ELEMENT == Q8
 #define DIVIDEND_BITS 4
-#define DIVIDEND_LIMIT (1 << 21)
 
-static inline void scale(int* values, int shift, Rescaler rescaler) {
-  // The coarser input of a sum has the factor 1/2.
-  const bool halves = shift > 0 && rescaler.mantissa == 1 << 30 && rescaler.left == 1;
-  FOR(i, RUN) values[i] *= 1 << (shift - halves);
-  if (halves) return;
-  if (rescaler.left != 0)
-    FOR(i, RUN) values[i] = shift_left(values[i], rescaler);
-  FOR(i, RUN) values[i] = rescale(values[i], rescaler);
+// `rescale` of each value times 2^shift. Those are under 2^30, so they can be doubled, which saves half of its steps.
+INLINE void scale(int* values, int shift, Rescaler by) {
+  if (by.left == 0) {
+    const long nudge = upsample(1 << by.right, 1u << 31);
+    FOR(i, RUN) {
+      const int doubled = values[i] * (2 << shift);
+      values[i] = (multiply_add_high(doubled, by.mantissa, nudge) + (doubled >> 31)) >> (by.right + 1);
+    }
+  } else if (shift > 0 && by.mantissa == 1 << 30 && by.left == 1) {  // The coarser input of a sum has the factor 1/2.
+    FOR(i, RUN) values[i] *= 1 << (shift - 1);
+  } else {
+    FOR(i, RUN) values[i] = multiply_add_high(shift_left(values[i] * (1 << shift), by), by.mantissa, 1L << 31);
+  }
 }
 
+INLINE float inverse_of(float x) {
+#if PTX  // Without the steps for the ends of the range.
+  __asm__("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return 1 / x;
+#endif
+}
+
+// Ties are even dividends, so making the dividend's size odd rounds them away and changes nothing else. Every quotient
+// then lies 1/4080 from a tie, which is three times what the floats can lose on one that does not saturate.
 INLINE int divide_steps(int a, int scaled, int b) {
-  if (b == 0) return a * 256;
-  const uint divisor = abs(b) << DIVIDEND_BITS;
-  const int size = (min(abs(scaled), (uint)DIVIDEND_LIMIT) + divisor / 2) / divisor;
-  return (scaled ^ b) < 0 ? -size : size;
+  const int odd = (scaled + (scaled >> 31)) | 1;
+  const int steps = convert_int_rte((float)odd * inverse_of((float)(b * (1 << DIVIDEND_BITS))));
+  return b == 0 ? a * 256 : steps;
 }
 
 INLINE void combine(int* y, const int* a, const int* b, Task task) {
-  const int kind = task.kind;
+  const int kind = KIND == ANY_KIND ? task.kind : KIND;
   int first[RUN], second[RUN];
   FOR(i, RUN) first[i] = a[i];
   FOR(i, RUN) second[i] = b[i];
@@ -78,7 +94,7 @@ INLINE void combine(int* y, const int* a, const int* b, Task task) {
 }
 #else
 INLINE void combine(float* y, const float* a, const float* b, Task task) {
-  switch (task.kind) {
+  switch (KIND == ANY_KIND ? task.kind : KIND) {
     case ADD:
       FOR(i, RUN) y[i] = a[i] + b[i];
       break;
@@ -105,6 +121,28 @@ INLINE void combine(float* y, const float* a, const float* b, Task task) {
 }
 #endif
 
+INLINE Packet finish(value_t* values, Task task) {
+#if PTX && ELEMENT == Q8
+  // Without an activation, one instruction saturates and packs two bytes.
+  if (task.bounds.upper - task.bounds.lower == 255) {
+    Packet packet = repeat_word(0);
+    FOR(i, RUN / 2) {
+      const int k = i ^ 1;  // A word's upper pair goes in first.
+      __asm__("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;"
+              : "+r"(packet.word[i / 2])
+              : "r"(values[2 * k + 1] + task.y.zero), "r"(values[2 * k] + task.y.zero));
+    }
+    FOR(i, RUN / 4) packet.word[i] ^= task.y.flip;
+    return packet;
+  }
+#endif
+  FOR(i, RUN) values[i] = activate(values[i], task.bounds);
+#if FUNCTIONS
+  apply_function(values, RUN, task.function);
+#endif
+  return pack(values, RUN, task.y);
+}
+
 KERNEL elementwise(index_t elements, Task task, global const element_t* a, Traversal from_a, global const element_t* b,
                    Traversal from_b, global element_t* y, Traversal to) {
   const index_t first = get_global_id(0) * RUN;
@@ -117,9 +155,5 @@ KERNEL elementwise(index_t elements, Task task, global const element_t* a, Trave
   FOR(i, RUN) left[i] = value_at(of_a, i, task.a);
   FOR(i, RUN) right[i] = value_at(of_b, i, task.b);
   combine(values, left, right, task);
-  FOR(i, RUN) values[i] = activate(values[i], task.bounds);
-#if FUNCTIONS
-  apply_function(values, RUN, task.function);
-#endif
-  store_run(y, to, first, count, pack(values, RUN, task.y));
+  store_run(y, to, first, count, finish(values, task));
 }

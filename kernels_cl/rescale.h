@@ -25,13 +25,24 @@ INLINE long multiply_add_wide(int a, int b, long sum) {
 #endif
 }
 
+// The upper half of that.
+INLINE int multiply_add_high(int a, int b, long sum) {
+#if PTX  // These two become one instruction, and a 64-bit sum three.
+  __asm__("{.reg .b32 low; mad.lo.cc.s32 low, %0, %1, %2; madc.hi.s32 %0, %0, %1, %3;}"
+          : "+r"(a)
+          : "r"(b), "r"((int)sum), "r"((int)(sum >> 32)));
+  return a;
+#else
+  return (int)(multiply_add_wide(a, b, sum) >> 32);
+#endif
+}
+
 // Both of LiteRT's roundings, as one 64-bit multiply-add and a shift of its upper half. The second rounding, away
 // from zero, exists only for factors under 1/2; the others have been through `shift_left`.
 INLINE int rescale(int x, Rescaler rescaler) {
   const int shrinks = rescaler.left == 0;
   const long nudge = (1L << (31 + rescaler.right)) + (shrinks << 30);
-  const long product = multiply_add_wide(x, rescaler.mantissa, multiply_add_wide(x & INT_MIN, shrinks, nudge));
-  return (int)(product >> 32) >> rescaler.right;
+  return multiply_add_high(x, rescaler.mantissa, multiply_add_wide(x & INT_MIN, shrinks, nudge)) >> rescaler.right;
 }
 
 // One rounding, away from zero, for a sum of any length. Results saturate at +-2^30.

@@ -39,12 +39,17 @@ inline void elementwise(Runtime& runtime, Elementwise kind, Clamp bounds, Functi
                              bounds,
                              function};
 
-  const int run = y.element() == Element::f32 ? 4 : 8;
+  // Bytes take so much arithmetic that a large layer gets a program of its own, with whole packets if its rows allow.
   const std::int64_t elements = y.shape.size();
+  const bool special = y.type.quantized && runtime.is_large(elements);
+  const auto scatters = [&](const Array& x) { return Traversal::of(x, y, 16).runs == Traversal::scattered; };
+  const bool packets = special && !scatters(a) && !scatters(b) && !scatters(y);
+  const int run = y.element() == Element::f32 ? 4 : packets ? 16 : 8;
   const Problem problem{"elementwise", y.element(), y.channels_last(), {size_class(elements)}};
   runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
-    const Program* program = runtime.program(elementwise_source, {y.element(), group, a.wide() || b.wide() || y.wide()},
-                                             {{"FUNCTIONS", function.present()}});
+    const Program* program =
+        runtime.program(elementwise_source, {y.element(), group, a.wide() || b.wide() || y.wide()},
+                        {{"RUN", run}, {"KIND", special ? task.kind : -1}, {"FUNCTIONS", function.present()}});
     if (program == nullptr) return false;
     runtime.launch(program->kernels[0], ceil_div(elements, run), elements, task,  //
                    a, Traversal::of(a, y, run), b, Traversal::of(b, y, run), y, Traversal::of(y, y, run));

@@ -59,8 +59,8 @@ class GatherPlan {
     const bool large = runtime.overrides().large || y.shape.size() >= large_layer;
     int unit = widest_unit(std::min(store, x.start_alignment()));
     if (store >= 4 && unit < 4) unit = 1;
-    const int lanes = unit > 1 ? 1 : store >= 4 ? 4 : large ? store : 1;
-    const int stores = unit * lanes * bytes >= 8 ? 4 : large && bytes == 1 ? 16 : 8;
+    const int lanes = unit > 1 ? 1 : store >= 4 || large ? std::min(store, large && bytes == 1 ? 8 : 4) : 1;
+    const int stores = unit * lanes * bytes >= 8 && lanes < 8 ? 4 : 8;
     const std::int64_t rows = std::ssize(levels_[1].terms);
     const Grid grid(length_ / unit / lanes, ceil_div(rows, stores), std::ssize(levels_[2].terms),
                     std::ssize(levels_[3].terms));

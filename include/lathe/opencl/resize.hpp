@@ -22,14 +22,15 @@ inline cl_mem bilinear_table(Runtime& runtime, const Samplings& samplings, const
   Runtime::TableKey key{bilinear_taps, y.type.quantized ? 1 : 0, y.shape.h, y.shape.w, channels, step};
   std::ranges::copy(std::bit_cast<std::array<std::int64_t, sizeof samplings / 8>>(samplings), key.begin() + 6);
   return runtime.table(key, [&] {
-    std::vector<std::array<std::int32_t, 4>> taps;
+    std::vector<std::array<std::int32_t, 2>> taps;
     const auto add = [&](const Blend& blend, std::int64_t stride, std::int64_t c) {
-      taps.push_back({static_cast<std::int32_t>(blend.first * stride + c),
-                      static_cast<std::int32_t>(blend.second * stride + c),
-                      y.type.quantized ? blend.steps() : std::bit_cast<std::int32_t>(blend.weight())});
+      const bool alone = blend.second == blend.first;
+      const std::int32_t weight =
+          y.type.quantized ? (alone ? 0 : blend.steps()) : std::bit_cast<std::int32_t>(alone ? -0.5F : blend.weight());
+      taps.push_back({static_cast<std::int32_t>(blend.first * stride + c), weight});
     };
-    for (std::int64_t h = 0; h < y.shape.h; ++h) add(samplings.h.blend(h), 1, 0);
     for (std::int64_t i = 0; i < y.shape.w * channels; ++i) add(samplings.w.blend(i / channels), step, i % channels);
+    for (std::int64_t h = 0; h < y.shape.h; ++h) add(samplings.h.blend(h), 1, 0);
     return taps;
   });
 }
@@ -45,22 +46,24 @@ inline std::optional<Array> as_plane(Array y) {
 
 inline void bilinear(Runtime& runtime, const Samplings& samplings, const Array& x, const Array& output) {
   static constexpr std::array variants{Variant{"bilinear/8-rows", {8}}, Variant{"bilinear/2-rows", {2}},
-                                       Variant{"bilinear/32-rows", {32}}};
+                                       Variant{"bilinear/32-rows", {32}}, Variant{"bilinear/16-rows", {16}}};
   const std::optional<Array> plane = x.wide() ? std::nullopt : as_plane(output);
   const Array& y = plane ? *plane : output;
-  cl_mem taps = bilinear_table(runtime, samplings, output, plane ? output.shape.c : 1, plane ? x.strides.w : 1);
+  const auto step = static_cast<std::int32_t>(plane ? x.strides.w : 1);
+  cl_mem taps = bilinear_table(runtime, samplings, output, plane ? output.shape.c : 1, step);
   const bool last = y.channels_last();
   const bool large = runtime.overrides().large || y.shape.size() >= large_layer;
-  const int aligned = std::min({y.alignment(), last ? x.alignment() : 4, large ? 8 : 4});
+  const int aligned = std::min({y.alignment(), last ? x.alignment() : y.type.quantized ? 8 : 4, large ? 8 : 4});
   const int lanes = aligned >= 4 || large ? aligned : 1;
 
   const Problem problem{"bilinear", y.element(), last, {size_class(y.shape.size()), lanes}};
   // Taller bands share more of the work along the width, as long as there are items enough to fill the device.
   const std::int64_t items = y.shape.size() / lanes;
   const std::int64_t wanted = runtime.traits().compute_units * std::int64_t{runtime.traits().desktop() ? 4096 : 512};
-  const std::string_view name = items >= 32 * wanted && y.type.bytes < 4 ? "bilinear/32-rows"
-                                : items >= 2 * wanted                    ? "bilinear/8-rows"
-                                                                         : "bilinear/2-rows";
+  const std::string_view name = items >= 32 * wanted && y.type.bytes < 4  ? "bilinear/32-rows"
+                                : items >= 8 * wanted && y.type.quantized ? "bilinear/16-rows"
+                                : items >= 2 * wanted                     ? "bilinear/8-rows"
+                                                                          : "bilinear/2-rows";
   const Choice rule{index_of(variants, name), runtime.traits().group()};
   runtime.dispatch(problem, variants, rule, [&](const Variant& variant, int group) {
     const Program* program = runtime.program(bilinear_source, {y.element(), group, x.wide() || y.wide()},
@@ -69,7 +72,7 @@ inline void bilinear(Runtime& runtime, const Samplings& samplings, const Array& 
     const std::int64_t band = variant.sizes[0];
     const Grid grid(last ? y.shape.c / lanes : 1, last ? y.shape.w : y.shape.w / lanes, ceil_div(y.shape.h, band),
                     last ? 1 : y.shape.c, y.shape.n);
-    runtime.launch(program->kernels[0], grid.count, grid, y.shape.h, band, taps, y.coding().flip, x, x.image(), y,
+    runtime.launch(program->kernels[0], grid.count, grid, y.shape.h, band, taps, step, y.coding().flip, x, x.image(), y,
                    y.image());
     return true;
   });
