@@ -13,6 +13,8 @@
 //   CHANNELS_LAST  Whether the channels are the input's innermost axis. STORE_LAST says so of the output.
 //   STORE          4 if the output takes vectors along its innermost axis, else 1.
 //   EVEN           With the channels last, all of the output's pixels are evenly spaced.
+//   WEIGHTS        PACKED, or a plain matrix for each group, with aligned vectors BY_TERMS or BY_CHANNELS.
+//   PHASES         0; or 1 or UNEVEN, for a transposed convolution: see gemm_phases.h.
 
 #include "common.h"
 #include "epilogue.h"
@@ -22,8 +24,28 @@
 #define TILED 1
 #define MMA 2
 
+#define PACKED 0
+#define BY_TERMS 1
+#define BY_CHANNELS 2
+
+#define UNEVEN 2
+
 #define DEPTH (ELEMENT == Q8 ? 16 : METHOD == MMA ? 8 : 4)
 #define PIECES (DEPTH / LOAD_CHANNELS)
+
+typedef struct {
+  index_t offset, group;
+  index_t pitch;                  // From one row to the next.
+  index_t mantissa, left, right;  // The Rescaler of all its channels, which have no bias.
+} Matrix;
+
+typedef struct {
+  index_t rows;                     // Of phases.
+  Divisor columns, slabs;           // The latter are those of one phase.
+  index_t tall, broad;              // How many rows and columns of phases have all the taps.
+  index_t top, left;                // The cells of the first pixel that lie before the output.
+  index_t height, width, channels;  // Of the output.
+} Weave;
 
 typedef struct {
   Window window;
@@ -36,6 +58,8 @@ typedef struct {
   index_t weight_zero;                       // 8-bit weights are signed bytes, with this zero point.
   index_t first_channel;                     // Where the layer's `Channel`s start in their buffer.
   index_t x_group, residual_group, y_group;  // From one group to the next.
+  Matrix matrix;
+  Weave weave;
 } Layer;
 
 // The images start at the group.
@@ -145,6 +169,9 @@ INLINE Fetched fetch(const Call* call, Origin origin, index_t chunk) {
   return fetched;
 }
 
+// Turns 8-bit inputs into signed bytes.
+INLINE uint to_signed(const Call* call) { return ELEMENT == Q8 ? call->x_coding.flip ^ 0x80808080u : 0; }
+
 // One pixel's chunk as four words: floats, pairs of halves for MMA, or four signed bytes each.
 INLINE uint4 assemble(const Call* call, const Fetched* fetched, int pixel) {
   Packet chunk = repeat_word(0);
@@ -156,8 +183,24 @@ INLINE uint4 assemble(const Call* call, const Fetched* fetched, int pixel) {
   } else {
     FOR(i, PIECES) set_lane(&chunk, i, BYTES, get_lane(fetched->piece[i], pixel, BYTES));
   }
-  const uint4 words = (uint4)(chunk.word[0], chunk.word[1], chunk.word[2], chunk.word[3]);
-  return ELEMENT == Q8 ? words ^ (call->x_coding.flip ^ 0x80808080u) : words;
+  return (uint4)(chunk.word[0], chunk.word[1], chunk.word[2], chunk.word[3]) ^ to_signed(call);
+}
+
+// ---- Weights that are not packed
+
+// A vector of `count` weights. Channels past the end repeat the last ones.
+INLINE global const element_t* find_in_matrix(const Call* call, index_t term, index_t channel, int count) {
+  const Matrix matrix = call->layer.matrix;
+  channel = min(channel, call->layer.outputs - (WEIGHTS == BY_TERMS ? 1 : count));
+  return call->weights + (matrix.offset + call->group * matrix.group +
+                          (WEIGHTS == BY_TERMS ? channel * matrix.pitch + term : term * matrix.pitch + channel));
+}
+
+INLINE Packet fetch_matrix(const Call* call, index_t term, index_t channel, int count) {
+  global const element_t* const first = find_in_matrix(call, term, channel, count);
+  Packet packet = repeat_word(0);
+  if (term < call->layer.inputs) packet = load(first, count);
+  return packet;
 }
 
 // ---- The output
@@ -197,9 +240,15 @@ INLINE Quad find_quad(const Call* call, index_t channel) {
   Quad quad;
   quad.first = channel;
   quad.count = layer->outputs - channel;
+#if WEIGHTS == PACKED
   global const Channel* const endings = call->channels + (layer->first_channel + call->group * layer->packed_outputs +
                                                           min(channel, layer->packed_outputs - 4));
   FOR(c, 4) quad.endings[c] = channel_at(endings, c, 4);
+#elif ELEMENT == Q8
+  FOR(c, 4) quad.endings[c] = (int4)(0, layer->matrix.mantissa, layer->matrix.left, layer->matrix.right);
+#else
+  FOR(c, 4) quad.endings[c] = 0;
+#endif
   return quad;
 }
 
@@ -272,7 +321,10 @@ KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, 
 #if METHOD == DIRECT
   multiply(&call, tile);
 #else
-  local Stage stages[STAGES > 0 ? STAGES : 2] __attribute__((aligned(128)));
-  multiply(&call, tile, stages);
+  local union {
+    Stage stages[STAGES > 0 ? STAGES : 2];
+    element_t loom[LOOM_BYTES / BYTES];
+  } memory __attribute__((aligned(128)));
+  multiply(&call, tile, memory.stages, memory.loom);
 #endif
 }

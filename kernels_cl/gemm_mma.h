@@ -12,9 +12,12 @@
 #define TILE_PIXELS (GROUP / 32 / ACROSS * 16 * PIXEL_BLOCKS)
 
 #define TILE_SLABS (ACROSS * CHANNEL_BLOCKS)
-#define SLAB_PACKETS 128  // 32 channels of one step.
+#define TILE_CHANNELS (32 * TILE_SLABS)
 
 #include "gemm_loader.h"
+#include "gemm_phases.h"
+
+#include "gemm_fragments.h"
 
 typedef struct {
   uint4 chunks[TILE_PIXELS * STEP];
@@ -56,21 +59,16 @@ INLINE int staged_at(int pixel, int chunk) {
   return (pixel * STEP + chunk) ^ (CHANNELS_LAST ? 0 : LOAD_PIXELS == 4 ? pixel >> 2 & 7 : pixel >> 1 & 3);
 }
 
-// The weights lie as [group][32 channels][step][half of the chunk][pair of channels][lane], in packets.
 typedef struct {
-  Packet part[CHANNEL_BLOCKS][2][2];
+  Fragment of[CHANNEL_BLOCKS];
+  bool used[CHANNEL_BLOCKS];
 } Fragments;
 
-// Slabs past the end repeat the last one.
-INLINE global const uint4* find_slab(const Call* call, index_t slab) {
-  const index_t slabs = (uindex_t)call->layer.packed_outputs / 32;
-  return (global const uint4*)call->weights +
-         (call->group * slabs + min(slab, slabs - 1)) * call->layer.packed_chunks * 32;
-}
-
+// In 8 bits, the totals of the inputs and of the weights take each other's zero points out.
 typedef struct {
   Block blocks[PIXEL_BLOCKS][CHANNEL_BLOCKS];
-  sum_t totals[PIXEL_BLOCKS][4], unused[PIXEL_BLOCKS][4];
+  sum_t totals[PIXEL_BLOCKS][4];
+  sum_t weight_totals[CHANNEL_BLOCKS][4][2];
 } Sums;
 
 // Of 16 pixels, one instruction takes 0, 1, 4, 5, ... and the next 2, 3, 6, 7, ...
@@ -94,39 +92,42 @@ INLINE void multiply_part(Sums* sums, local Stage* stage, const Fragments* weigh
   uint2 words[PIXEL_BLOCKS][2];
   FOR(i, PIXEL_BLOCKS)
     FOR(pair, 2) words[i][pair] = part == 0 ? inputs->chunk[i][pair].lo : inputs->chunk[i][pair].hi;
-  FOR(j, CHANNEL_BLOCKS)
-    FOR(k, 2)
+  FOR(j, CHANNEL_BLOCKS) {
+    if (PTX && !weights->used[j]) continue;  // The portable form has barriers, and gets zeros instead.
+    FOR(k, 2) {
+      const Packet left = weights->of[j].packet[2 * part + k];
       FOR(i, PIXEL_BLOCKS)
         FOR(pair, 2) {
           sum_t(*const sum)[4] = sums->blocks[i][j].sum + 2 * pair;
-          mma(&sum[0][2 * k], &sum[1][2 * k], &sum[0][2 * k + 1], &sum[1][2 * k + 1], weights->part[j][part][k],
-              words[i][pair], stage);
+          mma(&sum[0][2 * k], &sum[1][2 * k], &sum[0][2 * k + 1], &sum[1][2 * k + 1], left,
+              PTX || weights->used[j] ? words[i][pair] : (uint2)0, stage);
         }
+      sum_t(*const total)[2] = sums->weight_totals[j] + 2 * k;
+      if (ELEMENT == Q8 && WEIGHTS != PACKED)
+        mma(&total[0][0], &total[0][1], &total[1][0], &total[1][1], left, (uint2)0x01010101u, stage);
+    }
+  }
   if (ELEMENT == Q8 && WEIGHT_ZERO)
-    FOR(i, PIXEL_BLOCKS)
-      FOR(pair, 2) {
-        sum_t* const totals = sums->totals[i] + 2 * pair;
-        sum_t* const unused = sums->unused[i] + 2 * pair;
-        mma(totals, totals + 1, unused, unused + 1, repeat_word(0x01010101u), words[i][pair], stage);
+    FOR(pair, 2)
+      FOR(i, PIXEL_BLOCKS) {
+        // Ones in the upper rows for one pair, and in the lower rows for the other.
+        const Packet ones = {{0x01010101u * !pair, 0x01010101u * pair, 0x01010101u * !pair, 0x01010101u * pair}};
+        sum_t* const totals = sums->totals[i];
+        mma(totals, totals + 1, totals + 2, totals + 3, ones, words[i][pair], stage);
       }
 }
 
 #if STAGES
 
-// Copies a packet, or fills it with `padding` without reading `from`. It bypasses the first cache, which is the
-// faster way only because the stages start on a 128-byte boundary.
-INLINE void start_copy(local uint4* to, global const void* from, bool real, uint padding) {
+// Copies a packet, or makes it zeros without reading `from`. It bypasses the first cache, which is the faster way only
+// because the stages start on a 128-byte boundary.
+INLINE void start_copy(local uint4* to, global const void* from, bool real) {
 #if PTX
-  // The instruction can fill with zeros, and a loop without branches overlaps its addresses with its products.
-  if (real || ELEMENT != Q8) {
-    __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)to), "l"(from),
-                     "r"(real ? 16 : 0)
-                     : "memory");
-  } else {
-    *to = padding;
-  }
+  __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"((uint)(size_t)to), "l"(from),
+                   "r"(real ? 16 : 0)
+                   : "memory");
 #else
-  *to = real ? *(global const uint4*)from : (uint4)padding;
+  *to = real ? *(global const uint4*)from : (uint4)0;
 #endif
 }
 
@@ -136,16 +137,26 @@ INLINE void start_step(local Stage* stage, const Call* call, const Loader* loade
     FOR(i, LOADS) {
       const Run run = find_run(call, loader->origins[i], chunk + loaded_chunk(i));
       const bool exists = run.channels > 0;
-      start_copy(&stage->chunks[staged_at(loaded_pixel(i), loaded_chunk(i))], call->x + run.first, run.real & exists,
-                 zeros(call->x_coding).word[0]);
+      local uint4* const to = &stage->chunks[staged_at(loaded_pixel(i), loaded_chunk(i))];
+      // Floats need no branch, and a loop without any overlaps its addresses with its products.
+      if ((run.real & exists) || ELEMENT != Q8) {
+        start_copy(to, call->x + run.first, run.real & exists);
+      } else {
+        *to = zeros(call->x_coding).word[0];
+      }
     }
   const index_t step = min(chunk, call->layer.packed_chunks - STEP) * 32;
   if (has_share(TILE_SLABS * SLAB_PACKETS))
     FOR(i, CEIL_DIV(TILE_SLABS * SLAB_PACKETS, GROUP)) {
       const int slab = share_row(i, SLAB_PACKETS);
       const int packet = share_column(i, SLAB_PACKETS);
-      start_copy(&stage->weights[slab][packet], find_slab(call, tile.at[0] * TILE_SLABS + slab) + (step + packet), true,
-                 0);
+      local uint4* const to = &stage->weights[slab][packet];
+      if (WEIGHTS == PACKED) {
+        start_copy(to, find_slab(call, tile.at[0] * TILE_SLABS + slab) + (step + packet), true);
+      } else {
+        const Cell cell = find_packet(tile.at[0] * TILE_SLABS + slab, chunk, packet);
+        start_copy(to, find_in_matrix(call, cell.term, cell.channel, DEPTH), cell.term < call->layer.inputs);
+      }
     }
 #if PTX
   __asm__ volatile("cp.async.commit_group;" ::: "memory");
@@ -162,14 +173,12 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
 #endif
     barrier(CLK_LOCAL_MEM_FENCE);  // Now every item's copies of this step have arrived.
     Fragments weights;
-    FOR(j, CHANNEL_BLOCKS)
-      FOR(i, 4) {
-        const uint4 words = stages[current].weights[warp_slab + j][32 * i + (uint)get_local_id(0) % 32];
-        const Packet packet = {{words.x, words.y, words.z, words.w}};
-        weights.part[j][i / 2][i % 2] = packet;
-      }
-    const Inputs inputs =
-        read_inputs(stages + current, warp_pixel, ELEMENT == Q8 ? call->x_coding.flip ^ 0x80808080u : 0);
+    FOR(j, CHANNEL_BLOCKS) {
+      const Fragment fetched = read_fragment(stages[current].weights[warp_slab + j]);
+      weights.of[j] = arrange(call, &fetched);
+      weights.used[j] = takes_step(call, tile.at[0] * TILE_SLABS + warp_slab + j, chunk);
+    }
+    const Inputs inputs = read_inputs(stages + current, warp_pixel, to_signed(call));
     multiply_part(sums, stages + current, &weights, &inputs, 0);
     // The step is in registers, so its stage can be filled again already. That makes up for having room for so few.
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -184,20 +193,12 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
 
 #else
 
-INLINE Fragments fetch_fragments(const Call* call, Point tile, int warp_slab, index_t chunk) {
-  Fragments fragments;
-  FOR(j, CHANNEL_BLOCKS) {
-    global const uint4* const first =
-        find_slab(call, tile.at[0] * TILE_SLABS + warp_slab + j) + (chunk * 32 + (int)get_local_id(0) % 32);
-    FOR(i, 4) fragments.part[j][i / 2][i % 2] = load_bytes(first + 32 * i, 16);
-  }
-  return fragments;
-}
-
 INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, Chunks chunks,
                            int warp_pixel, int warp_slab) {
   fetch_step(loader, call, chunks.begin);
-  Fragments next = fetch_fragments(call, tile, warp_slab, chunks.begin);
+  const index_t slab = tile.at[0] * TILE_SLABS + warp_slab;
+  Fragment next[CHANNEL_BLOCKS];
+  FOR(j, CHANNEL_BLOCKS) next[j] = fetch_fragment(call, slab + j, chunks.begin);
   for (index_t chunk = chunks.begin; chunk < chunks.end; chunk += STEP) {
     local Stage* const stage = stages + (uindex_t)chunk / STEP % 2;
     if (has_share(STEP * LOAD_COLUMNS))
@@ -206,10 +207,14 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
           stage->chunks[staged_at(loaded_pixel(i) + k, loaded_chunk(i))] = assemble(call, &loader->fetched[i], k);
         }
     barrier(CLK_LOCAL_MEM_FENCE);
-    const Fragments weights = next;
+    Fragments weights;
+    FOR(j, CHANNEL_BLOCKS) {
+      weights.of[j] = arrange(call, next + j);
+      weights.used[j] = takes_step(call, slab + j, chunk);
+    }
     if (chunk + STEP < chunks.end) {
       fetch_step(loader, call, chunk + STEP);
-      next = fetch_fragments(call, tile, warp_slab, chunk + STEP);
+      FOR(j, CHANNEL_BLOCKS) next[j] = fetch_fragment(call, slab + j, chunk + STEP);
     }
     const Inputs inputs = read_inputs(stage, warp_pixel, 0);
     FOR(part, 2) multiply_part(sums, stage, &weights, &inputs, part);
@@ -263,7 +268,20 @@ INLINE void trade_and_store(const Call* call, const value_t* values, local Stage
   }
 }
 
-INLINE void multiply(const Call* call, Point tile, local Stage* stages) {
+// Weights that were not packed have no bias that takes the inputs' zero point out.
+INLINE Quad find_warp_quad(const Call* call, const Sums* sums, int block, index_t channel) {
+  Quad quad = find_quad(call, channel);
+#if ELEMENT == Q8 && WEIGHTS != PACKED
+  const uint terms = CEIL_DIV(call->layer.chunks, STEP) * STEP * DEPTH;
+  FOR(c, 4) {
+    quad.endings[c].x =
+        (128 - call->x_coding.zero) * (sums->weight_totals[block][c][0] - terms * (uint)call->layer.weight_zero);
+  }
+#endif
+  return quad;
+}
+
+INLINE void multiply(const Call* call, Point tile, local Stage* stages, local element_t* loom) {
   const uint id = get_local_id(0);
   const int warp_pixel = id / 32 / ACROSS * 16 * PIXEL_BLOCKS;
   const int warp_slab = id / 32 % ACROSS * CHANNEL_BLOCKS;
@@ -271,21 +289,27 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages) {
   Sums sums;
   FOR(i, PIXEL_BLOCKS) {
     FOR(j, CHANNEL_BLOCKS) sums.blocks[i][j] = empty_block();
-    FOR(p, 4) sums.totals[i][p] = sums.unused[i][p] = 0;
+    FOR(p, 4) sums.totals[i][p] = 0;
   }
+  FOR(j, CHANNEL_BLOCKS)
+    FOR(i, 8) sums.weight_totals[j][i / 2][i % 2] = 0;
   Loader loader;
   start_loader(&loader, call, tile.at[1] * TILE_PIXELS);
-  const Chunks chunks = find_chunks(call, tile.at[1] * TILE_PIXELS, TILE_PIXELS);
-  multiply_steps(&sums, stages, call, &loader, tile, chunks, warp_pixel, warp_slab);
+  multiply_steps(&sums, stages, call, &loader, tile, find_tile_chunks(call, tile), warp_pixel, warp_slab);
 
   const bool trades = !STORE_LAST && STORE == 1;
-  if (trades) barrier(CLK_LOCAL_MEM_FENCE);  // No warp uses the stages any more.
+  if (trades || PHASES) barrier(CLK_LOCAL_MEM_FENCE);  // No warp uses the stages any more.
   const index_t pixel = tile.at[1] * TILE_PIXELS + warp_pixel;
   FOR(j, CHANNEL_BLOCKS) {
     const index_t channel = (tile.at[0] * TILE_SLABS + warp_slab + j) * 32;
-    const Quad quad = find_quad(call, channel + id % 32 / 4 * 4);
+    const Quad quad = find_warp_quad(call, &sums, j, channel + id % 32 / 4 * 4);
     FOR(i, PIXEL_BLOCKS) {
-      if (!trades) {
+      if (PHASES) {
+        put_block(call, &sums.blocks[i][j], sums.totals[i], &quad, loom, warp_pixel + 16 * i + id % 4 * 4,
+                  (warp_slab + j) * 32 + id % 32 / 4 * 4);
+      } else if (!trades) {
+        // Each of a batch of small matrices ends in tiles that are mostly empty.
+        if (WEIGHTS != PACKED && (pixel + 16 * i >= call->layer.pixels || channel >= call->layer.outputs)) break;
         store_block(call, &sums.blocks[i][j], sums.totals[i], &quad, pixel + 16 * i + id % 4 * 4);
       } else {
         value_t values[16];
@@ -294,4 +318,5 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages) {
       }
     }
   }
+  if (PHASES) weave_tile(call, tile, loom);
 }

@@ -5,21 +5,26 @@
 #define DOWN (GROUP / ACROSS)
 #define TILE_PIXELS (4 * PIXEL_BLOCKS * DOWN)
 #define TILE_QUADS (CHANNEL_BLOCKS * ACROSS)
+#define TILE_CHANNELS (4 * TILE_QUADS)
 #define WEIGHT_LOADS CEIL_DIV(4 * STEP * TILE_QUADS, GROUP)
 
 #include "gemm_loader.h"
+#include "gemm_phases.h"
 #include "gemm_words.h"
 
-// The spare vector in each row of inputs spreads the transposing stores over the banks.
+// The spare vector in a row spreads the transposing stores over the banks.
 typedef struct {
   uint4 inputs[4 * STEP][TILE_PIXELS / 4 + 1];
-  uint4 weights[4 * STEP][TILE_QUADS];
+  uint4 weights[4 * STEP][TILE_QUADS + (WEIGHTS == BY_TERMS)];
 } Stage;
 
 INLINE void fetch_weight_step(Packet* weights, const Call* call, index_t chunk, index_t channel) {
   if (!has_share(4 * STEP * TILE_QUADS)) return;
   FOR(i, WEIGHT_LOADS) {
-    weights[i] = fetch_weights(call, 4 * chunk + share_row(i, TILE_QUADS), channel + 4 * share_column(i, TILE_QUADS));
+    weights[i] =
+        WEIGHTS == BY_TERMS
+            ? fetch_matrix(call, 4 * (chunk + share_column(i, STEP)), channel + share_row(i, STEP), 4)
+            : fetch_weights(call, 4 * chunk + share_row(i, TILE_QUADS), channel + 4 * share_column(i, TILE_QUADS));
   }
 }
 
@@ -36,12 +41,34 @@ INLINE void fill_stage(local Stage* stage, const Call* call, const Loader* loade
     }
   if (has_share(4 * STEP * TILE_QUADS))
     FOR(i, WEIGHT_LOADS) {
-      stage->weights[share_row(i, TILE_QUADS)][share_column(i, TILE_QUADS)] = assemble_weights(weights[i]);
+      const uint4 four = assemble_weights(weights[i]);
+      const uint terms[4] = {four.x, four.y, four.z, four.w};
+      if (WEIGHTS != BY_TERMS) stage->weights[share_row(i, TILE_QUADS)][share_column(i, TILE_QUADS)] = four;
+      if (WEIGHTS == BY_TERMS)
+        FOR(k, 4) ((local uint*)stage->weights[4 * share_column(i, STEP) + k])[share_row(i, STEP)] = terms[k];
     }
 }
 
-INLINE void multiply(const Call* call, Point tile, local Stage* stages) {
-  const index_t channel = tile.at[0] * 4 * TILE_QUADS;
+typedef struct {
+  Block blocks[PIXEL_BLOCKS][CHANNEL_BLOCKS];
+  sum_t totals[PIXEL_BLOCKS][4];
+} Sums;
+
+// For `count` of an item's blocks of channels, from `first` on.
+INLINE void multiply_step(Sums* sums, local const Stage* stage, int down, int across, int first, int count) {
+  FOR(word, 4 * STEP) {
+    uint4 weights[CHANNEL_BLOCKS];
+    FOR(j, count) weights[j] = stage->weights[word][(first + j) * ACROSS + across];
+    FOR(i, PIXEL_BLOCKS) {
+      const uint4 inputs = stage->inputs[word][i * DOWN + down];
+      add_to_totals(sums->totals[i], inputs);
+      FOR(j, count) multiply_block(&sums->blocks[i][first + j], inputs, weights[j]);
+    }
+  }
+}
+
+INLINE void multiply(const Call* call, Point tile, local Stage* stages, local element_t* loom) {
+  const index_t channel = tile.at[0] * TILE_CHANNELS;
   const index_t pixel = tile.at[1] * TILE_PIXELS;
 
   // Eight neighbouring items lie along the output's innermost axis: they store whole cache lines, and with the next
@@ -55,17 +82,16 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages) {
   const int down = STORE_LAST ? athwart : along;
   const int across = STORE_LAST ? along : athwart;
 
-  Block blocks[PIXEL_BLOCKS][CHANNEL_BLOCKS];
-  sum_t totals[PIXEL_BLOCKS][4];
+  Sums sums;
   FOR(i, PIXEL_BLOCKS) {
-    FOR(j, CHANNEL_BLOCKS) blocks[i][j] = empty_block();
-    FOR(p, 4) totals[i][p] = 0;
+    FOR(j, CHANNEL_BLOCKS) sums.blocks[i][j] = empty_block();
+    FOR(p, 4) sums.totals[i][p] = 0;
   }
 
   Loader loader;
   Packet next_weights[WEIGHT_LOADS];
   start_loader(&loader, call, pixel);
-  const Chunks chunks = find_chunks(call, pixel, TILE_PIXELS);
+  const Chunks chunks = find_tile_chunks(call, tile);
   fetch_step(&loader, call, chunks.begin);
   fetch_weight_step(next_weights, call, chunks.begin, channel);
   for (index_t chunk = chunks.begin; chunk < chunks.end; chunk += STEP) {
@@ -77,19 +103,28 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages) {
       fetch_step(&loader, call, chunk + STEP);
       fetch_weight_step(next_weights, call, chunk + STEP, channel);
     }
-    FOR(word, 4 * STEP) {
-      uint4 weights[CHANNEL_BLOCKS];
-      FOR(j, CHANNEL_BLOCKS) weights[j] = stage->weights[word][j * ACROSS + across];
-      FOR(i, PIXEL_BLOCKS) {
-        const uint4 inputs = stage->inputs[word][i * DOWN + down];
-        add_to_totals(totals[i], inputs);
-        FOR(j, CHANNEL_BLOCKS) multiply_block(&blocks[i][j], inputs, weights[j]);
-      }
+    // With phases, eight items lie across, so that each block of channels is in one slab.
+    bool used[CHANNEL_BLOCKS], all_used = true;
+    FOR(j, CHANNEL_BLOCKS) all_used &= used[j] = takes_step(call, channel / 32 + j, chunk);
+    if (all_used) {
+      multiply_step(&sums, stage, down, across, 0, CHANNEL_BLOCKS);
+    } else {
+      FOR(j, CHANNEL_BLOCKS)
+        if (used[j]) multiply_step(&sums, stage, down, across, j, 1);
     }
   }
 
+  if (PHASES) barrier(CLK_LOCAL_MEM_FENCE);  // No item uses the stages any more.
   FOR(j, CHANNEL_BLOCKS) {
     const Quad quad = find_quad(call, channel + 4 * (j * ACROSS + across));
-    FOR(i, PIXEL_BLOCKS) store_block(call, &blocks[i][j], totals[i], &quad, pixel + 4 * (i * DOWN + down));
+    FOR(i, PIXEL_BLOCKS) {
+      if (PHASES) {
+        put_block(call, &sums.blocks[i][j], sums.totals[i], &quad, loom, 4 * (i * DOWN + down),
+                  4 * (j * ACROSS + across));
+      } else {
+        store_block(call, &sums.blocks[i][j], sums.totals[i], &quad, pixel + 4 * (i * DOWN + down));
+      }
+    }
   }
+  if (PHASES) weave_tile(call, tile, loom);
 }

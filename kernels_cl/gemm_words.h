@@ -1,5 +1,5 @@
 // The inner product of DIRECT and TILED, on words: a float each, or four signed bytes.
-// The weights lie as [group][word of the sum][output channel].
+// Packed weights lie as [group][word of the sum][output channel].
 
 #define WORD_ELEMENTS (DEPTH / 4)
 
@@ -19,6 +19,7 @@ INLINE void add_to_totals(sum_t* totals, uint4 pixels) {
 
 // One word of four channels. Channels past the end repeat the last ones.
 INLINE Packet fetch_weights(const Call* call, index_t word, index_t channel) {
+  if (WEIGHTS == BY_CHANNELS) return fetch_matrix(call, word, channel, 4);
   const index_t row = call->group * call->layer.packed_chunks * 4 + word;
   const index_t place = row * call->layer.packed_outputs + min(channel, call->layer.packed_outputs - 4);
   return load(call->weights + place * WORD_ELEMENTS, 4 * WORD_ELEMENTS);

@@ -32,8 +32,19 @@ inline constexpr std::array mma_gemms{
     Variant{"gemm/mma-16x32-32", {1, 1, 1}},       Variant{"gemm/mma-32x32-32", {2, 1, 1}},
     Variant{"gemm/mma-32x32-64", {2, 1, 2}},       Variant{"gemm/mma-64x32-128", {4, 1, 4}},
     Variant{"gemm/mma-64x64-256", {4, 2, 4}},      Variant{"gemm/mma-32x96-96", {2, 3, 1}},
-    Variant{"gemm/async-64x32-64", {4, 1, 2, 3}},  Variant{"gemm/async-64x32-128", {4, 1, 4, 3}},
-    Variant{"gemm/async-48x64-128", {3, 2, 2, 3}}, Variant{"gemm/async-64x64-256", {4, 2, 4, 2}},
+    Variant{"gemm/mma-64x32-64", {4, 1, 2}},       Variant{"gemm/async-64x32-64", {4, 1, 2, 3}},
+    Variant{"gemm/async-64x32-128", {4, 1, 4, 3}}, Variant{"gemm/async-48x64-128", {3, 2, 2, 3}},
+    Variant{"gemm/async-64x64-256", {4, 2, 4, 2}},
+};
+
+/// Weights that lie as a plain matrix for each group, with aligned vectors of `vector` elements along its rows.
+struct Matrix {
+  enum Rows : std::uint8_t { packed, terms, channels };  ///< The values of WEIGHTS in conv2d.cl.
+
+  Rows rows = packed;
+  int vector = 16;
+  std::int64_t offset = 0, group = 0, pitch = 0;
+  Rescaler rescaler{Multiplier{}};
 };
 
 /// Where a product's weights and `Channel`s lie, and what follows them.
@@ -42,6 +53,7 @@ struct GemmOperands {
   Allocation channels;
   std::int64_t first_channel = 0;  ///< Counted in `Channel`s. Those of floats start at a multiple of 4.
   Fused activation;
+  Matrix matrix{};
 };
 
 /// The sizes of a filter, from which follow the packing of its weights and the kernels that can run it.
@@ -50,7 +62,7 @@ class GemmShape {
   /// 8-bit weights are signed bytes, with the zero point `weight_zero`.
   GemmShape(Runtime& runtime, Element element, const Ohwi& size, std::int64_t groups, std::int64_t weight_zero)
       : element_(element),
-        mma_(element_ != Element::f32 && runtime.overrides().mma.value_or(runtime.traits().ptx)),
+        mma_(takes_mma(runtime, element)),
         groups_(groups),
         inputs_(size.i),
         outputs_(size.o / groups),
@@ -60,6 +72,15 @@ class GemmShape {
         packed_chunks_(round_up(chunks_, 4)),
         packed_outputs_(round_up(outputs_, mma_ ? 32 : 4)),
         weight_zero_(weight_zero) {}
+
+  static bool takes_mma(Runtime& runtime, Element element) {
+    return element != Element::f32 && runtime.overrides().mma.value_or(runtime.traits().ptx);
+  }
+
+  /// Whether the kernels of a large layer can do without packing it.
+  bool reads(const Matrix& matrix) const {
+    return matrix.vector >= (matrix.rows == Matrix::terms ? depth() : 4) && (mma_ || element_ != Element::q8);
+  }
 
   /// A group's weights take the product of these two, in elements. The padding holds the zero point.
   std::int64_t packed_outputs() const { return packed_outputs_; }
@@ -83,6 +104,7 @@ class GemmShape {
     const Traits& traits = runtime.traits();
     const std::int64_t pixels = call.y.shape.n * call.window.outputs();
     const bool channels_last = call.x.channels_last();
+    const Matrix& matrix = operands.matrix;
     const Layer layer{call.window,
                       call.window.w.output,
                       call.window.outputs(),
@@ -98,8 +120,11 @@ class GemmShape {
                       operands.first_channel,
                       call.x_group.value_or(inputs_ * call.x.strides.c),
                       call.y_group.value_or(outputs_ * call.residual.strides.c),
-                      call.y_group.value_or(outputs_ * call.y.strides.c)};
-    const Access access = choose_access(traits, call, call.large(runtime));
+                      call.y_group.value_or(outputs_ * call.y.strides.c),
+                      {matrix.offset, matrix.group, matrix.pitch, matrix.rescaler.mantissa, matrix.rescaler.left,
+                       matrix.rescaler.right},
+                      call.weave.value_or(Weave{})};
+    const Access access = choose_access(traits, call, matrix, call.large(runtime));
     const auto reaches_far = [&](const Array& array, std::optional<std::int64_t> group) {
       return group && array.offset + array.span() + groups_ * *group >= narrow_limit;
     };
@@ -110,15 +135,13 @@ class GemmShape {
                           element_,
                           call.y.channels_last(),
                           {size_class(pixels * groups_), size_class(ceil_div(outputs_, 4) - 1), size_class(chunks_),
-                           call.window.taps() > 1 ? 1 : 0}};
+                           (call.window.taps() > 1 ? 1 : 0) + 2 * matrix.rows + 6 * access.phases}};
     const std::span<const Variant> variants = mma_ ? std::span<const Variant>(mma_gemms) : word_gemms;
     runtime.dispatch(
         problem, variants, rule(traits, pixels, access, channels_last), [&](const Variant& variant, int group) {
           const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
           const Tile tile = tile_of(variant, group);
-          const bool whole_chunks = access.load_channels == depth();
-          if (tile.pixels == 0 || tile.local_bytes >= traits.local_bytes || (mma_ && step > 0 && !whole_chunks))
-            return false;
+          if (!can_run(variant, tile, access, traits)) return false;
           const Program* program = runtime.program(conv2d_source, {element_, group, wide},
                                                    {{"METHOD", across == 0 ? 0 : 1 + (mma_ ? 1 : 0)},
                                                     {"CHANNELS_LAST", channels_last},
@@ -136,6 +159,8 @@ class GemmShape {
                                                     {"LOAD_PIXELS", access.load_pixels},
                                                     {"STORE", access.store},
                                                     {"EVEN", access.even},
+                                                    {"WEIGHTS", matrix.rows},
+                                                    {"PHASES", access.phases},
                                                     operands.activation.macro(access.large),
                                                     {"DOT", traits.dot}});
           if (program == nullptr) return false;
@@ -154,18 +179,25 @@ class GemmShape {
   }
 
   struct Access {
+    enum Phases : std::uint8_t { none, all_taps, uneven };  ///< The values of PHASES in conv2d.cl.
+
+    Phases phases = none;
+    Matrix::Rows rows = Matrix::packed;
     int load_channels = 1;
     int load_pixels = 1;
     int store = 1;
+    bool whole_chunks = false;  ///< Whether the chunks of both operands are aligned packets.
     bool even = false;
     bool pointwise = false;
     bool large = false;  ///< Whether more special programs are worth their compilation.
   };
 
   Choice rule(const Traits& traits, std::int64_t pixels, const Access& access, bool channels_last) const {
+    if (const std::optional<Choice> choice = small_matrix_rule(traits, pixels, access)) return *choice;
     if (mma_)
       return {index_of(mma_gemms, mma_tile(traits, pixels, access, channels_last)), std::min(128, traits.max_group)};
-    return {traits.desktop() ? index_of(word_gemms, word_tile(access)) : 0, traits.group(128)};
+    const bool tiled = traits.desktop() || access.phases != Access::none || access.rows != Matrix::packed;
+    return {tiled ? index_of(word_gemms, word_tile(access)) : 0, traits.group(128)};
   }
 
  private:
@@ -175,6 +207,8 @@ class GemmShape {
     Divisor width, plane, runs, taps;
     std::int64_t pixels, inputs, outputs, chunks, packed_chunks, packed_outputs, weight_zero, first_channel;
     std::int64_t x_group, residual_group, y_group;
+    std::array<std::int64_t, 6> matrix;
+    Weave weave;
   };
 
   /// What an item of a direct variant makes, or a group of the others. It has no pixels if the group is too small.
@@ -190,7 +224,8 @@ class GemmShape {
   /// Gathering from NCHW planes holds tensor cores to a third of their rate, which is worse than one more pass over the
   /// input where that is read many times.
   bool packs_channels(Runtime& runtime, const LayerCall& call) const {
-    const bool reused = call.window.taps() >= 9 && call.large(runtime) && !call.x_group;
+    const bool reused =
+        call.window.taps() * call.weave.value_or(Weave{}).phases() >= 9 && call.large(runtime) && !call.x_group;
     return mma_ && !call.x.channels_last() && reused && inputs_ % depth() == 0 &&
            call.x.shape.size() * call.x.type.bytes <= runtime.max_scratch();
   }
@@ -217,7 +252,7 @@ class GemmShape {
                             {array.shape.h * array.shape.w, array.strides.n, array.strides.c, group.value_or(0)}) >= 4;
   }
 
-  Access choose_access(const Traits& traits, const LayerCall& call, bool large) const {
+  Access choose_access(const Traits& traits, const LayerCall& call, const Matrix& matrix, bool large) const {
     const auto is_even = [](const Array& array) {
       return array.channels_last() && array.runs_as_one({Axis::n, Axis::h, Axis::w});
     };
@@ -230,19 +265,28 @@ class GemmShape {
     access.large = large;
     access.store = takes_vectors(call.y) && takes_vectors(call.residual) ? 4 : 1;
     access.even = access.store == 4 && is_even(call.y) && is_even(call.residual);
+    if (call.weave) {
+      const auto packet = static_cast<int>(16 / call.y.type.bytes);
+      access.store = call.y.channels_last() && call.y.alignment() == packet ? packet : 1;
+      access.even = false;
+    }
     if (call.x.channels_last()) {
       const int widest = access.large ? 16 : 4;
       const int channels =
           common_alignment(std::min({call.x.alignment(), run_, widest}), {inputs_, call.x_group.value_or(0)});
       access.load_channels = channels >= 4 ? channels : 1;
     } else if (call.window.h.identity() && call.window.w.identity() && has_aligned_planes(call.x, call.x_group) &&
-               access.store == 4) {
+               (access.store == 4 || call.weave)) {
       access.load_pixels = 4;
     }
     // A CPU's compiler takes seconds for a program, and gains little from half a set of vectors.
     if (traits.kind == DeviceKind::cpu && !large &&
         (access.store == 1 || access.load_channels * access.load_pixels == 1))
       access = {};
+    // In 8 bits no step is left out: the bias counts on all of them, and no input is infinite.
+    if (call.weave) access.phases = call.weave->even() || element_ == Element::q8 ? Access::all_taps : Access::uneven;
+    access.rows = matrix.rows;
+    access.whole_chunks = access.load_channels == depth() && matrix.vector >= depth();
     const auto unpadded = [](const WindowAxis& axis) { return axis.size == 1 && axis.before == 0 && axis.after == 0; };
     access.pointwise = access.load_pixels > 1 || (access.large && unpadded(call.window.h) && unpadded(call.window.w));
     return access;
@@ -274,8 +318,31 @@ class GemmShape {
     return {pixels, channels, 2 * (pixels + 4 + channels) * step * 16};
   }
 
+  bool can_run(const Variant& variant, const Tile& tile, const Access& access, const Traits& traits) const {
+    const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
+    if (tile.pixels == 0 || tile.local_bytes >= traits.local_bytes) return false;
+    if (access.phases != Access::none) {
+      const std::int64_t bytes = element_ == Element::q8 ? 1 : element_ == Element::f16 ? 2 : 4;
+      const std::int64_t loom_bytes = (tile.pixels + 4) * (tile.channels * bytes + 16);
+      if (loom_bytes >= traits.local_bytes || (!mma_ && across != 8)) return false;
+    }
+    return mma_ ? step == 0 || access.whole_chunks : across > 0 || access.rows == Matrix::packed;
+  }
+
   /// Whether tiles of this many channels would be little padded.
   bool fills(std::int64_t channels) const { return 7 * round_up(outputs_, channels) <= 8 * round_up(outputs_, 32); }
+
+  /// Each of a batch of matrices ends in a tile that is partly empty. With short sums, groups of 64 waste less.
+  std::optional<Choice> small_matrix_rule(const Traits& traits, std::int64_t pixels, const Access& access) const {
+    if (access.rows == Matrix::packed || chunks_ >= 32 || !fills(64)) return {};
+    const auto saves = [&](std::int64_t usual) { return 8 * round_up(pixels, 32) <= 7 * round_up(pixels, usual); };
+    if (!mma_ && fills(128) && saves(128)) return Choice{index_of(word_gemms, "gemm/tiled-8x8-128"), traits.group(64)};
+    if (mma_ && element_ == Element::q8 && saves(64))
+      return Choice{index_of(mma_gemms, "gemm/mma-32x32-64"), traits.group(64)};
+    if (mma_ && element_ == Element::f16 && !fills(128))
+      return Choice{index_of(mma_gemms, "gemm/mma-64x32-64"), traits.group(64)};
+    return {};
+  }
 
   std::string_view word_tile(const Access& access) const {
     if (!access.large) return "gemm/tiled-4x4-32";
@@ -292,7 +359,9 @@ class GemmShape {
       return fills(channels) &&
              ceil_div(pixels, 64) * ceil_div(outputs_, channels) * groups_ >= groups_a_unit * traits.compute_units;
     };
-    if (access.load_channels == depth() && chunks_ >= 32) {
+    if (access.whole_chunks && chunks_ >= 32) {
+      // A tile leaves out the steps that all its phases lack, so it should not span two rows of them.
+      if (access.phases == Access::uneven && outputs_ <= 128) return "gemm/async-64x32-64";
       if (element_ == Element::f16 && chunks_ >= 128 && suits(256, 4)) return "gemm/async-64x64-256";
       if (fills(128)) return element_ == Element::f16 ? "gemm/async-48x64-128" : "gemm/async-64x32-128";
       if (fills(64)) return "gemm/async-64x32-64";

@@ -12,6 +12,18 @@
 
 namespace lathe::detail::ocl {
 
+/// How the channels of one product make the phases of a transposed convolution: see `Weave` in conv2d.cl.
+struct Weave {
+  std::int64_t rows = 1;
+  Divisor columns, slabs;
+  std::int64_t tall = 1, broad = 1;
+  Size2d crop = 0, size = 0;
+  std::int64_t channels = 0;
+
+  std::int64_t phases() const { return rows * columns.value; }
+  bool even() const { return tall == rows && broad == columns.value; }
+};
+
 struct LayerCall {
   Window window;
   Array x;
@@ -21,12 +33,11 @@ struct LayerCall {
   std::int64_t parts = 1;  ///< How many calls of this size make the layer.
   /// The elements from one group to the next, if the groups do not follow one another along the channels.
   std::optional<std::int64_t> x_group{}, y_group{};
+  std::optional<Weave> weave{};  ///< With one, `window` makes blocks of cells of `y`.
 
   bool wide() const { return x.wide() || residual.wide() || y.wide() || is_wide(window); }
 
-  bool large(Runtime& runtime) const {
-    return runtime.overrides().large || (runtime.traits().desktop() && y.shape.size() * parts >= large_layer);
-  }
+  bool large(const Runtime& runtime) const { return runtime.is_large(y.shape.size() * parts); }
 };
 
 template <class T, class Layout>

@@ -1,10 +1,10 @@
-// `b` is packed into scratch memory as the weights of a 1x1 convolution, whose groups are its matrices.
+// `b` is the weights of a 1x1 convolution, whose groups are its matrices. A large product reads it where it lies, if it
+// has aligned vectors; otherwise it is packed into scratch memory first.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <limits>
 #include <utility>
 #include <vector>
 
@@ -40,6 +40,11 @@ class Matmul {
 
   void run(Runtime& runtime) const {
     const GemmShape one = shape(runtime, 1, b_.shape.w);
+    const Matrix matrix = as_matrix();
+    if (call(groups_.size, a_, y_).large(runtime) && one.reads(matrix)) {
+      multiply_in_place(runtime, matrix);
+      return;
+    }
     const std::int64_t bytes = one.packed_outputs() * (one.packed_depth() * b_.type.bytes + channel_bytes());
     const std::int64_t most = std::clamp<std::int64_t>(runtime.max_scratch() / bytes, 1, groups_.size);
     const Allocation& scratch = runtime.scratch(most * bytes);
@@ -75,18 +80,47 @@ class Matmul {
     return {runtime, y_.element(), {.o = groups * y_.shape.c, .i = depth}, groups, signed_zero(b_)};
   }
 
+  Matrix as_matrix() const {
+    const bool by_terms = b_.strides.w == 1 && b_.strides.c != 1;
+    const Axis inner = by_terms ? Axis::w : Axis::c;
+    const std::int64_t pitch = b_.strides[by_terms ? Axis::c : Axis::w];
+    const int vector = common_alignment(b_.strides[inner] == 1 && b_.shape.w > 0 ? b_.start_alignment() : 1,
+                                        {b_.shape[inner], pitch, groups_.strides[1], rest_.strides[1]});
+    return {by_terms ? Matrix::terms : Matrix::channels, vector, b_.offset, groups_.strides[1], pitch, rescaler()};
+  }
+
+  LayerCall call(std::int64_t groups, const Array& a, const Array& y) const {
+    const Window window{{.input = y.shape.h, .output = y.shape.h}, {.input = y.shape.w, .output = y.shape.w}};
+    return {window, a, y, false, y, groups, groups_.strides[0], groups_.strides[2]};
+  }
+
+  Fused saturation() const {
+    return {y_.type.quantized ? Clamp::steps(y_.type.range, y_.quantization) : Clamp::real({-unbounded, unbounded})};
+  }
+
+  Rescaler rescaler() const {
+    return Rescaler(y_.type.quantized ? matmul_multiplier(a_.quantization, b_.quantization, y_.quantization)
+                                      : Multiplier{});
+  }
+
+  void multiply_in_place(Runtime& runtime, Matrix matrix) const {
+    const GemmShape gemm = shape(runtime, groups_.size, b_.shape.w);
+    LayerCall part = call(groups_.size, a_, y_);
+    for (std::int64_t i = 0; i < rest_.size; ++i) {
+      gemm.run(runtime, part, {b_.allocation, {}, 0, saturation(), matrix});
+      part.x.offset += rest_.strides[0];
+      matrix.offset += rest_.strides[1];
+      part.y.offset += rest_.strides[2];
+    }
+  }
+
   void multiply(Runtime& runtime, std::int64_t groups, const Array& a, const Array& b, const Array& y,
                 const Allocation& scratch) const {
-    constexpr float infinity = std::numeric_limits<float>::infinity();
     const GemmShape gemm = shape(runtime, groups, b.shape.w);
     const std::int64_t weight_bytes = groups * gemm.packed_outputs() * gemm.packed_depth() * b.type.bytes;
     // A shape that is as deep as the padded weights gives the padding's places too.
     pack(runtime, shape(runtime, 1, gemm.packed_depth()), groups, b, scratch);
-    const Window window{{.input = y.shape.h, .output = y.shape.h}, {.input = y.shape.w, .output = y.shape.w}};
-    const Clamp bounds =
-        y.type.quantized ? Clamp::steps(y.type.range, y.quantization) : Clamp::real({-infinity, infinity});
-    gemm.run(runtime, {window, a, y, false, y, groups, groups_.strides[0], groups_.strides[2]},
-             {scratch, scratch, weight_bytes / channel_bytes(), {bounds}});
+    gemm.run(runtime, call(groups, a, y), {scratch, scratch, weight_bytes / channel_bytes(), saturation()});
   }
 
   void pack(Runtime& runtime, const GemmShape& gemm, std::int64_t groups, const Array& b,
@@ -132,8 +166,7 @@ class Matmul {
                                                {{"PER_WORD", per_word}, {"SQUARES", squares}});
       if (program == nullptr) return false;
       if (b.type.quantized) {
-        const Rescaler rescaler(matmul_multiplier(a_.quantization, b.quantization, y_.quantization));
-        runtime.launch(program->kernels[0], groups * outputs, groups * outputs, packing.first_channel, rescaler,
+        runtime.launch(program->kernels[0], groups * outputs, groups * outputs, packing.first_channel, rescaler(),
                        scratch.buffer);
       }
       runtime.launch(program->kernels[1], grid.count, grid, packing, table, signed_zero(a_), b, b.coding(),

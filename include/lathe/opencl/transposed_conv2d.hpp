@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <utility>
+#include <variant>
 
 #include "lathe/opencl/gather.hpp"
 #include "lathe/opencl/gemm.hpp"
@@ -67,25 +68,112 @@ inline void transposed_conv2d(Runtime& runtime, const Phases<Gemm>& phases, cons
   }
 }
 
+/// All phases as the channels of one product, which reads the input once and writes whole lines of the output.
+///
+/// Counted with its padding, the output cell `block * stride + phase` takes the tap `phase + j * stride` from the input
+/// cell `block - j`.
+class WovenPhases {
+ public:
+  /// It takes local memory. Where the stride does not divide the filter, some weights are zeros: floats must be able to
+  /// skip them in whole steps, and 8-bit types leave them to tensor cores.
+  static bool suits(Runtime& runtime, const ConvSpec& spec, Element element) {
+    const auto& [size, stride, padding, dilation, ceil_mode] = spec.window;
+    const bool even = size.h % stride.h == 0 && size.w % stride.w == 0;
+    const bool bears_zeros =
+        element == Element::q8 ? GemmShape::takes_mma(runtime, element) : spec.input_channels % 32 == 0;
+    return (runtime.traits().desktop() || runtime.overrides().large) && spec.groups == 1 && dilation == 1 &&
+           stride != 1 && size.h >= stride.h && size.w >= stride.w && (even || bears_zeros);
+  }
+
+  template <class T>
+  WovenPhases(Runtime& runtime, const ConvLayer<T>& layer)
+      : gemm_(runtime, layer.spec.name, stack(layer.weights, layer.spec.window.stride), 1) {}
+
+  void run(Runtime& runtime, LayerCall call) const {
+    const auto [h, w] = call.window;
+    call.window = {blocks(h), blocks(w)};
+    call.weave = {.rows = h.stride,
+                  .columns = w.stride,
+                  .slabs = ceil_div(call.y.shape.c, slab),
+                  .tall = (h.size - 1) % h.stride + 1,
+                  .broad = (w.size - 1) % w.stride + 1,
+                  .crop = {h.before % h.stride, w.before % w.stride},
+                  .size = {h.input, w.input},
+                  .channels = call.y.shape.c};
+    gemm_.run(runtime, call);
+  }
+
+ private:
+  static constexpr std::int64_t slab = 32;
+
+  /// The convolution that makes the blocks. `whole` slides over the output.
+  static WindowAxis blocks(const WindowAxis& whole) {
+    WindowAxis axis{.input = whole.output,
+                    .output = ceil_div(whole.before % whole.stride + whole.input, whole.stride),
+                    .size = ceil_div(whole.size, whole.stride)};
+    axis.before = axis.size - 1 - whole.before / whole.stride;
+    axis.after = axis.output - 1 + axis.size - axis.before - axis.input;
+    return axis;
+  }
+
+  template <class T>
+  static Weights<T> stack(const Weights<T>& whole, const Size2d& stride) {
+    const std::int64_t slabs = ceil_div(whole.size.o, slab);
+    const Size2d taps{ceil_div(whole.size.h, stride.h), ceil_div(whole.size.w, stride.w)};
+    Weights<T> stacked = whole;
+    stacked.size = {stride.h * stride.w * slabs * slab, taps.h, taps.w, whole.size.i};
+    stacked.values.clear();
+    stacked.bias.clear();
+    stacked.multipliers.clear();
+    for (std::int64_t o = 0; o < stacked.size.o; ++o) {
+      const Size2d phase{o / slab / stride.w / slabs, o / slab % stride.w};
+      // The last channel fills its slab.
+      const std::int64_t source = std::min(o / slab / stride.w % slabs * slab + o % slab, whole.size.o - 1);
+      stacked.bias.push_back(whole.bias[static_cast<std::size_t>(source)]);
+      if constexpr (QuantizedType<T>)
+        stacked.multipliers.push_back(whole.multipliers[static_cast<std::size_t>(source)]);
+      for (std::int64_t k = 0; k < taps.h * taps.w; ++k) {
+        const std::int64_t h = phase.h + (taps.h - 1 - k / taps.w) * stride.h;
+        const std::int64_t w = phase.w + (taps.w - 1 - k % taps.w) * stride.w;
+        for (std::int64_t i = 0; i < whole.size.i; ++i)
+          stacked.values.push_back(h < whole.size.h && w < whole.size.w ? whole.at(source, h, w, i) : 0);
+      }
+    }
+    return stacked;
+  }
+
+  Gemm gemm_;
+};
+
 }  // namespace ocl
 
 template <class T, class Layout>
 class TransposedConv2dImpl<T, Layout, OpenCL> {
  public:
   TransposedConv2dImpl(OpenCL& backend, ConvLayer<T> layer)
-      : phases_(std::move(layer), [&](const ConvLayer<T>& part) {
-          return ocl::Gemm(ocl::runtime_of(backend), part.spec.name, part.weights, part.spec.groups);
-        }) {}
+      : method_(choose(ocl::runtime_of(backend), std::move(layer))) {}
 
   static Algorithm algorithm() { return Algorithm::direct; }
 
   void run(OpenCL& backend, const ConvCall<T, Layout, OpenCLMemory>& call) const {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
-    ocl::transposed_conv2d(runtime, phases_, ocl::admit_call(runtime, operator_name<TransposedConv2dParams>, call));
+    const ocl::LayerCall admitted = ocl::admit_call(runtime, operator_name<TransposedConv2dParams>, call);
+    if (const auto* woven = std::get_if<ocl::WovenPhases>(&method_)) woven->run(runtime, admitted);
+    if (const auto* phases = std::get_if<Phases<ocl::Gemm>>(&method_))
+      ocl::transposed_conv2d(runtime, *phases, admitted);
   }
 
  private:
-  Phases<ocl::Gemm> phases_;
+  using Method = std::variant<ocl::WovenPhases, Phases<ocl::Gemm>>;
+
+  static Method choose(ocl::Runtime& runtime, ConvLayer<T> layer) {
+    if (ocl::WovenPhases::suits(runtime, layer.spec, ocl::element_of<T>)) return ocl::WovenPhases(runtime, layer);
+    return Phases<ocl::Gemm>(std::move(layer), [&](const ConvLayer<T>& part) {
+      return ocl::Gemm(runtime, part.spec.name, part.weights, part.spec.groups);
+    });
+  }
+
+  Method method_;
 };
 
 }  // namespace lathe::detail

@@ -5,7 +5,6 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <numbers>
 
 #include "lathe/opencl/gemm.hpp"
@@ -74,7 +73,7 @@ class Winograd {
     Weights<F32> result;
     result.size = {.o = cells * size.o, .i = size.i};
     result.bias.resize(static_cast<std::size_t>(result.size.o));
-    result.clamp = {-std::numeric_limits<float>::infinity(), std::numeric_limits<float>::infinity()};
+    result.clamp = {-unbounded, unbounded};
     result.values.reserve(static_cast<std::size_t>(result.size.o * size.i));
     for (std::size_t cell = 0; cell < cells; ++cell) {
       std::vector<double> factors;
