@@ -10,8 +10,9 @@
 
 namespace lathe::test {
 
-/// Any of the words `portable` (no vendor instructions), `wide` (64-bit indices), `variant=N` (the N-th variant of each
-/// kernel, wherever it can run), `exhaustive` and `large` (see opencl/variants_test.cpp).
+/// Any of the words `portable` (no vendor instructions), `wide` (64-bit indices), `special` (the programs of large
+/// layers), `variant=N` (the N-th variant of each kernel, wherever it can run), `exhaustive` and `large` (see
+/// opencl/variants_test.cpp).
 inline std::string opencl_settings() {
   const char* const variable = std::getenv("LATHE_TEST_OPENCL");
   return variable != nullptr ? variable : "";
@@ -22,6 +23,7 @@ inline OpenCL make_opencl() {
   OpenCL backend({.vendor_instructions = words.find("portable") == std::string::npos});
   detail::ocl::Runtime& runtime = detail::ocl::runtime_of(backend);
   runtime.overrides().wide = words.find("wide") != std::string::npos;
+  runtime.overrides().large = words.find("special") != std::string::npos;
   constexpr std::string_view variant = "variant=";
   if (const std::size_t at = words.find(variant); at != std::string::npos) {
     runtime.overrides().choice = {std::stoul(words.substr(at + variant.size())), runtime.traits().group(128)};

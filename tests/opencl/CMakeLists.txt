@@ -11,14 +11,15 @@ function(lathe_add_opencl_test name)
 endfunction()
 
 # One unit, as reading the headers is most of the cost. It links after the instances, whose inline functions are faster.
-add_library(lathe_test_opencl OBJECT files_test.cpp rehearsal.cpp runtime_test.cpp variants_test.cpp)
+add_library(lathe_test_opencl OBJECT
+  files_test.cpp large_layers_test.cpp rehearsal.cpp runtime_test.cpp variants_test.cpp)
 target_include_directories(lathe_test_opencl PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(lathe_test_opencl PRIVATE lathe_opencl_instances lathe_catch2)
 target_compile_options(lathe_test_opencl PRIVATE -O0)
 set_target_properties(lathe_test_opencl PROPERTIES UNITY_BUILD ON)
 target_sources(lathe-test-opencl PRIVATE $<TARGET_OBJECTS:lathe_test_opencl>)
 
-foreach(tag runtime cache tuning gemm_variants mma_variants window_variants reduction_variants)
+foreach(tag runtime cache tuning gemm_variants mma_variants window_variants reduction_variants large_layers)
   lathe_add_opencl_test(${tag} lathe-test-opencl "[${tag}]")
 endforeach()
 

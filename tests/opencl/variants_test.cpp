@@ -8,24 +8,10 @@
 #include "harness/layer_case.hpp"
 #include "instances/opencl.hpp"
 #include "lathe/reference.hpp"
+#include "opencl/forced.hpp"
 
 namespace lathe::test {
 namespace {
-
-namespace ocl = detail::ocl;
-
-ocl::Runtime& runtime() { return ocl::runtime_of(backend_of<OpenCL>(suite().devices.front())); }
-
-class Forced {
- public:
-  explicit Forced(const ocl::Overrides& overrides) : before_(std::exchange(runtime().overrides(), overrides)) {}
-  Forced(const Forced&) = delete;
-  Forced& operator=(const Forced&) = delete;
-  ~Forced() { runtime().overrides() = before_; }
-
- private:
-  ocl::Overrides before_;
-};
 
 /// `turn` differs from one run of a body to the next, so that it can go through its options.
 using VariantBody = std::function<void(Case&, std::size_t turn)>;
@@ -173,14 +159,6 @@ Array planes(Case& t, std::size_t turn) {
   return t.draw_input(shapes.at(turn % 4));
 }
 
-template <class Out = void, class Params>
-void check_function(Case& t, const Call& call, const Params& params, const Array& x, Array y) {
-  t.run(call, {in(x), out(y)});
-  with_compute_type(x.format.type, [&]<class T>(T) {
-    expect(y, reference::definition(params, x.view<T>(), y.view<std::conditional_t<std::is_void_v<Out>, T, Out>>()));
-  });
-}
-
 void reduce_case(Case& t, std::size_t turn) {
   const Array x = planes(t, turn);
   for (const Reduce kind : {Reduce::mean, Reduce::max}) {
@@ -223,15 +201,6 @@ TEST_CASE("every variant of the reductions", "[reduction_variants]") {
   for_each_variant(ocl::team_variants, {Type::f16, Type::qasymm8}, {}, softmax_case);
 }
 
-/// Runs a body on dense tensors of one type and layout.
-void with_overrides(Format format, const ocl::Overrides& overrides, const Body& body) {
-  fixed_cases({format.type}, [&](Case& t) {
-    if (t.placement != Placement::dense || t.format.order != format.order) return;
-    const Forced forced(overrides);
-    body(t);
-  });
-}
-
 TEST_CASE("what only large or far tensors get in a gather and in bilinear resizing", "[window_variants]") {
   with_overrides({Type::qasymm8, Order::nchw}, {.wide = true, .large = true}, [](Case& t) {
     const PadParams params{.before = {.h = 1, .w = 1}, .after = {.h = 1, .w = 1}};
@@ -255,8 +224,8 @@ TEST_CASE("matmul packs for tensor cores", "[mma_variants]") {
     with_overrides({type}, {.large = type == Type::qasymm8, .mma = true}, [](Case& t) {
       const Quantization input = t.quantized() ? Quantization{1, 120} : Quantization{};
       const Array a = t.array(t.format, {1, 2, 9, 80}, input, Data::spread);
-      const Array b = t.array(t.format, {1, 2, 80, 36}, input, Data::spread);
-      Array y(t.format, {1, 2, 9, 36}, t.quantized() ? Quantization{1000, 128} : Quantization{});
+      const Array b = t.array(t.format, {1, 2, 80, 35}, input, Data::spread);  // Its rows make no vectors.
+      Array y(t.format, {1, 2, 9, 35}, t.quantized() ? Quantization{1000, 128} : Quantization{});
       t.run(suite().matmul({}), {in(a), in(b), out(y)});
       dispatch<F16, QASYMM8>(t.format.type, [&]<class T>(T) {
         expect(y, reference::definition(MatmulParams{}, a.view<T>(), b.view<T>(), y.view<T>()));
