@@ -50,7 +50,7 @@ struct Pool2dImpl<T, Layout, Cpu> {
     }
   }
 
-  static cpu::Launch reduce_windows(Cpu& backend, const Call& call) {
+  LATHE_COMPACT static cpu::Launch reduce_windows(Cpu& backend, const Call& call) {
     const auto& [kind, count_padding, window, x, y, indices] = call;
     const auto cells = static_cast<double>(std::min(window.taps(), window.h.input * window.w.input));
     cpu::Launch launch(backend, "pool_reduction",

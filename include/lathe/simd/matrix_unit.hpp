@@ -75,7 +75,7 @@ class MatrixUnit {
 
   template <int row, int column, Side weights>
   LATHE_INLINE void multiply_add() const {
-    if constexpr (weights == Side::right) {
+    if constexpr (weights == Side::right) {  // NOLINT(bugprone-branch-clone): it does not read instructions
       asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(2 * row + column), "i"(4 + row), "i"(6 + column));
     } else {
       asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(2 * row + column), "i"(4 + row), "i"(6 + column));

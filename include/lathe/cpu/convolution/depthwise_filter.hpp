@@ -29,7 +29,7 @@ struct DepthwiseFilter {
   Epilogue<T> epilogue;
   Packed<typename Taps::Weight> weights;
 
-  explicit DepthwiseFilter(const ConvLayer<T>& layer)
+  LATHE_COMPACT explicit DepthwiseFilter(const ConvLayer<T>& layer)
       : channels(layer.spec.output_channels),
         multiplier(channels / layer.spec.input_channels),
         size(layer.spec.window.size),
@@ -92,10 +92,10 @@ struct DepthwiseFilter {
 
  private:
   bool ends_alone(Range some_words) const {
-    return Taps::loads_lone_taps && tracks == (some_words.end - 1) * Taps::depth + 1;
+    return slide.has_lone_tracks<Taps>() && tracks == (some_words.end - 1) * Taps::depth + 1;
   }
 
-  void pack(const Weights<T>& source) {
+  [[gnu::noinline]] void pack(const Weights<T>& source) {
     constexpr std::int64_t width = nhwc ? Taps::width : 1;
     weights = Packed<typename Taps::Weight>(round_up(channels, width) * words * slide.size * Taps::depth);
     for (std::int64_t start = 0; start < channels; start += width) {

@@ -32,7 +32,8 @@ class DepthwiseNhwc {
     std::int64_t row_stride, pixel_stride;
   };
 
-  DepthwiseNhwc(const Launch& launch, const DepthwiseFilter<T, NHWC, Taps>& filter, const ConvArguments<T>& call)
+  LATHE_COMPACT DepthwiseNhwc(const Launch& launch, const DepthwiseFilter<T, NHWC, Taps>& filter,
+                              const ConvArguments<T>& call)
       : filter_(&filter), call_(&call), staged_(filter.multiplier > 1 || filter.channels < Taps::width) {
     const auto& [h, w] = call.window;
     const std::int64_t channels = filter.channels;

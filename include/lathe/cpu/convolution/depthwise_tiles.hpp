@@ -21,6 +21,13 @@ struct Slide {
 
   /// The inputs that a track of a tile reads.
   constexpr int cells(int outputs) const { return (outputs - 1) * stride + size; }
+
+  /// Whether its kernel can take a last word of one track. Square windows of an even size never have one.
+  template <class Taps>
+  constexpr bool has_lone_tracks() const {
+    return Taps::loads_lone_taps && size % 2 == 1;
+  }
+
   friend constexpr bool operator==(const Slide&, const Slide&) = default;
 };
 
@@ -119,9 +126,10 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
         table += cells * Taps::depth;
         weights += size * tap_values;
       };
-      const bool lone = Taps::loads_lone_taps && t.lone_last;
+      constexpr bool has_lone = Slide{size, stride}.has_lone_tracks<Taps>();
+      const bool lone = has_lone && t.lone_last;
       for (std::int64_t word = lone ? 1 : 0; word < t.words; ++word) add_word(simd::Constant<Taps::depth>{});
-      if constexpr (Taps::loads_lone_taps) {
+      if constexpr (has_lone) {
         if (lone) add_word(simd::Constant<1>{});
       }
 
@@ -146,7 +154,7 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
 }
 
 template <class Layout, class T, class Taps, class Out>
-void slide_tiles(Slide slide, const DepthwiseTiles<T, Taps, Out>& tiles) {
+[[gnu::noinline]] void slide_tiles(Slide slide, const DepthwiseTiles<T, Taps, Out>& tiles) {
   simd::unroll<slides.size()>([&](auto i) {
     constexpr Slide known = slides[decltype(i)::value];
     if (slide == known) slide_tiles<Layout, known.size, known.stride>(tiles);

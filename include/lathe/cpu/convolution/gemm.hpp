@@ -25,7 +25,7 @@ class GemmConv {
   static constexpr Algorithm algorithm = Algorithm::direct;
   static constexpr Accumulation accumulation = Dot::narrow_sums ? Accumulation::half : Accumulation::full;
 
-  explicit GemmConv(const ConvLayer<T>& layer)
+  LATHE_COMPACT explicit GemmConv(const ConvLayer<T>& layer)
       : groups_(layer.spec.groups),
         folded_(nhwc ? folded_taps(layer.spec) : 1),
         channels_(layer.weights.size.o / groups_ * folded_),
@@ -34,20 +34,7 @@ class GemmConv {
         weight_zero_(Dot::depth == 4 ? layer.weights.signed_zero_point : 0),
         weights_(groups_, channels_, depth_),
         epilogue_(layer.weights, encoding_.zero()) {
-    const Ohwi& size = layer.weights.size;
-    using Value = std::remove_cvref_t<decltype(*layer.weights.channel(0))>;
-    Packed<Value> column(folded_ > 1 ? depth_ : 0);
-    for (std::int64_t o = 0; o < groups_ * channels_; ++o) {
-      const Value* values = layer.weights.channel(o % size.o);
-      if (folded_ > 1) {
-        for (std::int64_t k = 0; k < depth_; ++k)
-          column[k] = values[(k / size.i * size.w + o / size.o) * size.i + k % size.i];
-        values = column.data();
-      }
-      weights_.set(o / channels_, o % channels_,
-                   [values, zero = static_cast<Sum>(weight_zero_)](std::int64_t k) { return values[k] + zero; });
-    }
-    for (std::int64_t group = 0; group < groups_; ++group) weights_.seal(group);
+    pack(layer.weights);
   }
 
   void run(Cpu& cpu, const ConvArguments<T>& call) const {
@@ -104,6 +91,23 @@ class GemmConv {
   /// The left rows that meet the same cached columns. They stream from the second cache.
   static constexpr std::int64_t most_rows = 16 * Dot::rows;
 
+  [[gnu::noinline]] void pack(const Weights<T>& filter) {
+    const Ohwi& size = filter.size;
+    using Value = typename Weights<T>::Value;
+    Packed<Value> column(folded_ > 1 ? depth_ : 0);
+    for (std::int64_t o = 0; o < groups_ * channels_; ++o) {
+      const Value* values = filter.channel(o % size.o);
+      if (folded_ > 1) {
+        for (std::int64_t k = 0; k < depth_; ++k)
+          column[k] = values[(k / size.i * size.w + o / size.o) * size.i + k % size.i];
+        values = column.data();
+      }
+      weights_.set(o / channels_, o % channels_,
+                   [values, zero = static_cast<Sum>(weight_zero_)](std::int64_t k) { return values[k] + zero; });
+    }
+    for (std::int64_t group = 0; group < groups_; ++group) weights_.seal(group);
+  }
+
   std::int64_t strip_pixels(const ConvArguments<T>& call) const {
     const Size2d size = call.output_size();
     if (folded_ > 1) return size.w;
@@ -113,7 +117,7 @@ class GemmConv {
     return call.y.joins_rows(size) && (!residual || call.residual.joins_rows(size)) ? size.h * size.w : size.w;
   }
 
-  Plan make_plan(const ConvArguments<T>& call, const Launch& launch) const {
+  LATHE_COMPACT Plan make_plan(const ConvArguments<T>& call, const Launch& launch) const {
     Plan plan;
     plan.on_unit = Products::on_unit(launch.backend(), depth_);
     plan.overlapping = takes_pieces<Dot, side> && folded_ == 1 && weights_.blocks().parts() == 1 &&
@@ -269,7 +273,7 @@ class GemmConv {
 
   /// The product of some rows and columns of a step, all but where it goes.
   template <class Out>
-  Product<Dot, Out> product(const Step& step, Range rows, Range columns) const {
+  [[gnu::noinline]] Product<Dot, Out> product(const Step& step, Range rows, Range columns) const {
     Product<Dot, Out> p{.rows = rows.size(), .columns = columns.size()};
     const std::int64_t channel = step.channel + (nhwc ? columns : rows).begin;
     const Sum* const bias = folded_ > 1 ? nullptr : epilogue_.bias() + step.group * channels_ + channel;

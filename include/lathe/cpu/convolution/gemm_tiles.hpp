@@ -46,7 +46,8 @@ struct Product {
 
 /// Whether a product's left rows may come in pieces. A dot that takes several words a step would lose by short ones.
 template <class Dot, simd::Side weights>
-inline constexpr bool takes_pieces = Dot::depth == 1 && Dot::span == 1 && weights == simd::Side::right;
+inline constexpr bool takes_pieces =
+    std::is_same_v<typename Dot::Weight, float> && Dot::span == 1 && weights == simd::Side::right;
 
 /// How many of its words a dot with squares multiplies that way.
 constexpr std::int64_t square_words(std::int64_t words) { return words / 4 * 4; }

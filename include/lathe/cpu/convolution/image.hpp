@@ -67,7 +67,7 @@ struct ConvArguments {
   ConvArguments() = default;
 
   template <class Layout>
-  explicit ConvArguments(const ConvCall<T, Layout, Host>& call)
+  LATHE_COMPACT explicit ConvArguments(const ConvCall<T, Layout, Host>& call)
       : window(call.window), batch(call.x.shape().n), x(call.x), y(call.y) {
     if (call.residual) residual = Image<const Element>(*call.residual);
   }

@@ -63,7 +63,7 @@ struct PatchBlock {
     return kx < window.w.size ? Cursor{ky, kx, 0} : Cursor{ky + 1, 0, 0};
   }
 
-  Position first_pixel() const {
+  [[gnu::noinline]] Position first_pixel() const {
     const std::int64_t row = pixels.begin / window.w.output;
     return {row / window.h.output, row % window.h.output, pixels.begin % window.w.output, 0};
   }

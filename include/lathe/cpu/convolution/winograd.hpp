@@ -24,7 +24,7 @@ class WinogradConv {
   static constexpr Algorithm algorithm = Algorithm::winograd;
   static constexpr Accumulation accumulation = Accumulation::full;
 
-  WinogradConv(const ConvLayer<T>& layer, int tile)
+  LATHE_COMPACT WinogradConv(const ConvLayer<T>& layer, int tile)
       : tile_(tile),
         side_(tile + layer.weights.size.h - 1),
         dilation_(layer.spec.window.dilation),
@@ -40,7 +40,7 @@ class WinogradConv {
     pack(layer.weights, side_ == 6 ? filter_factor<6> : filter_factor<4>);
   }
 
-  void run(Cpu& cpu, const ConvArguments<T>& call) const {
+  LATHE_COMPACT void run(Cpu& cpu, const ConvArguments<T>& call) const {
     const std::int64_t teeth = dilation_.w;
     const Size2d grid{winograd_tiles(call.window.h.output, tile_, dilation_.h),
                       ceil_div(call.window.w.output, tile_ * teeth)};
@@ -97,7 +97,7 @@ class WinogradConv {
   };
 
   /// Transforms the rows of the filter and then its columns, in double precision.
-  void pack(const Weights<T>& filter, decltype(&filter_factor<4>) factor_of) {
+  [[gnu::noinline]] void pack(const Weights<T>& filter, decltype(&filter_factor<4>) factor_of) {
     constexpr double scale = FloatType<T> ? 1 : 1 << Winograd<4>::integer_shift;
     const std::int64_t taps = filter.size.h;
     std::vector<double> buffer(static_cast<std::size_t>((taps + 1) * inputs_));

@@ -61,8 +61,13 @@ LATHE_KERNEL void accumulate_columns(const Op op, typename Op::Total* totals, St
     const auto mask = column > 0 ? ElementMask<Op>::last(count) : ElementMask<Op>::first(count);
     if (padded || columns >= width) {
       down(simd::Constant<1>{}, std::max<std::int64_t>(column + count - width, 0), whole, mask);
-    } else {
+    } else if constexpr (Op::rounds) {
       down(simd::Constant<1>{}, 0, [&](const auto* source) { return load_part(op, source, count); }, mask);
+    } else {
+      // The order does not matter, and a partial load is much code.
+      auto v = op.identity();
+      for (std::int64_t row = 0; row < rows; ++row) v = op.combine(v, load_part(op, x[row], count));
+      merge_into<Op>(totals, mask(v));
     }
   }
 }

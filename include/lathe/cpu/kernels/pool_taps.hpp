@@ -81,9 +81,10 @@ LATHE_KERNEL void pool_wide(Strided<Out> y, Strided<const typename Op::Element> 
   constexpr int block = simd::registers / 4;
   const auto load = [](const auto* source, int /*i*/) { return Op::load(source); };
   const std::int64_t blocked = width - width % (block * lanes);
-  for (std::int64_t top = 0; top < rows; top += 4) {
-    const std::int64_t bottom = std::min(top + 4, rows);
-    for (std::int64_t row = top; row < bottom; ++row) {
+  const std::int64_t band = width == lanes ? rows : 4;
+  for (std::int64_t top = 0; top < rows; top += band) {
+    const std::int64_t bottom = std::min(top + band, rows);
+    for (std::int64_t row = top; blocked > 0 && row < bottom; ++row) {
       for (std::int64_t column = 0; column < blocked; column += block * lanes) {
         combine_taps<Op, block>(x[row] + column, lanes, taps, load,
                                 [&](int i, auto v) { finish(y[row] + column + i * lanes, v, simd::Whole{}); });
@@ -145,18 +146,37 @@ LATHE_KERNEL void pool_stacked(Strided<Out> y, Strided<const typename Op::Elemen
   }
 }
 
-/// The same for rows of less than a vector. If `x` is `padded`, a whole one may be read from any of its elements.
-template <class Op, bool padded, class Out, class Finish>
+/// The same for rows of less than a vector, past which nothing may be read.
+template <class Op, class Out, class Finish>
 LATHE_KERNEL void pool_narrow(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
                               int width, const Finish finish) {
   width = std::clamp(width, 1, Op::width - 1);  // For gcc, which would warn of sizes that never come.
-  if constexpr (padded) {
-    pool_strip<Op>(y, x, taps, rows, [](const auto* source, int /*i*/) { return Op::load(source); }, width, finish);
-  } else {
-    const auto load = [&](const auto* source, int /*i*/) { return load_part(Op{}, source, width); };
-    for (std::int64_t row = 0; row < rows; ++row) {
+  const auto load = [&](const auto* source, int /*i*/) { return load_part(Op{}, source, width); };
+  for (std::int64_t row = 0; row < rows; ++row) {
+    if constexpr (Op::rounds) {
       combine_taps<Op, 1>(x[row], 0, taps, load, [&](int /*i*/, auto v) { finish(y[row], v, width); });
+    } else {
+      // The order does not matter, and a partial load is much code.
+      auto v = Op::identity();
+      for (const std::int64_t tap : taps) v = Op::combine(v, load(x[row] + tap, 0));
+      finish(y[row], v, width);
     }
+  }
+}
+
+/// The same if a whole vector may be read from any element.
+template <class Op, class Out, class Finish>
+void pool_padded(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
+                 std::int64_t width, const Finish& finish) {
+  // If the rows follow one another, each overwrites what the one before it spilled. The last ones go through a buffer.
+  std::int64_t row = y.stride == width ? std::max<std::int64_t>(rows - (Op::width - 1) / width, 0) : 0;
+  pool_wide<Op>(y, x, taps, row, Op::width, finish);
+  constexpr int batch = 64;
+  Buffer<Out, batch * Op::width> results;
+  for (; row < rows; row += batch) {
+    const std::int64_t count = std::min<std::int64_t>(rows - row, batch);
+    pool_wide<Op, Out>({results.data(), Op::width}, x.from(row, 0), taps, count, Op::width, finish);
+    copy_rows<Out>(y.from(row, 0), {results.data(), Op::width}, count, width);
   }
 }
 
@@ -217,7 +237,11 @@ void pool_rows(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan ta
     }
   }
   if (x.stride == width && y.stride == width) width *= std::exchange(rows, 1);
-  if (width < Op::width) return pool_narrow<Op, padded>(y, x, taps, rows, static_cast<int>(width), finish);
+  if constexpr (padded) {
+    if (width < Op::width) return pool_padded<Op>(y, x, taps, rows, width, finish);
+  } else {
+    if (width < Op::width) return pool_narrow<Op>(y, x, taps, rows, static_cast<int>(width), finish);
+  }
   auto kernel = pool_wide<Op, Out, Finish>;
   ((kernel = taps.size() == usual ? pool_unrolled<Op, usual, Out, Finish> : kernel), ...);
   kernel(y, x, taps, rows, width, finish);

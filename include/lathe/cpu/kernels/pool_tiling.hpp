@@ -69,8 +69,8 @@ struct PoolMethod {
 };
 
 /// For vectors of `lanes` cells, on an image that may already be `cached`.
-[[gnu::noinline]] inline PoolMethod choose_pool_method(const Window& window, std::int64_t lanes, std::int64_t channels,
-                                                       std::int64_t pixel_stride, bool cached) {
+LATHE_COMPACT inline PoolMethod choose_pool_method(const Window& window, std::int64_t lanes, std::int64_t channels,
+                                                   std::int64_t pixel_stride, bool cached) {
   const WindowAxis& w = window.w;
   // In loads for each output. The first pass also stores, and leaves memory idle during the second.
   const std::int64_t two_passes = window.h.size * w.stride + w.size + (cached ? 0 : 2) + w.stride + 1;
@@ -99,8 +99,8 @@ class PoolTiles {
     PoolTile tile;
   };
 
-  [[gnu::noinline]] PoolTiles(const Launch& launch, const Window& window, const PoolMethod& method, std::int64_t images,
-                              std::int64_t channels)
+  LATHE_COMPACT PoolTiles(const Launch& launch, const Window& window, const PoolMethod& method, std::int64_t images,
+                          std::int64_t channels)
       : images_(images), channels_(channels), slab_(method.slab), slabs_(ceil_div(channels, slab_)) {
     const std::int64_t fewest = images * slabs_ * ceil_div(window.w.output, method.columns);
     rows_ = split_axis(launch, fewest, window.h.output, window.h.output);

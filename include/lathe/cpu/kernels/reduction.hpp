@@ -57,7 +57,7 @@ struct ReductionPlan {
   Partition parts;
 
   /// `width` is the number of elements in a vector.
-  [[gnu::noinline]] ReductionPlan(const ReductionAxes& axes, bool for_rows, std::int64_t width, bool rounds)
+  LATHE_COMPACT ReductionPlan(const ReductionAxes& axes, bool for_rows, std::int64_t width, bool rounds)
       : outer(axes),
         along_rows(for_rows && axes.along_rows()),
         interleaved(for_rows && axes.interleaved()),
