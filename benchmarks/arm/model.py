@@ -22,7 +22,7 @@ from count_report import print_table
 COMPILERS = {"gcc": ["aarch64-linux-gnu-g++"], "clang": ["clang++-19", "--target=aarch64-linux-gnu"]}
 CORES = ["neoverse-n1", "neoverse-v2", "cortex-a55"]  # The last one's model is good for ranking alone.
 LIMIT = 1.10
-FAMILIES = {"GEMM": re.compile(r"Gemm\w*Tile"), "depthwise": re.compile(r"slide_\w+<|Depthwise\w*Tile\w*<[^(]*>::")}
+FAMILIES = {"GEMM": re.compile(r"Gemm\w*Tile"), "depthwise": re.compile(r"slide_\w+<|Depthwise3x3<[^(]*>::convolve")}
 
 MULTIPLY = re.compile(r"(fml[as]l?2?|fmul|[su]m(la|ul)l2?|mla|(s|u|us|su)dot|(s|u|us)mmla)\s+v")
 BRANCH = re.compile(r"(?:b|b\.\w+|[ct]bn?z)\s.*?\b([0-9a-f]+) <")
