@@ -14,29 +14,34 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// Calls `visit` with the activation as a function of packs.
+/// Calls `visit` with the activation as a function of packs. Every convolution holds all of these, so like ones share a
+/// function.
 template <class Visit>
 LATHE_INLINE void with_function(const Activation& activation, const Visit& visit) {
   using simd::at_least, simd::at_most, simd::if_negative, simd::magnitude, simd::multiply_add;
   using simd::Floats, simd::Pack;
   using enum Activation::Kind;
+  const Activation::Kind kind = activation.kind();
   const float alpha = activation.alpha();
   const float beta = activation.beta();
   const auto quotient = [](const Pack& a, const Pack& b) LATHE_INLINE_BODY {
     return simd::each([](Floats over, Floats under) { return simd::divide_in_range(over, under); }, a, b);
   };
-  // 1 / (1 + 2^t). The rounding of t costs digits only where the result is too small for them to count.
-  const auto gate = [&](const Pack& t) LATHE_INLINE_BODY { return quotient(1.0F, simd::exp2_plus_one(t)); };
   constexpr float log2e = std::numbers::log2e_v<float>;
   // So that a closed gate gives 0 for -infinity, not NaN.
   constexpr float lowest = std::numeric_limits<float>::lowest();
 
-  switch (activation.kind()) {
+  switch (kind) {
     case clamp:
       return visit([lower = activation.lower(), upper = activation.upper()](const Pack& x) {
         return at_most(at_least(x, lower), upper);
       });
-    case linear: return visit([&](const Pack& x) { return multiply_add(x, alpha, beta); });
+    case linear:
+    case hard_sigmoid:
+      return visit([&](const Pack& x) {
+        const Pack line = multiply_add(x, alpha, beta);
+        return kind == linear ? line : at_most(at_least(line, 0), 1);
+      });
     case leaky_relu: return visit([&](const Pack& x) { return if_negative(x, x * alpha, x); });
     case elu:
       return visit([&](const Pack& x) { return if_negative(x, simd::exp_of_negative<1>(at_most(x, 0)) * alpha, x); });
@@ -44,9 +49,6 @@ LATHE_INLINE void with_function(const Activation& activation, const Visit& visit
       return visit([](const Pack& x) {
         return at_least(x, 0) + simd::log1p_of_fraction(simd::exp2_of_negative(magnitude(x) * -log2e));
       });
-    case logistic: return visit([&](const Pack& x) { return gate(x * -log2e); });
-    case hard_sigmoid:
-      return visit([&](const Pack& x) { return at_most(at_least(multiply_add(x, alpha, beta), 0), 1); });
     case tanh:
       return visit([&, slope = -std::fabs(beta), height = beta < 0 ? alpha : -alpha](const Pack& x) {
         const Pack t = magnitude(x) * slope;
@@ -55,11 +57,21 @@ LATHE_INLINE void with_function(const Activation& activation, const Visit& visit
         return quotient(excess, excess + 2.0F) * simd::each(with_sign, Pack(height), x);
       });
     case swish:
-      if (beta == 1) return visit([&](const Pack& x) { return gate(x * -log2e) * at_least(x, lowest); });
-      // A small beta leaves large results where the gate is all but closed, so there too it needs all its digits.
+      if (beta != 1) {
+        // A small beta leaves large results where the gate is all but closed, so there too it needs all its digits.
+        return visit([&](const Pack& x) {
+          const Pack power = simd::exp_of_negative(magnitude(x) * -beta);
+          return quotient(if_negative(x, power, 1.0F), power + 1.0F) * at_least(x, lowest);
+        });
+      }
+      [[fallthrough]];
+    case logistic:
+    case gelu_tanh:
+      // The gate is 1 / (1 + 2^t). The rounding of t costs digits only where that is too small for them to count.
       return visit([&](const Pack& x) {
-        const Pack power = simd::exp_of_negative(magnitude(x) * -beta);
-        return quotient(if_negative(x, power, 1.0F), power + 1.0F) * at_least(x, lowest);
+        const Pack t = x * (kind == gelu_tanh ? simd::polynomial(x * x, -0.10294324F, -2.3022082F) : Pack(-log2e));
+        const Pack gate = quotient(1.0F, simd::exp2_plus_one(t));
+        return kind == logistic ? gate : gate * at_least(x, lowest);
       });
     case hard_swish:
       return visit([](const Pack& x) {
@@ -74,10 +86,6 @@ LATHE_INLINE void with_function(const Activation& activation, const Visit& visit
             simd::polynomial(size, -2.15543105e-06F, 3.14514109e-05F, -0.000149748186F, -0.000221242954F, 0.007167364F,
                              -0.0525624007F, -0.459188998F, -1.15110695F, -1.0F);
         return at_least(x, 0) - size * simd::exp2_of_negative(logarithm);
-      });
-    case gelu_tanh:
-      return visit([&](const Pack& x) {
-        return gate(x * simd::polynomial(x * x, -0.10294324F, -2.3022082F)) * at_least(x, lowest);
       });
     case abs: return visit([](const Pack& x) { return magnitude(x); });
     case square: return visit([](const Pack& x) { return x * x; });

@@ -98,6 +98,11 @@ class ByteCombiner {
     return {simd::cast<std::int32_t>(both[0]), simd::cast<std::int32_t>(both[1])};
   }
 
+  LATHE_INLINE static simd::Array<Shorts, 2> widened(simd::Bytes v) {
+    const auto both = simd::zip_blocks(v, simd::Bytes(0));
+    return {simd::cast<std::int16_t>(both[0]), simd::cast<std::int16_t>(both[1])};
+  }
+
   /// v 2^16
   LATHE_INLINE static Pair raised(Shorts v) { return joined(all(0), v); }
 
@@ -110,24 +115,31 @@ class ByteCombiner {
     return {Ints(multiplier.mantissa), Ints(multiplier.exponent)};
   }
 
-  /// `operation` takes unsigned stored values, and gives steps from the output's zero point.
-  LATHE_INLINE void on_stored(Byte* y, std::int64_t count, const Byte* a, const Byte* b, const auto& operation) const {
+  /// `operation` takes steps from the inputs' zero points, and gives steps from the output's.
+  LATHE_INLINE void on_steps(Byte* y, std::int64_t count, const Byte* a, const Byte* b, const auto& operation) const {
     const ByteCoding coding = coding_;
+    const Shorts first_zero = all(first_zero_);
+    const Shorts second_zero = all(second_zero_);
     const Shorts output_zero = all(output_zero_);
     for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
-      const auto first = simd::zip_blocks(coding.load(a + i), simd::Bytes(0));
-      const auto second = simd::zip_blocks(coding.load(b + i), simd::Bytes(0));
-      const Pair low = operation(simd::cast<std::int16_t>(first[0]), simd::cast<std::int16_t>(second[0]));
-      const Pair high = operation(simd::cast<std::int16_t>(first[1]), simd::cast<std::int16_t>(second[1]));
+      const auto first = widened(coding.load(a + i));
+      const auto second = widened(coding.load(b + i));
+      const Pair low = operation(first[0] - first_zero, second[0] - second_zero);
+      const Pair high = operation(first[1] - first_zero, second[1] - second_zero);
       coding.store(y + i, simd::narrow_blocks({low[0], low[1], high[0], high[1]}, output_zero));
     }
   }
 
-  /// The same for an operation that takes steps too.
-  LATHE_INLINE void on_steps(Byte* y, std::int64_t count, const Byte* a, const Byte* b, const auto& operation) const {
-    on_stored(y, count, a, b,
-              [&, first_zero = all(first_zero_), second_zero = all(second_zero_)](Shorts first, Shorts second)
-                  LATHE_INLINE_BODY { return operation(first - first_zero, second - second_zero); });
+  /// The same for one vector of bytes and an operation on 32-bit lanes, in a quarter of the code.
+  LATHE_INLINE simd::Bytes by_quarters(const Byte* a, const Byte* b, const auto& operation) const {
+    simd::Array<Ints, 4> results;
+    for (int k = 0; k < 4; ++k) {
+      const auto steps = [&](const Byte* x, std::int32_t zero) {
+        return (simd::load<std::int32_t>(x + k * simd::lanes<float>) ^ Ints(coding_.offset())) - Ints(zero);
+      };
+      results[k] = operation(steps(a, first_zero_), steps(b, second_zero_));
+    }
+    return simd::narrow<Byte>(results, all(output_zero_));
   }
 
   // ---- Sums
@@ -135,8 +147,9 @@ class ByteCombiner {
   /// But for its roundings, the formula is linear: (first a + second b + offset) / 2^bits of the stored values, rounded
   /// down, is its result unless the remainder is under `doubt`. That is so for about one element in 5000.
   struct Estimate {
-    static constexpr int bits = 21;
+    static constexpr int bits = 21, half = 1 << (bits - 1);
     std::int32_t first = 0, second = 0, offset = 0, doubt = 1;
+    bool exact = false;  ///< Whether no step but the last rounds. Then doubt means a tie, and those are common.
   };
 
   LATHE_COMPACT Estimate estimate() const {
@@ -147,10 +160,12 @@ class ByteCombiner {
     if (first + second > 0x1p31 / 256) return {};
     const auto a = static_cast<std::int32_t>(std::lround(first));
     const auto b = static_cast<std::int32_t>(std::lround(second));
+    const double slip = std::fabs(a - first) + std::fabs(b - second);
+    const bool exact = slip == 0 && by_.b.mantissa == 1 << 30 && by_.b.exponent > -16 && by_.output.mantissa == 1 << 30;
     // The roundings of the finer input and the first one of the output each move the result by a unit at most.
-    const auto error = static_cast<std::int32_t>(255 * (std::fabs(a - first) + std::fabs(b - second)) + 2 * unit) + 2;
+    const std::int32_t error = exact ? 0 : static_cast<std::int32_t>(255 * slip + 2 * unit) + 2;
     const std::int32_t zeros = first_sign_ * a * first_zero_ + second_sign_ * b * second_zero_;
-    return {first_sign_ * a, second_sign_ * b, (1 << (Estimate::bits - 1)) + error - zeros, 2 * error};
+    return {first_sign_ * a, second_sign_ * b, Estimate::half + error - zeros, exact ? 1 : 2 * error, exact};
   }
 
   /// The finer input's rescaling, of its steps times 2^16.
@@ -161,28 +176,41 @@ class ByteCombiner {
   }
 
   LATHE_KERNEL void sum(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
-    const auto exact = [fine = to_common_scale(), to_output = rescaler<shrinking>(by_.output), this](
-                           Shorts a, Shorts b) LATHE_INLINE_BODY {
-      const auto add = [&](Ints coarse, Ints rest) LATHE_INLINE_BODY {
-        return to_output(coarse + fine.first(simd::shift_left(rest, Ints(fine.second))) * Ints(second_sign_));
-      };
-      return on_both(add, raised((a - all(first_zero_)) * all(first_sign_ * (1 << (by_.shift - 1 - 16)))),
-                     raised(b - all(second_zero_)));
-    };
+    const ByteCoding coding = coding_;
     const Estimate e = estimate_;
-    on_stored(y, count, first, second, [&](Shorts a, Shorts b) LATHE_INLINE_BODY {
-      const auto linear = [&](Ints u, Ints v) { return Ints(e.offset) + u * Ints(e.first) + v * Ints(e.second); };
-      const Pair sums = on_both(linear, joined(a, all(0)), joined(b, all(0)));
-      const Ints fraction((1 << Estimate::bits) - 1);
-      if (xsimd::any(xsimd::min(sums[0] & fraction, sums[1] & fraction) < Ints(e.doubt))) [[unlikely]] {
-        return exact(a, b);
+    const auto fine = to_common_scale();
+    const auto formula = [rescale_fine = fine.first, to_output = rescaler<shrinking>(by_.output),
+                          coarse_weight = Ints(first_sign_ * (1 << (by_.shift - 1))),
+                          fine_weight = Ints(1 << (fine.second + 16)), sign = Ints(second_sign_ >> 1)](Ints a, Ints b)
+                             LATHE_INLINE_BODY {
+                               return to_output(a * coarse_weight + ((rescale_fine(b * fine_weight) ^ sign) - sign));
+                             };
+    const Shorts output_zero = all(output_zero_);
+    for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
+      const auto a = widened(coding.load(first + i));
+      const auto b = widened(coding.load(second + i));
+      simd::Array<Ints, 4> sums;
+      Ints least(e.doubt);
+      simd::unroll<4>([&](int k) {
+        const auto quarter = [k](const auto& halves) { return joined(halves[k / 2], all(0))[k % 2]; };
+        sums[k] = Ints(e.offset) + quarter(a) * Ints(e.first) + quarter(b) * Ints(e.second);
+        const Ints remainder = sums[k] & Ints((1 << Estimate::bits) - 1);
+        least = k == 0 ? remainder : xsimd::min(least, remainder);
+      });
+      if (xsimd::any(least < Ints(e.doubt))) [[unlikely]] {
+        if (!e.exact) {
+          coding.store(y + i, by_quarters(first + i, second + i, formula));
+          continue;
+        }
+        simd::unroll<4>([&](int k) { sums[k] += (sums[k] - Ints(Estimate::half)) >> 31; });  // Away from zero.
       }
-      return Pair{sums[0] >> Estimate::bits, sums[1] >> Estimate::bits};
-    });
+      simd::unroll<4>([&](int k) { sums[k] = sums[k] >> Estimate::bits; });
+      coding.store(y + i, simd::narrow_blocks(sums, output_zero));
+    }
   }
 
   /// For an output whose step is under 2^-18 of an input's, so that next to every result saturates.
-  void sum_by_formula(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+  LATHE_COMPACT void sum_by_formula(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
     const auto scaled = [this](Byte x, std::int32_t zero, Multiplier by) {
       return rescale(((x ^ coding_.offset()) - zero) * (1 << by_.shift), by);
     };
@@ -256,8 +284,6 @@ class ByteCombiner {
   }
 
   LATHE_KERNEL void by_formula(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
-    constexpr int lanes = simd::lanes<float>;
-    const ByteCoding coding = coding_;
     const auto scale_first = rescaler<any>(by_.a);
     const auto scale_second = rescaler<any>(by_.b);
     const auto to_output = rescaler<any>(by_.output);
@@ -273,16 +299,8 @@ class ByteCombiner {
       if (kind == Elementwise::maximum) return xsimd::max(u, v);
       return to_output((u - v) * (u - v));
     };
-    for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
-      simd::Array<Ints, 4> results;
-      for (int k = 0; k < 4; ++k) {
-        const auto steps = [&](const Byte* x, std::int32_t zero) {
-          return (simd::load<std::int32_t>(x + i + k * lanes) ^ Ints(coding.offset())) - Ints(zero);
-        };
-        results[k] = combine(steps(first, first_zero_), steps(second, second_zero_));
-      }
-      coding.store(y + i, simd::narrow<Byte>(results, all(output_zero_)));
-    }
+    for (std::int64_t i = 0; i < count; i += simd::vector_bytes)
+      coding_.store(y + i, by_quarters(first + i, second + i, combine));
   }
 
   Elementwise kind_;

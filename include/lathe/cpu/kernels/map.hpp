@@ -58,26 +58,34 @@ class StagedInput {
   std::int64_t rows_ = 0, length_ = 0;
 };
 
-/// A nest as planes of contiguous rows, cut into tiles.
+/// Planes of rows, cut into tiles.
+struct MapTiles {
+  Partition rows, columns;
+
+  /// A tile has at most `most_rows` rows. If `repeats`, some input has one element for a whole row.
+  LATHE_COMPACT void cut(const Launch& launch, std::int64_t planes, std::int64_t height, std::int64_t width,
+                         std::int64_t most_rows, bool repeats, int capacity) {
+    // A row that repeats one element is staged once for all its parts, so short ones save most of that.
+    const std::int64_t longest = repeats && most_rows <= 1 ? capacity / 4 : width;
+    const std::int64_t rows_for_whole_steps = 64 >> std::min(std::countr_zero(static_cast<std::uint64_t>(width)), 6);
+    rows = Partition::at_most(height, most_rows, rows_for_whole_steps <= most_rows ? rows_for_whole_steps : 1);
+    columns = split_axis(launch, planes * rows.parts(), width, round_up(longest, 128), 128);
+  }
+};
+
+/// A nest as planes of contiguous rows.
 template <std::size_t operands>
-struct MapPlan {
+struct MapPlan : MapTiles {
   Nest<operands> planes;
   Loop<operands> outer, inner;
-  Partition rows, columns;
 
   /// A tile that has to be staged has at most `capacity` elements.
   LATHE_COMPACT MapPlan(const Launch& launch, const Nest<operands>& nest, int capacity) : planes(nest) {
     const auto steps = planes.innermost().strides;
     inner = planes.pop_if(steps.back() == 1 && std::ranges::max(steps) == 1);
     outer = planes.pop();
-
-    const std::int64_t most_rows = gathers_rows() ? capacity / inner.size : 1;
-    // A row that repeats one element is staged once for all its parts, so short ones save most of that.
-    const std::int64_t longest = std::ranges::min(inner.strides) == 1 || most_rows > 1 ? inner.size : capacity / 4;
-    const std::int64_t rows_for_whole_steps =
-        64 >> std::min(std::countr_zero(static_cast<std::uint64_t>(inner.size)), 6);
-    rows = Partition::at_most(outer.size, most_rows, rows_for_whole_steps <= most_rows ? rows_for_whole_steps : 1);
-    columns = split_axis(launch, planes.count() * rows.parts(), inner.size, round_up(longest, 128), 128);
+    cut(launch, planes.count(), outer.size, inner.size, gathers_rows() ? capacity / inner.size : 1,
+        std::ranges::min(inner.strides) == 0, capacity);
   }
 
  private:

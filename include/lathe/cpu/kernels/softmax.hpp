@@ -56,9 +56,11 @@ class SoftmaxKernel {
   }
 
   [[gnu::noinline]] void along(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
-    std::int64_t i = 0;
-    for (; i + rows <= count; i += rows) run(Bundle::of_rows(x.from(i, 0), y.from(i, 0), length), rows * x.stride);
-    for (; i < count; ++i) run(Bundle::of_row(x[i], y[i], length), x.stride);
+    for (std::int64_t i = 0; i < count;) {
+      const int some = count - i >= rows ? rows : 1;
+      run(Bundle::of_rows(x.from(i, 0), y.from(i, 0), some == rows, length), some * x.stride);
+      i += some;
+    }
   }
 
   [[gnu::noinline]] void across(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
@@ -82,7 +84,8 @@ class SoftmaxKernel {
   using Write = void (SoftmaxKernel::*)(Pack* kept, const Bundle& lines, Range part, const Pack& top,
                                         const Pack& total);
 
-  SoftmaxKernel(const SoftmaxSpec& spec, const Quantization& input, const Quantization& output, Write write)
+  LATHE_COMPACT SoftmaxKernel(const SoftmaxSpec& spec, const Quantization& input, const Quantization& output,
+                              Write write)
       : write_(write), log_(spec.log), beta_(spec.beta), input_(input), output_(output) {
     const double scale = quantized ? static_cast<double>(input.scale) : 1;
     const double factor = std::numbers::log2e * static_cast<double>(spec.beta) * scale;
@@ -101,14 +104,16 @@ class SoftmaxKernel {
     // A NaN may be passed over here, as it spoils the sum.
     Pack top(std::numeric_limits<float>::lowest());
     in_parts([&](Range part) { load(kept, lines, part, top); });
-    top = lines.spread(top, [](Floats a, Floats b) { return simd::clamp_below(a, b); });
+    lines.spread(top, false);
 
+    const Pack in_use = lines.in_use();
     TreeSum sum;
     in_parts([&](Range part) {
       if (!fits) load(kept, lines, part, top);
-      exponentiate(kept, lines, part, top, sum, next);
+      exponentiate(kept, lines, part, top, in_use, sum, next);
     });
-    const Pack total = lines.spread(sum.total(), std::plus<>());
+    Pack total = sum.total();
+    lines.spread(total, true);
 
     if constexpr (quantized) {
       totals_ = {};
@@ -119,7 +124,7 @@ class SoftmaxKernel {
     }
     in_parts([&](Range part) {
       if (!fits) load(kept, lines, part, top);
-      if (!fits && !log_) exponentiate(kept, lines, part, top, sum, 0);
+      if (!fits && !log_) exponentiate(kept, lines, part, top, in_use, sum, 0);
       (this->*write_)(kept, lines, part, top, total);
     });
   }
@@ -163,8 +168,8 @@ class SoftmaxKernel {
   }
 
   /// Adds up the terms, and for a softmax keeps them. It takes long enough to fetch what the other stages will need.
-  LATHE_KERNEL void exponentiate(Pack* kept, const Bundle& lines, Range part, const Pack& top, TreeSum& sum,
-                                 std::int64_t next) const {
+  LATHE_KERNEL void exponentiate(Pack* kept, const Bundle& lines, Range part, const Pack& top, const Pack& in_use,
+                                 TreeSum& sum, std::int64_t next) const {
     constexpr std::int64_t size = sizeof(Element);
     // Two addresses a step reach all of a pack, or of four rows that follow one another.
     const bool rows_apart = lines.span == lanes;
@@ -189,7 +194,7 @@ class SoftmaxKernel {
         }
         Pack term = simd::exp2_of_negative((*kept - top) * factor);
         if (i >= whole) [[unlikely]] {
-          term = simd::each(std::bit_and<>(), term, lines.in_use());
+          term = simd::each(std::bit_and<>(), term, in_use);
         }
         if (keeps) *kept = term;
         some = some + term;
@@ -199,7 +204,8 @@ class SoftmaxKernel {
   }
 
   template <class Result>
-  LATHE_KERNEL static void store(const Pack* kept, const Bundle& lines, Range part, const Result result) {
+  LATHE_KERNEL static void store(const Pack* kept, const Bundle& lines, Range part, const Result& original) {
+    const Result result = original;  // NOLINT(performance-unnecessary-copy-initialization): no store can alias it
     const Strided<Element> y = lines.y;
     const std::int64_t gap = lines.y_gap;
     std::int64_t i = part.begin;
@@ -258,8 +264,7 @@ class SoftmaxKernel {
       return simd::cast<float>(formula.steps(simd::cast<std::int32_t>(distance), simd::cast<std::int32_t>(offset)));
     };
     const Pack offsets = settled;
-    const Pack greatest = top;
-    for (Pack* x = kept; x != kept + part.size(); ++x) *x = simd::each(steps, rounded(greatest - *x), offsets);
+    for (Pack* x = kept; x != kept + part.size(); ++x) *x = simd::each(steps, rounded(top - *x), offsets);
   }
 
   LATHE_INLINE static Pack rounded(const Pack& v) {
@@ -275,7 +280,7 @@ class SoftmaxKernel {
     std::memcpy(reinterpret_cast<char*>(&v) + lane * 4, &value, sizeof value);
   }
 
-  LATHE_INLINE static void for_each_set_lane(const Pack v, const auto& visit) {
+  LATHE_INLINE static void for_each_set_lane(const Pack& v, const auto& visit) {
     if (!xsimd::any(simd::cast<std::int32_t>(v[0] | v[1] | v[2] | v[3]) != Ints(0))) return;
     for (int lane = 0; lane < Pack::lanes; ++lane) {
       if (lane_of<std::int32_t>(v, lane) != 0) visit(lane);
