@@ -91,11 +91,10 @@ LATHE_INLINE Pack exp(const Pack& x) {
 }
 
 /// e^x - `less`, which is 0 or 1, for x <= 0. The power is 0 under -87.7.
-template <int less = 0>
-LATHE_INLINE Pack exp_of_negative(const Pack& x) {
+LATHE_INLINE Pack exp_of_negative(const Pack& x, float less) {
   const Exponential e(simd::at_least(x, -88));
   const Pack power = simd::nearest_power_of_two(e.binary);
-  return simd::multiply_add(power, e.excess, less == 0 ? power : power - 1.0F);
+  return simd::multiply_add(power, e.excess, power - less);
 }
 
 /// log(1 + x) within 1.5 ulp, for x from 0 to 1.

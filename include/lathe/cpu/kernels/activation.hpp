@@ -44,26 +44,13 @@ LATHE_INLINE void with_function(const Activation& activation, const Visit& visit
       });
     case leaky_relu: return visit([&](const Pack& x) { return if_negative(x, x * alpha, x); });
     case elu:
-      return visit([&](const Pack& x) { return if_negative(x, simd::exp_of_negative<1>(at_most(x, 0)) * alpha, x); });
+    case tanh: break;
     case softplus:
       return visit([](const Pack& x) {
         return at_least(x, 0) + simd::log1p_of_fraction(simd::exp2_of_negative(magnitude(x) * -log2e));
       });
-    case tanh:
-      return visit([&, slope = -std::fabs(beta), height = beta < 0 ? alpha : -alpha](const Pack& x) {
-        const Pack t = magnitude(x) * slope;
-        const Pack excess = simd::exp_of_negative<1>(t + t);
-        const auto with_sign = [](Floats size, Floats v) { return size ^ v ^ xsimd::abs(v); };
-        return quotient(excess, excess + 2.0F) * simd::each(with_sign, Pack(height), x);
-      });
     case swish:
-      if (beta != 1) {
-        // A small beta leaves large results where the gate is all but closed, so there too it needs all its digits.
-        return visit([&](const Pack& x) {
-          const Pack power = simd::exp_of_negative(magnitude(x) * -beta);
-          return quotient(if_negative(x, power, 1.0F), power + 1.0F) * at_least(x, lowest);
-        });
-      }
+      if (beta != 1) break;
       [[fallthrough]];
     case logistic:
     case gelu_tanh:
@@ -92,6 +79,20 @@ LATHE_INLINE void with_function(const Activation& activation, const Visit& visit
     case sqrt: return visit([](const Pack& x) { return simd::each([](Floats v) { return simd::sqrt(v); }, x); });
     case exp: return visit([](const Pack& x) { return simd::exp(x); });
   }
+
+  // The rest need all the digits of an exponential: ELU and tanh near 0, and a swish with a small beta where its gate
+  // is all but closed.
+  const float slope = -std::fabs(beta);
+  const float height = beta < 0 ? alpha : -alpha;
+  visit([&](const Pack& x) {
+    Pack t = kind == elu ? at_most(x, 0) : magnitude(x) * slope;
+    if (kind == tanh) t = t + t;
+    const Pack e = simd::exp_of_negative(t, kind == swish ? 0.0F : 1.0F);
+    if (kind == elu) return if_negative(x, e * alpha, x);
+    if (kind == swish) return quotient(if_negative(x, e, 1.0F), e + 1.0F) * at_least(x, lowest);
+    const auto with_sign = [](Floats size, Floats v) { return size ^ v ^ xsimd::abs(v); };
+    return quotient(e, e + 2.0F) * simd::each(with_sign, Pack(height), x);
+  });
 }
 
 /// `count` is a multiple of a pack's lanes, so that each function is compiled once.
