@@ -2,6 +2,7 @@
 // last two input rows, already resampled along the width, for the next.
 //
 //   CHANNELS_LAST  Whether the lanes are channels, which come in one load, or columns.
+//   STEP           0; or `step`, for a plane of bytes that is two cells wide at least. It saves half of the addresses.
 
 #include "common.h"
 
@@ -18,18 +19,29 @@ INLINE Tap tap_in(Packet packet, int index) {
 
 INLINE int next_cell(Tap tap, int step) { return tap.weight > 0 ? tap.cell + step : tap.cell; }
 
+// What the output rows between two input rows have in common.
+typedef struct {
+#if ELEMENT == Q8
+  uint start[LANES], slope[LANES];
+#else
+  float top[LANES], bottom[LANES];
+#endif
+} Between;
+
 // Bytes gain seven fractional bits along the width, and lose them again along the height.
 #if ELEMENT == Q8
 INLINE int across(int a, int b, int weight) { return (a * (32768 - weight) + b * weight + 128) >> 8; }
 
-// The result is the top byte.
-INLINE uint down(int a, int b, uint weight) {
-  return a * (4 * (32768 - weight)) + b * (4 * weight) + (1 << 16) + (1 << 23);
+// It is scaled so that the result is the top byte, and has both of its roundings.
+INLINE Between between(const int* top, const int* bottom) {
+  Between rows;
+  FOR(k, LANES) rows.start[k] = ((uint)top[k] << 17) + ((1 << 16) + (1 << 23)), rows.slope[k] = bottom[k] - top[k];
+  return rows;
 }
 
-INLINE Packet mix_rows(const int* a, const int* b, int weight, Coding coding) {
+INLINE Packet down(const Between* rows, uint weight, Coding coding) {
   uint words[LANES];
-  FOR(k, LANES) words[k] = down(a[k], b[k], weight);
+  FOR(k, LANES) words[k] = rows->start[k] + rows->slope[k] * (4 * weight);
   return take_bytes(words, LANES, 3, coding.flip);
 }
 #else
@@ -38,9 +50,15 @@ INLINE float across(float a, float b, int weight) {
   return a * (1 - share) + b * share;
 }
 
-INLINE Packet mix_rows(const float* a, const float* b, int weight, Coding coding) {
+INLINE Between between(const float* top, const float* bottom) {
+  Between rows;
+  FOR(k, LANES) rows.top[k] = top[k], rows.bottom[k] = bottom[k];
+  return rows;
+}
+
+INLINE Packet down(const Between* rows, int weight, Coding coding) {
   float values[LANES];
-  FOR(k, LANES) values[k] = across(a[k], b[k], weight);
+  FOR(k, LANES) values[k] = across(rows->top[k], rows->bottom[k], weight);
   return pack(values, LANES, coding);
 }
 #endif
@@ -62,9 +80,11 @@ INLINE Columns find_columns(global const Tap* taps, index_t stride, int step) {
   Columns columns;
   FOR(t, TAPS) {
     const Tap tap = tap_in(load_bytes(taps + t / 2 * 2, TAPS > 1 ? 16 : 8), t % 2);
-    columns.left[t] = tap.cell * stride;
+    // The next cell may not exist, so a cell that stands alone becomes the next of the one before.
+    const bool shifts = STEP && tap.weight == 0 && tap.cell >= STEP;
+    columns.left[t] = (tap.cell - (shifts ? STEP : 0)) * stride;
     columns.right[t] = next_cell(tap, step) * stride;
-    columns.weight[t] = tap.weight;
+    columns.weight[t] = shifts ? 32768 : tap.weight;
   }
   return columns;
 }
@@ -75,7 +95,7 @@ INLINE Row read_row(global const element_t* x, Image image, int cell, const Colu
   x += cell * image.h;
   FOR(t, TAPS) {
     const Packet left = load(x + columns->left[t], LANES / TAPS);
-    const Packet right = load(x + columns->right[t], LANES / TAPS);
+    const Packet right = load(STEP ? x + columns->left[t] + STEP : x + columns->right[t], LANES / TAPS);
     FOR(k, LANES / TAPS)
       row.values[t + k] = across(value_at(left, k, coding), value_at(right, k, coding), columns->weight[t]);
   }
@@ -105,15 +125,18 @@ KERNEL bilinear(Grid grid, index_t height, index_t band, global const Tap* restr
     __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(x + (cell * x_image.h + columns.left[0])));
 #endif
 
-  Row top = {-1, {0}};
-  Row bottom = top;
+  int top = -1;
+  Row bottom = {-1, {0}};
+  Between rows = between(bottom.values, bottom.values);
   for (int h = 0; h < count; ++h, y += y_image.h) {
     const Tap tap = tap_in(load_bytes(taps + h, 8), 0);
-    while (top.cell != tap.cell || bottom.cell != next_cell(tap, 1)) {
-      top = bottom;
-      const int wanted = top.cell == tap.cell ? next_cell(tap, 1) : tap.cell;
-      if (wanted != bottom.cell) bottom = read_row(x, x_image, wanted, &columns, coding);
+    while (top != tap.cell || bottom.cell != next_cell(tap, 1)) {
+      const Row before = bottom;
+      top = before.cell;
+      const int wanted = top == tap.cell ? next_cell(tap, 1) : tap.cell;
+      if (wanted != top) bottom = read_row(x, x_image, wanted, &columns, coding);
+      rows = between(before.values, bottom.values);
     }
-    store_bytes(y, mix_rows(top.values, bottom.values, tap.weight, coding), LANES * BYTES);
+    store_bytes(y, down(&rows, tap.weight, coding), LANES * BYTES);
   }
 }

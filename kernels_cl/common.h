@@ -288,6 +288,23 @@ INLINE Packet pack(const value_t* values, int count, Coding coding) {
   return packet;
 }
 
+// Bytes from numbers of any size, which include the zero point.
+INLINE Packet pack_saturated(const int* values, int count, uint flip) {
+  Packet packet = repeat_word(0);
+#if PTX
+#pragma unroll
+  for (int i = CEIL_DIV(count, 2) - 1; i >= 0; --i) {
+    __asm__("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;"
+            : "+r"(packet.word[i / 2])
+            : "r"(values[(2 * i + 1) % count]), "r"(values[2 * i]));
+  }
+#else
+  FOR(i, count) set_lane(&packet, i, 1, clamp(values[i], 0, 255));
+#endif
+  FOR(i, CEIL_DIV(count, 4)) packet.word[i] ^= flip;
+  return packet;
+}
+
 INLINE void store(global element_t* to, const value_t* values, int count, Coding coding) {
   store_bytes(to, pack(values, count, coding), count * BYTES);
 }

@@ -122,18 +122,10 @@ INLINE void combine(float* y, const float* a, const float* b, Task task) {
 #endif
 
 INLINE Packet finish(value_t* values, Task task) {
-#if PTX && ELEMENT == Q8
-  // Without an activation, one instruction saturates and packs two bytes.
+#if ELEMENT == Q8
   if (task.bounds.upper - task.bounds.lower == 255) {
-    Packet packet = repeat_word(0);
-    FOR(i, RUN / 2) {
-      const int k = i ^ 1;  // A word's upper pair goes in first.
-      __asm__("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;"
-              : "+r"(packet.word[i / 2])
-              : "r"(values[2 * k + 1] + task.y.zero), "r"(values[2 * k] + task.y.zero));
-    }
-    FOR(i, RUN / 4) packet.word[i] ^= task.y.flip;
-    return packet;
+    FOR(i, RUN) values[i] += task.y.zero;
+    return pack_saturated(values, RUN, task.y.flip);
   }
 #endif
   FOR(i, RUN) values[i] = activate(values[i], task.bounds);

@@ -103,11 +103,16 @@ INLINE Place find_place(global element_t* tensor, Walk walk, Walk terms, Plan pl
   return place;
 }
 
-// Where one of an item's loads lies in its line.
-INLINE index_t held_offset(Plan plan, Walk terms, Seat seat, int load) {
-  if (FLAT) return term_offset(plan, terms, seat.worker) + term_offset(plan, terms, load * TEAM);
-  return term_offset(plan, terms, seat.worker + load * TEAM);
+// From an item's load to its next one, or from the start of the line to the first. Steps are cheaper than products.
+INLINE index_t step_to(int load, Plan plan, Walk terms, Seat seat) {
+  if (load == 0) return term_offset(plan, terms, seat.worker);
+  if (FLAT) return term_offset(plan, terms, TEAM);
+  const index_t term = seat.worker + load * TEAM;
+  return term_offset(plan, terms, term) - term_offset(plan, terms, term - TEAM);
 }
+
+// Moves to a load from the one before.
+INLINE void advance(Place* place, int load) { place->line += step_to(load, place->plan, place->terms, place->seat); }
 
 INLINE local element_t* stage_of(Place place) { return (local element_t*)place.room->stage; }
 
@@ -140,8 +145,8 @@ INLINE Batch hold(Place x, uint filler) {
   batch.count = BATCH - (x.seat.worker + (BATCH - 1) * TEAM >= x.plan.terms.count);
   FOR(i, BATCH) batch.packet[i] = repeat_word(filler);
   if (x.seat.active) FOR_LOADS(i, &batch) {
-      batch.packet[i] = STAGED ? load_local(staged_term(x, i), BYTES)
-                               : load(x.line + held_offset(x.plan, x.terms, x.seat, i), VECTOR);
+      advance(&x, i);
+      batch.packet[i] = STAGED ? load_local(staged_term(x, i), BYTES) : load(x.line, VECTOR);
     }
   return batch;
 }
@@ -154,12 +159,12 @@ INLINE void forget(Batch* batch, Plan plan) {
       FOR(k, CEIL_DIV(VECTOR * BYTES, 4)) batch->packet[i].word[k] += zero;
 }
 
-// Writes `count` results of one load, from `lane` on.
+// Writes `count` results of the load to which `y` has advanced, from `lane` on.
 INLINE void put(Place y, int load, int lane, Packet results, int count) {
   if (STAGED) {
     store_local(staged_term(y, load), results, BYTES);
   } else {
-    store_bytes(y.line + held_offset(y.plan, y.terms, y.seat, load) + lane, results, count * BYTES);
+    store_bytes(y.line + lane, results, count * BYTES);
   }
 }
 

@@ -91,10 +91,14 @@ KERNEL normalize_lines(Plan plan, Task task, global const float* restrict gamma,
   const index_t factor = walk_to(factors_walk, seat.point);
   Line lines[OUTPUTS];
   FOR(i, OUTPUTS) lines[i] = finish_line(states[i], gamma, beta, factor + i * factors_walk.stride[0], task);
+  Place results = to;
+  long place = factor;
   if (seat.active) FOR_LOADS(i, &batch) {
-      const index_t place = factor + held_offset(plan, factors_terms, seat, i);
-      const index_t step = factors_terms.stride[0];
-      put(to, i, 0, normalize(batch.packet[i], lines, ELEMENT == Q8, gamma, beta, place, step, task), VECTOR);
+      advance(&results, i);
+      place += step_to(i, plan, factors_terms, seat);
+      const Packet packet =
+          normalize(batch.packet[i], lines, ELEMENT == Q8, gamma + place, beta + place, factors_terms.stride[0], task);
+      put(results, i, 0, packet, VECTOR);
     }
   release(to);
 }

@@ -60,17 +60,18 @@ INLINE int estimate_offset(Row* row, Task task) {
 }
 
 INLINE Packet estimate_shares(Packet packet, Row* rows, Task task) {
+  const float zero = ROUNDER + stored_zero(task.output);
   uint words[VECTOR];
   FOR(lane, VECTOR) {
     Row* const row = rows + lane % OUTPUTS;
     const float term = float_term(input_at(packet, lane, task), row->greatest, task);
     const float inverse = 256 / row->total;
-    const float lower = term * (inverse * (1 - SLACK)) + (ROUNDER + task.output.zero);
-    const float upper = term * (inverse * (1 + SLACK)) + (ROUNDER + task.output.zero);
+    const float lower = term * (inverse * (1 - SLACK)) + zero;
+    const float upper = term * (inverse * (1 + SLACK)) + zero;
     row->doubt |= as_uint(lower) ^ as_uint(upper);
-    words[lane] = as_uint(fmin(upper, ROUNDER + 255));
+    words[lane] = as_uint(fmin(upper, zero + (255 - task.output.zero)));
   }
-  return take_bytes(words, VECTOR, 0, task.output.flip);
+  return take_bytes(words, VECTOR, 0, 0);
 }
 
 // Writes one output's results again, if they are in doubt. All the items of `vote` call it.
@@ -88,6 +89,7 @@ INLINE void settle(Place y, Row row, const Batch* batch, int output, Task task, 
     const float input = input_of(batch, i, output, task);
     const int result = task.log ? logarithm_of(input, row.greatest, offset, task)
                                 : share_of(term_of(input, row.greatest, task, table), total, task);
+    if (i % SPAN == 0) advance(&y, i / SPAN);
     if (is_held(batch, i / SPAN)) put(y, i / SPAN, i % SPAN + output, pack(&result, 1, task.output), 1);
   }
 }
@@ -116,7 +118,15 @@ INLINE void put_logarithms(Place y, Row* rows, const Batch* batch, Task task) {
       const int k = lane % OUTPUTS;
       values[lane] = logarithm_of(input_at(batch->packet[i], lane, task), rows[k].greatest, offsets[k], task);
     }
+    advance(&y, i);
     put(y, i, 0, pack(values, VECTOR, task.output), VECTOR);
+  }
+}
+
+INLINE void put_shares(Place y, Row* rows, const Batch* batch, Task task) {
+  FOR_LOADS(i, batch) {
+    advance(&y, i);
+    put(y, i, 0, estimate_shares(batch->packet[i], rows, task), VECTOR);
   }
 }
 
@@ -138,7 +148,7 @@ KERNEL softmax(Plan plan, Task task, global const ulong* restrict table, global 
     forget(&batch, plan);
     put_logarithms(to, rows, &batch, task);
   } else if (seat.active) {
-    FOR_LOADS(i, &batch) put(to, i, 0, estimate_shares(batch.packet[i], rows, task), VECTOR);
+    put_shares(to, rows, &batch, task);
   }
 
 #if ELEMENT == Q8

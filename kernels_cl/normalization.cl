@@ -77,9 +77,10 @@ KERNEL normalize_terms(Plan plan, Task task, Divisor channels, global const Stat
       if (i >= batch.count) continue;
       const index_t term = first + i * seat.workers;
       const index_t factor = walk_to(factors_walk, seat.point) + term_offset(plan, factors_terms, term);
-      store_bytes(y + term_offset(plan, y_terms, term),
-                  normalize(batch.packet[i], finished, false, gamma, beta, factor, factors_terms.stride[0], task),
-                  VECTOR * BYTES);
+      store_bytes(
+          y + term_offset(plan, y_terms, term),
+          normalize(batch.packet[i], finished, false, gamma + factor, beta + factor, factors_terms.stride[0], task),
+          VECTOR * BYTES);
     }
   }
 }

@@ -2,6 +2,7 @@
 // `in_kernel_units` in ops/normalization.hpp. A line is an output of team.h: the terms that have one mean.
 //
 //   PER_TERM   Whether gamma and beta vary along a line. An item's lines then share them.
+//   CLAMPS     0 if bytes are known to have no bounds but their type's.
 //   FUNCTIONS  Whether the activation may be more than a clamp.
 
 #include "activation.h"
@@ -25,7 +26,11 @@ typedef struct __attribute__((aligned(16))) {
 } State;
 
 INLINE Packet pack_results(float* results, Task task) {
-#if ELEMENT == Q8
+#if ELEMENT == Q8 && PTX && !CLAMPS
+  int steps[VECTOR];
+  FOR(lane, VECTOR) __asm__("cvt.rni.s32.f32 %0, %1;" : "=r"(steps[lane]) : "f"(results[lane] + task.output.zero));
+  return pack_saturated(steps, VECTOR, task.output.flip);
+#elif ELEMENT == Q8
   uint words[VECTOR];
   FOR(lane, VECTOR) {
     const float bounded = fmin(fmax(results[lane], (float)task.bounds.lower), (float)task.bounds.upper);
@@ -39,14 +44,14 @@ INLINE Packet pack_results(float* results, Task task) {
 }
 
 // Applies the gamma and beta of one load's terms. If those run along it, they are aligned as it is.
-INLINE void weigh(float* values, global const float* gamma, global const float* beta, index_t first, index_t step) {
+INLINE void weigh(float* values, global const float* gamma, global const float* beta, index_t step) {
   if (SPAN < 4 || step == 0) {
-    FOR(lane, VECTOR) values[lane] = values[lane] * gamma[first] + beta[first];
+    FOR(lane, VECTOR) values[lane] = values[lane] * *gamma + *beta;
     return;
   }
   FOR(quad, VECTOR / 4) {
-    const Packet gammas = load_bytes(gamma + first + 4 * quad, 16);
-    const Packet betas = load_bytes(beta + first + 4 * quad, 16);
+    const Packet gammas = load_bytes(gamma + 4 * quad, 16);
+    const Packet betas = load_bytes(beta + 4 * quad, 16);
     FOR(i, 4) values[4 * quad + i] = values[4 * quad + i] * as_float(gammas.word[i]) + as_float(betas.word[i]);
   }
 }
@@ -72,9 +77,9 @@ INLINE Line finish_line(State state, global const float* gamma, global const flo
   return line;
 }
 
-// `factor` and `step` are those of `weigh`. A `whole` mean of bytes comes off with the zero point.
+// `gamma`, `beta` and `step` are those of `weigh`. A `whole` mean of bytes comes off with the zero point.
 INLINE Packet normalize(Packet packet, const Line* lines, bool whole, global const float* gamma,
-                        global const float* beta, index_t factor, index_t step, Task task) {
+                        global const float* beta, index_t step, Task task) {
   float results[VECTOR];
   FOR(lane, VECTOR) {
     const Line line = lines[lane % OUTPUTS];
@@ -82,7 +87,7 @@ INLINE Packet normalize(Packet packet, const Line* lines, bool whole, global con
     results[lane] = (float_at(packet, lane, coding) - (whole ? 0 : line.mean)) * line.scale + line.shift;
   }
 #if PER_TERM
-  weigh(results, gamma, beta, factor, step);
+  weigh(results, gamma, beta, step);
 #endif
 #if FUNCTIONS
   apply_function(results, VECTOR, task.function);

@@ -14,6 +14,7 @@ typedef struct {
 
 // Only differences matter, so a byte is read as 2^23 more than it is, which takes no conversion.
 INLINE float input_at(Packet packet, int lane, Task task) {
+  if (ELEMENT == Q8 && VECTOR == 1) return as_float((packet.word[0] & 0xff) ^ (0x4b000000 | (task.input.flip & 0x80)));
   if (ELEMENT == Q8)
     return as_float(pick_bytes(packet.word[lane / 4] ^ task.input.flip, 0x4b000000, 0x7440 + lane % 4));
   return value_at(packet, lane, task.input);

@@ -208,7 +208,7 @@ TEST_CASE("what only large or far tensors get in a gather and in bilinear resizi
     check_function(t, suite().pad(params), params, x, Array(x.format, output_shape(params, x.shape), x.quantization));
   });
   const auto resize_case = [](Case& t) {
-    const ResizeParams params{Interpolation::bilinear, {37, 7}};
+    const ResizeParams params{Interpolation::bilinear, {37, 8}};
     const Array x = t.draw_input({1, 11, 4, t.quantized() ? 16 : 6});
     check_function(t, suite().resize(params), params, x,
                    Array(x.format, output_shape(params, x.shape), x.quantization));
@@ -216,6 +216,7 @@ TEST_CASE("what only large or far tensors get in a gather and in bilinear resizi
   with_overrides({Type::qasymm8_signed}, {.choice = ocl::Choice{2, runtime().traits().group()}, .large = true},
                  resize_case);
   with_overrides({Type::f16}, {.wide = true, .large = true}, resize_case);
+  with_overrides({Type::qasymm8, Order::nchw}, {.large = true}, resize_case);
 }
 
 TEST_CASE("matmul packs for tensor cores", "[mma_variants]") {

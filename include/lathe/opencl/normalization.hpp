@@ -78,7 +78,7 @@ class Normalizer {
 
     const auto attempt = [&](const Variant& variant, int group) {
       Reduction::Layout layout = work.lay_out(runtime.traits(), variant, group, sizeof(State));
-      layout.macros.add({{"PER_TERM", per_term}, {"FUNCTIONS", task.function.present()}});
+      layout.macros.add({{"PER_TERM", per_term}, {"FUNCTIONS", task.function.present()}, clamps(runtime, y)});
       const Program* program =
           layout.fits ? runtime.program(normalization_source, layout.target, layout.macros) : nullptr;
       if (program == nullptr) return false;
@@ -124,6 +124,7 @@ class Normalizer {
       Reduction::Layout layout = lines.hold(variant, group, holding);
       layout.macros.add({{"PER_TERM", per_term},
                          {"FUNCTIONS", task.function.present()},
+                         clamps(runtime, y),
                          {"DOT", runtime.traits().dot},
                          {"POOL", group_size}});
       const Program* program =
@@ -136,6 +137,11 @@ class Normalizer {
       return true;
     };
     return rule && runtime.try_dispatch(lines.problem("normalization_held"), held_variants, *rule, attempt);
+  }
+
+  /// NVIDIA has an instruction that rounds, saturates and packs bytes.
+  Macro clamps(const Runtime& runtime, const Array& y) const {
+    return {"CLAMPS", !(runtime.traits().ptx && y.type.quantized && bounds_.upper - bounds_.lower == 255)};
   }
 
   static bool has_whole_planes(const Array& image) {

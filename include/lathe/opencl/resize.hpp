@@ -55,6 +55,7 @@ inline void bilinear(Runtime& runtime, const Samplings& samplings, const Array& 
   const bool large = runtime.overrides().large || y.shape.size() >= large_layer;
   const int aligned = std::min({y.alignment(), last ? x.alignment() : y.type.quantized ? 8 : 4, large ? 8 : 4});
   const int lanes = aligned >= 4 || large ? aligned : 1;
+  const int fixed_step = y.type.quantized && !last && x.shape.w > 1 && runtime.is_large(y.shape.size()) ? step : 0;
 
   const Problem problem{"bilinear", y.element(), last, {size_class(y.shape.size()), lanes}};
   // Taller bands share more of the work along the width, as long as there are items enough to fill the device.
@@ -64,10 +65,10 @@ inline void bilinear(Runtime& runtime, const Samplings& samplings, const Array& 
                                 : items >= 8 * wanted && y.type.quantized ? "bilinear/16-rows"
                                 : items >= 2 * wanted                     ? "bilinear/8-rows"
                                                                           : "bilinear/2-rows";
-  const Choice rule{index_of(variants, name), runtime.traits().group()};
+  const Choice rule{index_of(variants, name), runtime.traits().group(y.type.quantized ? 128 : 256)};
   runtime.dispatch(problem, variants, rule, [&](const Variant& variant, int group) {
     const Program* program = runtime.program(bilinear_source, {y.element(), group, x.wide() || y.wide()},
-                                             {{"CHANNELS_LAST", last}, {"LANES", lanes}});
+                                             {{"CHANNELS_LAST", last}, {"LANES", lanes}, {"STEP", fixed_step}});
     if (program == nullptr) return false;
     const std::int64_t band = variant.sizes[0];
     const Grid grid(last ? y.shape.c / lanes : 1, last ? y.shape.w : y.shape.w / lanes, ceil_div(y.shape.h, band),

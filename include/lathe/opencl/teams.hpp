@@ -175,8 +175,9 @@ class Reduction {
       return {};
     };
     // Small groups wait less at their barriers. Only bytes gain more by that than they lose by narrow stores.
-    std::optional<Choice> choice = by_rows_ ? widest(1, traits.group(64), 32)
-                                            : widest(bytes_ == 1 ? held_variants.size() : 1, traits.group(128), 64);
+    std::optional<Choice> choice;
+    if (by_rows_ || bytes_ == 1) choice = widest(1, traits.group(64), 32);
+    if (!choice && !by_rows_) choice = widest(bytes_ == 1 ? held_variants.size() : 1, traits.group(128), 64);
     if (!choice) choice = widest(held_variants.size(), traits.group(), 128);
     return choice ? choice : widest(held_variants.size(), traits.group(), holding.most);
   }
