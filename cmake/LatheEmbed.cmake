@@ -33,7 +33,11 @@ file(WRITE ${HEADER} "// Generated from kernels_cl/${name}.cl.
 
 namespace lathe::detail::ocl {
 
+// The standard promises literals of 64 KB alone. gcc and clang have no limit.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored \"-Woverlength-strings\"
 inline constexpr char ${name}_text[] = R\"lathe_cl(${text})lathe_cl\";
+#pragma GCC diagnostic pop
 
 }  // namespace lathe::detail::ocl
 ")
