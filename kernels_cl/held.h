@@ -144,7 +144,8 @@ INLINE Batch hold(Place x, uint filler) {
   Batch batch;
   batch.count = BATCH - (x.seat.worker + (BATCH - 1) * TEAM >= x.plan.terms.count);
   FOR(i, BATCH) batch.packet[i] = repeat_word(filler);
-  if (x.seat.active) FOR_LOADS(i, &batch) {
+  if (x.seat.active)
+    FOR_LOADS(i, &batch) {
       advance(&x, i);
       batch.packet[i] = STAGED ? load_local(staged_term(x, i), BYTES) : load(x.line, VECTOR);
     }

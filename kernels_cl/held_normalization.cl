@@ -10,7 +10,9 @@
 #include "normalize.h"
 
 #define MEANS (POOL > 1 ? 1 : OUTPUTS)
-#define FOR_HELD(i, lane) FOR_LOADS(i, batch) FOR(lane, VECTOR)
+#define FOR_HELD(i, lane) \
+  FOR_LOADS(i, batch)     \
+    FOR(lane, VECTOR)
 
 #if ELEMENT == Q8
 // Sums of signed bytes and of their squares are exact, so one pass does.
@@ -93,7 +95,8 @@ KERNEL normalize_lines(Plan plan, Task task, global const float* restrict gamma,
   FOR(i, OUTPUTS) lines[i] = finish_line(states[i], gamma, beta, factor + i * factors_walk.stride[0], task);
   Place results = to;
   long place = factor;
-  if (seat.active) FOR_LOADS(i, &batch) {
+  if (seat.active)
+    FOR_LOADS(i, &batch) {
       advance(&results, i);
       place += step_to(i, plan, factors_terms, seat);
       const Packet packet =
