@@ -170,7 +170,7 @@ struct Array : Operand {
 
 inline bool is_wide(const Window& window) {
   const auto reach = [](const WindowAxis& axis) {
-    return axis.input + axis.before + axis.after + axis.extent() + 16 * axis.stride;
+    return axis.input + axis.before + axis.after + axis.extent() + axis.dilation + 16 * axis.stride;
   };
   return std::max({reach(window.h), reach(window.w), window.taps()}) >= narrow_limit;
 }
