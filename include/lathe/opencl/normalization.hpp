@@ -141,7 +141,8 @@ class Normalizer {
 
   /// NVIDIA has an instruction that rounds, saturates and packs bytes.
   Macro clamps(const Runtime& runtime, const Array& y) const {
-    return {"CLAMPS", !(runtime.traits().ptx && y.type.quantized && bounds_.upper - bounds_.lower == 255)};
+    const bool saturates = runtime.traits().ptx && y.type.quantized && bounds_.upper - bounds_.lower == 255;
+    return {"CLAMPS", !saturates};
   }
 
   static bool has_whole_planes(const Array& image) {
