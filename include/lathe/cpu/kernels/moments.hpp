@@ -178,16 +178,17 @@ inline constexpr std::int64_t row_moments_block = 1024 * simd::lanes<float>;
 template <class Element>
 LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
   constexpr int lanes = simd::lanes<float>;
+  constexpr int step = std::max(8 * lanes, 64);  // With short vectors the loop's own instructions count.
   const auto about = [x](float value, std::int64_t count) {
     const simd::Floats origin(value);
     Deviations total = Deviations::zeros<1>()[0];
     std::int64_t i = 0;
-    while (i + 8 * lanes <= count) {
+    while (i + step <= count) {
       auto v = Deviations::zeros<4>();
       const Element* from = x + i;
-      i += std::min<std::int64_t>((count - i) / (8 * lanes), 8) * 8 * lanes;
-      for (; from != x + i; from = simd::pinned(from + 8 * lanes)) {
-        simd::unroll<8>([&](int k) { v[k % 4].add(simd::load<float>(from + k * lanes) - origin); });
+      i += std::min<std::int64_t>((count - i) / step * step, 64 * lanes);
+      for (; from != x + i; from = simd::pinned(from + step)) {
+        simd::unroll<step / lanes>([&](int k) { v[k % 4].add(simd::load<float>(from + k * lanes) - origin); });
       }
       v[0].add(v[1]);
       v[2].add(v[3]);

@@ -347,6 +347,7 @@ struct NormWriter {
   template <class MapOf>
   LATHE_KERNEL void write_plain(const NormRows<Element> block, const MapOf map_of) const {
     constexpr int step = 4 * simd::lanes<float>;
+    constexpr int stride = std::max(2 * step, 64);
     for (std::int64_t row = 0; row < block.rows; ++row) {
       const auto map = map_of(row);
       const auto part = [&](Element* y, const Element* x, std::int64_t first, std::int64_t count) LATHE_INLINE_BODY {
@@ -358,9 +359,8 @@ struct NormWriter {
       const Element* x = block.x[row];
       Element* y = block.y[row];
       std::int64_t i = 0;
-      for (; i + 2 * step <= block.width;
-           i += 2 * step, x = simd::pinned(x + 2 * step), y = simd::pinned(y + 2 * step)) {
-        simd::unroll<2>([&](int k) { part(y + k * step, x + k * step, i + k * step, step); });
+      for (; i + stride <= block.width; i += stride, x = simd::pinned(x + stride), y = simd::pinned(y + stride)) {
+        simd::unroll<stride / step>([&](int k) { part(y + k * step, x + k * step, i + k * step, step); });
       }
       if (i < block.width) part(y, x, i, block.width - i);
     }
