@@ -115,13 +115,15 @@ LATHE_KERNEL void pool_unrolled(Strided<Out> y, Strided<const typename Op::Eleme
       finish(to, v, simd::Whole{});
     }
   };
-  for (std::int64_t row = 0; row < rows; ++row) {
-    std::int64_t column = 0;
-    for (; column + 2 * lanes <= width; column += 2 * lanes)
-      simd::unroll<2>([&](int i) { pool(y[row] + column + i * lanes, x[row] + column + i * lanes); });
-    for (; column < width; column += lanes) {
-      const std::int64_t first = std::min(column, width - lanes);
-      pool(y[row] + first, x[row] + first);
+  // Rows of one vector are a single loop.
+  const std::int64_t paired = width - width % (2 * lanes);
+  const std::int64_t band = width == lanes ? rows : 1;
+  for (std::int64_t top = 0; top < rows; top += band) {
+    for (std::int64_t column = 0; column < paired; column += 2 * lanes)
+      simd::unroll<2>([&](int i) { pool(y[top] + column + i * lanes, x[top] + column + i * lanes); });
+    for (std::int64_t next = paired; next < width; next += lanes) {
+      const std::int64_t column = std::min(next, width - lanes);
+      for (std::int64_t row = top; row < top + band; ++row) pool(y[row] + column, x[row] + column);
     }
   }
 }

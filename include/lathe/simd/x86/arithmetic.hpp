@@ -56,6 +56,7 @@ LATHE_INLINE Floats unordered(Floats a, Floats b) {
 
 LATHE_INLINE Floats maximum(Floats a, Floats b, Floats c) {
 #if LATHE_VECTOR_BITS == 512
+  asm("" : "+v"(a.data), "+v"(b.data));  // gcc would load each twice, often across two cache lines.
   return _mm512_mask_max_ps(simd::cast<float>(Ints(-1)), _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), _mm512_max_ps(a, b), c);
 #else
   return LATHE_MM(or_ps)(LATHE_MM(max_ps)(LATHE_MM(max_ps)(a, b), c), x86::unordered(a, b));
@@ -64,6 +65,7 @@ LATHE_INLINE Floats maximum(Floats a, Floats b, Floats c) {
 
 LATHE_INLINE Floats minimum(Floats a, Floats b, Floats c) {
 #if LATHE_VECTOR_BITS == 512
+  asm("" : "+v"(a.data), "+v"(b.data));
   return _mm512_mask_min_ps(simd::cast<float>(Ints(-1)), _mm512_cmp_ps_mask(a, b, _CMP_ORD_Q), _mm512_min_ps(a, b), c);
 #else
   return LATHE_MM(or_ps)(LATHE_MM(min_ps)(LATHE_MM(min_ps)(a, b), c), x86::unordered(a, b));

@@ -14,7 +14,11 @@ namespace x86 {
 
 /// sums + a0 b0 + a1 b1 for each pair of 16-bit lanes.
 LATHE_INLINE Ints add_pair_products(Ints sums, Ints a, Ints b) {
-#ifdef LATHE_VNNI
+#if defined(LATHE_VNNI) && LATHE_VECTOR_BITS == 512 && defined(__clang__)
+  // It would split the intrinsic in two, for a shorter wait that these loops do not need.
+  asm("vpdpwssd {%2, %1, %0|%0, %1, %2}" : "+v"(sums.data) : "v"(a.data), "v"(b.data));
+  return sums;
+#elif defined(LATHE_VNNI)
   return LATHE_VNNI(dpwssd)(sums, a, b);
 #else
   // Left to itself, a compiler regroups the additions or copies the sums to and fro, and runs out of registers.
