@@ -147,7 +147,7 @@ class DepthwiseNchw {
         return {sheets + phase * sheet_stride_ + rows.begin * pitch_ + columns.begin,
                 pitch_,
                 call_->x.at({block.first.n, top + rows.begin * row_step, left + columns.begin * w.stride, 0}),
-                row_step * call_->x.strides.h,
+                std::min(row_step, h.input) * call_->x.strides.h,  // A longer step is never taken, and may overflow.
                 rows.size(),
                 columns.size(),
                 w.stride,

@@ -42,7 +42,7 @@ class DepthwiseNhwc {
     columns_ = Partition::at_most(w.output, row_elements / (channels * w.stride), Taps::outputs * filter.spacing);
     const std::int64_t row_parts = ceil_div(launch.tasks_wanted(), call.batch * columns_.parts());
     rows_ = Partition(h.output, staged_ ? std::max(row_parts, ceil_div(h.output * h.stride, 8)) : row_parts);
-    band_ = std::clamp<std::int64_t>(32768 / (std::min(columns_.largest(), w.output) * channels * h.stride * w.stride),
+    band_ = std::clamp<std::int64_t>(32768 / (std::min(columns_.largest(), w.output) * channels) / h.stride / w.stride,
                                      1, 16);
     tiles_per_pass_ = std::max<std::int64_t>(3072 / (Taps::outputs * channels), 1);
 
