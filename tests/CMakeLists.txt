@@ -81,6 +81,21 @@ if(TARGET lathe::opencl)
   add_subdirectory(opencl)
 endif()
 
+# The property test makes each call on the back end and on Reference.
+if(NOT LATHE_TEST_OPERATORS)
+  lathe_test_objects(lathe_test_trials -O0 harness/trial.cpp operators/any_arguments_test.cpp)
+  set_source_files_properties(harness/trial.cpp PROPERTIES COMPILE_OPTIONS -O1)
+  set(backends cpu)
+  if(TARGET lathe-test-opencl AND LATHE_THOROUGH)
+    list(APPEND backends opencl)
+  endif()
+  foreach(backend IN LISTS backends)
+    target_link_libraries(lathe-test-${backend} PRIVATE lathe_test_trials lathe_test_reference_calls)
+    add_test(NAME ${backend}.any_arguments COMMAND lathe-test-${backend} "[any_arguments]")
+    set_tests_properties(${backend}.any_arguments PROPERTIES LABELS ${backend} ENVIRONMENT "${LATHE_QUICK_POCL}")
+  endforeach()
+endif()
+
 # lathe_add_test(NAME SOURCES...): the program lathe-test-NAME, from plain Catch2 files.
 function(lathe_add_test name)
   add_executable(lathe-test-${name} ${ARGN})
