@@ -7,6 +7,7 @@
 
 #include "lathe/cpu/convolution/gemm_matrix_unit.hpp"
 #include "lathe/cpu/convolution/gemm_weights.hpp"
+#include "lathe/cpu/convolution/patch_sums.hpp"
 #include "lathe/cpu/convolution/patches.hpp"
 #include "lathe/cpu/kernels/transpose.hpp"
 #include "lathe/ops/matmul.hpp"
@@ -53,22 +54,6 @@ class Matmul {
   struct Terms {
     const Sum* rows;
     const Sum* columns;
-  };
-
-  /// How stored values become `Lane`s. Those of 16 bits lose their zero point; bytes only move to the lane's range.
-  template <class Lane>
-  struct Encoder {
-    std::int32_t offset, zero;
-
-    explicit Encoder(const Quantization& quantization)
-        : offset(Dot::depth < 4 ? quantization.zero_point
-                                : (std::is_signed_v<Element> ? 0 : 128) - (std::is_signed_v<Lane> ? 0 : 128)),
-          zero(quantization.zero_point - offset) {}
-
-    LATHE_INLINE simd::Vec<Lane> operator()(const Element* x, auto count) const {
-      const simd::Vec<Lane> v = simd::load<Lane>(x, count);
-      return FloatType<T> ? v : v - simd::Vec<Lane>(static_cast<Lane>(offset));
-    }
   };
 
   /// The packed part of `b` takes about a third of the second cache, and so do the sums that wait for the next block.
@@ -144,10 +129,8 @@ class Matmul {
     }
   }
 
-  Encoder<typename Dot::Activation> left_encoder() const {
-    return Encoder<typename Dot::Activation>(call_.a.quantization());
-  }
-  Encoder<typename Dot::Weight> right_encoder() const { return Encoder<typename Dot::Weight>(call_.b.quantization()); }
+  Encoding<T, Dot> left_encoding() const { return {call_.a.quantization().zero_point}; }
+  Encoding<T, Dot, typename Dot::Weight> right_encoding() const { return {call_.b.quantization().zero_point}; }
 
   /// A block of an operand with contiguous rows. If the operand is stored transposed, it is turned in `room`.
   static Strided<const Element> upright(Strided<const Element> x, bool transposed, Range rows, Range columns,
@@ -171,10 +154,10 @@ class Matmul {
   LATHE_KERNEL void encode_rows(Strided<Word> packed, Strided<const Element> a, std::int64_t rows,
                                 std::int64_t depth) const {
     using Lane = typename Dot::Activation;
-    const auto encode = left_encoder();
+    const auto encode = left_encoding().function();
     for (std::int64_t row = 0; row < rows; ++row) {
       simd::for_each_vector<Lane>(depth, [&](std::int64_t k, auto count) {
-        simd::store_bits(reinterpret_cast<Lane*>(packed[row]) + k, encode(a[row] + k, count));
+        simd::store_bits(reinterpret_cast<Lane*>(packed[row]) + k, encode(simd::load<Lane>(a[row] + k, count)));
       });
     }
   }
@@ -202,12 +185,12 @@ class Matmul {
   LATHE_KERNEL void encode_columns(Strided<Word> packed, Strided<const Element> b, std::int64_t depth,
                                    std::int64_t columns) const {
     using Lane = typename Dot::Weight;
-    const auto encode = right_encoder();
+    const auto encode = right_encoding().function();
     for (std::int64_t k = 0; k < depth; k += Dot::depth, packed.data += packed.stride) {
       simd::for_each_vector<Lane>(columns, [&](std::int64_t i, auto count) {
         simd::Array<simd::Vec<typename Dot::Activation>, Dot::depth> lines;
         simd::unroll<Dot::depth>([&](int d) {
-          lines[d] = simd::cast<typename Dot::Activation>(k + d < depth ? encode(b[k + d] + i, count)
+          lines[d] = simd::cast<typename Dot::Activation>(k + d < depth ? encode(simd::load<Lane>(b[k + d] + i, count))
                                                                         : simd::Vec<Lane>(Lane{}));
         });
         const auto words = Dot::interleave(lines);
@@ -221,17 +204,17 @@ class Matmul {
   LATHE_KERNEL void sum_columns(Strided<const Word> packed, Range depth, std::int64_t columns, Sum* terms) const {
     const simd::Ints ones(0x01010101);
     for (std::int64_t i = 0; i < columns; i += lanes) {
-      simd::Ints sums(-right_encoder().zero * static_cast<std::int32_t>(depth.size()));
+      simd::Ints sums(-right_encoding().zero() * static_cast<std::int32_t>(depth.size()));
       for (std::int64_t word = 0; word * 4 < depth.size(); ++word)
         sums = Dot::template multiply_add<0, side>(sums, ones, simd::load<Word>(packed[word] + i));
       const simd::Ints before = depth.begin == 0 ? simd::Ints(0) : simd::load<Sum>(terms + i);
-      simd::store(terms + i, before - sums * simd::Ints(left_encoder().zero));
+      simd::store(terms + i, before - sums * simd::Ints(left_encoding().zero()));
     }
   }
 
   /// Adds a block's share of -v sum(a), by way of `room`.
   void sum_rows(const Product<Dot>& p, Range depth, Sum* room, Sum* terms) const {
-    sum_patches<Dot, side>(p.left, p.rows, depth.size(), -right_encoder().zero, room);
+    sum_patches<Dot, side>(p.left, p.rows, depth.size(), -right_encoding().zero(), room);
     for (std::int64_t row = 0; row < p.rows; ++row) terms[row] = room[row] + (depth.begin == 0 ? 0 : terms[row]);
   }
 

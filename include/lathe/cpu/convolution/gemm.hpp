@@ -14,7 +14,9 @@
 #include "lathe/cpu/convolution/fold.hpp"
 #include "lathe/cpu/convolution/gemm_matrix_unit.hpp"
 #include "lathe/cpu/convolution/gemm_weights.hpp"
-#include "lathe/cpu/convolution/patches.hpp"
+#include "lathe/cpu/convolution/patch_columns.hpp"
+#include "lathe/cpu/convolution/patch_rows.hpp"
+#include "lathe/cpu/convolution/patch_sums.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
