@@ -143,7 +143,7 @@ class DepthwiseNhwc {
       const int outputs = static_cast<int>(std::min<std::int64_t>(count, Taps::outputs));
       for (Position line = first; line.h < first.h + rows; ++line.h) {
         if (line.h > first.h) move_table(scratch[table_], scratch[padding_], h.stride * source.row_stride);
-        run_tiles(line, words, tiles, outputs, tile_width * w.stride * source.pixel_stride, scratch);
+        run_tiles(line, words, tiles, outputs, tiles > 1 ? tile_width * w.stride * source.pixel_stride : 0, scratch);
       }
       first.w += tiles * tile_width;
       count -= tiles * outputs;

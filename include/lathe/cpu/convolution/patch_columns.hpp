@@ -84,8 +84,9 @@ class ColumnPacker {
       for (int i = 0; i < count_; ++i) {
         const Piece& piece = pieces_[i];
         copy_lines<Element>({lines.data + piece.to, block.window.w.output, plane + piece.from,
-                             block.window.h.stride * block.x.strides.h, piece.rows, piece.columns,
-                             block.window.w.stride, block.x.end, padding, count, lines.stride, block.x.strides.c});
+                             std::min(block.window.h.stride, block.window.h.input) * block.x.strides.h, piece.rows,
+                             piece.columns, block.window.w.stride, block.x.end, padding, count, lines.stride,
+                             block.x.strides.c});
       }
     }
 

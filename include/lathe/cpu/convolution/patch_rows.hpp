@@ -55,7 +55,7 @@ class RowPacker {
                        std::int64_t count, Range real, Cursor cursor) {
     const auto& [h, w] = block.window;
     const Position& strides = block.x.strides;
-    const bool taps_adjoin = strides.c == 1 && w.dilation * strides.w == block.channels;
+    const bool taps_adjoin = strides.c == 1 && w.dilation == 1 && strides.w == block.channels;
     for (std::int64_t k = 0; k < block.depth.size();) {
       const std::int64_t row = h.cell(pixel.h, cursor.ky);
       const bool is_real = row >= 0 && row < h.input && real.contains(cursor.kx);
@@ -63,7 +63,7 @@ class RowPacker {
       const std::int64_t length = std::min((next - cursor.kx) * block.channels - cursor.c, block.depth.size() - k);
       if (is_real) {
         const Element* const source = block.x.at({pixel.n, row, w.cell(pixel.w, cursor.kx), cursor.c});
-        copy(block, rows.from(0, k), {source, w.stride * strides.w}, count, length);
+        copy(block, rows.from(0, k), {source, std::min(w.stride, w.input) * strides.w}, count, length);
       } else {
         for (std::int64_t i = 0; i < count; ++i)
           fill_line(rows[i] + k, length, static_cast<Activation>(block.encoding.zero()));
