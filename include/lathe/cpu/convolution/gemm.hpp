@@ -148,7 +148,9 @@ class GemmConv {
       if (!coarse && launch.balances(tasks)) break;
       ++(channels > pixels && folded_ == 1 ? channel_parts : pixel_parts);
     }
-    plan.pixels = Partition(plan.strip_pixels, pixel_parts, pixel_step);
+    // Whole panels are fastest, but a few wide ones do not go evenly into the threads.
+    const bool even = !nhwc && wide_tiles && launch.workers() > 1 && plan.strip_pixels < 16 * panel;
+    plan.pixels = Partition(plan.strip_pixels, pixel_parts, even ? lanes : pixel_step);
     plan.channels = Partition(channels_, channel_parts, channel_step);
 
     const std::int64_t pixels = plan.pixels.largest() + folded_ - 1;
