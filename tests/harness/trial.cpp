@@ -320,7 +320,7 @@ class Trial::Run {
   /// An OpenCL driver compiles during the call, so the limit on memory holds on the host alone.
   Outcome attempt(const Bench::Side& side) {
     return perform(side, [&](const Device& device) {
-      const AllocationFault fault(AllocationFault::never, side.suite->on_host ? most_scratch : SIZE_MAX);
+      const AllocationFault failing(AllocationFault::never, side.suite->on_host ? most_scratch : SIZE_MAX);
       call(side)(device, slots_);
     });
   }
@@ -332,7 +332,7 @@ class Trial::Run {
     const int64_t successes = trial_->test.between(0, while_packing ? 24 : 1);
     const Outcome outcome = perform(side, [&](const Device& device) {
       const Call packed = while_packing ? Call() : call(side);
-      const AllocationFault fault(successes, most_scratch);
+      const AllocationFault failing(successes, most_scratch);
       (while_packing ? call(side) : packed)(device, slots_);
     });
     if (!outcome.refusal.empty() && !unchanged(outcome.after)) fail("the call wrote, and then: " + outcome.refusal);

@@ -47,6 +47,7 @@ struct Product {
 /// Whether a product's left rows may come in pieces. A dot that takes several words a step would lose by short ones.
 template <class Dot, simd::Side weights>
 inline constexpr bool takes_pieces =
+    // NOLINTNEXTLINE(modernize-avoid-c-style-cast): it takes the substituted enumerator for a cast
     std::is_same_v<typename Dot::Weight, float> && Dot::span == 1 && weights == simd::Side::right;
 
 /// How many of its words a dot with squares multiplies that way.
