@@ -12,7 +12,11 @@ from statistics import geometric_mean
 Case = tuple[str, str, str]  # The layer's name, the type and the layout.
 Row = dict[str, str]
 
-UNCACHED_BYTES = 48e6  # An input that is larger than a last-level cache.
+
+def uncached_bytes() -> float:
+    """The size of an input that the last-level cache cannot hold."""
+    size = subprocess.check_output(["getconf", "LEVEL3_CACHE_SIZE"], text=True).strip()
+    return max(48e6, 2 * int(size) if size.isdigit() else 0)
 
 
 def run(lathe_bench: Path, best: dict[Case, Row], *arguments: object) -> None:
@@ -53,7 +57,7 @@ def compare_sizes(lathe_bench: Path, workloads: Path, passes: int) -> None:
     layers = []
     for row in firsts.values():
         sizes = {axis: int(row.get(axis) or 1) for axis in "nhwc"}
-        factor = math.ceil(UNCACHED_BYTES / (4 * math.prod(sizes.values())))
+        factor = math.ceil(uncached_bytes() / (4 * math.prod(sizes.values())))
         for axis, times in product("nh", (1, 10)):
             layers.append(
                 row | {"name": f"{row['name']}/{axis}/{times}", "n": sizes["n"], axis: sizes[axis] * factor * times}
