@@ -43,7 +43,7 @@ LATHE_KERNEL std::int64_t multiply_add_peak(std::int64_t iterations) {
 }
 
 /// The same for a matrix unit that this process may use.
-template <ComputeType T, class Unit = MatrixUnit>
+template <ComputeType T, class Unit = simd::MatrixUnit>
 std::int64_t matrix_unit_peak(std::int64_t iterations) {
   Unit unit;
   unit.shape(2 * Unit::side, Unit::side);
