@@ -55,9 +55,10 @@ def compare_sizes(lathe_bench: Path, workloads: Path, passes: int) -> None:
     with workloads.open(encoding="utf-8-sig", newline="") as source:
         firsts = {row["op"]: row for row in reversed(list(csv.DictReader(source)))}
     layers = []
+    input_bytes = uncached_bytes()
     for row in firsts.values():
         sizes = {axis: int(row.get(axis) or 1) for axis in "nhwc"}
-        factor = math.ceil(uncached_bytes() / (4 * math.prod(sizes.values())))
+        factor = math.ceil(input_bytes / (4 * math.prod(sizes.values())))
         for axis, times in product("nh", (1, 10)):
             layers.append(
                 row | {"name": f"{row['name']}/{axis}/{times}", "n": sizes["n"], axis: sizes[axis] * factor * times}

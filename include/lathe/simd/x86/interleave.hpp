@@ -16,7 +16,7 @@ inline constexpr int blocks = vector_bytes / block_bytes;
 #if LATHE_VECTOR_BITS == 512
 
 /// The first `bytes` lanes, of which there may be fewer than none or more than all.
-LATHE_INLINE __mmask64 first_bytes(int bytes) { return bytes >= 64 ? ~0ULL : (1ULL << std::max(bytes, 0)) - 1; }
+LATHE_INLINE __mmask64 first_bytes(int bytes) { return x86::first_bits(std::clamp(bytes, 0, 64)); }
 
 /// Vector `index` of `ways * count` elements.
 template <int ways, class Lane, class Count>
