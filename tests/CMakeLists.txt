@@ -115,10 +115,14 @@ target_link_libraries(lathe-test-api PRIVATE lathe_cpu_instances lathe_reference
 lathe_add_test(cpu_backend cpu_backend_test.cpp)
 target_link_libraries(lathe-test-cpu_backend PRIVATE lathe_cpu_instances)
 
-lathe_add_test(simd simd_test.cpp)
+set(simd_tests simd/arithmetic_test.cpp simd/dot_test.cpp simd/memory_test.cpp simd/rescale_test.cpp
+  simd/shuffle_test.cpp)
+lathe_add_test(simd ${simd_tests})
+set_target_properties(lathe-test-simd PROPERTIES UNITY_BUILD ON)
 target_compile_options(lathe-test-simd PRIVATE ${LATHE_CPU_FLAGS})
 if(LATHE_THOROUGH)
-  lathe_add_test(simd_portable simd_test.cpp)
+  lathe_add_test(simd_portable ${simd_tests})
+  set_target_properties(lathe-test-simd_portable PROPERTIES UNITY_BUILD ON)
   target_compile_definitions(lathe-test-simd_portable PRIVATE LATHE_PORTABLE_SIMD)
 endif()
 
