@@ -246,12 +246,8 @@ class Matmul {
     if constexpr (FloatType<T>) {
       store_floats(y.from(0, rest.begin), p.result.from(0, rest.begin), p.rows, rest.size());
     } else {
-      if constexpr (constexpr auto cheap = simd::SaturatingRescaler::exponents; cheap.lower <= cheap.upper) {
-        if (multiplier_.exponent >= cheap.lower && multiplier_.exponent <= cheap.upper)
-          return requantize<simd::SaturatingRescaler>(y, p, terms);
-      }
-      multiplier_.exponent < 0 ? requantize<simd::Rescaler<simd::Rescaling::shrinking>>(y, p, terms)
-                               : requantize<simd::Rescaler<simd::Rescaling::any>>(y, p, terms);
+      simd::with_rescaler({multiplier_.exponent, multiplier_.exponent},
+                          [&]<class Rescaler>(std::type_identity<Rescaler>) { requantize<Rescaler>(y, p, terms); });
     }
   }
 

@@ -1,6 +1,9 @@
 // `detail::rescale` on vectors.
 #pragma once
 
+#include <cstdint>
+#include <type_traits>
+
 #include "lathe/simd/portable/rescale.hpp"
 
 #if defined(LATHE_SIMD_X86) && LATHE_VECTOR_BITS > 128
@@ -9,3 +12,22 @@
 #elif defined(LATHE_SIMD_NEON)
 #include "lathe/simd/neon/rescale.hpp"
 #endif
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+/// Calls `use(std::type_identity<R>{})` with the cheapest rescaler that is exact for these exponents, once its results
+/// are clamped to a byte. A caller that `may_rectify` tells whether its clamp makes all negative results alike.
+template <bool may_rectify = false, class Use>
+void with_rescaler(Bounds<std::int32_t> exponents, const Use& use, bool rectified = false) {
+  if constexpr (constexpr auto cheap = simd::SaturatingRescaler::exponents; cheap.lower <= cheap.upper) {
+    if (exponents.lower >= cheap.lower && exponents.upper <= cheap.upper)
+      return use(std::type_identity<simd::SaturatingRescaler>{});
+  }
+  if (exponents.upper >= 0) return use(std::type_identity<simd::Rescaler<Rescaling::any>>{});
+  if constexpr (may_rectify) {
+    if (rectified) return use(std::type_identity<simd::Rescaler<Rescaling::rectified>>{});
+  }
+  use(std::type_identity<simd::Rescaler<Rescaling::shrinking>>{});
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::simd

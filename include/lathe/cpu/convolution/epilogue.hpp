@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
+#include <type_traits>
 
 #include "lathe/cpu/convolution/image.hpp"
 #include "lathe/cpu/kernels/activation.hpp"
@@ -106,21 +107,19 @@ class Epilogue<T> {
         mantissas_(weights.size.o + channel_slack),
         exponents_(weights.size.o + channel_slack),
         clamp_(weights.clamp),
-        zero_point_(weights.quantization.output.zero_point) {
-    bool shrinking = true;
+        zero_point_(weights.quantization.output.zero_point),
+        exponent_range_{weights.multipliers[0].exponent, weights.multipliers[0].exponent} {
     for (std::int64_t o = 0; o < weights.size.o + channel_slack; ++o) {
       const auto channel = static_cast<std::size_t>(std::min(o, weights.size.o - 1));
       const auto [mantissa, exponent] = weights.multipliers[channel];
       mantissas_[o] = mantissa;
       exponents_[o] = exponent;
-      shrinking = shrinking && exponent < 0;
-      saturating_ = saturating_ && exponent >= saturating.lower && exponent <= saturating.upper;
+      exponent_range_ = {std::min(exponent_range_.lower, exponent), std::max(exponent_range_.upper, exponent)};
       uniform_ = uniform_ && mantissa == mantissas_[0] && exponent == exponents_[0];
       if (o >= weights.size.o) continue;
       const std::int32_t total = input_zero == 0 ? 0 : std::accumulate(weights.channel(o), weights.channel(o + 1), 0);
       bias_[o] = weights.bias[channel] - input_zero * total;
     }
-    if (shrinking) promise_ = clamp_.lower >= zero_point_ ? simd::Rescaling::rectified : simd::Rescaling::shrinking;
   }
 
   const std::int32_t* bias() const { return bias_.data(); }
@@ -130,20 +129,19 @@ class Epilogue<T> {
   void finish(SumBlock<T> block) const {
     if (uniform_) block = block.joined();
     const bool by_row = uniform_ || std::same_as<Layout, NCHW>;
-    if constexpr (saturating.lower <= saturating.upper) {
-      if (saturating_) return requantize<simd::SaturatingRescaler>(block, by_row);
-    }
-    switch (promise_) {
-      case simd::Rescaling::any: return requantize_any(block, by_row);
-      case simd::Rescaling::shrinking: return requantize<simd::Rescaler<simd::Rescaling::shrinking>>(block, by_row);
-      case simd::Rescaling::rectified: return requantize<simd::Rescaler<simd::Rescaling::rectified>>(block, by_row);
-    }
+    const auto use = [&]<class Rescaler>(std::type_identity<Rescaler>) {
+      if constexpr (std::is_same_v<Rescaler, simd::Rescaler<simd::Rescaling::any>>) {
+        requantize_any(block, by_row);
+      } else {
+        requantize<Rescaler>(block, by_row);
+      }
+    };
+    simd::with_rescaler<true>(exponent_range_, use, clamp_.lower >= zero_point_);
   }
 
  private:
   using Element = typename T::storage;
   static constexpr int lanes = simd::lanes<std::int32_t>;
-  static constexpr Bounds<std::int32_t> saturating = simd::SaturatingRescaler::exponents;
 
   /// Four vectors of sums make one of bytes. The multipliers change from row to row, or else from column to column.
   template <class Rescaler>
@@ -210,8 +208,7 @@ class Epilogue<T> {
   Packed<std::int32_t> bias_, mantissas_, exponents_;
   Bounds<std::int32_t> clamp_;
   std::int32_t zero_point_;
-  simd::Rescaling promise_ = simd::Rescaling::any;
-  bool saturating_ = true;
+  Bounds<std::int32_t> exponent_range_;
   bool uniform_ = true;  // Whether all channels have one multiplier.
 };
 

@@ -16,18 +16,17 @@ enum class Rescaling : std::uint8_t {
 
 namespace portable {
 
-/// Multiplies each lane by its own `Multiplier`.
-template <Rescaling promise>
-class Rescaler {
+template <bool may_grow>
+class TwoStepRescaler {
  public:
-  LATHE_INLINE Rescaler(Ints mantissa, Ints exponent)
+  LATHE_INLINE TwoStepRescaler(Ints mantissa, Ints exponent)
       : mantissa_(mantissa),
         left_(xsimd::max(exponent, Ints(0))),
         right_(left_ - exponent),
         fraction_(~simd::shift_left(Ints(-1), right_)) {}
 
   LATHE_INLINE Ints operator()(Ints x) const {
-    if constexpr (promise == Rescaling::any) {
+    if constexpr (may_grow) {
       const Ints shifted = simd::shift_left(x, left_);
       const Ints limit = (x >> 31) ^ Ints(std::numeric_limits<std::int32_t>::max());
       x = simd::select(simd::shift_right(shifted, left_) == x, shifted, limit);
@@ -40,6 +39,11 @@ class Rescaler {
  private:
   Ints mantissa_, left_, right_, fraction_;
 };
+
+/// Multiplies each lane by its own `Multiplier`. This form has no use for `rectified`, and so no second copy of a
+/// kernel.
+template <Rescaling promise>
+using Rescaler = TwoStepRescaler<promise == Rescaling::any>;
 
 /// Where there is a cheaper way for results that are clamped to a byte, it has this name, and says for which
 /// `exponents`.
