@@ -8,6 +8,7 @@
 #include "harness/catch.hpp"
 #include "lathe/core/rescale.hpp"
 #include "lathe/simd/arithmetic.hpp"
+#include "lathe/simd/min_max.hpp"
 #include "lathe/simd/shuffle.hpp"
 #include "lathe/simd/widen.hpp"
 #include "simd/lanes.hpp"
@@ -41,6 +42,22 @@ TEST_CASE("maximum, minimum and clamp propagate NaN from either side", "[simd]")
   CHECK(mismatches(simd::maximum(x, two), larger) + mismatches(simd::maximum(two, x), larger) == 0);
   CHECK(mismatches(simd::minimum(x, two), smaller) + mismatches(simd::minimum(two, x), smaller) == 0);
   CHECK(mismatches(simd::clamp(x, Floats(0.5F), two), [&](int i) { return i == 0 ? 0.5F : smaller(i); }) == 0);
+}
+
+TEST_CASE("integers are ordered by their own signedness", "[simd]") {
+  Draw draw;
+  const auto check = [&]<class Lane>(Lane) {
+    using Limits = std::numeric_limits<Lane>;
+    for (int round = 0; round < 20; ++round) {
+      const auto a = draw.vector<Lane>(Limits::min(), Limits::max());
+      const auto b = draw.vector<Lane>(Limits::min(), Limits::max());
+      CHECK(mismatches(simd::min(a, b), [&](int i) { return std::min(at(a, i), at(b, i)); }) == 0);
+      CHECK(mismatches(simd::max(a, b), [&](int i) { return std::max(at(a, i), at(b, i)); }) == 0);
+    }
+  };
+  check(std::uint8_t{});
+  check(std::int8_t{});
+  check(std::int16_t{});
 }
 
 TEST_CASE("every lane's square is added once", "[simd]") {

@@ -9,6 +9,7 @@
 #include "lathe/core/quantization.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"
+#include "lathe/simd/min_max.hpp"
 #include "lathe/simd/widen.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -49,7 +50,7 @@ struct Extremum {
     } else if constexpr (std::is_arithmetic_v<Value>) {
       return is_nan(static_cast<float>(b)) || (greatest ? b > a : b < a) ? b : a;
     } else {
-      return greatest ? xsimd::max(a, b) : xsimd::min(a, b);
+      return greatest ? simd::max(a, b) : simd::min(a, b);
     }
   }
 };
