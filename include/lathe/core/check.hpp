@@ -78,14 +78,14 @@ class Check {
   }
 
   /// Sizes are not negative, and their product is small enough with any of the zeros left out.
-  [[gnu::noinline]] bool sizes(const char* name, const Shape<NHWC>& shape,
-                               const std::array<Axis, 4>& order = NHWC::order) {
+  LATHE_COMPACT bool sizes(const char* name, const Shape<NHWC>& shape, const std::array<Axis, 4>& order = NHWC::order) {
     std::int64_t count = 1;
     for (const Axis axis : order) {
       const std::int64_t size = shape[axis];
-      if (!that(size >= 0, name, " has a negative size: ", InOrder<Shape<NHWC>>{shape, order}) ||
-          !that(!__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count) && count <= max_elements, name,
-                " has more than 2^46 elements: ", InOrder<Shape<NHWC>>{shape, order})) {
+      if (!that(size >= 0 && !__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count) &&
+                    count <= max_elements,
+                name, size < 0 ? " has a negative size: " : " has more than 2^46 elements: ",
+                InOrder<Shape<NHWC>>{shape, order})) {
         return false;
       }
     }
@@ -93,14 +93,15 @@ class Check {
   }
 
   /// What every tensor must satisfy, whatever the operator.
-  [[gnu::noinline]] bool input(const char* name, const Operand& x) {
+  LATHE_COMPACT bool input(const char* name, const Operand& x) {
     if (!sizes(name, x.shape, x.order)) return false;
     for (const Axis axis : x.order) {
       const std::int64_t stride = x.strides[axis];
       std::int64_t reach = 0;
-      that(stride >= 0, name, " has a negative stride: ", InOrder<Position>{x.strides, x.order});
-      that(!__builtin_mul_overflow(stride, std::max<std::int64_t>(x.shape[axis], 1), &reach) && reach <= max_elements,
-           name, " spans more than 2^46 elements with the strides ", InOrder<Position>{x.strides, x.order});
+      that(stride >= 0 && !__builtin_mul_overflow(stride, std::max<std::int64_t>(x.shape[axis], 1), &reach) &&
+               reach <= max_elements,
+           name, stride < 0 ? " has a negative stride: " : " spans more than 2^46 elements with the strides ",
+           InOrder<Position>{x.strides, x.order});
     }
     return quantization(name, x.type, x.quantization);
   }

@@ -83,7 +83,7 @@ Operand describe(const Descriptor<T, Layout>& descriptor) {
 
 template <class X>
   requires requires(const X& x) { x.const_view(); }
-Operand describe(const X& x) {
+[[gnu::noinline]] Operand describe(const X& x) {
   const auto view = x.const_view();
   return describe<typename X::type>(view.shape(), view.strides(), view.quantization(), X::memory::locate(view.data()));
 }

@@ -5,19 +5,13 @@
 #include <charconv>
 #include <concepts>
 #include <cstdint>
+#include <cstdlib>
 #include <initializer_list>
 #include <string>
 #include <string_view>
 
+#include "lathe/core/compact.hpp"
 #include "lathe/core/descriptor.hpp"
-
-// For checks, messages and set-up, which are much of a small program's code and little of its time. `cold` would not
-// do: gcc concludes that whatever always calls a cold function is cold too, the user's own loops included.
-#ifdef __clang__
-#define LATHE_COMPACT [[gnu::noinline, clang::minsize]]
-#else
-#define LATHE_COMPACT [[gnu::noinline, gnu::optimize("Os")]]
-#endif
 
 namespace lathe::detail {
 
@@ -57,6 +51,15 @@ class Piece {
     return *static_cast<const Object*>(value_.object);
   }
 
+  /// A tenth of the code of `std::to_chars`.
+  static std::string_view spell_integer(std::int64_t number, std::array<char, 32>& digits) {
+    char* first = &digits.back();
+    for (std::int64_t rest = number; rest != 0 || first == &digits.back(); rest /= 10)
+      *--first = static_cast<char>('0' + std::abs(rest % 10));
+    if (number < 0) *--first = '-';
+    return {first, &digits.back()};
+  }
+
   LATHE_COMPACT void print(std::string& text) const {
     // std::to_chars ignores the locale, which printf and streams do not.
     std::array<char, 32> digits{};
@@ -65,7 +68,7 @@ class Piece {
     };
     std::string_view words;
     switch (kind_) {
-      case Kind::integer: words = spell(value_.integer); break;
+      case Kind::integer: words = spell_integer(value_.integer, digits); break;
       case Kind::single: words = spell(as<float>()); break;
       case Kind::real: words = spell(as<double>()); break;
       case Kind::letters: words = &as<char>(); break;
@@ -81,11 +84,14 @@ class Piece {
   }
 
   template <class Quad>
-  LATHE_COMPACT static void print_axes(std::string& text, const InOrder<Quad>& quad) {
-    for (const Axis axis : quad.order) {
-      print(text, {axis == quad.order.front() ? "{" : ", ", name_of(axis), " ", quad.values[axis],
-                   axis == quad.order.back() ? "}" : ""});
-    }
+  static void print_axes(std::string& text, const InOrder<Quad>& quad) {
+    print_axes(text, {quad.values.n, quad.values.h, quad.values.w, quad.values.c}, quad.order);
+  }
+
+  LATHE_COMPACT static void print_axes(std::string& text, const Position& values, const std::array<Axis, 4>& order) {
+    for (const Axis axis : order)
+      print(text,
+            {axis == order.front() ? "{" : ", ", name_of(axis), " ", values[axis], axis == order.back() ? "}" : ""});
   }
   // NOLINTEND(misc-no-recursion)
 

@@ -84,14 +84,15 @@ LATHE_COMPACT inline bool share_a_byte(const Operand& a, const Operand& b, std::
 
 /// Whether each element of one is the same element of the other, which is what working in place means.
 LATHE_COMPACT inline bool coincide(const Operand& a, const Operand& b) {
-  return a.address && b.address && a.address->allocation == b.address->allocation &&
-         a.address->byte == b.address->byte && a.type.bytes == b.type.bytes && a.shape == b.shape &&
-         std::ranges::all_of(a.order,
-                             [&](Axis axis) { return a.shape[axis] <= 1 || a.strides[axis] == b.strides[axis]; });
+  bool same = a.address && b.address && a.address->allocation == b.address->allocation &&
+              a.address->byte == b.address->byte && a.type.bytes == b.type.bytes;
+  for (const Axis axis : a.order)
+    same = same && a.shape[axis] == b.shape[axis] && (a.shape[axis] <= 1 || a.strides[axis] == b.strides[axis]);
+  return same;
 }
 
 /// Whether each axis steps over all that the axes with smaller strides cover, so that no element occurs twice.
-[[gnu::noinline]] inline bool is_nested(const Operand& x) {
+LATHE_COMPACT inline bool is_nested(const Operand& x) {
   if (x.empty()) return true;
   for (const Axis outer : x.order) {
     std::int64_t covered = 1;

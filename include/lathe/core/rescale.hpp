@@ -14,7 +14,7 @@ struct Multiplier {
   std::int32_t mantissa = 0;  ///< In [2^30, 2^31), or 0 for a factor under 2^-32.
   std::int32_t exponent = 0;  ///< In [-31, 31].
 
-  static Multiplier from(double factor) {
+  [[gnu::noinline]] static Multiplier from(double factor) {
     // From 2^30 up, every sum but 0 saturates whatever it is stored in.
     if (factor >= 0x1p30) return {1 << 30, 31};
     int exponent = 0;

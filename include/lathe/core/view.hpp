@@ -77,11 +77,10 @@ class View {
   bool empty() const { return shape_.size() == 0; }
 
   /// Whether the elements follow one another without gaps.
-  bool dense() const {
+  [[gnu::noinline]] bool dense() const {
     const Strides<Layout> packed = detail::dense_strides(shape_);
-    return empty() || std::ranges::all_of(Layout::order, [&](Axis axis) {
-             return shape_[axis] == 1 || strides_[axis] == packed[axis];
-           });
+    const auto follows = [&](Axis axis) { return shape_[axis] == 1 || strides_[axis] == packed[axis]; };
+    return empty() || (follows(Layout::order[0]) && follows(Layout::order[1]) && follows(Layout::order[2]));
   }
 
   /// The address of an element. The position is not checked.

@@ -32,8 +32,8 @@ namespace detail {
 
 LATHE_COMPACT inline bool check_accumulation(Check& check, Accumulation accumulation, const TypeInfo& type) {
   return check.enumerator("accumulation", accumulation, Accumulation::half) &&
-         check.that(accumulation == Accumulation::full || type.name == F16::name, "accumulation half needs F16, got ",
-                    type.name);
+         check.that(accumulation == Accumulation::full || (type.floating && type.bytes == 2),
+                    "accumulation half needs F16, got ", type.name);
 }
 
 struct ConvSpec;
@@ -211,10 +211,10 @@ class Convolution {
     check_accumulation(check, spec.accumulation, TypeInfo::of<T>());
     constexpr bool rows = flattens_filter<Params>;
     const bool rounded = rows ? !filter.per_channel() : std::same_as<W, QASYMM8>;
-    Weights<T> weights = read_weights<T>(check, filter, bias, params.activation, quantization,
-                                         rounded ? ScaleProduct::rounded : ScaleProduct::exact);
-    if constexpr (rows) weights.size = {.o = weights.size.o, .i = weights.depth()};
-    return {spec, std::move(weights)};
+    ConvLayer<T> layer{spec, read_weights<T>(check, filter, bias, params.activation, quantization,
+                                             rounded ? ScaleProduct::rounded : ScaleProduct::exact)};
+    if constexpr (rows) layer.weights.size = {.o = layer.weights.size.o, .i = layer.weights.depth()};
+    return layer;
   }
 
   template <class W>

@@ -48,7 +48,7 @@ constexpr std::int64_t counted_cells(const WindowAxis& axis, std::int64_t out, b
   return (count_padding ? axis.padded_taps(out) : axis.real_taps(out)).size();
 }
 
-inline bool has_empty_window(const WindowAxis& axis) {
+LATHE_COMPACT inline bool has_empty_window(const WindowAxis& axis) {
   if (axis.real_taps(0).empty() || axis.real_taps(axis.output - 1).empty()) return true;
   // The windows between those two miss the input only if it can fall between two taps. Each that hits it hits one
   // cell, and once a cell comes up again, so do all that followed it.

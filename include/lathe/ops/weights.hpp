@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -62,7 +63,7 @@ typename Weights<T>::Value weight_value(typename W::storage stored, std::int32_t
 
 /// In the order o, h, w, i. Returns whether all are finite.
 template <class T, class W>
-[[gnu::noinline]] bool copy_weights(const Filter<W>& filter, typename Weights<T>::Value* value) {
+[[gnu::noinline]] bool copy_weights(const Filter<W> filter, typename Weights<T>::Value* value) {
   const Ohwi size = filter.shape();
   const std::int32_t zero_point = filter.quantization(0).zero_point;
   bool finite = true;
@@ -103,14 +104,14 @@ LATHE_COMPACT Weights<T> read_weights(Check& check, const Filter<W>& filter, std
              bias.size());
   check.quantization("input", TypeInfo::of<T>(), quantization.input);
   check.quantization("output", TypeInfo::of<T>(), quantization.output);
-  if (!check_fused_activation(check, activation, TypeInfo::of<T>())) return {};
-
   Weights<T> weights;
+  if (!check_fused_activation(check, activation, TypeInfo::of<T>())) return weights;
+
   weights.size = size;
   weights.activation = activation;
   const auto channels = static_cast<std::size_t>(size.o);
   weights.bias = std::vector<Bias<T>>(channels);
-  std::ranges::copy(bias, weights.bias.begin());
+  if (!bias.empty()) std::memcpy(weights.bias.data(), bias.data(), bias.size_bytes());
   weights.values = std::vector<typename Weights<T>::Value>(channels * static_cast<std::size_t>(weights.depth()));
   [[maybe_unused]] const bool finite = copy_weights<T>(filter, weights.values.data());
 

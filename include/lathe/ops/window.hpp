@@ -108,7 +108,7 @@ LATHE_COMPACT inline bool check_window(Check& check, const WindowParams& params)
 }
 
 /// Fills in `output`, and the padding if that is SAME.
-constexpr WindowAxis resolve_axis(WindowAxis axis, bool same, bool ceil_mode) {
+LATHE_COMPACT constexpr WindowAxis resolve_axis(WindowAxis axis, bool same, bool ceil_mode) {
   if (same) {
     axis.output = ceil_div(axis.input, axis.stride);
     const std::int64_t total = std::max<std::int64_t>((axis.output - 1) * axis.stride + axis.extent() - axis.input, 0);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "lathe/core/compact.hpp"
 #include "lathe/simd/memory.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -46,7 +47,10 @@ LATHE_INLINE void copy_row(Element* y, const Element* x, std::int64_t count) {
   constexpr int step = simd::lanes<Element>;
   if (count < step) return simd::copy_short(y, x, static_cast<int>(count) * int{sizeof(Element)});
   const auto copy = [&](std::int64_t i) { simd::store_bits(y + i, simd::load_bits<std::uint8_t>(x + i)); };
-  for (std::int64_t i = 0; i < count - step; i += step) copy(i);
+  for (std::int64_t i = 0; i < count - step; i += step) {
+    keep_rolled();
+    copy(i);
+  }
   copy(count - step);
 }
 
@@ -55,7 +59,10 @@ LATHE_INLINE void fill_row(Element* y, Element value, std::int64_t count) {
   constexpr int step = simd::lanes<Element>;
   const simd::Vec<simd::Bits<Element>> v(simd::read<simd::Bits<Element>>(&value));
   if (count < step) return simd::store(y, v, static_cast<int>(std::max<std::int64_t>(count, 0)));
-  for (std::int64_t i = 0; i < count - step; i += step) simd::store_bits(y + i, v);
+  for (std::int64_t i = 0; i < count - step; i += step) {
+    keep_rolled();
+    simd::store_bits(y + i, v);
+  }
   simd::store_bits(y + (count - step), v);
 }
 

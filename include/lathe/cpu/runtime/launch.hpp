@@ -56,7 +56,7 @@ class Partition {
   Partition() = default;
 
   /// At most `parts` parts, and at least one.
-  Partition(std::int64_t total, std::int64_t parts, std::int64_t step = 1)
+  [[gnu::noinline]] Partition(std::int64_t total, std::int64_t parts, std::int64_t step = 1)
       : total_(total),
         step_(step),
         parts_(std::max<std::int64_t>(std::min(parts, ceil_div(total, step)), 1)),
@@ -64,7 +64,7 @@ class Partition {
         longer_(ceil_div(total, step) % parts_) {}
 
   /// The fewest parts of at most `limit` items, or of one step if that is more.
-  static Partition at_most(std::int64_t total, std::int64_t limit, std::int64_t step = 1) {
+  [[gnu::noinline]] static Partition at_most(std::int64_t total, std::int64_t limit, std::int64_t step = 1) {
     return {total, ceil_div(total, std::max(limit / step, std::int64_t{1}) * step), step};
   }
 
@@ -110,7 +110,7 @@ class Launch {
 
   /// Calls `body(task, the worker's scratch)` for each task in [0, tasks), in any order, and waits for all.
   template <class Body>
-  void run(std::int64_t tasks, const Body& body) const {
+  [[gnu::always_inline]] void run(std::int64_t tasks, const Body& body) const {
     const auto with_scratch = [&](std::int64_t task, int worker) { body(task, Scratch(private_ + worker * stride_)); };
     dispatch(tasks, TaskRef(&with_scratch));
   }

@@ -23,7 +23,7 @@ class Nest {
   using Offsets = std::array<std::int64_t, operands>;
 
   /// Adds a loop inside the others.
-  void push(const Loop<operands>& loop) {
+  LATHE_COMPACT void push(const Loop<operands>& loop) {
     if (loop.size == 1) return;
     bool continues = depth_ > 0;
     for (std::size_t i = 0; i < operands; ++i) {
@@ -41,14 +41,18 @@ class Nest {
   /// The number of iterations.
   std::int64_t count() const {
     std::int64_t product = 1;
-    for (std::size_t level = 0; level < depth_; ++level) product *= loops_[level].size;
+    for (std::size_t level = 0; level < depth_; ++level) {
+      keep_rolled();
+      product *= loops_[level].size;
+    }
     return product;
   }
 
   /// Where each operand is in one iteration.
-  Offsets operator[](std::int64_t iteration) const {
+  [[gnu::noinline]] Offsets operator[](std::int64_t iteration) const {
     Offsets offsets{};
     for (std::size_t level = depth_; level-- > 0;) {
+      keep_rolled();
       const Loop<operands>& loop = loops_[level];
       const std::int64_t step = level == 0 ? iteration : iteration % loop.size;
       if (level > 0) iteration /= loop.size;
@@ -70,8 +74,8 @@ void run_ranges(const Launch& launch, std::int64_t count, const Body& body) {
 }
 
 /// Cuts an axis into parts of at most `limit`, and finer if the `others` items around it are too few for the workers.
-inline Partition split_axis(const Launch& launch, std::int64_t others, std::int64_t size, std::int64_t limit,
-                            std::int64_t step = 1) {
+LATHE_COMPACT inline Partition split_axis(const Launch& launch, std::int64_t others, std::int64_t size,
+                                          std::int64_t limit, std::int64_t step = 1) {
   const std::int64_t fewest = Partition::at_most(size, limit, step).parts();
   return {size, std::max(fewest, ceil_div(launch.tasks_wanted(), others)), step};
 }

@@ -5,9 +5,9 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <system_error>
 #include <thread>
-#include <vector>
 
 #include "lathe/core/error.hpp"
 #include "lathe/core/message.hpp"
@@ -36,7 +36,8 @@ class TaskRef {
 /// cache holds, and then takes from the others' shares, so that a little core or a late one delays nobody.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads) : shares_(static_cast<std::size_t>(threads)), threads_(shares_.size() - 1) {}
+  explicit ThreadPool(int threads)
+      : shares_(new Share[static_cast<std::size_t>(threads)], static_cast<std::size_t>(threads)) {}
 
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool(ThreadPool&&) = delete;
@@ -46,9 +47,10 @@ class ThreadPool {
   LATHE_COMPACT ~ThreadPool() {
     stopping_ = true;
     wake();
-    for (std::thread& thread : threads_) {
-      if (thread.joinable()) thread.join();
+    for (Share& share : shares_) {
+      if (share.thread.joinable()) share.thread.join();
     }
+    delete[] shares_.data();
   }
 
   /// Not part of the constructor, so that the destructor joins the first threads if a later one fails to start.
@@ -67,7 +69,7 @@ class ThreadPool {
   }
 
   /// Returns when all tasks are done. They must not throw.
-  void run(std::int64_t tasks, const TaskRef& task) {
+  LATHE_COMPACT void run(std::int64_t tasks, const TaskRef& task) {
     task_ = &task;
     unfinished_.store(tasks, std::memory_order_relaxed);
     const std::int64_t workers = std::ssize(shares_);
@@ -87,6 +89,7 @@ class ThreadPool {
   struct alignas(128) Share {
     std::atomic<std::int64_t> unclaimed = 0;
     std::int64_t end = 0;
+    std::thread thread;  // None for worker 0.
   };
 
   /// Waking a thread takes tens of microseconds, so it pays to spin across the gap between two layers.
@@ -104,16 +107,16 @@ class ThreadPool {
   }
 
   void spawn(std::size_t worker) {
-    threads_[worker - 1] = std::thread([this, worker] { serve(worker); });
+    shares_[worker].thread = std::thread([this, worker] { serve(worker); });
   }
 
-  void wake() {
+  [[gnu::noinline]] void wake() {
     const std::scoped_lock lock(mutex_);
     wakeup_.notify_all();
   }
 
   // `task_` and `end` are read only while holding a claim, and `run` cannot return while one is unreported.
-  void work(std::size_t worker) {
+  [[gnu::noinline]] void work(std::size_t worker) {
     std::int64_t finished = 0;
     for (std::size_t i = 0; i < shares_.size(); ++i) {
       Share& share = shares_[(worker + i) % shares_.size()];
@@ -130,7 +133,7 @@ class ThreadPool {
     if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
   }
 
-  void serve(std::size_t worker) {
+  LATHE_COMPACT void serve(std::size_t worker) {
     const auto called = [&] { return shares_[worker].unclaimed > 0 || stopping_; };
     while (!stopping_) {
       if (!spin_until(called)) {
@@ -145,8 +148,7 @@ class ThreadPool {
     }
   }
 
-  std::vector<Share> shares_;
-  std::vector<std::thread> threads_;
+  std::span<Share> shares_;  // Owned. A vector would bring a dozen functions into a small program.
   std::mutex mutex_;
   std::condition_variable wakeup_;
   std::atomic<int> sleepers_ = 0;
