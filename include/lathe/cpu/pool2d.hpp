@@ -33,7 +33,7 @@ struct Pool2dImpl<T, Layout, Cpu> {
     return window.taps() <= cpu::most_pool_taps || cpu::fits_separable(window);
   }
 
-  static cpu::Launch slide(Cpu& backend, const Call& call) {
+  LATHE_COMPACT static cpu::Launch slide(Cpu& backend, const Call& call) {
     const auto with = [&]<class Kind>(const Kind& kind) {
       const auto strides = [](const Strides<Layout>& s) { return Position{s.n, s.h, s.w, s.c}; };
       return cpu::SlidingPool<Kind, Layout>(kind, call.window, call.count_padding, call.x.shape().n, call.x.shape().c,

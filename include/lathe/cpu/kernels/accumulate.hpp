@@ -41,6 +41,7 @@ LATHE_KERNEL void accumulate_columns(const Op op, typename Op::Total* totals, St
     simd::unroll<vectors>([&](int i) { v[i] = at(0, i); });
     std::int64_t row = 1;
     for (; row + 1 < rows; row += 2) {
+      keep_rolled();
       simd::unroll<vectors>([&](int i) { v[i] = op.combine(v[i], at(row, i), at(row + 1, i)); });
     }
     if (row < rows) simd::unroll<vectors>([&](int i) { v[i] = op.combine(v[i], at(row, i)); });
@@ -66,7 +67,10 @@ LATHE_KERNEL void accumulate_columns(const Op op, typename Op::Total* totals, St
     } else {
       // The order does not matter, and a partial load is much code.
       auto v = op.identity();
-      for (std::int64_t row = 0; row < rows; ++row) v = op.combine(v, load_part(op, x[row], count));
+      for (std::int64_t row = 0; row < rows; ++row) {
+        keep_rolled();
+        v = op.combine(v, load_part(op, x[row], count));
+      }
       merge_into<Op>(totals, mask(v));
     }
   }

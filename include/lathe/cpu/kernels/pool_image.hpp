@@ -120,6 +120,7 @@ class ImagePooler {
       for_each_window_run(w_, count_padding_, tile.columns, max_elements, [&](const WindowRun& columns) {
         TapOffsets across;
         for (std::int64_t tap = 0; tap < columns.taps; ++tap) {
+          keep_rolled();
           const std::int64_t cell = columns.first_cell - cells.begin + tap * w_.dilation;
           across.add(phases > 1 ? cell % phases * phase_size + cell / phases : cell * channels);
         }
@@ -140,7 +141,10 @@ class ImagePooler {
       transpose_matrix<Lane>(sorted, {cells, phases}, sorted.stride, phases);
     } else {
       for (std::int64_t phase = 0; phase < phases; ++phase) {
-        for (std::int64_t i = 0; i < sorted.stride; ++i) sorted[phase][i] = cells[i * phases + phase];
+        for (std::int64_t i = 0; i < sorted.stride; ++i) {
+          keep_rolled();
+          sorted[phase][i] = cells[i * phases + phase];
+        }
       }
     }
   }

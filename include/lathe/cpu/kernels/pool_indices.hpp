@@ -9,12 +9,12 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// `count` contiguous indices, of windows whose first cells are `lane_stride` elements and `lane_cells` columns apart:
-/// the channels of a pixel, or a run of outputs in a plane.
-template <class Element>
+/// `count` contiguous indices: of a run of outputs in a plane, or else of the channels of a pixel.
+template <bool planar, class Element>
 LATHE_KERNEL void find_maxima(std::int32_t* y, std::int64_t count, PixelGrid<const Element> x, const Window& window,
-                              const WindowRun& rows, const WindowRun& columns, std::int64_t lane_stride,
-                              std::int64_t lane_cells) {
+                              const WindowRun& rows, const WindowRun& columns) {
+  const std::int64_t lane_stride = planar ? window.w.stride : 1;
+  const std::int64_t lane_cells = planar ? window.w.stride : 0;
   constexpr int lanes = simd::lanes<float>;
   for (std::int64_t first = 0; first < count; first += lanes) {
     const auto used = static_cast<int>(std::min<std::int64_t>(count - first, lanes));
@@ -55,9 +55,8 @@ void pool_indices(const Launch& launch, const Window& window, const View<const T
       for_each_window_run(window.h, false, {row, row + 1}, 1, [&](const WindowRun& rows) {
         const std::int64_t limit = planar ? max_elements : 1;
         for_each_window_run(window.w, false, {0, window.w.output}, limit, [&](const WindowRun& columns) {
-          find_maxima(indices.data({corner.n, row, columns.outputs.begin, corner.c}),
-                      planar ? columns.outputs.size() : x.shape().c, grid, window, rows, columns,
-                      planar ? window.w.stride : 1, planar ? window.w.stride : 0);
+          find_maxima<planar>(indices.data({corner.n, row, columns.outputs.begin, corner.c}),
+                              planar ? columns.outputs.size() : x.shape().c, grid, window, rows, columns);
         });
       });
     }

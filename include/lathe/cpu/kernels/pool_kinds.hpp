@@ -49,26 +49,35 @@ struct ByteAveraging {
   using Lane = typename Op::Lane;
   static constexpr bool common = true;
 
-  struct Finish {
+  struct ByReciprocal {
     Lane padding;
     std::int16_t reciprocal;  ///< In 15 bits, or 0 if that will not do.
+
+    LATHE_INLINE bool exact() const { return reciprocal != 0; }
+
+    LATHE_INLINE simd::Vec<Element> quotients(simd::Vec<Lane> sum) const {
+      const simd::Shorts padded = simd::cast<std::int16_t>(sum + simd::Vec<Lane>(padding));
+      return simd::narrow_shorts<Element>(simd::scale_shorts(padded, simd::Shorts(reciprocal)));
+    }
+
+    LATHE_INLINE void operator()(Element* y, simd::Vec<Lane> sum, auto count) const { store(y, quotients(sum), count); }
+  };
+
+  struct Finish {
+    ByReciprocal quick;
     ByteTotals stored;
 
-    LATHE_INLINE void operator()(Element* y, simd::Vec<Lane> sum, auto count) const {
-      const auto bytes = quotients(sum);
-      if constexpr (std::is_same_v<decltype(count), simd::Whole>) {
-        simd::store_first<Op::width>(y, simd::cast<std::uint8_t>(bytes));
-      } else {
-        simd::store(y, bytes, count);
-      }
+    LATHE_INLINE void operator()(Element* y, simd::Vec<Lane> sum, auto count) const { store(y, quotients(sum), count); }
+
+    LATHE_INLINE void slowly(Element* y, simd::Vec<Lane> sum, auto count) const {
+      store(y, in_32_bits(sum, stored), count);
     }
 
     LATHE_INLINE simd::Vec<Element> quotients(simd::Vec<Lane> sum) const {
-      if (reciprocal == 0) [[unlikely]] {
-        return in_32_bits(sum, stored);
+      if (quick.exact()) [[likely]] {
+        return quick.quotients(sum);
       }
-      const simd::Shorts padded = simd::cast<std::int16_t>(sum + simd::Vec<Lane>(padding));
-      return simd::narrow_shorts<Element>(simd::scale_shorts(padded, simd::Shorts(reciprocal)));
+      return in_32_bits(sum, stored);
     }
   };
 
@@ -80,11 +89,20 @@ struct ByteAveraging {
     const auto n = static_cast<int>(divisor);
     const int reciprocal = (1 << 15) / n + 1;
     const bool exact = input == output && n > 1 && 255 * n * (reciprocal * n - (1 << 15)) < 1 << 14;
-    return {static_cast<Lane>((divisor - cells) * input.zero_point), static_cast<std::int16_t>(exact ? reciprocal : 0),
-            ByteTotals::mean(cells, divisor, input, output)};
+    return {
+        {static_cast<Lane>((divisor - cells) * input.zero_point), static_cast<std::int16_t>(exact ? reciprocal : 0)},
+        ByteTotals::mean(cells, divisor, input, output)};
   }
 
  private:
+  LATHE_INLINE static void store(Element* y, simd::Vec<Element> bytes, auto count) {
+    if constexpr (std::is_same_v<decltype(count), simd::Whole>) {
+      simd::store_first<Op::width>(y, simd::cast<std::uint8_t>(bytes));
+    } else {
+      simd::store(y, bytes, count);
+    }
+  }
+
   /// Out of line, as the kernels finish in dozens of places.
   LATHE_KERNEL static simd::Vec<Element> in_32_bits(simd::Vec<Lane> sum, const ByteTotals& stored) {
     const auto halves = simd::widen(sum);

@@ -26,7 +26,10 @@ class TapOffsets {
   [[gnu::noinline]] TapOffsets(std::int64_t rows, std::int64_t row_stride, std::int64_t columns = 1,
                                std::int64_t column_stride = 0) {
     for (std::int64_t row = 0; row < rows; ++row) {
-      for (std::int64_t column = 0; column < columns; ++column) add(row * row_stride + column * column_stride);
+      for (std::int64_t column = 0; column < columns; ++column) {
+        keep_rolled();
+        add(row * row_stride + column * column_stride);
+      }
     }
   }
 
@@ -43,7 +46,26 @@ struct StoreLanes {
   LATHE_INLINE void operator()(auto* y, auto v, auto count) const { simd::store(y, v, count); }
 };
 
-/// Calls `use(i, result)` for `count` vectors of windows, `step` apart, which `load(address, i)` reads. gcc would
+/// Finishes a vector for each row of `y`. Some finishes have a `quick` form, and otherwise call a function. They do
+/// that from a loop, as each call would save and restore all the vectors that wait.
+template <class Finish, class Out, class Vector, int rows>
+LATHE_INLINE void finish_rows(const Finish& finish, Strided<Out> y, const simd::Array<Vector, rows>& v, auto count) {
+  if constexpr (rows > 1 && requires { finish.quick; }) {
+    if (const auto quick = finish.quick; quick.exact()) [[likely]] {
+      return simd::unroll<rows>([&](int i) { quick(y[i], v[i], count); });
+    }
+    simd::Array<Vector, rows> waiting;
+    simd::unroll<rows>([&](int i) { waiting[i] = v[i]; });
+    for (int i = 0; i < rows; ++i) {
+      keep_rolled();
+      finish.slowly(y[i], waiting[i], count);
+    }
+  } else {
+    simd::unroll<rows>([&](int i) { finish(y[i], v[i], count); });
+  }
+}
+
+/// Calls `use(results)` for `count` vectors of windows, `step` apart, which `load(address, i)` reads. gcc would
 /// keep a returned array in memory.
 template <class Op, int count, class Load, class Use>
 LATHE_INLINE void combine_taps(const typename Op::Element* origin, std::int64_t step, TapSpan taps, const Load& load,
@@ -53,10 +75,11 @@ LATHE_INLINE void combine_taps(const typename Op::Element* origin, std::int64_t 
   simd::unroll<count>([&](int i) { v[i] = at(0, i); });
   std::size_t tap = 1;
   for (; tap + 1 < taps.size(); tap += 2) {
+    keep_rolled();
     simd::unroll<count>([&](int i) { v[i] = Op::combine(v[i], at(tap, i), at(tap + 1, i)); });
   }
   if (tap < taps.size()) simd::unroll<count>([&](int i) { v[i] = Op::combine(v[i], at(tap, i)); });
-  simd::unroll<count>([&](auto i) { use(i, v[i]); });
+  use(v);
 }
 
 /// One vector's worth of each row, four rows side by side. `count` is that of the elements to store.
@@ -64,7 +87,7 @@ template <class Op, class Out, class Load, class Finish>
 LATHE_INLINE void pool_strip(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
                              const Load& load, auto count, const Finish& finish) {
   std::int64_t row = 0;
-  const auto store = [&](int i, auto v) { finish(y[row + i], v, count); };
+  const auto store = [&](const auto& v) LATHE_INLINE_BODY { finish_rows(finish, y.from(row, 0), v, count); };
   for (; row + 4 <= rows; row += 4) {
     combine_taps<Op, 4>(x[row], x.stride, taps, load, store);
   }
@@ -86,8 +109,9 @@ LATHE_KERNEL void pool_wide(Strided<Out> y, Strided<const typename Op::Element> 
     const std::int64_t bottom = std::min(top + band, rows);
     for (std::int64_t row = top; blocked > 0 && row < bottom; ++row) {
       for (std::int64_t column = 0; column < blocked; column += block * lanes) {
-        combine_taps<Op, block>(x[row] + column, lanes, taps, load,
-                                [&](int i, auto v) { finish(y[row] + column + i * lanes, v, simd::Whole{}); });
+        combine_taps<Op, block>(x[row] + column, lanes, taps, load, [&](const auto& v) LATHE_INLINE_BODY {
+          finish_rows(finish, Strided<Out>{y[row] + column, lanes}, v, simd::Whole{});
+        });
       }
     }
     for (std::int64_t next = blocked; next < width; next += lanes) {
@@ -143,8 +167,9 @@ LATHE_KERNEL void pool_stacked(Strided<Out> y, Strided<const typename Op::Elemen
       const auto* const first = x[row] + column;
       v[row] = Op::combine(Op::load(first), Op::load(first + second), Op::load(first + third));
     });
-    simd::unroll<stacked_rows>(
-        [&](int row) { finish(y[row] + column, Op::combine(v[row], v[row + 1], v[row + 2]), simd::Whole{}); });
+    simd::Array<simd::Vec<typename Op::Lane>, stacked_rows> results;
+    simd::unroll<stacked_rows>([&](int row) { results[row] = Op::combine(v[row], v[row + 1], v[row + 2]); });
+    finish_rows(finish, y.from(0, column), results, simd::Whole{});
   }
 }
 
@@ -156,11 +181,14 @@ LATHE_KERNEL void pool_narrow(Strided<Out> y, Strided<const typename Op::Element
   const auto load = [&](const auto* source, int /*i*/) { return load_part(Op{}, source, width); };
   for (std::int64_t row = 0; row < rows; ++row) {
     if constexpr (Op::rounds) {
-      combine_taps<Op, 1>(x[row], 0, taps, load, [&](int /*i*/, auto v) { finish(y[row], v, width); });
+      combine_taps<Op, 1>(x[row], 0, taps, load, [&](const auto& v) { finish(y[row], v[0], width); });
     } else {
       // The order does not matter, and a partial load is much code.
       auto v = Op::identity();
-      for (const std::int64_t tap : taps) v = Op::combine(v, load(x[row] + tap, 0));
+      for (const std::int64_t tap : taps) {
+        keep_rolled();
+        v = Op::combine(v, load(x[row] + tap, 0));
+      }
       finish(y[row], v, width);
     }
   }
@@ -200,18 +228,18 @@ LATHE_KERNEL void pool_halving(Strided<typename Op::Element> y, Strided<const ty
     const auto* const origin = x[row] + 2 * column;
     const auto store = [&](int i, Vector v) { finish(y[row] + column + i * lanes, v, simd::Whole{}); };
     // A window of 3 ends on one more element.
-    simd::Array<Vector, 2 * count + 1> v;
     const auto load = [](const auto* source, int i) {
       return i < 2 * count ? Op::load(source) : load_part(Op{}, source, 1);
     };
-    combine_taps<Op, 2 * count + size - 2>(origin, lanes, taps, load, [&](int i, Vector columns) { v[i] = columns; });
-    simd::unroll<count>([&](int i) {
-      if constexpr (size == 2) {
-        store(i, simd::pairwise(v[2 * i], v[2 * i + 1], typename Op::Algebra{}));
-      } else {
-        const auto halves = simd::unzip(v[2 * i], v[2 * i + 1]);
-        store(i, Op::combine(halves[0], halves[1], simd::slide(halves[0], v[2 * i + 2])));
-      }
+    combine_taps<Op, 2 * count + size - 2>(origin, lanes, taps, load, [&](const auto& v) LATHE_INLINE_BODY {
+      simd::unroll<count>([&](int i) {
+        if constexpr (size == 2) {
+          store(i, simd::pairwise(v[2 * i], v[2 * i + 1], typename Op::Algebra{}));
+        } else {
+          const auto halves = simd::unzip(v[2 * i], v[2 * i + 1]);
+          store(i, Op::combine(halves[0], halves[1], simd::slide(halves[0], v[2 * i + 2])));
+        }
+      });
     });
   };
   for (std::int64_t row = 0; row < rows; ++row) {

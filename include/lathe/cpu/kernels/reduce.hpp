@@ -1,6 +1,7 @@
 // Each kind of reduction, as a reducer and a way from its totals to the output. Pools with large windows use them too.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
@@ -99,7 +100,18 @@ struct ByteResults {
 
   LATHE_KERNEL void operator()(Out* y, std::int64_t count, const std::int32_t* totals) const {
     if (!stored.vectorizable()) return one_by_one(y, count, totals);
-    write_row(y, count, [&, of = stored](std::int64_t i, auto) { return of(simd::load<std::int32_t>(totals + i)); });
+    constexpr int lanes = simd::lanes<std::int32_t>;
+    const ByteTotals of = stored;
+    simd::Array<simd::Ints, 4> v{};
+    for (std::int64_t first = 0; first < count; first += 4 * lanes) {
+      const auto some = static_cast<int>(std::min<std::int64_t>(count - first, 4 * lanes));
+      for (int i = 0; i * lanes < some; ++i) {
+        keep_rolled();
+        v[i] = of(simd::load<std::int32_t>(totals + first + i * lanes));
+      }
+      const simd::Vec<Out> bytes = simd::narrow<Out>(v, simd::Shorts(std::int16_t{0}));
+      some == 4 * lanes ? simd::store(y + first, bytes) : simd::store(y + first, bytes, some);
+    }
   }
 
   void operator()(Out* y, std::int64_t count, const std::int64_t* totals) const { one_by_one(y, count, totals); }
@@ -107,7 +119,7 @@ struct ByteResults {
  private:
   /// Thousands of terms have gone into each total.
   template <class Total>
-  void one_by_one(Out* y, std::int64_t count, const Total* totals) const {
+  LATHE_COMPACT void one_by_one(Out* y, std::int64_t count, const Total* totals) const {
     for (std::int64_t i = 0; i < count; ++i) y[i] = saturate_to<Out>(stored(std::int64_t{totals[i]}));
   }
 };
@@ -181,7 +193,7 @@ struct ReduceCall {
 
  private:
   template <class Op, class Finish>
-  void run(const Op& op, const Finish& finish) const {
+  LATHE_COMPACT void run(const Op& op, const Finish& finish) const {
     Reduction<Op, Finish, for_rows>(axes, op, finish).run(launch, x, y);
   }
 

@@ -182,8 +182,10 @@ class Reduction {
     }
     for (std::int64_t half = joined / 2 * outputs; half >= outputs; half /= 2) {
       // A last vector that runs past the half spoils only totals that have been merged.
-      for (std::int64_t i = 0; i < half; i += simd::lanes<Total>)
+      for (std::int64_t i = 0; i < half; i += simd::lanes<Total>) {
+        keep_rolled();
         merge_into<Merger<Op, Total>>(totals + i, simd::load<Total>(totals + half + i));
+      }
     }
   }
 
@@ -222,7 +224,10 @@ class Reduction {
 
   template <class Part>
   static void merge(Wide* wide, const Part* part, std::int64_t count) {
-    for (std::int64_t i = 0; i < count; ++i) wide[i] = Algebra{}(wide[i], static_cast<Wide>(part[i]));
+    for (std::int64_t i = 0; i < count; ++i) {
+      keep_rolled();
+      wide[i] = Algebra{}(wide[i], static_cast<Wide>(part[i]));
+    }
   }
 
   template <class Value>
