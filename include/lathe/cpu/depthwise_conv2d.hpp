@@ -22,9 +22,9 @@ class DepthwiseConv2dImpl<T, Layout, Cpu> {
 
   static Method choose(const ConvLayer<T>& layer) {
     if constexpr (simd::has_half_sums<T>) {
-      if (layer.spec.accumulation == Accumulation::half) return HalfDepthwise(layer);
+      if (layer.spec.accumulation == Accumulation::half) return Method::template make<HalfDepthwise>(layer);
     }
-    return Depthwise(layer);
+    return Method::template make<Depthwise>(layer);
   }
 
   Method method_;

@@ -15,11 +15,15 @@
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 
+inline constexpr bool has_saturating_rescaler =
+    simd::SaturatingRescaler::exponents.lower <= simd::SaturatingRescaler::exponents.upper;
+
 /// Calls `use(std::type_identity<R>{})` with the cheapest rescaler that is exact for these exponents, once its results
 /// are clamped to a byte. A caller that `may_rectify` tells whether its clamp makes all negative results alike.
 template <bool may_rectify = false, class Use>
 void with_rescaler(Bounds<std::int32_t> exponents, const Use& use, bool rectified = false) {
-  if constexpr (constexpr auto cheap = simd::SaturatingRescaler::exponents; cheap.lower <= cheap.upper) {
+  if constexpr (has_saturating_rescaler) {
+    constexpr auto cheap = simd::SaturatingRescaler::exponents;
     if (exponents.lower >= cheap.lower && exponents.upper <= cheap.upper)
       return use(std::type_identity<simd::SaturatingRescaler>{});
   }

@@ -16,7 +16,7 @@ class DepthwiseConv {
 
   explicit DepthwiseConv(const ConvLayer<T>& layer) : filter_(layer) {}
 
-  void run(Cpu& cpu, const ConvArguments<T>& call) const {
+  LATHE_COMPACT void run(Cpu& cpu, const ConvArguments<T>& call) const {
     const auto outputs = static_cast<double>(call.batch * call.window.outputs() * filter_.channels);
     const double work = outputs * static_cast<double>(call.window.taps() + 8);
     if constexpr (std::same_as<Layout, NCHW> && FloatType<T> && !Taps::narrow_sums) {

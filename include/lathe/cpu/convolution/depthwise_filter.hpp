@@ -74,7 +74,10 @@ struct DepthwiseFilter {
          ++i) {
       const auto address = locate(some_words.begin * Taps::depth + i);
       const Element** const entries = table + i / Taps::depth * cells * Taps::depth + i % Taps::depth;
-      for (int cell = 0; cell < cells; ++cell) entries[cell * Taps::depth] = address(cell);
+      for (int cell = 0; cell < cells; ++cell) {
+        keep_rolled();
+        entries[cell * Taps::depth] = address(cell);
+      }
     }
   }
 
@@ -104,9 +107,12 @@ struct DepthwiseFilter {
         const auto [ky, kx] = first_tap(track);
         for (int tap = 0; tap < slide.size; ++tap) {
           const std::int64_t place = (start * words + track / Taps::depth * width) * slide.size + tap * width;
-          for (std::int64_t lane = 0; lane < std::min(width, channels); ++lane) {
-            weights[(place + lane) * Taps::depth + track % Taps::depth] =
-                source.at(first + lane, ky + (nhwc ? 0 : tap), kx + (nhwc ? tap : 0), 0);
+          auto* const to = weights.data() + place * Taps::depth + track % Taps::depth;
+          const Strided<const typename Weights<T>::Value> from{
+              source.channel(first) + (ky + (nhwc ? 0 : tap)) * size.w + kx + (nhwc ? tap : 0), source.depth()};
+          for (std::int64_t lane = 0, lanes = std::min(width, channels); lane < lanes; ++lane) {
+            keep_rolled();
+            to[lane * Taps::depth] = *from[lane];
           }
         }
       }

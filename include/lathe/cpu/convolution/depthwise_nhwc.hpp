@@ -61,7 +61,7 @@ class DepthwiseNhwc {
     return {begin, std::min(axis.cell(outputs.end - 1) + axis.extent(), axis.input)};
   }
 
-  void run_task(std::int64_t task, Scratch scratch) const {
+  LATHE_COMPACT void run_task(std::int64_t task, Scratch scratch) const {
     const Range columns = columns_[task % columns_.parts()];
     task /= columns_.parts();
     const Range rows = rows_[task % rows_.parts()];
@@ -72,12 +72,13 @@ class DepthwiseNhwc {
     source.origin = call_->x.at({n, source.rows.begin, source.columns.begin, 0});
     if (staged_) source = stage(source, scratch[stage_]);
     fill_line(scratch[padding_], filter_->channels, filter_->padding);
-    std::fill_n(scratch[table_], round_up(filter_->table_size(), table_block), scratch[padding_]);
+    for (std::int64_t i = 0; i < round_up(filter_->table_size(), table_block); ++i)
+      scratch[table_][i] = scratch[padding_];
 
     // Rows without padding go a few at a time, and share the work on their tables.
     const Range inside = call_->window.h.interior();
     for (std::int64_t row = rows.begin, band = 0; row < rows.end; row += band) {
-      band = inside.contains(row) ? std::min({band_, inside.end - row, rows.end - row}) : 1;
+      band = inside.contains(row) ? std::min(band_, std::min(inside.end, rows.end) - row) : 1;
       for (std::int64_t first = columns.begin; first < std::min(columns.begin + filter_->spacing, columns.end); ++first)
         run_lines(source, {n, row, first, 0}, band, ceil_div(columns.end - first, filter_->spacing), scratch);
     }
@@ -95,6 +96,7 @@ class DepthwiseNhwc {
       for (std::int64_t pixel = 0; pixel < (joined ? 1 : width); ++pixel, to += length * multiplier) {
         const Element* const from = source.origin + row * source.row_stride + pixel * source.pixel_stride;
         for (std::int64_t i = 0; multiplier <= 2 && i < length; i += simd::lanes<Element>) {
+          keep_rolled();
           const auto v = simd::load_up_to<simd::Bits<Element>>(from + i, length - i);
           const auto doubled = simd::zip(v, v);
           simd::store_bits(to + i * multiplier, multiplier == 1 ? v : doubled[0]);
@@ -107,7 +109,8 @@ class DepthwiseNhwc {
   }
 
   /// `count` outputs of each of `rows` rows, from `first` on and `spacing` apart.
-  void run_lines(const Source& source, Position first, std::int64_t rows, std::int64_t count, Scratch scratch) const {
+  [[gnu::noinline]] void run_lines(const Source& source, Position first, std::int64_t rows, std::int64_t count,
+                                   Scratch scratch) const {
     const auto& [h, w] = call_->window;
     const DepthwiseFilter<T, NHWC, Taps>& filter = *filter_;
     const std::int64_t tile_width = Taps::outputs * filter.spacing;
@@ -153,6 +156,7 @@ class DepthwiseNhwc {
   /// Moves the real cells of a whole table. Blocks of a fixed size are what gcc -O2 will vectorise.
   void move_table(const Element** table, const Element* padding, std::int64_t distance) const {
     for (const Element** const end = table + filter_->table_size(); table < end; table += table_block) {
+      keep_rolled();
       for (int i = 0; i < table_block; ++i) table[i] += table[i] == padding ? 0 : distance;
     }
   }

@@ -128,7 +128,10 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
       };
       constexpr bool has_lone = Slide{size, stride}.has_lone_tracks<Taps>();
       const bool lone = has_lone && t.lone_last;
-      for (std::int64_t word = lone ? 1 : 0; word < t.words; ++word) add_word(simd::Constant<Taps::depth>{});
+      for (std::int64_t word = lone ? 1 : 0; word < t.words; ++word) {
+        keep_rolled();
+        add_word(simd::Constant<Taps::depth>{});
+      }
       if constexpr (has_lone) {
         if (lone) add_word(simd::Constant<1>{});
       }

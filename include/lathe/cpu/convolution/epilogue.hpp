@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <numeric>
 #include <type_traits>
 
@@ -13,6 +14,7 @@
 #include "lathe/cpu/kernels/activation.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"
+#include "lathe/simd/min_max.hpp"
 #include "lathe/simd/rescale.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -43,9 +45,9 @@ class Epilogue;
 template <FloatType T>
 class Epilogue<T> {
  public:
-  explicit Epilogue(const Weights<T>& weights, std::int32_t /*input_zero*/ = 0)
+  LATHE_COMPACT explicit Epilogue(const Weights<T>& weights, std::int32_t /*input_zero*/ = 0)
       : bias_(weights.size.o + channel_slack), clamp_(weights.clamp), activation_(weights.activation) {
-    std::ranges::copy(weights.bias, bias_.data());
+    std::memcpy(bias_.data(), weights.bias.data(), weights.bias.size() * sizeof(float));
   }
 
   const float* bias() const { return bias_.data(); }
@@ -59,8 +61,9 @@ class Epilogue<T> {
   }
 
   template <class Layout>
-  void finish(const SumBlock<T>& block) const {
-    only_clamps() ? add_and_clamp(block.joined(), clamp_) : add_and_activate(block.joined());
+  [[gnu::noinline]] void finish(const SumBlock<T>& block) const {
+    const SumBlock<T> joined = block.joined();
+    only_clamps() ? add_and_clamp(joined, clamp_) : add_and_activate(joined);
   }
 
  private:
@@ -69,6 +72,7 @@ class Epilogue<T> {
     const simd::Floats upper(clamp.upper);
     for (std::int64_t row = 0; row < block.rows; ++row) {
       simd::for_each_vector<float>(block.columns, [&](std::int64_t i, auto count) {
+        keep_rolled();
         simd::Floats v = simd::load<float>(block.sums[row] + i);
         if (block.residual.data != nullptr) v += simd::load<float>(block.residual[row] + i, count);
         simd::store(block.y[row] + i, simd::clamp(v, lower, upper), count);
@@ -102,7 +106,7 @@ template <QuantizedType T>
 class Epilogue<T> {
  public:
   /// `input_zero` is what the kernel multiplies a weight by where the input is a real 0. The bias cancels it.
-  Epilogue(const Weights<T>& weights, std::int32_t input_zero)
+  LATHE_COMPACT Epilogue(const Weights<T>& weights, std::int32_t input_zero)
       : bias_(weights.size.o + channel_slack),
         mantissas_(weights.size.o + channel_slack),
         exponents_(weights.size.o + channel_slack),
@@ -117,7 +121,7 @@ class Epilogue<T> {
       exponent_range_ = {std::min(exponent_range_.lower, exponent), std::max(exponent_range_.upper, exponent)};
       uniform_ = uniform_ && mantissa == mantissas_[0] && exponent == exponents_[0];
       if (o >= weights.size.o) continue;
-      const std::int32_t total = input_zero == 0 ? 0 : std::accumulate(weights.channel(o), weights.channel(o + 1), 0);
+      const std::int32_t total = input_zero == 0 ? 0 : total_of(weights, o);
       bias_[o] = weights.bias[channel] - input_zero * total;
     }
   }
@@ -126,14 +130,18 @@ class Epilogue<T> {
   static constexpr bool only_clamps() { return false; }
 
   template <class Layout>
-  void finish(SumBlock<T> block) const {
-    if (uniform_) block = block.joined();
-    const bool by_row = uniform_ || std::same_as<Layout, NCHW>;
+  [[gnu::noinline]] void finish(const SumBlock<T>& block) const {
+    constexpr bool nchw = std::same_as<Layout, NCHW>;
     const auto use = [&]<class Rescaler>(std::type_identity<Rescaler>) {
       if constexpr (std::is_same_v<Rescaler, simd::Rescaler<simd::Rescaling::any>>) {
-        requantize_any(block, by_row);
+        requantize_any(uniform_ ? block.joined() : block, nchw || uniform_);
+      } else if constexpr (nchw) {
+        requantize_rows<Rescaler>(block);
+      } else if constexpr (simd::has_saturating_rescaler && !std::is_same_v<Rescaler, simd::SaturatingRescaler>) {
+        // If all channels have so small a multiplier, the sums are too long for a second kernel to pay.
+        requantize_columns<Rescaler>(block);
       } else {
-        requantize<Rescaler>(block, by_row);
+        uniform_ ? requantize_rows<Rescaler>(block) : requantize_columns<Rescaler>(block);
       }
     };
     simd::with_rescaler<true>(exponent_range_, use, clamp_.lower >= zero_point_);
@@ -143,48 +151,70 @@ class Epilogue<T> {
   using Element = typename T::storage;
   static constexpr int lanes = simd::lanes<std::int32_t>;
 
-  /// Four vectors of sums make one of bytes. The multipliers change from row to row, or else from column to column.
-  template <class Rescaler>
-  LATHE_KERNEL void requantize(const SumBlock<T> block, bool by_row) const {
-    const simd::Shorts zero_point(static_cast<std::int16_t>(zero_point_));
-    const simd::Vec<Element> lower(static_cast<Element>(clamp_.lower));
-    const simd::Vec<Element> upper(static_cast<Element>(clamp_.upper));
-    const auto emit = [&](std::int64_t row, std::int64_t column, auto count, const auto& rescaler) LATHE_INLINE_BODY {
+  [[gnu::noinline]] static std::int32_t total_of(const Weights<T>& weights, std::int64_t channel) {
+    return std::accumulate(weights.channel(channel), weights.channel(channel + 1), 0);
+  }
+
+  /// Returns `emit(y, sums, count, rescaler)`, which makes one vector of bytes from four of sums, each by
+  /// `rescaler(i)`.
+  LATHE_INLINE auto emitter() const {
+    return [zero_point = simd::Shorts(static_cast<std::int16_t>(zero_point_)),
+            lower = simd::Vec<Element>(static_cast<Element>(clamp_.lower)),
+            upper = simd::Vec<Element>(static_cast<Element>(clamp_.upper))](
+               Element* y, const std::int32_t* sums, auto count, const auto& rescaler) LATHE_INLINE_BODY {
       simd::Array<simd::Ints, 4> v{};
       simd::unroll<4>([&](int i) {
         if constexpr (std::is_same_v<decltype(count), int>) {
           if (i * lanes >= count) return;
         }
-        v[i] = rescaler(i)(simd::load<std::int32_t>(block.sums[row] + column + i * lanes));
+        v[i] = rescaler(i)(simd::load<std::int32_t>(sums + i * lanes));
       });
-      simd::store(block.y[row] + column, xsimd::min(xsimd::max(simd::narrow<Element>(v, zero_point), lower), upper),
-                  count);
+      simd::store(y, simd::min(simd::max(simd::narrow<Element>(v, zero_point), lower), upper), count);
     };
+  }
 
+  /// Each row has one multiplier.
+  template <class Rescaler>
+  LATHE_KERNEL void requantize_rows(const SumBlock<T>& whole) const {
+    const SumBlock<T> block = uniform_ ? whole.joined() : whole;
+    const auto emit = emitter();
     const std::int32_t* const mantissas = mantissas_.data() + block.first_channel;
     const std::int32_t* const exponents = exponents_.data() + block.first_channel;
-    if (by_row) {
-      const std::int64_t alike = uniform_ ? block.rows : 1;
-      for (std::int64_t row = 0; row < block.rows;) {
-        const auto rescaler = Rescaler(simd::Ints(mantissas[row]), simd::Ints(exponents[row]));
-        for (const std::int64_t end = row + alike; row < end; ++row) {
-          simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
-            emit(row, column, count, [&](int /*i*/) -> const Rescaler& { return rescaler; });
-          });
-        }
+    const std::int64_t alike = uniform_ ? block.rows : 1;
+    for (std::int64_t row = 0; row < block.rows;) {
+      const auto rescaler = Rescaler(simd::Ints(mantissas[row]), simd::Ints(exponents[row]));
+      for (const std::int64_t end = row + alike; row < end; ++row) {
+        simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
+          emit(block.y[row] + column, block.sums[row] + column, count,
+               [&](int /*i*/) -> const Rescaler& { return rescaler; });
+        });
       }
-      return;
     }
-    simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
+  }
+
+  /// Each column has one.
+  template <class Rescaler>
+  LATHE_KERNEL void requantize_columns(const SumBlock<T>& whole) const {
+    constexpr int width = simd::lanes<Element>;
+    const SumBlock<T> block = whole;  // A copy that no store can alias.
+    const auto emit = emitter();
+    const std::int32_t* const mantissas = mantissas_.data() + block.first_channel;
+    const std::int32_t* const exponents = exponents_.data() + block.first_channel;
+    for (std::int64_t column = 0; column < block.columns; column += width) {
       const auto at = [&](int i) {
         return Rescaler(simd::load<std::int32_t>(mantissas + column + i * lanes),
                         simd::load<std::int32_t>(exponents + column + i * lanes));
       };
       const simd::Array<Rescaler, 4> rescalers{at(0), at(1), at(2), at(3)};
-      for (std::int64_t row = 0; row < block.rows; ++row) {
-        emit(row, column, count, [&](int i) -> const Rescaler& { return rescalers[i]; });
-      }
-    });
+      const auto down = [&](auto count) LATHE_INLINE_BODY {
+        for (std::int64_t row = 0; row < block.rows; ++row) {
+          keep_rolled();
+          emit(block.y[row] + column, block.sums[row] + column, count,
+               [&](int i) -> const Rescaler& { return rescalers[i]; });
+        }
+      };
+      column + width <= block.columns ? down(simd::Whole{}) : down(static_cast<int>(block.columns - column));
+    }
   }
 
   /// A multiplier of 1/2 or more needs sums about as small as the outputs, which is rare. So this is short, not fast.

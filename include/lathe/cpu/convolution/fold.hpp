@@ -35,7 +35,10 @@ LATHE_KERNEL void unfold(Sum* sums, Strided<const Sum> product, std::int64_t pix
                          std::int64_t taps, const Sum* bias) {
   for (std::int64_t pixel = 0; pixel < pixels; ++pixel) {
     simd::Vec<Sum> sum = simd::load<Sum>(bias);
-    for (std::int64_t tap = 0; tap < taps; ++tap) sum += simd::load<Sum>(product[pixel + tap] + tap * channels);
+    for (std::int64_t tap = 0; tap < taps; ++tap) {
+      keep_rolled();
+      sum += simd::load<Sum>(product[pixel + tap] + tap * channels);
+    }
     simd::store(sums + pixel * channels, sum);
   }
 }

@@ -39,7 +39,7 @@ class GemmConv {
     pack(layer.weights);
   }
 
-  void run(Cpu& cpu, const ConvArguments<T>& call) const {
+  LATHE_COMPACT void run(Cpu& cpu, const ConvArguments<T>& call) const {
     const auto outputs = static_cast<double>(call.batch * call.window.outputs() * groups_ * channels_);
     Launch launch(cpu, Products::name(cpu, depth_), outputs * static_cast<double>(depth_ + 8));
     const Plan plan = make_plan(call, launch);
@@ -93,7 +93,7 @@ class GemmConv {
   /// The left rows that meet the same cached columns. They stream from the second cache.
   static constexpr std::int64_t most_rows = 16 * Dot::rows;
 
-  [[gnu::noinline]] void pack(const Weights<T>& filter) {
+  LATHE_COMPACT void pack(const Weights<T>& filter) {
     const Ohwi& size = filter.size;
     using Value = typename Weights<T>::Value;
     Packed<Value> column(folded_ > 1 ? depth_ : 0);
@@ -104,8 +104,7 @@ class GemmConv {
           column[k] = values[(k / size.i * size.w + o / size.o) * size.i + k % size.i];
         values = column.data();
       }
-      weights_.set(o / channels_, o % channels_,
-                   [values, zero = static_cast<Sum>(weight_zero_)](std::int64_t k) { return values[k] + zero; });
+      weights_.set(o / channels_, o % channels_, values, static_cast<Sum>(weight_zero_));
     }
     for (std::int64_t group = 0; group < groups_; ++group) weights_.seal(group);
   }
@@ -188,7 +187,8 @@ class GemmConv {
     const Sum* corrections = nullptr;
   };
 
-  void run_task(const ConvArguments<T>& call, const Plan& plan, std::int64_t task, Scratch scratch) const {
+  LATHE_COMPACT void run_task(const ConvArguments<T>& call, const Plan& plan, std::int64_t task,
+                              Scratch scratch) const {
     const Range channels = plan.channels[task % plan.channels.parts()];
     task /= plan.channels.parts();
     Range pixels = plan.pixels[task % plan.pixels.parts()];
@@ -298,13 +298,13 @@ class GemmConv {
     return p;
   }
 
-  void multiply_step(Products& products, const Step& step, const Plan& plan, Scratch scratch) const {
+  LATHE_COMPACT void multiply_step(Products& products, const Step& step, const Plan& plan, Scratch scratch) const {
     const bool ends = step.last && folded_ == 1;
     const bool direct = epilogue_.only_clamps() && step.residual.data == nullptr && step.y_step == 1;
     const std::int64_t row_step = Products::row_step(plan.on_unit);
     const std::int64_t width =
-        std::min({cached_columns<Dot>(step.words.size()), round_up(step.size.columns, panel),
-                  sums_per_pass / std::max<std::int64_t>(2 * Dot::rows, row_step) / panel * panel});
+        std::min(std::min(cached_columns<Dot>(step.words.size()), round_up(step.size.columns, panel)),
+                 sums_per_pass / std::max<std::int64_t>(2 * Dot::rows, row_step) / panel * panel);
     const Partition row_blocks = Partition::at_most(
         step.size.rows, direct || !ends ? most_rows : std::min(most_rows, sums_per_pass / width), row_step);
 
@@ -338,7 +338,8 @@ class GemmConv {
     }
   }
 
-  void finish(const Step& step, Strided<const Sum> sums, Range rows, Range columns, Element* spare) const {
+  [[gnu::noinline]] void finish(const Step& step, Strided<const Sum> sums, Range rows, Range columns,
+                                Element* spare) const {
     SumBlock<T> block{sums,
                       step.residual.from_if_present(rows.begin, columns.begin * step.residual_step),
                       step.y.from(rows.begin, columns.begin * step.y_step),
@@ -350,7 +351,10 @@ class GemmConv {
     const auto copy = [&](Strided<Element> to, std::int64_t to_step, Strided<const Element> from,
                           std::int64_t from_step) {
       for (std::int64_t row = 0; row < block.rows; ++row) {
-        for (std::int64_t i = 0; i < block.columns; ++i) to[row][i * to_step] = from[row][i * from_step];
+        for (std::int64_t i = 0; i < block.columns; ++i) {
+          keep_rolled();
+          to[row][i * to_step] = from[row][i * from_step];
+        }
       }
     };
     const Strided<Element> y = std::exchange(block.y, {spare, block.columns});

@@ -18,6 +18,9 @@ inline constexpr std::int64_t panel_width = Dot::vectors * simd::lanes<float>;
 /// With 64 columns to a panel, much of a layer may be in narrower tiles, and more shapes of those are worth their code.
 inline constexpr bool wide_tiles = simd::vector_bytes == 64;
 
+template <class Sum>
+alignas(64) inline constexpr simd::Array<Sum, 4 * simd::lanes<Sum>> zeros_row{};
+
 /// result = left * right + the terms that are not null, for operands that are in cache.
 template <class Dot, class Out = typename Dot::Sum>
 struct Product {
@@ -92,23 +95,34 @@ Lookahead next_weights(const Product<Dot, Out>& p) {
           ceil_div(4 * panel_width<Dot>, ceil_div(p.rows, Dot::rows))};
 }
 
+/// All the columns that whole tiles cover, or those of one narrower tile.
+template <class Dot>
+struct TileColumns {
+  std::int64_t begin, end;
+  const typename Dot::Word* right;  ///< At the first of them.
+};
+
 template <class Dot, simd::Side weights, int rows, int vectors>
 class GemmTile {
  public:
-  /// The tiles in some rows and columns. The columns start on a panel, or are those of a single tile.
+  /// The tiles in some rows and columns: at least one. A narrow tile comes only once across, and a short one once down.
   template <class Out>
-  LATHE_KERNEL static void run(const Product<Dot, Out>& p, Range some_rows, Range columns, Lookahead& lookahead) {
+  LATHE_KERNEL static void run(const Product<Dot, Out>& p, Range some_rows, const TileColumns<Dot>& columns,
+                               Lookahead& lookahead) {
     Lookahead ahead = lookahead;  // In registers.
-    const Word* const first =
-        p.right.data + columns.begin / panel_width<Dot> * p.panel_stride + columns.begin % panel_width<Dot>;
-    for (std::int64_t row = some_rows.begin; row < some_rows.end; row += rows) {
+    const auto [begin, end, first] = columns;
+    std::int64_t row = some_rows.begin;
+    do {
       const Word* right = first;
-      for (std::int64_t column = columns.begin; column < columns.end; column += vectors * lanes) {
+      std::int64_t column = vectors < Dot::vectors ? begin : 0;
+      do {
         GemmTile tile;
         tile.make(p, row, column, right, ahead);
         right += p.panel_stride;
-      }
-    }
+        column += vectors * lanes;
+      } while (vectors == Dot::vectors && column < end);
+      row += rows;
+    } while (rows >= Dot::rows && row < some_rows.end);
     if constexpr (looks_ahead) lookahead = ahead;
   }
 
@@ -175,8 +189,16 @@ class GemmTile {
   template <class Out, class Take>
   LATHE_INLINE void take_terms(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column, const Take& take) {
     const Sum* const bias = by_column ? p.column_terms : p.row_terms;
-    if (p.partial.data != nullptr) {
-      along(p.partial.from(row, column), [&](Sums& sums, const Sum* place) { take(sums, simd::load<Sum>(place)); });
+    const auto take_from = [&](Strided<const Sum> terms) LATHE_INLINE_BODY {
+      along(terms, [&](Sums& sums, const Sum* place) { take(sums, simd::load<Sum>(place)); });
+    };
+    if constexpr (by_column && Dot::span == 1) {
+      // Where a load costs no more than a copy, one row that repeats saves the code of two more cases.
+      take_from(p.partial.data != nullptr
+                    ? p.partial.from(row, column)
+                    : Strided<const Sum>{bias != nullptr ? bias + column : zeros_row<Sum>.values, 0});
+    } else if (p.partial.data != nullptr) {
+      take_from(p.partial.from(row, column));
     } else if (bias != nullptr) {
       each([&](Sums& sums, int r, int v) { take(sums, term(bias, by_column, row + r, column + v * lanes)); });
     } else {
@@ -258,6 +280,7 @@ class GemmTile {
       }
     }
     const auto one_word = [&]() LATHE_INLINE_BODY {
+      if constexpr (rows < Dot::rows || vectors < Dot::vectors) keep_rolled();
       simd::Array<Words, vectors> b;
       simd::unroll<vectors>([&](int v) { b[v] = simd::load<Word>(right.data + v * lanes); });
       simd::unroll<rows>([&](int r) {
@@ -305,35 +328,42 @@ class GemmTile {
 
 /// All rows of some columns, which take `vectors` at a time.
 template <simd::Side weights, int vectors, class Dot, class Out>
-void multiply_columns(const Product<Dot, Out>& p, Range columns, Lookahead& ahead) {
-  std::int64_t row = 0;
-  const auto take = [&]<int rows>(simd::Constant<rows>, std::int64_t most) {
-    const Range some{row, row + most / rows * rows};
-    if (!some.empty()) GemmTile<Dot, weights, rows, vectors>::run(p, some, columns, ahead);
-    row = some.end;
+LATHE_INLINE void multiply_columns(const Product<Dot, Out>& p, const TileColumns<Dot>& columns, Lookahead& ahead) {
+  const auto take = [&]<int rows>(simd::Constant<rows>, Range some) LATHE_INLINE_BODY {
+    GemmTile<Dot, weights, rows, vectors>::run(p, some, columns, ahead);
+    return some.end;
   };
   // A small tile waits on its own results. So a narrow one is taller, 8 rows go as 4 + 4, and 6 as 3 + 3.
   constexpr int tallest = vectors == 1 && wide_tiles ? 8 : Dot::rows;
-  take(simd::Constant<tallest>{}, p.rows % tallest == 0 ? p.rows : std::max<std::int64_t>(p.rows - 3, 0));
-  take(simd::Constant<4>{}, p.rows - row - ((p.rows - row) % 4 == 2 && p.rows - row > 2 ? 6 : 0));
-  take(simd::Constant<3>{}, p.rows - row);
-  if constexpr (Dot::squares) take(simd::Constant<2>{}, p.rows - row);
-  take(simd::Constant<1>{}, p.rows - row);
+  const std::int64_t tall = p.rows % tallest == 0 ? p.rows : (p.rows - 3) / tallest * tallest;
+  std::int64_t row = tall > 0 ? take(simd::Constant<tallest>{}, {0, tall}) : 0;
+  while (row < p.rows) {
+    const std::int64_t left = p.rows - row;
+    constexpr int pair = Dot::squares ? 2 : 1;
+    row = left >= 4 && left != 6 ? take(simd::Constant<4>{}, {row, row + 4})
+          : left >= 3            ? take(simd::Constant<3>{}, {row, row + 3})
+          : left >= pair         ? take(simd::Constant<pair>{}, {row, row + pair})
+                                 : take(simd::Constant<1>{}, {row, row + 1});
+  }
 }
 
 /// Whole tiles, then narrower ones for the columns that remain.
 template <simd::Side weights, class Dot, class Out>
-void multiply(const Product<Dot, Out>& p) {
+LATHE_KERNEL void multiply(const Product<Dot, Out>& p) {
+  static_assert(Dot::vectors <= 4, "each narrower tile comes at most once");
   constexpr int lanes = simd::lanes<float>;
   Lookahead ahead = next_weights(p);
   const std::int64_t end = round_up(p.columns, lanes);
-  std::int64_t column = 0;
-  const auto take = [&]<int vectors>(simd::Constant<vectors>) {
-    const Range some{column, end - (end - column) % (vectors * lanes)};
-    if (!some.empty()) multiply_columns<weights, vectors>(p, some, ahead);
-    column = some.end;
+  TileColumns<Dot> columns{0, end - end % panel_width<Dot>, p.right.data};
+  if (columns.end > 0) multiply_columns<weights, Dot::vectors>(p, columns, ahead);
+  const std::int64_t whole = columns.end;
+  const auto take = [&]<int vectors>(simd::Constant<vectors>) LATHE_INLINE_BODY {
+    const std::int64_t column = columns.end;
+    if (end - column < vectors * lanes) return;
+    columns = {column, column + vectors * lanes,
+               p.right.data + whole / panel_width<Dot> * p.panel_stride + (column - whole)};
+    multiply_columns<weights, vectors>(p, columns, ahead);
   };
-  take(simd::Constant<Dot::vectors>{});
   if constexpr (wide_tiles) take(simd::Constant<3>{});
   if constexpr (Dot::vectors > 2) take(simd::Constant<2>{});
   take(simd::Constant<1>{});

@@ -18,7 +18,7 @@ class GemmWeights {
   /// A panel of this many words fills half of a 32 KB cache, and leaves room for the left operand to stream through.
   static constexpr std::int64_t block_words = std::max<std::int64_t>(4096 / panel_width<Dot>, 128) * 5 / 4;
 
-  GemmWeights(std::int64_t matrices, std::int64_t channels, std::int64_t depth)
+  LATHE_COMPACT GemmWeights(std::int64_t matrices, std::int64_t channels, std::int64_t depth)
       : blocks_(Partition::at_most(words_for(depth), block_words, Dot::span)),
         channels_(round_up(channels, side == simd::Side::right ? panel_width<Dot>
                                      : Dot::squares            ? 2
@@ -31,20 +31,27 @@ class GemmWeights {
   /// The depth is cut into blocks, counted in words. They never depend on the call, and so neither does a float sum.
   const Partition& blocks() const { return blocks_; }
 
-  /// Sets the weights of one channel to `weight(k)`.
-  template <class Function>
-  void set(std::int64_t matrix, std::int64_t channel, const Function& weight) {
+  /// Sets the weights of one channel to `values[k] + zero`.
+  template <class Value>
+  [[gnu::noinline]] void set(std::int64_t matrix, std::int64_t channel, const Value* values,
+                             typename Dot::Sum zero = 0) {
     constexpr int lanes = simd::lanes<Word>;
     constexpr std::int64_t word_step = (side == simd::Side::right ? panel_width<Dot> : 1) * Dot::depth;
     const int lane = side == simd::Side::right ? static_cast<int>(channel % lanes) : 0;
     for (std::int64_t b = 0; b < blocks_.parts(); ++b) {
       const Range block = blocks_[b];
       auto* word = packed_.data() + offset(matrix, block, channel - lane) * Dot::depth;
-      for (std::int64_t k = block.begin * Dot::depth; k < block.end * Dot::depth; k += Dot::depth, word += word_step) {
-        for (int d = 0; d < Dot::depth && k + d < depth_; ++d) {
-          word[side == simd::Side::right ? Dot::slot(lane, d) : d] = static_cast<typename Dot::Weight>(weight(k + d));
-        }
+      const std::int64_t end = std::min(block.end * Dot::depth, depth_);
+      const auto put = [&](std::int64_t k, int d) {
+        word[side == simd::Side::right ? Dot::slot(lane, d) : d] =
+            static_cast<typename Dot::Weight>(values[k + d] + zero);
+      };
+      std::int64_t k = block.begin * Dot::depth;
+      for (; k + Dot::depth <= end; k += Dot::depth, word += word_step) {
+        keep_rolled();
+        simd::unroll<Dot::depth>([&](int d) { put(k, d); });
       }
+      for (int d = 0; d < Dot::depth - 1 && k + d < end; ++d) put(k, d);
     }
   }
 

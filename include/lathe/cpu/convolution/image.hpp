@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 
 #include "lathe/core/host.hpp"
@@ -17,23 +18,21 @@ template <class Element>
 struct Image {
   Element* data = nullptr;
   Position strides;
-  /// Past the last element if the view is dense, else null. A vector load that ends before it stays inside the view.
+  /// Past the last element of a dense input, else null. A vector load that ends before it stays inside the view.
   Element* end = nullptr;
 
   Image() = default;
 
   template <class T, class Layout>
   explicit Image(const View<T, Layout>& view)
-      : data(view.data()),
-        strides{view.strides().n, view.strides().h, view.strides().w, view.strides().c},
-        end(view.dense() ? view.data() + view.shape().size() : nullptr) {}
+      : data(view.data()), strides{view.strides().n, view.strides().h, view.strides().w, view.strides().c} {}
 
   Element* at(const Position& p) const {
     return data + (p.n * strides.n + p.h * strides.h + p.w * strides.w + p.c * strides.c);
   }
 
   /// From `first` on, with rows `row_stride` apart. Null if the image is.
-  Strided<Element> matrix(const Position& first, std::int64_t row_stride) const {
+  LATHE_INLINE Strided<Element> matrix(const Position& first, std::int64_t row_stride) const {
     return {data == nullptr ? data : at(first), row_stride};
   }
 
@@ -50,7 +49,9 @@ struct Image {
 
   /// Whether the pixels of an image of this size are evenly spaced, from each row to the next too.
   bool joins_rows(const Size2d& size) const { return size.h == 1 || strides.h == size.w * strides.w; }
-  bool joins_images(const Size2d& size) const { return joins_rows(size) && strides.n == size.h * size.w * strides.w; }
+  LATHE_INLINE bool joins_images(const Size2d& size) const {
+    return joins_rows(size) && strides.n == size.h * size.w * strides.w;
+  }
 };
 
 /// One call of a convolution.
@@ -69,6 +70,7 @@ struct ConvArguments {
   template <class Layout>
   LATHE_COMPACT explicit ConvArguments(const ConvCall<T, Layout, Host>& call)
       : window(call.window), batch(call.x.shape().n), x(call.x), y(call.y) {
+    if (call.x.dense()) x.end = x.data + call.x.shape().size();
     if (call.residual) residual = Image<const Element>(*call.residual);
   }
 
@@ -79,14 +81,18 @@ struct ConvArguments {
 /// Room for `words` 32-bit words in an odd number of cache lines. Rows that far apart spread over the cache's sets.
 constexpr std::int64_t odd_lines(std::int64_t words) { return (ceil_div(words, 16) | 1) * 16; }
 
+LATHE_COMPACT inline HostBuffer zeros(std::int64_t bytes) {
+  HostBuffer buffer(bytes);
+  std::memset(buffer.data<void>(), 0, static_cast<std::size_t>(bytes));
+  return buffer;
+}
+
 /// Zeros that start on a cache line, for packed weights.
 template <class Value>
 class Packed {
  public:
   Packed() = default;
-  explicit Packed(std::int64_t count) : buffer_(count * std::int64_t{sizeof(Value)}) {
-    std::fill_n(data(), count, Value{});
-  }
+  explicit Packed(std::int64_t count) : buffer_(zeros(count * std::int64_t{sizeof(Value)})) {}
 
   Value* data() { return buffer_.data<Value>(); }
   const Value* data() const { return buffer_.data<Value>(); }

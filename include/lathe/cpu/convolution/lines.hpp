@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "lathe/core/compact.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/shuffle.hpp"
 
@@ -16,7 +17,10 @@ LATHE_INLINE simd::Vec<simd::Bits<Element>> repeat_bits(Element value) {
 template <class Element>
 LATHE_INLINE void fill_line(Element* destination, std::int64_t count, Element value) {
   const auto v = repeat_bits(value);
-  for (std::int64_t i = 0; i < count; i += simd::lanes<Element>) simd::store_bits(destination + i, v);
+  for (std::int64_t i = 0; i < count; i += simd::lanes<Element>) {
+    keep_rolled();
+    simd::store_bits(destination + i, v);
+  }
 }
 
 /// Every `stride`th element from `source`, given that `readable` elements exist there.

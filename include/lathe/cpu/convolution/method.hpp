@@ -12,8 +12,10 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 template <class... Kernels>
 class ConvMethod {
  public:
-  template <OneOf<Kernels...> Kernel>
-  ConvMethod(Kernel kernel) : kernel_(std::move(kernel)) {}
+  template <OneOf<Kernels...> Kernel, class... Arguments>
+  static ConvMethod make(const Arguments&... arguments) {
+    return ConvMethod(std::in_place_type<Kernel>, arguments...);
+  }
 
   Algorithm algorithm() const {
     return std::visit([](const auto& kernel) { return kernel.algorithm; }, kernel_);
@@ -26,10 +28,17 @@ class ConvMethod {
   template <class T, class Layout>
   void run(Cpu& cpu, const ConvCall<T, Layout, Host>& call) const {
     const ConvArguments<T> arguments(call);
-    std::visit([&](const auto& kernel) { kernel.run(cpu, arguments); }, kernel_);
+    const auto run_if = [&](const auto* kernel) {
+      if (kernel != nullptr) kernel->run(cpu, arguments);
+      return kernel != nullptr;
+    };
+    static_cast<void>((run_if(std::get_if<Kernels>(&kernel_)) || ...));  // `std::visit` takes a kilobyte more.
   }
 
  private:
+  template <class Kernel, class... Arguments>
+  explicit ConvMethod(std::in_place_type_t<Kernel> kind, const Arguments&... arguments) : kernel_(kind, arguments...) {}
+
   std::variant<Kernels...> kernel_;
 };
 

@@ -33,7 +33,7 @@ class RowPacker {
   static constexpr int lanes = simd::lanes<Activation>;
 
   /// Pixels go in runs whose windows meet the left and right padding alike.
-  static void pack_runs(const PatchBlock<T, Dot>& block, Strided<Activation> rows) {
+  [[gnu::noinline]] static void pack_runs(const PatchBlock<T, Dot>& block, Strided<Activation> rows) {
     const Window& window = block.window;
     Position pixel = block.first_pixel();
     const Range interior = window.w.interior();
@@ -82,19 +82,26 @@ class RowPacker {
       if constexpr (simd::vector_bytes == 64) {
         // Whole vectors would each be stored across two cache lines.
         const auto parts = [&]<int bytes>(simd::Constant<bytes>) {
-          for (std::int64_t i = 0; i < count; ++i)
+          for (std::int64_t i = 0; i < count; ++i) {
+            keep_rolled();
             simd::store_first<bytes>(to[i], simd::cast<std::uint8_t>(encode(simd::load<Activation>(from[i]))));
+          }
         };
         if (4 * length <= lanes) return parts(simd::Constant<16>{});
         if (2 * length <= lanes) return parts(simd::Constant<32>{});
       }
       for (std::int64_t k = 0; whole <= 2 * lanes && k < whole;
            k += lanes) {  // A stem's short pieces: the long loop inside.
-        for (std::int64_t i = 0; i < count; ++i) simd::store(to[i] + k, encode(simd::load<Activation>(from[i] + k)));
+        for (std::int64_t i = 0; i < count; ++i) {
+          keep_rolled();
+          simd::store(to[i] + k, encode(simd::load<Activation>(from[i] + k)));
+        }
       }
       for (std::int64_t i = 0; whole > 2 * lanes && i < count; ++i) {
-        for (std::int64_t k = 0; k < whole; k += lanes)
+        for (std::int64_t k = 0; k < whole; k += lanes) {
+          keep_rolled();
           simd::store(to[i] + k, encode(simd::load<Activation>(from[i] + k)));
+        }
       }
       return;
     }
@@ -102,7 +109,11 @@ class RowPacker {
       for (std::int64_t k = 0; k < length; k += lanes) {
         // Channels lie apart only when those of NCHW go in the lanes.
         simd::Array<Element, lanes> gathered{};
-        for (int j = 0; step != 1 && j < lanes && k + j < length; ++j) gathered[j] = from[i][(k + j) * step];
+        const std::int64_t apart = step == 1 ? 0 : std::min<std::int64_t>(length - k, lanes);
+        for (int j = 0; j < apart; ++j) {
+          keep_rolled();
+          gathered[j] = from[i][(k + j) * step];
+        }
         simd::store(to[i] + k, encode(step == 1 ? simd::load_up_to<Activation>(from[i] + k, length - k)
                                                 : simd::load<Activation>(&gathered[0])));
       }
@@ -143,6 +154,7 @@ struct OverlappingPatches {
       if (length > 0) {
         simd::for_each_vector<Activation>(
             length, [to, from = block.x.at({pixel.n, row, left + begin, 0})](std::int64_t i, auto count) {
+              keep_rolled();
               simd::store(to + i, simd::load<Activation>(from + i, count));
             });
       }

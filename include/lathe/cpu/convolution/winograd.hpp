@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <vector>
 
 #include "lathe/cpu/convolution/epilogue.hpp"
 #include "lathe/cpu/convolution/gemm_weights.hpp"
@@ -97,29 +96,47 @@ class WinogradConv {
   };
 
   /// Transforms the rows of the filter and then its columns, in double precision.
-  [[gnu::noinline]] void pack(const Weights<T>& filter, decltype(&filter_factor<4>) factor_of) {
+  LATHE_COMPACT void pack(const Weights<T>& filter, decltype(&filter_factor<4>) factor_of) {
     constexpr double scale = FloatType<T> ? 1 : 1 << Winograd<4>::integer_shift;
     const std::int64_t taps = filter.size.h;
-    std::vector<double> buffer(static_cast<std::size_t>((taps + 1) * inputs_));
-    const Strided<double> lines{buffer.data(), inputs_};  // One for each row of the filter, and one for the result.
-    const auto combine = [&](double* result, int point, const auto& tap) {
-      std::fill_n(result, inputs_, 0.0);
-      for (std::int64_t k = 0; k < taps; ++k) {
-        const double factor = factor_of(point, k, taps);
-        const auto* const values = tap(k);
-        for (std::int64_t i = 0; factor != 0 && i < inputs_; ++i) result[i] += factor * static_cast<double>(values[i]);
-      }
-    };
+    const std::int64_t length = round_up(inputs_, combined_block);
+    Packed<typename Weights<T>::Value> result(length);
+    Packed<double> buffer((taps * taps + taps) * length + side_ * taps);
+    // A line for each cell of the filter, and for each of its rows.
+    const Strided<double> cells{buffer.data(), length};
+    const Strided<double> rows = cells.from(taps * taps, 0);
+    const Strided<double> factors{rows[taps], taps};
+    for (std::int64_t i = 0; i < side_ * taps; ++i) factors.data[i] = factor_of(i / taps, i % taps, taps);
+
     for (std::int64_t o = 0; o < outputs_; ++o) {
+      for (std::int64_t cell = 0; cell < taps * taps; ++cell) {
+        const auto* const values = filter.channel(o) + cell * inputs_;
+        double* const line = cells[cell];
+        for (std::int64_t i = 0; i < inputs_; ++i) line[i] = scale * static_cast<double>(values[i]);
+      }
       for (int w = 0; w < side_; ++w) {
-        for (std::int64_t ky = 0; ky < taps; ++ky)
-          combine(lines[ky], w, [&](std::int64_t kx) { return filter.channel(o) + (ky * taps + kx) * inputs_; });
+        for (std::int64_t ky = 0; ky < taps; ++ky) combine_lines(rows[ky], cells.from(ky * taps, 0), factors[w], taps);
         for (int h = 0; h < side_; ++h) {
-          combine(lines[taps], h, [&](std::int64_t ky) { return lines[ky]; });
-          weights_.set((o / chunk * side_ + h) * side_ + w, o % chunk,
-                       [&](std::int64_t i) { return scale * lines[taps][i]; });
+          combine_lines(result.data(), rows, factors[h], taps);
+          weights_.set((o / chunk * side_ + h) * side_ + w, o % chunk, result.data());
         }
       }
+    }
+  }
+
+  static constexpr int combined_block = 8;
+
+  /// The sum of `count` whole lines, each times its factor. Blocks of a fixed size are what gcc -O2 will vectorise.
+  template <class Out>
+  LATHE_KERNEL static void combine_lines(Out* result, Strided<const double> lines, const double* factors,
+                                         std::int64_t count) {
+    for (std::int64_t first = 0; first < lines.stride; first += combined_block) {
+      simd::Array<double, combined_block> sums{};
+      for (std::int64_t k = 0; k < count; ++k) {
+        keep_rolled();
+        simd::unroll<combined_block>([&](int i) { sums[i] += factors[k] * lines[k][first + i]; });
+      }
+      simd::unroll<combined_block>([&](int i) { result[first + i] = static_cast<Out>(sums[i]); });
     }
   }
 
@@ -132,17 +149,28 @@ class WinogradConv {
     return {strip + tooth * chunk, strip_stride_, dilation_.w * chunk, tile_ * dilation_.w * chunk};
   }
 
+  /// Neighbouring combs in one row, from the output `first` on.
+  struct Strip {
+    Position first;
+    std::int64_t combs;
+  };
+
+  /// The one that starts some combs.
+  LATHE_COMPACT Strip first_strip(const Plan& plan, Range combs) const {
+    const std::int64_t row = combs.begin / plan.grid.w % plan.grid.h;
+    const std::int64_t column = combs.begin % plan.grid.w;
+    const std::int64_t phase = row % dilation_.h;
+    return {{combs.begin / plan.grid.w / plan.grid.h, (row - phase) * tile_ + phase, column * tile_ * dilation_.w, 0},
+            std::min(std::min(combs.size(), plan.grid.w - column), strip_combs_)};
+  }
+
   /// Calls `visit(the first output, the first tile's index in the block, combs)` for each strip of a block of combs.
   template <class Visit>
   void for_each_strip(const Plan& plan, Range combs, const Visit& visit) const {
     for (std::int64_t comb = combs.begin; comb < combs.end;) {
-      const std::int64_t row = comb / plan.grid.w % plan.grid.h;
-      const std::int64_t column = comb % plan.grid.w;
-      const std::int64_t count = std::min({combs.end - comb, plan.grid.w - column, strip_combs_});
-      const std::int64_t phase = row % dilation_.h;
-      visit(Position{comb / plan.grid.w / plan.grid.h, (row - phase) * tile_ + phase, column * tile_ * dilation_.w, 0},
-            (comb - combs.begin) * dilation_.w, count);
-      comb += count;
+      const Strip strip = first_strip(plan, {comb, combs.end});
+      visit(strip.first, (comb - combs.begin) * dilation_.w, strip.combs);
+      comb += strip.combs;
     }
   }
 
@@ -219,8 +247,10 @@ class WinogradConv {
       if (!real.empty())
         read_row(x, x.at({first.n, row, left + begin, first.c}), real.size(), channels, line.from(begin, 0));
       for (const Range padding : {Range{0, real.begin}, Range{real.end, cells}}) {
-        for (std::int64_t i = padding.begin * chunk; i < padding.end * chunk; i += lanes)
+        for (std::int64_t i = padding.begin * chunk; i < padding.end * chunk; i += lanes) {
+          keep_rolled();
           simd::store(line.data + i, simd::Vec<Word>(Word{0}));
+        }
       }
     }
   }
@@ -231,6 +261,7 @@ class WinogradConv {
     if constexpr (std::same_as<Layout, NHWC>) {
       for (std::int64_t cell = 0; cell < cells; ++cell, source += x.strides.w) {
         simd::for_each_vector<Value>(channels, [&](std::int64_t c, auto count) {
+          keep_rolled();
           simd::store_bits(line[cell] + c / Dot::depth, encode(simd::load<Value>(source + c, count)));
         });
       }

@@ -55,7 +55,7 @@ LATHE_COMPACT int best_winograd_tile(const ConvLayer<T>& layer) {
   // Without a hint, expect what most networks do: half the size for twice the channels.
   const Size2d size = spec.expected_size != 0 ? spec.expected_size : std::max<std::int64_t>(3584 / channels, 7);
   const std::int64_t taps = spec.window.size.h;
-  const auto cost = [&](int m) {
+  const auto cost = [&](int m) __attribute__((noinline)) {
     const auto points = static_cast<double>((m + taps - 1) * (m + taps - 1));
     // With 8 lanes, reading a weight takes as long as using it for 2 tiles, or for 8 once they pass 12 MB.
     const bool cached = points * static_cast<double>(spec.input_channels * spec.output_channels) <= 3e6 * depth;

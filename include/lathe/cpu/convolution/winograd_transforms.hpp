@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <numbers>
 
+#include "lathe/core/compact.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"
 
@@ -79,7 +80,10 @@ template <int side>
 double filter_factor(std::int64_t point, std::int64_t k, std::int64_t taps) {
   if (point == side - 1) return k == taps - 1 ? 1 : 0;
   double factor = 1 / Winograd<side>::divisors[static_cast<std::size_t>(point)];
-  while (k-- > 0) factor *= Winograd<side>::points[static_cast<std::size_t>(point)];
+  while (k-- > 0) {
+    keep_rolled();
+    factor *= Winograd<side>::points[static_cast<std::size_t>(point)];
+  }
   return factor;
 }
 
@@ -101,12 +105,14 @@ LATHE_KERNEL void transform_squares(Squares<const Word> source, Squares<Word> re
       const Word* in = source.data + square * source.square_stride + c;
       Word* out = result.data + square * result.square_stride + c;
       simd::Array<simd::Array<Vector, from>, to> halfway;
+#pragma GCC unroll 1
       for (int column = 0; column < from; ++column, in += source.cell_stride) {
         simd::Array<Vector, from> line;
         simd::unroll<from>([&](int row) { line[row] = simd::load_bits<Lane>(in + row * source.row_stride); });
         const auto done = transform(line);
         simd::unroll<to>([&](int row) { halfway[row][column] = done[row]; });
       }
+#pragma GCC unroll 1
       for (int row = 0; row < to; ++row, out += result.row_stride) {
         const auto done = transform(halfway[row]);
         simd::unroll<to>([&](int column) {
