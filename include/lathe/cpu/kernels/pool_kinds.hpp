@@ -69,15 +69,18 @@ struct ByteAveraging {
 
     LATHE_INLINE void operator()(Element* y, simd::Vec<Lane> sum, auto count) const { store(y, quotients(sum), count); }
 
-    LATHE_INLINE void slowly(Element* y, simd::Vec<Lane> sum, auto count) const {
-      store(y, in_32_bits(sum, stored), count);
+    LATHE_KERNEL void slowly(Strided<Element> y, const simd::Vec<Lane>* sums, int rows, auto count) const {
+      for (int row = 0; row < rows; ++row) {
+        keep_rolled();
+        store(y[row], in_32_bits(sums[row], stored), count);
+      }
     }
 
     LATHE_INLINE simd::Vec<Element> quotients(simd::Vec<Lane> sum) const {
       if (quick.exact()) [[likely]] {
         return quick.quotients(sum);
       }
-      return in_32_bits(sum, stored);
+      return out_of_line(sum, stored);
     }
   };
 
@@ -103,8 +106,12 @@ struct ByteAveraging {
     }
   }
 
-  /// Out of line, as the kernels finish in dozens of places.
-  LATHE_KERNEL static simd::Vec<Element> in_32_bits(simd::Vec<Lane> sum, const ByteTotals& stored) {
+  /// For the kernels that finish one vector at a time, in dozens of places.
+  LATHE_KERNEL static simd::Vec<Element> out_of_line(simd::Vec<Lane> sum, const ByteTotals& stored) {
+    return in_32_bits(sum, stored);
+  }
+
+  LATHE_INLINE static simd::Vec<Element> in_32_bits(simd::Vec<Lane> sum, const ByteTotals& stored) {
     const auto halves = simd::widen(sum);
     const simd::Ints low = stored(halves[0]);
     const simd::Ints high = stored(halves[1]);

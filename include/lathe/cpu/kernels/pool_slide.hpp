@@ -39,7 +39,7 @@ class SlidingPool {
         y_(y) {}
 
   /// Returns its launch, for the passes that may follow.
-  LATHE_COMPACT Launch run(Cpu& backend) const {
+  Launch run(Cpu& backend) const {
     const auto outputs = static_cast<double>(images_ * channels_ * window_.outputs());
     const double work = 2 * outputs * static_cast<double>(window_.taps()) * simd::lanes<float> / lanes;
     if constexpr (planar && Kind::common) {

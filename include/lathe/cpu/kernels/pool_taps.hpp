@@ -46,8 +46,8 @@ struct StoreLanes {
   LATHE_INLINE void operator()(auto* y, auto v, auto count) const { simd::store(y, v, count); }
 };
 
-/// Finishes a vector for each row of `y`. Some finishes have a `quick` form, and otherwise call a function. They do
-/// that from a loop, as each call would save and restore all the vectors that wait.
+/// Finishes a vector for each row of `y`. A finish whose `quick` form is not exact takes them all in one call, as a
+/// call for each would save and restore those that wait.
 template <class Finish, class Out, class Vector, int rows>
 LATHE_INLINE void finish_rows(const Finish& finish, Strided<Out> y, const simd::Array<Vector, rows>& v, auto count) {
   if constexpr (rows > 1 && requires { finish.quick; }) {
@@ -55,11 +55,8 @@ LATHE_INLINE void finish_rows(const Finish& finish, Strided<Out> y, const simd::
       return simd::unroll<rows>([&](int i) { quick(y[i], v[i], count); });
     }
     simd::Array<Vector, rows> waiting;
-    simd::unroll<rows>([&](int i) { waiting[i] = v[i]; });
-    for (int i = 0; i < rows; ++i) {
-      keep_rolled();
-      finish.slowly(y[i], waiting[i], count);
-    }
+    simd::unroll<rows>([&](int i) { simd::store_bits(&waiting[i], v[i]); });
+    finish.slowly(y, &waiting[0], rows, count);
   } else {
     simd::unroll<rows>([&](int i) { finish(y[i], v[i], count); });
   }
@@ -250,7 +247,7 @@ LATHE_KERNEL void pool_halving(Strided<typename Op::Element> y, Strided<const ty
 }
 
 /// Chooses among the kernels above, for rows that may follow one another so closely as to be one. Windows with any of
-/// the `usual` numbers of taps are unrolled.
+/// the `usual` numbers of taps are unrolled, if their finish is quick.
 template <class Op, bool padded, class Out, int... usual, class Finish>
 void pool_rows(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan taps, std::int64_t rows,
                std::int64_t width, const Finish& finish) {
@@ -272,9 +269,15 @@ void pool_rows(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan ta
   } else {
     if (width < Op::width) return pool_narrow<Op>(y, x, taps, rows, static_cast<int>(width), finish);
   }
-  auto kernel = pool_wide<Op, Out, Finish>;
-  ((kernel = taps.size() == usual ? pool_unrolled<Op, usual, Out, Finish> : kernel), ...);
-  kernel(y, x, taps, rows, width, finish);
+  const auto unrolled = [&]([[maybe_unused]] const auto& form) {
+    return ((taps.size() == usual && (pool_unrolled<Op, usual>(y, x, taps, rows, width, form), true)) || ...);
+  };
+  if constexpr (requires { finish.quick; }) {
+    if (finish.quick.exact() && unrolled(finish.quick)) return;
+  } else {
+    if (unrolled(finish)) return;
+  }
+  pool_wide<Op>(y, x, taps, rows, width, finish);
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -102,15 +102,14 @@ struct ByteResults {
     if (!stored.vectorizable()) return one_by_one(y, count, totals);
     constexpr int lanes = simd::lanes<std::int32_t>;
     const ByteTotals of = stored;
-    simd::Array<simd::Ints, 4> v{};
+    // The totals are padded, so the last bytes need no arithmetic of their own.
     for (std::int64_t first = 0; first < count; first += 4 * lanes) {
-      const auto some = static_cast<int>(std::min<std::int64_t>(count - first, 4 * lanes));
-      for (int i = 0; i * lanes < some; ++i) {
-        keep_rolled();
-        v[i] = of(simd::load<std::int32_t>(totals + first + i * lanes));
-      }
+      keep_rolled();
+      simd::Array<simd::Ints, 4> v;
+      simd::unroll<4>([&](int i) { v[i] = of(simd::load<std::int32_t>(totals + first + i * lanes)); });
       const simd::Vec<Out> bytes = simd::narrow<Out>(v, simd::Shorts(std::int16_t{0}));
-      some == 4 * lanes ? simd::store(y + first, bytes) : simd::store(y + first, bytes, some);
+      count - first >= 4 * lanes ? simd::store(y + first, bytes)
+                                 : simd::store(y + first, bytes, static_cast<int>(count - first));
     }
   }
 
@@ -193,7 +192,7 @@ struct ReduceCall {
 
  private:
   template <class Op, class Finish>
-  LATHE_COMPACT void run(const Op& op, const Finish& finish) const {
+  [[gnu::noinline]] void run(const Op& op, const Finish& finish) const {
     Reduction<Op, Finish, for_rows>(axes, op, finish).run(launch, x, y);
   }
 

@@ -23,7 +23,7 @@ class Nest {
   using Offsets = std::array<std::int64_t, operands>;
 
   /// Adds a loop inside the others.
-  LATHE_COMPACT void push(const Loop<operands>& loop) {
+  [[gnu::noinline]] void push(const Loop<operands>& loop) {
     if (loop.size == 1) return;
     bool continues = depth_ > 0;
     for (std::size_t i = 0; i < operands; ++i) {
@@ -74,8 +74,8 @@ void run_ranges(const Launch& launch, std::int64_t count, const Body& body) {
 }
 
 /// Cuts an axis into parts of at most `limit`, and finer if the `others` items around it are too few for the workers.
-LATHE_COMPACT inline Partition split_axis(const Launch& launch, std::int64_t others, std::int64_t size,
-                                          std::int64_t limit, std::int64_t step = 1) {
+[[gnu::noinline]] inline Partition split_axis(const Launch& launch, std::int64_t others, std::int64_t size,
+                                              std::int64_t limit, std::int64_t step = 1) {
   const std::int64_t fewest = Partition::at_most(size, limit, step).parts();
   return {size, std::max(fewest, ceil_div(launch.tasks_wanted(), others)), step};
 }
