@@ -63,6 +63,13 @@ class Check {
            that(!axes.empty(), "axes must name at least one axis");
   }
 
+  /// The size that the operands `a` and `b` have together along an axis.
+  LATHE_COMPACT std::int64_t broadcast(Axis axis, std::int64_t a, std::int64_t b) {
+    that(a == b || a == 1 || b == 1, "along ", name_of(axis), " a and b must have one size, or the size 1, got ", a,
+         " and ", b);
+    return a == 1 ? b : a;
+  }
+
   /// Denormal scales are refused because a flush-to-zero mode would change the results.
   LATHE_COMPACT bool scale(const char* name, float value) {
     return that(is_finite(value) && value >= std::numeric_limits<float>::min(), name,
@@ -78,7 +85,8 @@ class Check {
   }
 
   /// Sizes are not negative, and their product is small enough with any of the zeros left out.
-  LATHE_COMPACT bool sizes(const char* name, const Shape<NHWC>& shape, const std::array<Axis, 4>& order = NHWC::order) {
+  [[gnu::noinline]] bool sizes(const char* name, const Shape<NHWC>& shape,
+                               const std::array<Axis, 4>& order = NHWC::order) {
     std::int64_t count = 1;
     for (const Axis axis : order) {
       const std::int64_t size = shape[axis];
@@ -93,7 +101,7 @@ class Check {
   }
 
   /// What every tensor must satisfy, whatever the operator.
-  LATHE_COMPACT bool input(const char* name, const Operand& x) {
+  [[gnu::noinline]] bool input(const char* name, const Operand& x) {
     if (!sizes(name, x.shape, x.order)) return false;
     for (const Axis axis : x.order) {
       const std::int64_t stride = x.strides[axis];

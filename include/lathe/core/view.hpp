@@ -25,6 +25,12 @@ LATHE_COMPACT inline void require_fits(const Operand& view, std::int64_t capacit
   check.enforce();
 }
 
+/// A view's strides without its layout.
+template <class AnyView>
+Position strides_of(const AnyView& view) {
+  return {view.strides().n, view.strides().h, view.strides().w, view.strides().c};
+}
+
 }  // namespace detail
 
 /// A four-axis window on memory that someone else owns. `View<const T, ...>` is read-only.

@@ -33,12 +33,10 @@ struct Pool2dImpl<T, Layout, Cpu> {
     return window.taps() <= cpu::most_pool_taps || cpu::fits_separable(window);
   }
 
-  LATHE_COMPACT static cpu::Launch slide(Cpu& backend, const Call& call) {
+  static cpu::Launch slide(Cpu& backend, const Call& call) {
     const auto with = [&]<class Kind>(const Kind& kind) {
-      const auto strides = [](const Strides<Layout>& s) { return Position{s.n, s.h, s.w, s.c}; };
       return cpu::SlidingPool<Kind, Layout>(kind, call.window, call.count_padding, call.x.shape().n, call.x.shape().c,
-                                            {call.x.data(), strides(call.x.strides())},
-                                            {call.y.data(), strides(call.y.strides())})
+                                            {call.x.data(), strides_of(call.x)}, {call.y.data(), strides_of(call.y)})
           .run(backend);
     };
     if (call.kind == Pool::max) return with(cpu::MaxPooling<Element>{});

@@ -36,8 +36,8 @@ LATHE_COMPACT inline Validation validate_arg_reduce(const ArgReduceParams& param
   return check.result();
 }
 
-///     static void run(Backend&, const ArgReduceParams&, const ViewOn<const T, ...>& x, const ViewOn<S32, ...>&
-///     indices);
+///     static void run(Backend&, const ArgReduceParams&, const ViewOn<const T, ...>& x,
+///                     const ViewOn<S32, ...>& indices);
 template <class T, class Layout, class Backend>
 struct ArgReduceImpl : MissingInclude<Backend> {};
 

@@ -44,11 +44,7 @@ constexpr std::string_view name_of(Elementwise kind) {
 LATHE_COMPACT inline Shape<NHWC> broadcast_shape(Check& check, const Shape<NHWC>& a, const Shape<NHWC>& b) {
   if (!check.sizes("a", a) || !check.sizes("b", b)) return {};
   Shape<NHWC> shape;
-  for (const Axis axis : NHWC::order) {
-    check.that(a[axis] == b[axis] || a[axis] == 1 || b[axis] == 1, "along ", name_of(axis),
-               " a and b must have one size, or the size 1, got ", a[axis], " and ", b[axis]);
-    shape[axis] = a[axis] == 1 ? b[axis] : a[axis];
-  }
+  for (const Axis axis : NHWC::order) shape[axis] = check.broadcast(axis, a[axis], b[axis]);
   check.sizes("output", shape);
   return shape;
 }

@@ -102,9 +102,4 @@ LATHE_COMPACT inline Validation validate_gather(Check& check, const Operand& x, 
   return check.result();
 }
 
-template <class AnyView>
-Position strides_of(const AnyView& view) {
-  return {view.strides().n, view.strides().h, view.strides().w, view.strides().c};
-}
-
 }  // namespace lathe::detail

@@ -30,11 +30,7 @@ LATHE_COMPACT inline Shape<NHWC> matmul_shape(Check& check, const MatmulParams& 
              Size2d{a[rows], a[columns]}, " and ", Size2d{b[rows], b[columns]});
   Shape<NHWC> shape = a;
   shape[columns] = b[columns];
-  for (const Axis axis : {outer, inner}) {
-    check.that(a[axis] == b[axis] || a[axis] == 1 || b[axis] == 1, "along ", name_of(axis),
-               " a and b must have one size, or the size 1, got ", a[axis], " and ", b[axis]);
-    shape[axis] = a[axis] == 1 ? b[axis] : a[axis];
-  }
+  for (const Axis axis : {outer, inner}) shape[axis] = check.broadcast(axis, a[axis], b[axis]);
   check.sizes("output", shape, order);
   return shape;
 }

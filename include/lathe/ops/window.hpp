@@ -58,6 +58,12 @@ struct WindowAxis {
   /// The outputs whose whole window falls on real cells.
   constexpr Range interior() const { return steps_within(cell(0), stride, output, {0, input - extent() + 1}); }
 
+  /// Which of `count` neighbouring cells are real, counted from the first tap of an output's window.
+  constexpr Range real_among(std::int64_t out, std::int64_t count) const {
+    const std::int64_t begin = std::clamp<std::int64_t>(-cell(out), 0, count);
+    return {begin, std::clamp(input - cell(out), begin, count)};
+  }
+
   /// Whether output i reads input i and nothing else.
   constexpr bool identity() const { return size == 1 && before == 0 && output == input && (stride == 1 || input == 1); }
 

@@ -24,8 +24,7 @@ struct Image {
   Image() = default;
 
   template <class T, class Layout>
-  explicit Image(const View<T, Layout>& view)
-      : data(view.data()), strides{view.strides().n, view.strides().h, view.strides().w, view.strides().c} {}
+  explicit Image(const View<T, Layout>& view) : data(view.data()), strides(strides_of(view)) {}
 
   Element* at(const Position& p) const {
     return data + (p.n * strides.n + p.h * strides.h + p.w * strides.w + p.c * strides.c);

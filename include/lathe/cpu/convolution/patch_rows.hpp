@@ -90,8 +90,8 @@ class RowPacker {
         if (4 * length <= lanes) return parts(simd::Constant<16>{});
         if (2 * length <= lanes) return parts(simd::Constant<32>{});
       }
-      for (std::int64_t k = 0; whole <= 2 * lanes && k < whole;
-           k += lanes) {  // A stem's short pieces: the long loop inside.
+      // A stem's pieces are short, so the long loop goes inside.
+      for (std::int64_t k = 0; whole <= 2 * lanes && k < whole; k += lanes) {
         for (std::int64_t i = 0; i < count; ++i) {
           keep_rolled();
           simd::store(to[i] + k, encode(simd::load<Activation>(from[i] + k)));
@@ -144,8 +144,7 @@ struct OverlappingPatches {
     const Position pixel = block.first_pixel();
     const std::int64_t left = w.cell(pixel.w);
     const std::int64_t cells = (block.pixels.size() - 1) * w.stride + w.size;
-    const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, cells);
-    const std::int64_t end = std::clamp(w.input - left, begin, cells);
+    const auto [begin, end] = w.real_among(pixel.w, cells);
     for (std::int64_t ky = 0; ky < h.size; ++ky) {
       const std::int64_t row = h.cell(pixel.h, ky);
       const std::int64_t length = row >= 0 && row < h.input ? (end - begin) * block.channels : 0;

@@ -238,8 +238,7 @@ class WinogradConv {
                                Word* strip) const {
     const Image<const Element> x = call.x;
     const std::int64_t left = call.window.w.cell(first.w);
-    const std::int64_t begin = std::clamp<std::int64_t>(-left, 0, cells);
-    const std::int64_t end = std::clamp(call.window.w.input - left, begin, cells);
+    const auto [begin, end] = call.window.w.real_among(first.w, cells);
     for (std::int64_t r = 0; r < side_; ++r) {
       const Strided<Word> line{strip + r * strip_stride_, chunk};
       const std::int64_t row = call.window.h.cell(first.h, r);
