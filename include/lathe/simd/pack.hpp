@@ -56,7 +56,14 @@ LATHE_INLINE void store_pack(Element* destination, const Pack& v, std::int64_t g
   simd::unroll<Pack::vectors>([&](int k) { simd::store(destination + k * gap, v[k]); });
 }
 
-/// The next pack of a row that is written from end to end.
+/// The next pack of a row that is read from end to end.
+template <class Element>
+LATHE_INLINE Pack next_pack(const Element* source) {
+  simd::expect_loads<Pack::lanes * sizeof(Element)>(source);
+  return simd::load_pack(source);
+}
+
+/// The same for one that is written.
 template <class Element>
 LATHE_INLINE void append_pack(Element* destination, const Pack& v) {
   simd::expect_stores<Pack::lanes * sizeof(Element)>(destination);

@@ -100,7 +100,7 @@ template <class Out, class In>
 LATHE_KERNEL void activate_packs(Out* y, const In* x, std::int64_t count, const Activation& activation) {
   with_function(activation, [=](const auto& function) LATHE_INLINE_BODY {
     for (std::int64_t i = 0; i < count; i += simd::Pack::lanes)
-      simd::append_pack(y + i, function(simd::load_pack(x + i)));
+      simd::append_pack(y + i, function(simd::next_pack(x + i)));
   });
 }
 

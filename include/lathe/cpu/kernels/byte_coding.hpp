@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "lathe/core/types.hpp"
+#include "lathe/simd/min_max.hpp"
 #include "lathe/simd/prefetch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -18,11 +19,14 @@ class ByteCoding {
   /// 0 or 128: the difference, and also the bit to flip.
   std::int32_t offset() const { return offset_; }
 
-  LATHE_INLINE simd::Bytes load(const std::uint8_t* x) const { return simd::load_bits<std::uint8_t>(x) ^ all(offset_); }
+  LATHE_INLINE simd::Bytes load(const std::uint8_t* x) const {
+    simd::expect_loads(x);
+    return simd::load_bits<std::uint8_t>(x) ^ all(offset_);
+  }
 
   LATHE_INLINE void store(std::uint8_t* y, simd::Bytes v) const {
     simd::expect_stores(y);
-    simd::store_bits(y, xsimd::min(xsimd::max(v, all(clamp_.lower)), all(clamp_.upper)) ^ all(offset_));
+    simd::store_bits(y, simd::min(simd::max(v, all(clamp_.lower)), all(clamp_.upper)) ^ all(offset_));
   }
 
   std::uint8_t stored(std::int64_t value) const {

@@ -19,6 +19,7 @@ template <std::same_as<std::uint8_t> Byte>
 LATHE_KERNEL void look_up_row(Byte* y, std::int64_t count, const Byte* x, const std::array<Byte, 256>& table) {
   const simd::ByteLookup lookup(table);
   simd::for_each_vector<Byte>(count, [&](std::int64_t i, auto lanes) LATHE_INLINE_BODY {
+    simd::expect_loads(x + i);
     simd::expect_stores(y + i);
     simd::store(y + i, lookup(simd::load<Byte>(x + i, lanes)), lanes);
   });

@@ -148,7 +148,7 @@ class LineGather {
 
   LATHE_KERNEL static void copy_run(std::uint8_t* y, const std::uint8_t* x, std::int64_t bytes,
                                     std::span<const Line> lines) {
-    with_copier(bytes, simd::store_lead, [&](const auto& copy) LATHE_INLINE_BODY {
+    with_copier(bytes, simd::stream_lead, [&](const auto& copy) LATHE_INLINE_BODY {
 #pragma GCC unroll 4
       for (const Line line : lines) copy(y + line.to, x + line.from);
     });
@@ -160,7 +160,7 @@ class LineGather {
     constexpr int together = 4;
     const std::span<const Step> steps(scratch_[room_.steps], static_cast<std::size_t>(step_count_));
     const std::int64_t last = bytes_ - simd::vector_bytes;
-    const std::int64_t ahead = bytes_ > 2 * simd::store_lead ? simd::store_lead : together * bytes_;
+    const std::int64_t ahead = bytes_ > 2 * simd::stream_lead ? simd::stream_lead : together * bytes_;
     for (std::size_t first = 0; first < lines.size(); first += together) {
       simd::Array<const std::uint8_t*, together> from;
       simd::Array<std::uint8_t*, together> to;

@@ -197,7 +197,7 @@ struct NormRows {
   /// For `expect_stores`. What follows a short row in memory may not be written for a long time.
   std::int64_t store_lead() const {
     constexpr std::int64_t size = sizeof(Element);
-    return y.stride > width && width * size <= 4 * simd::store_lead ? 2 * y.stride * size : simd::store_lead;
+    return y.stride > width && width * size <= 4 * simd::stream_lead ? 2 * y.stride * size : simd::stream_lead;
   }
 };
 

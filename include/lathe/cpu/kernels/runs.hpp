@@ -55,6 +55,7 @@ LATHE_INLINE void with_copier(std::int64_t bytes, std::int64_t ahead, const Body
     body([&](std::uint8_t* y, const std::uint8_t* x) LATHE_INLINE_BODY {
       moves([&]<int size>(std::int64_t i, simd::Constant<size>) {
         if constexpr (size == simd::vector_bytes) {
+          simd::expect_loads(x + i);
           simd::expect_stores(y + i, ahead);
           simd::store_bits(y + i, simd::load_bits<std::uint8_t>(x + i));  // gcc may cut a `memcpy` into halves.
         } else {

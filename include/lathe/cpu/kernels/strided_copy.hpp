@@ -138,7 +138,7 @@ class StridedCopy {
 
   LATHE_KERNEL static void copy_runs(const StridedCopy& self, std::uint8_t* y, const std::uint8_t* x) {
     // The output may have gaps, so what is asked for ahead is the same part of a later run.
-    const std::int64_t ahead = round_up(simd::store_lead, std::max<std::int64_t>(self.inner().to, 1));
+    const std::int64_t ahead = round_up(simd::stream_lead, std::max<std::int64_t>(self.inner().to, 1));
     with_copier(self.line_.count * self.size_, ahead,
                 [&](const auto& copy) LATHE_INLINE_BODY { self.for_each_line(y, x, copy); });
   }
