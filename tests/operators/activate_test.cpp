@@ -99,6 +99,21 @@ TEST_CASE("An 8-bit activation is correctly rounded", "[activate]") {
   });
 }
 
+TEST_CASE("Every entry of an 8-bit activation's table is right, at any scales", "[activate]") {
+  random_cases(16, quantized_types(), [](Case& t) {
+    const auto [lower, upper] = info(t.format.type).range;
+    const bool ties = t.chance(0.3);
+    const auto draw = [&](double typical, double range) {
+      const double scale = typical * t.magnitude(1 / range, range);
+      return Quantization{static_cast<float>(ties ? std::exp2(std::round(std::log2(scale))) : scale),
+                          t.quantization(t.format.type).zero_point};
+    };
+    const Array x = filled(t.format, {.c = 256}, sequence(lower, upper), draw(0.05, t.pick({10.0, 10.0, 1e6})));
+    for (int i = 0; i < 4; ++i)
+      activated(t, draw_function(t), x, draw(static_cast<double>(x.quantization.scale), t.pick({4.0, 4.0, 1e4})));
+  });
+}
+
 TEST_CASE("activate refuses bad arguments and writes nothing", "[activate]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = image(t.format, 1, {1, 2});

@@ -72,7 +72,9 @@
 #define LATHE_ISA_FMA
 #endif
 
-#if defined(__F16C__)
+#if defined(__AVX512FP16__)
+#define LATHE_ISA_HALF _fp16
+#elif defined(__F16C__)
 #define LATHE_ISA_HALF _f16c
 #elif defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
 #define LATHE_ISA_HALF _fp16

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 
 #include "lathe/cpu/kernels/activation.hpp"
 #include "lathe/cpu/kernels/map.hpp"
 #include "lathe/ops/elementwise.hpp"
+#include "lathe/simd/halves.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -16,6 +18,13 @@ class FloatCombiner {
   FloatCombiner(Elementwise kind, const Activation& activation) : kind_(kind), activation_(activation) {}
 
   void operator()(Element* y, std::int64_t count, const Element* a, const Element* b) const {
+    if constexpr (std::same_as<Element, Half> && simd::has_half_arithmetic) {
+      // A squared difference would round twice, and a division of halves is little faster.
+      if (activation_.is_clamp() && kind_ != Elementwise::squared_difference && kind_ != Elementwise::divide) {
+        return in_whole_steps<simd::Pack::lanes>(
+            y, count, [this](auto... arguments) { this->combine_halves(arguments...); }, a, b);
+      }
+    }
     if (activation_.is_clamp()) return combine(y, count, a, b);
     constexpr int chunk = 512;
     Buffer<float, chunk> results;
@@ -41,7 +50,7 @@ class FloatCombiner {
     const bool clamps = activation_.is_clamp() && activation_ != Activation::none();
     const auto each = [&](const auto& operation) LATHE_INLINE_BODY {
       for (std::int64_t i = 0; i < count; i += simd::Pack::lanes) {
-        simd::Pack v = simd::each(operation, simd::load_pack(first + i), simd::load_pack(second + i));
+        simd::Pack v = simd::each(operation, simd::next_pack(first + i), simd::next_pack(second + i));
         if (clamps) v = simd::at_most(simd::at_least(v, lower), upper);
         simd::append_pack(y + i, v);
       }
@@ -55,6 +64,27 @@ class FloatCombiner {
       case Elementwise::maximum: return each([](Floats a, Floats b) { return simd::maximum(a, b); });
       case Elementwise::squared_difference: return each([](Floats a, Floats b) { return (a - b) * (a - b); });
       case Elementwise::prelu: return each([](Floats a, Floats b) { return xsimd::select(a < Floats(0), a * b, a); });
+    }
+  }
+
+  LATHE_KERNEL void combine_halves(Element* y, std::int64_t count, const Element* first, const Element* second) const {
+    using simd::Halves;
+    const simd::HalfClamp clamp(activation_.lower(), activation_.upper());
+    const bool clamps = activation_ != Activation::none();
+    const auto each = [&](const auto& operation) LATHE_INLINE_BODY {
+      for (std::int64_t i = 0; i < count; i += simd::lanes<Half>) {
+        const Halves v = operation(simd::next_halves(first + i), simd::next_halves(second + i));
+        simd::append_halves(y + i, clamps ? clamp(v) : v);
+      }
+    };
+    switch (kind_) {
+      case Elementwise::add: return each([](Halves a, Halves b) { return a + b; });
+      case Elementwise::subtract: return each([](Halves a, Halves b) { return a - b; });
+      case Elementwise::multiply: return each([](Halves a, Halves b) { return a * b; });
+      // If neither comparison holds, the sum is NaN.
+      case Elementwise::minimum: return each([](Halves a, Halves b) { return a < b ? a : b <= a ? b : a + b; });
+      case Elementwise::maximum: return each([](Halves a, Halves b) { return a > b ? a : b >= a ? b : a + b; });
+      default: return each([](Halves a, Halves b) { return a < Halves{} ? a * b : a; });
     }
   }
 
