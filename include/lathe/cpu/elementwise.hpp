@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 
 #include "lathe/cpu/kernels/byte_table.hpp"
@@ -26,8 +27,10 @@ struct ElementwiseImpl<T, Layout, Cpu> {
       const cpu::ByteCombiner<simd::Bits<typename T::storage>> kernel(kind, coding, a.quantization(), b.quantization(),
                                                                       y.quantization());
       const std::array inputs{cpu::as_bits(a.data()), cpu::as_bits(b.data())};
-      if constexpr (simd::ByteLookup::quick) {
-        if (cpu::suits_row_tables(nest.innermost()))
+      if constexpr (simd::ByteLookup::quick || std::same_as<Kind, Elementwise>) {
+        // These take longer than even a lookup that is not quick.
+        const bool heavy = kind == Elementwise::divide || kind == Elementwise::squared_difference || kind == Elementwise::prelu;
+        if ((simd::ByteLookup::quick || heavy) && cpu::suits_row_tables(nest.innermost()))
           return cpu::map_by_row_tables(launch, nest, inputs, cpu::as_bits(y.data()), kernel);
       }
       cpu::map_elements(launch, nest, inputs, cpu::as_bits(y.data()), kernel);

@@ -15,6 +15,7 @@
 #include "lathe/ops/elementwise.hpp"
 #include "lathe/simd/blocks.hpp"
 #include "lathe/simd/product_rescale.hpp"
+#include "lathe/simd/weighted_sum.hpp"
 #include "lathe/simd/widen.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -147,17 +148,19 @@ class ByteCombiner {
   /// But for its roundings, the formula is linear: (first a + second b + offset) / 2^bits of the stored values, rounded
   /// down, is its result unless the remainder is under `doubt`. That is so for about one element in 5000.
   struct Estimate {
-    static constexpr int bits = 21, half = 1 << (bits - 1);
+    std::int32_t bits = 1;
     std::int32_t first = 0, second = 0, offset = 0, doubt = 1;
     bool exact = false;  ///< Whether no step but the last rounds. Then doubt means a tie, and those are common.
   };
 
   LATHE_COMPACT Estimate estimate() const {
     const auto real = [](Multiplier m) { return std::ldexp(static_cast<double>(m.mantissa), m.exponent - 31); };
-    const double unit = std::ldexp(real(by_.output), Estimate::bits);
+    // As many bits as leave the weights under 2^22 and the sum under 2^31.
+    const int bits = std::min(22 - by_.shift - by_.output.exponent, 21);
+    if (bits < 8) return {};
+    const double unit = std::ldexp(real(by_.output), bits);
     const double first = std::ldexp(unit * real(by_.a), by_.shift);
     const double second = std::ldexp(unit * real(by_.b), by_.shift);
-    if (first + second > 0x1p31 / 256) return {};
     const auto a = static_cast<std::int32_t>(std::lround(first));
     const auto b = static_cast<std::int32_t>(std::lround(second));
     const double slip = std::fabs(a - first) + std::fabs(b - second);
@@ -165,7 +168,7 @@ class ByteCombiner {
     // The roundings of the finer input and the first one of the output each move the result by a unit at most.
     const std::int32_t error = exact ? 0 : static_cast<std::int32_t>(255 * slip + 2 * unit) + 2;
     const std::int32_t zeros = first_sign_ * a * first_zero_ + second_sign_ * b * second_zero_;
-    return {first_sign_ * a, second_sign_ * b, Estimate::half + error - zeros, exact ? 1 : 2 * error, exact};
+    return {bits, first_sign_ * a, second_sign_ * b, (1 << (bits - 1)) + error - zeros, exact ? 1 : 2 * error, exact};
   }
 
   /// The finer input's rescaling, of its steps times 2^16.
@@ -185,26 +188,22 @@ class ByteCombiner {
                              LATHE_INLINE_BODY {
                                return to_output(a * coarse_weight + ((rescale_fine(b * fine_weight) ^ sign) - sign));
                              };
+    const simd::WeightedSum weighted(e.first, e.second, e.offset);
     const Shorts output_zero = all(output_zero_);
+    const Ints bits(e.bits);
     for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
-      const auto a = widened(coding.load(first + i));
-      const auto b = widened(coding.load(second + i));
-      simd::Array<Ints, 4> sums;
-      Ints least(e.doubt);
-      simd::unroll<4>([&](int k) {
-        const auto quarter = [k](const auto& halves) { return joined(halves[k / 2], all(0))[k % 2]; };
-        sums[k] = Ints(e.offset) + quarter(a) * Ints(e.first) + quarter(b) * Ints(e.second);
-        const Ints remainder = sums[k] & Ints((1 << Estimate::bits) - 1);
-        least = k == 0 ? remainder : xsimd::min(least, remainder);
-      });
+      auto sums = weighted(coding.load(first + i), coding.load(second + i));
+      const auto remainder = [&](int k) { return sums[k] & Ints((1 << e.bits) - 1); };
+      const Ints least = xsimd::min(xsimd::min(remainder(0), remainder(1)), xsimd::min(remainder(2), remainder(3)));
       if (xsimd::any(least < Ints(e.doubt))) [[unlikely]] {
         if (!e.exact) {
           coding.store(y + i, by_quarters(first + i, second + i, formula));
           continue;
         }
-        simd::unroll<4>([&](int k) { sums[k] += (sums[k] - Ints(Estimate::half)) >> 31; });  // Away from zero.
+        simd::unroll<4>([&](int k) { sums[k] += (sums[k] - Ints(1 << (e.bits - 1))) >> 31; });  // Away from zero.
       }
-      simd::unroll<4>([&](int k) { sums[k] = sums[k] >> Estimate::bits; });
+      simd::unroll<4>(
+          [&](int k) { sums[k] = simd::vector_bytes > 16 ? simd::shift_right(sums[k], bits) : sums[k] >> e.bits; });
       coding.store(y + i, simd::narrow_blocks(sums, output_zero));
     }
   }
@@ -253,7 +252,7 @@ class ByteCombiner {
       return below(negative) + simd::shift_right(above + rounding, Ints(shift));
     };
     on_steps(y, count, first, second, [&](Shorts a, Shorts b) {
-      return on_both(either, simd::multiply_blocks(xsimd::min(a, all(0)), b), joined(xsimd::max(a, all(0)), all(0)));
+      return on_both(either, simd::multiply_blocks(simd::min(a, all(0)), b), joined(simd::max(a, all(0)), all(0)));
     });
   }
 
@@ -279,7 +278,7 @@ class ByteCombiner {
     for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
       const simd::Bytes a = coding.load(first + i);
       const simd::Bytes b = coding.load(second + i);
-      coding.store(y + i, greatest ? xsimd::max(a, b) : xsimd::min(a, b));
+      coding.store(y + i, greatest ? simd::max(a, b) : simd::min(a, b));
     }
   }
 
