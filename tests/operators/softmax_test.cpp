@@ -41,12 +41,29 @@ TEST_CASE("softmax matches its definition", "[softmax]") {
 
 TEST_CASE("Both softmaxes take lines that no buffer holds, in place too", "[softmax]") {
   random_cases(4, compute_types(), [](Case& t) {
-    Array x = t.draw_input(t.pick({Sizes{.w = 5, .c = 2100}, Sizes{.w = 21, .c = 600}, Sizes{.c = 8300}}));
+    Array x = t.draw_input(
+        t.pick({Sizes{.w = 5, .c = 4100}, Sizes{.w = 21, .c = 600}, Sizes{.w = 70, .c = 270}, Sizes{.c = 16390}}));
     // A few values then have all the weight, and 8-bit results are not just zeros.
     const float beta = t.quantized() ? static_cast<float>(t.magnitude(0.05, 2)) / x.quantization.scale : 1;
     const std::int32_t zero = info(t.format.type).range.lower;
     soft(t, {Axis::c, beta}, x, zero, t.chance(0.5));
     log_soft(t, {Axis::c, beta}, x, {0x1p-4F, zero + 255}, t.chance(0.5));
+  });
+}
+
+TEST_CASE("An 8-bit softmax rounds as its formula does next to a tie", "[softmax]") {
+  random_cases(8, quantized_types(), [](Case& t) {
+    // 512 equal values have half a step each. One that is far lower takes so little from them that floats miss it, and
+    // one that is lower still takes nothing.
+    const int64_t lines = t.pick({1, 6, 70});
+    const auto [lower, upper] = info(t.format.type).range;
+    Values values;
+    for (int64_t line = 0; line < lines; ++line) {
+      Values row(513, upper);
+      row.at(static_cast<std::size_t>(t.between(0, 512))) = static_cast<double>(t.between(lower, lower + 180));
+      values.insert(values.end(), row.begin(), row.end());
+    }
+    soft(t, {}, filled(t.format, {.w = lines, .c = 513}, values, {t.pick({0.15F, 0.2F}), 0}), lower, t.chance(0.5));
   });
 }
 

@@ -52,8 +52,6 @@ struct LineBundle {
 struct Lines {
   /// How many are taken at a time.
   static constexpr int group = 64;
-  /// Shorter ones would spend more time on combining their lanes than a transpose takes.
-  static constexpr int shortest = 48;
 
   Nest<2> others;
   Loop<2> side;  ///< From one line of a group to the next.
@@ -72,16 +70,16 @@ struct Lines {
   }
 
   /// Of the side, in multiples of what a kernel takes at a time: `rows` along the lines, or `columns` across them.
-  LATHE_COMPACT Partition groups(const Launch& launch, int rows, int columns) const {
+  LATHE_COMPACT Partition groups(const Launch& launch, int rows, int columns, int shortest) const {
     return split_axis(launch, others.count(), side.size, group, contiguous && line.size >= shortest ? rows : columns);
   }
 };
 
-/// Covers the lines with calls of `kernel.along(x, y, count, length)`, where each row is a line, and of
-/// `kernel.across(x, y, count, length)`, where each column is. Each task has a copy of the kernel to itself.
+/// Covers the lines with calls of `kernel.along(x, y, count, length)`, where each row is a line and fills a vector, and
+/// of `kernel.across(x, y, count, length)`, where each column is. Each task has a copy of the kernel to itself.
 template <class In, class Out, class Kernel>
 void for_each_line_group(const Launch& launch, const Lines& lines, const In* x, Out* y, const Kernel& original) {
-  const Partition groups = lines.groups(launch, Kernel::rows, Kernel::columns);
+  const Partition groups = lines.groups(launch, Kernel::rows, Kernel::columns, Kernel::shortest);
   run_ranges(launch, lines.others.count() * groups.parts(), [&](Range items, Scratch /*scratch*/) {
     const Loop<2>& line = lines.line;
     const Loop<2>& side = lines.side;
@@ -93,9 +91,9 @@ void for_each_line_group(const Launch& launch, const Lines& lines, const In* x, 
       const Strided<Out> to{y + first[1] + part.begin * side.strides[1], side.strides[1]};
       if (!lines.contiguous) {
         kernel.across({from.data, line.strides[0]}, {to.data, line.strides[1]}, part.size(), line.size);
-      } else if (line.size < Lines::shortest && side.size >= 4) {
-        Buffer<In, Lines::shortest * Lines::group> before;
-        Buffer<Out, Lines::shortest * Lines::group> after;
+      } else if (line.size < (side.size >= 4 ? Kernel::shortest : simd::lanes<float>)) {
+        Buffer<In, Kernel::shortest * Lines::group> before;
+        Buffer<Out, Kernel::shortest * Lines::group> after;
         transpose_matrix<In>({before.data(), Lines::group}, from, part.size(), line.size);
         kernel.across({before.data(), Lines::group}, {after.data(), Lines::group}, part.size(), line.size);
         transpose_matrix(to, {after.data(), Lines::group}, lines.output_length, part.size());
@@ -113,6 +111,8 @@ struct InBundles {
   static constexpr int lanes = Bundle::lanes;
   /// How many lines it takes at a time, either way.
   static constexpr int rows = 1, columns = lanes;
+  /// Shorter rows would spend more time on combining their lanes than a transpose takes.
+  static constexpr int shortest = 48;
 
   const Kernel* kernel;
 

@@ -21,9 +21,13 @@ class Lookahead {
   bool wanted() const { return step_ > 0; }
 
   /// Into the first cache or the second.
-  template <int level>
+  template <int level, int bytes = 1>
   LATHE_INLINE void advance() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address_), 0, 4 - level);  // NOLINT(performance-no-int-to-ptr)
+    simd::unroll<(bytes + 63) / 64>([&](int line) {
+      const std::uintptr_t address = address_ + 64 * static_cast<std::uintptr_t>(line);
+      __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - level);  // NOLINT(performance-no-int-to-ptr)
+      asm volatile("");  // Or else gcc drops the call of a function that only prefetches.
+    });
     address_ += step_;
   }
 

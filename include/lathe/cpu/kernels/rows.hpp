@@ -28,11 +28,19 @@ struct Strided {
   operator Strided<const Element>() const { return {data, stride}; }
 };
 
+template <class Element>
+Strided(Element*, std::int64_t) -> Strided<Element>;
+
 /// The same memory as unsigned integers, so that kernels that only move elements are compiled once for each size.
 template <class Element>
 auto* as_bits(Element* elements) {
   using Raw = simd::Bits<Element>;
   return reinterpret_cast<std::conditional_t<std::is_const_v<Element>, const Raw, Raw>*>(elements);
+}
+
+template <class Element>
+auto as_bits(Strided<Element> rows) {
+  return Strided{as_bits(rows.data), rows.stride};
 }
 
 /// An array for a kernel's own use, on the stack and uninitialised.

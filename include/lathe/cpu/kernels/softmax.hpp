@@ -1,51 +1,35 @@
 // Softmax and its logarithm, as a kernel of `for_each_line_group`.
 //
-// 8-bit lines take the float path too. It is within 2^-16 of the integer formula's quotient, and so settles the
-// rounding of all but about one line in a hundred; those few are left to the formula itself.
+// It has three stages: the lines' maxima, their terms and totals, and the results. Each goes through several bundles of
+// lines before the next starts, so that none waits for the end of a line.
+//
+// 8-bit lines take floats too. Those are so near the integer formula's quotient that they settle the rounding of all
+// but about one line in 250, and those few are left to the formula itself.
 #pragma once
 
 #include <algorithm>
 #include <array>
-#include <bit>
-#include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <functional>
 #include <limits>
 #include <numbers>
+#include <type_traits>
 
 #include "lathe/cpu/kernels/lines.hpp"
 #include "lathe/cpu/kernels/lookahead.hpp"
+#include "lathe/cpu/kernels/softmax_formula.hpp"
+#include "lathe/cpu/kernels/softmax_terms.hpp"
 #include "lathe/cpu/kernels/strands.hpp"
 #include "lathe/ops/softmax.hpp"
-#include "lathe/simd/exp.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
-
-/// Adds up packs as a binary tree.
-class TreeSum {
- public:
-  LATHE_INLINE void add(simd::Pack sum) {
-    for (int merges = std::countr_one(count_++); merges > 0; --merges) sum = sum + pending_[--depth_];
-    pending_[depth_++] = sum;
-  }
-
-  LATHE_INLINE simd::Pack total() const {
-    simd::Pack sum = pending_[depth_ - 1];
-    for (int i = depth_ - 2; i >= 0; --i) sum = sum + pending_[i];
-    return sum;
-  }
-
- private:
-  simd::Array<simd::Pack, 44> pending_;
-  std::uint64_t count_ = 0;
-  int depth_ = 0;
-};
 
 template <class Element>
 class SoftmaxKernel {
  public:
-  static constexpr int rows = simd::Pack::vectors, columns = simd::Pack::lanes;
+  static constexpr int rows = simd::Pack::vectors, columns = simd::Pack::lanes, shortest = simd::lanes<float>;
 
   SoftmaxKernel(const SoftmaxParams& params, const Quantization& input, const Quantization& output)
       : SoftmaxKernel(params, input, output, &SoftmaxKernel::write_shares) {}
@@ -57,16 +41,17 @@ class SoftmaxKernel {
 
   [[gnu::noinline]] void along(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
     for (std::int64_t i = 0; i < count;) {
-      const int some = count - i >= rows ? rows : 1;
-      run(Bundle::of_rows(x.from(i, 0), y.from(i, 0), some == rows, length), some * x.stride);
+      const std::int64_t some = at_once(count - i, rows, ceil_div(length, lanes));
+      run(Bundles::of_rows(x.from(i, 0), y.from(i, 0), some, length));
       i += some;
     }
   }
 
   [[gnu::noinline]] void across(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
-    for (std::int64_t i = 0; i < count; i += columns) {
-      const auto some = static_cast<int>(std::min<std::int64_t>(count - i, columns));
-      run(Bundle::of_columns(x.from(0, i), y.from(0, i), some, length), columns);
+    for (std::int64_t i = 0; i < count;) {
+      const std::int64_t some = at_once(count - i, columns, length);
+      run(Bundles::of_columns(x.from(0, i), y.from(0, i), some, length));
+      i += some;
     }
   }
 
@@ -74,256 +59,318 @@ class SoftmaxKernel {
   using Floats = simd::Floats;
   using Ints = simd::Ints;
   using Pack = simd::Pack;
-  using Bundle = Strands<Element>;
+  using Bundles = Strands<Element>;
+  using Terms = SoftmaxTerms<Element>;
+  using Lane = typename Terms::Lane;
   static constexpr bool quantized = simd::Byte<Element>;
   static constexpr int lanes = simd::lanes<float>;
-  /// Lines are worked on in a buffer of so many steps. Longer ones pass through it once for each stage.
-  static constexpr int room = 32768 / sizeof(Pack);
+  /// The terms of so many steps are kept. Longer lines go in parts, and have theirs worked out again.
+  static constexpr int room = 256;
+
+  using Entries = simd::Array<Pack, Lines::group / rows>;
+
+  /// Some steps of some bundles, and what is known of their lines.
+  struct Part {
+    simd::Array<Pack, room> kept;
+    Entries tops, totals;
+    const Bundles* all;
+    const Bundles* lines;  ///< The same, or if some lanes do not exist, `padded`.
+    Bundles padded;        ///< A copy of these steps, in `kept`.
+    Range steps;           ///< In `lines`.
+    std::int64_t first;    ///< The first one's place in `all`.
+  };
 
   /// The last stage. A program holds only those that it names.
-  using Write = void (SoftmaxKernel::*)(Pack* kept, const Bundle& lines, Range part, const Pack& top,
-                                        const Pack& total);
+  using Write = void (SoftmaxKernel::*)(Part& part);
 
   LATHE_COMPACT SoftmaxKernel(const SoftmaxSpec& spec, const Quantization& input, const Quantization& output,
                               Write write)
-      : write_(write), log_(spec.log), beta_(spec.beta), input_(input), output_(output) {
-    const double scale = quantized ? static_cast<double>(input.scale) : 1;
-    const double factor = std::numbers::log2e * static_cast<double>(spec.beta) * scale;
-    factor_ = static_cast<float>(std::min(factor, static_cast<double>(std::numeric_limits<float>::max())));
+      : write_(write),
+        log_(spec.log),
+        beta_(spec.beta),
+        output_(output),
+        terms_(std::numbers::log2e * static_cast<double>(spec.beta) *
+               (quantized ? static_cast<double>(input.scale) : 1)),
+        formula_(spec.beta, input),
+        measures_(log_ || !terms_.takes_any_top()) {}
+
+  /// Of `left` lines, which go `size` to a bundle: as many as keep their terms in the nearest cache.
+  static std::int64_t at_once(std::int64_t left, int size, std::int64_t steps) {
+    const std::int64_t bundles = std::max<std::int64_t>(32 / steps, 1);
+    return left >= size ? std::min(left / size, bundles) * size : size == rows ? std::min(left, bundles) : left;
   }
 
-  /// `next` leads from these lines of the input to those that are likely to follow.
-  [[gnu::noinline]] void run(const Bundle& lines, std::int64_t next) {
-    simd::Array<Pack, room> buffer;
-    Pack* const kept = &buffer[0];
-    const bool fits = lines.steps <= room;
-    const auto in_parts = [&](const auto& stage) {
-      for (std::int64_t i = 0; i < lines.steps; i += room) stage(Range{i, std::min(i + room, lines.steps)});
+  [[gnu::noinline]] void run(const Bundles& all) {
+    Part part;
+    part.all = &all;
+    formula_.forget();
+    for (int k = 0; !measures_ && k * Pack::lanes < all.entries(); ++k) part.tops[k] = all_of(Terms::highest);
+    if (all.steps > room || all.width < Pack::lanes) return run_in_parts(part);
+    select(part, {0, all.steps});
+    if (measures_) find_tops(part);
+    add_terms(part);
+    (this->*write_)(part);
+  }
+
+  /// One bundle. Its parts are even, so a last step that overlaps the one before is in the same part.
+  LATHE_COMPACT void run_in_parts(Part& part) {
+    const Bundles& all = *part.all;
+    const Partition parts = Partition::at_most(all.steps, room);
+    const auto for_each_part = [&](const auto& stage) {
+      for (std::int64_t i = 0; i < parts.parts(); ++i) {
+        select(part, parts[i]);
+        stage();
+      }
     };
+    if (measures_) for_each_part([&] { find_tops(part); });
 
-    // A NaN may be passed over here, as it spoils the sum.
-    Pack top(std::numeric_limits<float>::lowest());
-    in_parts([&](Range part) { load(kept, lines, part, top); });
-    lines.spread(top, false);
-
-    const Pack in_use = lines.in_use();
-    TreeSum sum;
-    in_parts([&](Range part) {
-      if (!fits) load(kept, lines, part, top);
-      exponentiate(kept, lines, part, top, in_use, sum, next);
+    std::array<double, Pack::lanes> sums{};
+    std::array<float, Pack::lanes> totals{};
+    for_each_part([&] {
+      add_terms(part);
+      std::memcpy(totals.data(), &part.totals, sizeof totals);
+      for (std::size_t k = 0; k < static_cast<std::size_t>(all.entries()); ++k)
+        totals[k] = static_cast<float>(sums[k] += static_cast<double>(totals[k]));
     });
-    Pack total = sum.total();
-    lines.spread(total, true);
-
     if constexpr (quantized) {
-      totals_ = {};
       // The formula needs all of a line, and may be asked only when some of it has been overwritten.
-      if (!fits && lines.x.data == lines.y.data) {
-        for (int lane = 0; lane < Pack::lanes; lane += lines.span) exact_total(lines, top, lane);
+      for (int k = 0; parts.parts() > 1 && all.x.data == all.y.data && k < all.entries(); ++k) formula_.line(all, k);
+    }
+    for (std::int64_t i = 0; i < parts.parts(); ++i) {
+      if (parts.parts() > 1) select(part, parts[i]);
+      if (parts.parts() > 1 && !log_) add_terms(part);
+      std::memcpy(static_cast<void*>(&part.totals), totals.data(), sizeof totals);
+      (this->*write_)(part);
+      if (part.lines == &all) continue;
+      copy_rows(as_bits(Strided{all.y(0, part.first), all.y.step}),
+                as_bits(Strided{part.padded.x.data, part.padded.x.step}), part.steps.size(), all.width);
+    }
+  }
+
+  LATHE_INLINE static void select(Part& part, Range steps) {
+    part.lines = part.all;
+    part.steps = steps;
+    part.first = steps.begin;
+    if (part.all->width < Pack::lanes) pad(part);
+  }
+
+  LATHE_KERNEL static void pad(Part& part) {
+    const Bundles& all = *part.all;
+    const Strided<Element> copy{reinterpret_cast<Element*>(&part.kept), sizeof(Pack) / sizeof(Element)};
+    part.steps = {0, part.steps.size()};
+    for (int i = 0; i < part.steps.end; ++i) part.kept[i] = 0.0F;
+    copy_rows(as_bits(copy), as_bits(Strided{all.x(0, part.first), all.x.step}), part.steps.end, all.width);
+    part.padded = Bundles::of_columns(copy, copy, Pack::lanes, part.steps.end);
+    part.lines = &part.padded;
+  }
+
+  LATHE_INLINE static Pack all_of(Lane value) { return simd::cast<float>(simd::Vec<Lane>(value)); }
+
+  LATHE_INLINE static Pack load(const Bundles& lines, std::int64_t b, std::int64_t i) {
+    return Pack::of([&, first = lines.x(b, i)](int k)
+                        LATHE_INLINE_BODY { return simd::cast<float>(simd::load<Lane>(first + k * lines.x.gap)); });
+  }
+
+  /// The tops of earlier parts count too.
+  LATHE_KERNEL static void find_tops(Part& part) {
+    const Bundles lines = *part.lines;
+    const Range steps = part.steps;
+    const auto greater = [](Floats a, Floats b) LATHE_INLINE_BODY { return Terms::greater(a, b); };
+    for (std::int64_t b = 0; b < lines.bundles; ++b) {
+      Pack top = part.first == 0 ? all_of(Terms::lowest) : lines.spread(&part.tops[0], b);
+      for (std::int64_t i = steps.begin; i < steps.end; ++i) top = simd::each(greater, top, load(lines, b, i));
+      part.tops[static_cast<int>(b)] = top;
+    }
+    lines.collect(&part.tops[0], greater);
+  }
+
+  /// For a softmax it also keeps the terms. It takes long enough to fetch this part's output and the next input.
+  LATHE_KERNEL void add_terms(Part& part) const {
+    constexpr int size = sizeof(Element);
+    const Bundles lines = *part.lines;
+    const Range steps = part.steps;
+    const Terms terms = terms_;
+    const Pack fresh = lines.fresh();
+    const std::int64_t last = lines.repeated > 0 ? lines.steps - 1 : -1;
+    const bool keeps = !log_;
+    Pack* kept = &part.kept[0];
+    for (std::int64_t b = 0; b < lines.bundles; ++b) {
+      // Rows are taken to follow one another. The line that a pack starts in has come with the pack before.
+      const auto ahead = [&](const auto& grid, std::int64_t bundle) {
+        const std::int64_t step = lines.columns() ? grid.step : Pack::lanes;
+        return Lookahead(grid.data, bundle * grid.bundle + steps.begin * step + std::min(Pack::lanes, 64 / size) - 1,
+                         step * size);
+      };
+      Lookahead input = ahead(lines.x, b + lines.bundles);
+      Lookahead output = ahead(lines.y, b);
+      const Pack top = lines.spread(&part.tops[0], b);
+      Pack total(0.0F);
+      for (std::int64_t i = steps.begin; i < steps.end;) {
+        Pack some(0.0F);
+        for (const std::int64_t end = std::min(i + 16, steps.end); i < end; ++i, ++kept) {
+          input.advance<1, Pack::lanes * size>();
+          output.advance<1, Pack::lanes * size>();
+          Pack term = terms(load(lines, b, i), top);
+          if (keeps) *kept = term;
+          if (i == last) term = simd::each(std::bit_and<>(), term, fresh);
+          some = some + term;
+        }
+        total = total + some;
+      }
+      part.totals[static_cast<int>(b)] = total;
+    }
+    lines.collect(&part.totals[0], std::plus<>());
+  }
+
+  LATHE_KERNEL void write_shares(Part& part) {
+    const Bundles lines = *part.lines;
+    const Range steps = part.steps;
+    Entries& shares = part.totals;
+    for (int i = 0; i * lanes < lines.entries(); ++i) {
+      Floats& total = shares[i / Pack::vectors][i % Pack::vectors];
+      total = simd::divide(Floats(quantized ? 256 : 1), total);
+    }
+
+    Pack* kept = &part.kept[0];
+    for (std::int64_t b = 0; b < lines.bundles; ++b, kept += steps.size()) {
+      const Pack share = lines.spread(&shares[0], b);
+      if constexpr (quantized) {
+        round_shares(part, b, kept, share);
+        store_bytes(lines, b, steps, kept);
+      } else {
+        for (std::int64_t i = steps.begin; i < steps.end; ++i)
+          simd::store_pack(lines.y(b, i), kept[i - steps.begin] * share, lines.y.gap);
       }
     }
-    in_parts([&](Range part) {
-      if (!fits) load(kept, lines, part, top);
-      if (!fits && !log_) exponentiate(kept, lines, part, top, in_use, sum, 0);
-      (this->*write_)(kept, lines, part, top, total);
-    });
   }
 
-  void write_shares(Pack* kept, const Bundle& lines, Range part, const Pack& top, const Pack& total) {
-    const Pack share = simd::each([](Floats v) { return simd::divide(Floats(1), v); }, total);
-    if constexpr (quantized) {
-      round_shares(kept, lines, part, top, share);
-      store_steps(kept, lines, part);
-    } else {
-      store(kept, lines, part, [share](const Pack& term) { return term * share; });
+  LATHE_KERNEL void write_logarithms(Part& part) {
+    const Bundles lines = *part.lines;
+    const Range steps = part.steps;
+    Entries& shifts = part.totals;
+    for (int i = 0; i * Pack::lanes < lines.entries(); ++i)
+      shifts[i] = shifts_of(shifts[i], *part.all, i * Pack::lanes);
+
+    const float beta = beta_;
+    for (std::int64_t b = 0; b < lines.bundles; ++b) {
+      const Pack top = lines.spread(&part.tops[0], b);
+      const Pack shift = lines.spread(&shifts[0], b);
+      if constexpr (quantized) {
+        const simd::Shorts zero_point(static_cast<std::int16_t>(output_.zero_point));
+        const Ints slope(log_steps_.slope);
+        // `LogSoftmaxSteps::steps`, with all that a line shares taken together.
+        simd::Array<Ints, Pack::vectors> base;
+        simd::unroll<Pack::vectors>([&](int k) {
+          base[k] = Ints((1 << 11) - 1) - simd::cast<Lane>(top[k]) * slope - (simd::cast<Lane>(shift[k]) << 8);
+        });
+        for (std::int64_t i = steps.begin; i < steps.end; ++i) {
+          const Pack x = load(lines, b, i);
+          const auto of = [&](int k) { return (base[k] + simd::cast<Lane>(x[k]) * slope) >> 12; };
+          simd::store_bits(&part.kept[0] + (i - steps.begin),
+                           simd::narrow<Element>({of(0), of(1), of(2), of(3)}, zero_point));
+        }
+        store_bytes(lines, b, steps, &part.kept[0]);
+      } else {
+        // The last step is read first, as it may overlap the one before, in place.
+        const auto result = [&](std::int64_t i) { return simd::multiply_add(load(lines, b, i) - top, beta, shift); };
+        const Pack end = result(steps.end - 1);
+        for (std::int64_t i = steps.begin; i < steps.end - 1; ++i)
+          simd::store_pack(lines.y(b, i), result(i), lines.y.gap);
+        simd::store_pack(lines.y(b, steps.end - 1), end, lines.y.gap);
+      }
     }
   }
 
-  LATHE_KERNEL void write_logarithms(Pack* kept, const Bundle& lines, Range part, const Pack& top, const Pack& total) {
+  /// What a log-softmax adds to each value of some lines, or for bytes the bits of `LogSoftmaxSteps::offset`.
+  LATHE_INLINE Pack shifts_of(const Pack& total, [[maybe_unused]] const Bundles& all, [[maybe_unused]] int first) {
     const Pack logarithm = simd::log_from_one(total);
     if constexpr (quantized) {
-      round_logarithms(kept, lines, part, top, logarithm);
-      store_steps(kept, lines, part);
+      const auto offsets = [&](float error) LATHE_INLINE_BODY {
+        const Pack steps = (logarithm + error) * (16 / output_.scale);
+        return simd::each([](Floats v) { return simd::cast<float>(simd::round_to_int(v)); },
+                          simd::at_most(simd::at_least(steps, 0), LogSoftmaxSteps::largest_offset));
+      };
+      Buffer<std::int32_t, Pack::lanes> settled;
+      simd::store_pack(settled.data(), offsets(-0x1p-16F));
+      for_each_set_lane(simd::each(std::bit_xor<>(), offsets(-0x1p-16F), offsets(0x1p-16F)), [&](int lane) {
+        if (first + lane < all.entries()) settled[lane] = log_steps_.offset(formula_.line(all, first + lane).total);
+      });
+      return simd::load_pack(settled.data());
     } else {
       // The maximum's own term is 1, unless the line holds nothing but -infinity.
-      const Pack shift = simd::if_negative(total - 1.0F, std::numeric_limits<float>::quiet_NaN(), 0.0F - logarithm);
-      store(kept, lines, part,
-            [top, shift, beta = beta_](const Pack& x) { return simd::multiply_add(x - top, beta, shift); });
+      return simd::if_negative(total - 1.0F, std::numeric_limits<float>::quiet_NaN(), 0.0F - logarithm);
     }
   }
 
-  /// Also raises `top` to the greatest values.
-  LATHE_KERNEL static void load(Pack* kept, const Bundle& lines, Range part, Pack& top) {
-    Pack greatest = top;
-    const auto keep = [&](const Pack& v) LATHE_INLINE_BODY {
-      *kept++ = v;
-      greatest = simd::each([](Floats a, Floats b) { return simd::clamp_below(a, b); }, greatest, v);
-    };
-    const Strided<const Element> x = lines.x;
-    const std::int64_t gap = lines.x_gap;
-    std::int64_t i = part.begin;
-    for (const std::int64_t end = std::min(part.end, lines.whole); i < end; ++i) keep(simd::load_pack(x[i], gap));
-    for (; i < part.end; ++i) keep(lines.load_part(i, std::numeric_limits<float>::lowest()));
-    top = greatest;
-  }
+  // ---- 8-bit results, which wait at the start of their steps' packs until the formula has seen the input
 
-  /// Adds up the terms, and for a softmax keeps them. It takes long enough to fetch what the other stages will need.
-  LATHE_KERNEL void exponentiate(Pack* kept, const Bundle& lines, Range part, const Pack& top, const Pack& in_use,
-                                 TreeSum& sum, std::int64_t next) const {
-    constexpr std::int64_t size = sizeof(Element);
-    // Two addresses a step reach all of a pack, or of four rows that follow one another.
-    const bool rows_apart = lines.span == lanes;
-    const std::int64_t x_step = (rows_apart ? Pack::lanes : lines.x.stride);
-    const std::int64_t y_step = (rows_apart ? Pack::lanes : lines.y.stride);
-    Lookahead input(lines.x.data, next + part.begin * x_step, x_step * size);
-    Lookahead input_rest(lines.x.data, next + part.begin * x_step + Pack::lanes / 2, x_step * size);
-    Lookahead output(lines.y.data, part.begin * y_step, y_step * size);
-    Lookahead output_rest(lines.y.data, part.begin * y_step + Pack::lanes / 2, y_step * size);
-
-    const float factor = factor_;
-    const bool keeps = !log_;
-    const std::int64_t whole = lines.whole;
-    for (std::int64_t i = part.begin; i < part.end;) {
-      Pack some(0.0F);
-      for (const std::int64_t end = std::min(i + 16, part.end); i < end; ++i, ++kept) {
-        input.advance<2>();
-        output.advance<2>();
-        if constexpr (Pack::lanes * size > 64) {
-          input_rest.advance<2>();
-          output_rest.advance<2>();
-        }
-        Pack term = simd::exp2_of_negative((*kept - top) * factor);
-        if (i >= whole) [[unlikely]] {
-          term = simd::each(std::bit_and<>(), term, in_use);
-        }
-        if (keeps) *kept = term;
-        some = some + term;
-      }
-      sum.add(some);
-    }
-  }
-
-  template <class Result>
-  LATHE_KERNEL static void store(const Pack* kept, const Bundle& lines, Range part, const Result& original) {
-    const Result result = original;  // NOLINT(performance-unnecessary-copy-initialization): no store can alias it
-    const Strided<Element> y = lines.y;
-    const std::int64_t gap = lines.y_gap;
-    std::int64_t i = part.begin;
-    for (const std::int64_t end = std::min(part.end, lines.whole); i < end; ++i)
-      simd::store_pack(y[i], result(*kept++), gap);
-    for (; i < part.end; ++i) {
-      Buffer<Element, Pack::lanes> values;
-      simd::store_pack(values.data(), result(*kept++));
-      lines.store_part(i, values.data());
-    }
-  }
-
-  // ---- 8-bit results, which lie in the buffer as integers
-
-  LATHE_KERNEL void store_steps(const Pack* kept, const Bundle& lines, Range part) const {
+  LATHE_INLINE void round_shares(const Part& part, std::int64_t b, Pack* kept, const Pack& share) {
+    // The terms, their total and the share err by under 80 u together, and by under 140 u for the longest lines.
+    const float error = part.all->length <= 4096 ? 0x1p-17F : 0x1p-16F;
+    const Pack low = share * (1 - error);
+    const Pack high = share * (1 + error);
     const simd::Shorts zero_point(static_cast<std::int16_t>(output_.zero_point));
-    const Bundle to = lines;
-    for (std::int64_t i = part.begin; i < part.end; ++i, ++kept) {
-      const auto steps = [kept](int k) { return simd::cast<std::int32_t>((*kept)[k]); };
-      const auto bytes = simd::narrow<Element>({steps(0), steps(1), steps(2), steps(3)}, zero_point);
-      if (i < to.whole && to.y_gap == lanes) {
-        simd::store_bits(to.y[i], bytes);
+    const Floats origin(0x1p23F);  // From here on a float's last place is 1.
+    Pack doubt(0.0F);
+    for (Pack *term = kept, *const end = kept + part.steps.size(); term != end; ++term) {
+      const Pack rounded = simd::multiply_add(*term, high, origin);
+      doubt = simd::each([](Floats d, Floats p, Floats q) { return d | (p ^ q); }, doubt, rounded,
+                         simd::multiply_add(*term, low, origin));
+      const auto of = [&](int k) { return simd::cast<std::int32_t>(rounded[k] ^ origin); };
+      simd::store_bits(term, simd::narrow<Element>({of(0), of(1), of(2), of(3)}, zero_point));
+    }
+    for_each_set_lane(doubt, [&](int lane) { settle(part, b, lane, kept); });
+  }
+
+  [[gnu::noinline]] void settle(const Part& part, std::int64_t b, int lane, Pack* kept) {
+    const Bundles& all = *part.all;
+    if (lane >= all.width) return;
+    const auto& line = formula_.line(all, all.entry(b, lane));
+    for (std::int64_t i = 0; i < part.steps.size(); ++i) {
+      const std::int64_t steps =
+          formula_.steps(line, all.x(b, part.first + i)[lane / lanes * all.x.gap + lane % lanes]);
+      reinterpret_cast<Element*>(kept + i)[lane] =
+          static_cast<Element>(std::min<std::int64_t>(steps + output_.zero_point, Terms::highest));
+    }
+  }
+
+  LATHE_INLINE static void store_bytes(const Bundles& lines, std::int64_t b, Range steps, const Pack* kept) {
+    for (std::int64_t i = steps.begin; i < steps.end; ++i, ++kept) {
+      if (lines.y.gap == lanes) {
+        simd::store_bits(lines.y(b, i), simd::load_bits<Element>(kept));
         continue;
       }
-      const auto values = simd::to_array(bytes);
-      if (i < to.whole) {
-        simd::unroll<Pack::vectors>([&](int k) { std::memcpy(to.y[i] + k * to.y_gap, &values[k * lanes], lanes); });
-      } else {
-        lines.store_part(i, &values[0]);
-      }
+      simd::unroll<Pack::vectors>([&](int k) {
+        std::memcpy(lines.y(b, i) + k * lines.y.gap, reinterpret_cast<const Element*>(kept) + k * lanes, lanes);
+      });
     }
-  }
-
-  LATHE_KERNEL void round_shares(Pack* kept, const Bundle& lines, Range part, const Pack& top, const Pack& share) {
-    const Pack low = share * (256 * (1 - 0x1p-16F));
-    const Pack high = share * (256 * (1 + 0x1p-16F));
-    Pack doubt(0.0F);
-    for (Pack* term = kept; term != kept + part.size(); ++term) {
-      const Pack steps = rounded(*term * high);
-      doubt = simd::each([](Floats d, Floats a, Floats b) { return d | (a ^ b); }, doubt, steps, rounded(*term * low));
-      *term = steps;
-    }
-    for_each_set_lane(doubt, [&](int lane) { shares_by_formula(kept, lines, part, top, lane); });
-  }
-
-  LATHE_KERNEL void round_logarithms(Pack* kept, const Bundle& lines, Range part, const Pack& top,
-                                     const Pack& logarithm) {
-    const auto offsets_at = [&](float error) {
-      const Pack steps = (logarithm + error) * (16 / output_.scale);
-      return rounded(simd::at_most(simd::at_least(steps, 0), LogSoftmaxSteps::largest_offset));
-    };
-    Pack settled = offsets_at(-0x1p-16F);
-    for_each_set_lane(simd::each(std::bit_xor<>(), settled, offsets_at(0x1p-16F)),
-                      [&](int lane) { set_lane(settled, lane, log_steps_.offset(exact_total(lines, top, lane))); });
-    const auto steps = [formula = log_steps_](Floats distance, Floats offset) LATHE_INLINE_BODY {
-      return simd::cast<float>(formula.steps(simd::cast<std::int32_t>(distance), simd::cast<std::int32_t>(offset)));
-    };
-    const Pack offsets = settled;
-    for (Pack* x = kept; x != kept + part.size(); ++x) *x = simd::each(steps, rounded(top - *x), offsets);
-  }
-
-  LATHE_INLINE static Pack rounded(const Pack& v) {
-    return simd::each([](Floats x) { return simd::cast<float>(simd::round_to_int(x)); }, v);
-  }
-
-  template <class Lane>
-  static Lane lane_of(const Pack& v, int lane) {
-    return simd::read<Lane>(reinterpret_cast<const char*>(&v) + lane * 4);
-  }
-
-  static void set_lane(Pack& v, int lane, std::int32_t value) {
-    std::memcpy(reinterpret_cast<char*>(&v) + lane * 4, &value, sizeof value);
   }
 
   LATHE_INLINE static void for_each_set_lane(const Pack& v, const auto& visit) {
-    if (!xsimd::any(simd::cast<std::int32_t>(v[0] | v[1] | v[2] | v[3]) != Ints(0))) return;
+    if (!xsimd::any(simd::cast<std::int32_t>(v[0] | v[1] | v[2] | v[3]) != Ints(0))) [[likely]] {
+      return;
+    }
+    Buffer<std::int32_t, Pack::lanes> values;
+    simd::store_pack(values.data(), v);
     for (int lane = 0; lane < Pack::lanes; ++lane) {
-      if (lane_of<std::int32_t>(v, lane) != 0) visit(lane);
+      if (values[lane] != 0) visit(lane);
     }
   }
 
-  // ---- The integer formula
-
-  std::uint64_t exact_term(const Pack& top, int lane, Element x) const {
-    return table_[static_cast<std::size_t>(static_cast<int>(lane_of<float>(top, lane)) - x)];
-  }
-
-  /// Of the line that has this lane.
-  [[gnu::noinline]] std::uint64_t exact_total(const Bundle& lines, const Pack& top, int lane) {
-    if (table_[0] == 0) table_ = softmax_table(beta_, input_);
-    const int first = lane - lane % lines.span;
-    std::uint64_t& total = totals_[static_cast<std::size_t>(first)];
-    if (total != 0) return total;
-    std::uint64_t sum = 0;
-    for (int member = first; member < first + lines.span; ++member) {
-      lines.for_each_in_lane(member, {0, lines.steps},
-                             [&](std::int64_t /*step*/, Element x) { sum += exact_term(top, lane, x); });
-    }
-    return total = sum;
-  }
-
-  [[gnu::noinline]] void shares_by_formula(Pack* kept, const Bundle& lines, Range part, const Pack& top, int lane) {
-    const std::uint64_t total = exact_total(lines, top, lane);
-    lines.for_each_in_lane(lane, part, [&](std::int64_t step, Element x) {
-      const std::int64_t steps = softmax_steps(exact_term(top, lane, x), total);
-      set_lane(kept[step - part.begin], lane, static_cast<std::int32_t>(steps));
-    });
-  }
+  /// In place of what bytes alone need.
+  struct NoFormula {
+    NoFormula(float /*beta*/, const Quantization& /*input*/) {}
+    void forget() {}
+  };
 
   Write write_;
   bool log_;
   float beta_;
-  float factor_ = 0;
-  Quantization input_, output_;
+  Quantization output_;
   LogSoftmaxSteps log_steps_;
-  // Each is 0 until it is needed.
-  std::array<std::uint64_t, quantized ? 256 : 0> table_{};
-  std::array<std::uint64_t, quantized ? Pack::lanes : 0> totals_{};
+  Terms terms_;
+  std::conditional_t<quantized, SoftmaxFormula<Element>, NoFormula> formula_;
+  bool measures_;  // Whether it finds each line's maximum.
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

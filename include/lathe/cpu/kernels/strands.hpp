@@ -1,8 +1,7 @@
-// Lines as a sequence of packs, for a kernel that has much to do on each element.
+// Lines as sequences of packs, for a kernel that has much to do on each element.
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 
 #include "lathe/core/shape.hpp"
@@ -12,86 +11,94 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// Each step is a pack. A line has one of its lanes, one of its vectors, or all of it.
+/// Where the vectors of one operand's packs lie.
+template <class Element>
+struct PackGrid {
+  Element* data;
+  std::int64_t bundle, step, gap;  ///< The strides. `gap` leads from one vector of a pack to the next.
+  std::int64_t last;               ///< The last step's offset, which may be less than a step after the one before.
+
+  LATHE_INLINE Element* operator()(std::int64_t b, std::int64_t i) const {
+    return data + (b * bundle + std::min(i * step, last));
+  }
+};
+
+/// Some bundles of lines. A bundle is a sequence of packs, and a line has one lane of each, one vector, or all of it.
+///
+/// What belongs to a whole line, such as its sum, lies in an array of packs, with a lane for each: its entry.
 template <class Element>
 struct Strands {
   using Pack = simd::Pack;
   static constexpr int lanes = simd::lanes<float>;
 
-  Strided<const Element> x;  ///< The first vector of each step.
-  Strided<Element> y;
-  std::int64_t x_gap, y_gap;  ///< From one vector of a step to the next.
-  std::int64_t steps;
-  std::int64_t whole;  ///< The steps from this one on are not full. They have
-  int rest;            ///< so many lanes from the first vector on, and
-  int rest_gap;        ///< so many fewer from each further one.
-  int span;            ///< The lanes of a line.
+  PackGrid<const Element> x;
+  PackGrid<Element> y;
+  std::int64_t bundles, steps;
+  std::int64_t length;  ///< Of a line.
+  int span;             ///< The lanes of a line.
+  int width;            ///< The lanes that exist. Only a bundle of columns may lack some.
+  int repeated;         ///< The lanes of a line that its last step shares with the one before.
 
-  /// Each column is a line.
-  static Strands of_columns(Strided<const Element> x, Strided<Element> y, int columns, std::int64_t length) {
-    return {x, y, lanes, lanes, length, columns == Pack::lanes ? length : 0, columns, lanes, 1};
+  /// Each column is a line. `count` fills whole packs, or is less than one.
+  static Strands of_columns(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
+    const auto grid = [length]<class Value>(Strided<Value> v) {
+      return PackGrid<Value>{v.data, Pack::lanes, v.stride, lanes, (length - 1) * v.stride};
+    };
+    const auto width = static_cast<int>(std::min<std::int64_t>(count, Pack::lanes));
+    return {grid(x), grid(y), ceil_div(count, Pack::lanes), length, length, 1, width, 0};
   }
 
-  /// Each of four rows is a line, or the first alone.
-  static Strands of_rows(Strided<const Element> x, Strided<Element> y, bool four, std::int64_t length) {
-    const int span = four ? lanes : Pack::lanes;
-    const std::int64_t whole = four ? length / lanes : length / Pack::lanes;
-    const auto rest = static_cast<int>(length - whole * span);
-    return {{x.data, span},
-            {y.data, span},
-            four ? x.stride : lanes,
-            four ? y.stride : lanes,
-            whole + (rest > 0 ? 1 : 0),
-            whole,
-            rest,
-            four ? 0 : lanes,
-            span};
+  /// Each row is a line, and fills at least a vector. `count` is a multiple of four, or less than four.
+  static Strands of_rows(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
+    const bool four = count >= Pack::vectors;
+    // A lone row that fills no pack stands for all four.
+    const int span = four || length < Pack::lanes ? lanes : Pack::lanes;
+    const auto grid = [&]<class Value>(Strided<Value> v) {
+      const std::int64_t gap = four ? v.stride : span == lanes ? 0 : lanes;
+      return PackGrid<Value>{v.data, (four ? Pack::vectors : 1) * v.stride, span, gap, length - span};
+    };
+    const std::int64_t steps = span == lanes ? ceil_div(length, lanes) : ceil_div(length, Pack::lanes);
+    const auto repeated = static_cast<int>(steps * span - length);
+    return {grid(x), grid(y), four ? count / Pack::vectors : count, steps, length, span, Pack::lanes, repeated};
   }
 
-  /// The lanes of vector k in a step that is not full.
-  LATHE_INLINE int width(int k) const { return std::clamp(rest - k * rest_gap, 0, lanes); }
+  bool columns() const { return span == 1; }
+  /// The lines of a bundle.
+  int size() const { return columns() ? Pack::lanes : span == lanes ? Pack::vectors : 1; }
+  std::int64_t entry(std::int64_t b, int lane) const { return b * size() + lane / span; }
+  std::int64_t entries() const { return bundles * size() - (Pack::lanes - width); }
 
-  /// All ones in the lanes that the steps from `whole` on have.
-  LATHE_INLINE Pack in_use() const {
-    Pack masks;
-    for (int k = 0; k < Pack::vectors; ++k) masks[k] = simd::first_lanes<float>(width(k));
-    return masks;
+  /// The input's line of an entry, as rows of one element.
+  Strided<const Element> line(std::int64_t entry) const {
+    if (columns()) return {x.data + entry, x.step};
+    return {x(entry / size(), 0) + entry % size() * x.gap, 1};
   }
 
-  /// Of a step that is not full. The other lanes come from `filler`.
-  LATHE_KERNEL Pack load_part(std::int64_t step, float filler) const {
-    Pack v(filler);
-    for (int k = 0; k < Pack::vectors && width(k) > 0; ++k) {
-      const Element* const from = x[step] + k * x_gap;
-      v[k] = width(k) == lanes ? simd::load<float>(from)
-                               : simd::load<float>(from, width(k)) | (v[k] & ~simd::first_lanes<float>(width(k)));
+  /// All ones in the lanes that are the last step's own.
+  LATHE_INLINE Pack fresh() const {
+    return Pack::of([&](int k) LATHE_INLINE_BODY {
+      return ~simd::first_lanes<float>(std::clamp(repeated - (span == lanes ? 0 : k * lanes), 0, lanes));
+    });
+  }
+
+  /// Each lane's entry.
+  LATHE_INLINE Pack spread(const Pack* entries, std::int64_t b) const {
+    if (columns()) return entries[b];
+    const int next = span == lanes ? 1 : 0;
+    const float* const first = reinterpret_cast<const float*>(entries) + (b << 2 * next);
+    return Pack::of([&](int k) LATHE_INLINE_BODY { return simd::Floats(simd::read<float>(first + k * next)); });
+  }
+
+  /// The way back, in place: from a pack for each bundle, with each line's lanes combined as a tree.
+  LATHE_INLINE void collect(Pack* entries, const auto& combine) const {
+    auto* const v = reinterpret_cast<float*>(entries);
+    std::int64_t count = bundles * Pack::vectors;
+    for (int left = span; left > 1; left /= 2, count = (count + 1) >> 1) {
+      for (std::int64_t i = 0; i < count; i += 2) {
+        const auto pair = simd::load<float>(v + i * lanes);
+        simd::store(v + i * (lanes / 2), simd::pairwise(pair, simd::load<float>(v + (i + 1) * lanes), combine));
+      }
     }
-    return v;
-  }
-
-  LATHE_KERNEL void store_part(std::int64_t step, const Element* values) const {
-    for (int k = 0; k < Pack::vectors && width(k) > 0; ++k) copy_row(y[step] + k * y_gap, values + k * lanes, width(k));
-  }
-
-  /// Gives each lane the sum of its whole line, or else its maximum, which may pass over a NaN.
-  LATHE_KERNEL void spread(Pack& v, bool sum) const {
-    const auto combine = [sum](simd::Floats a, simd::Floats b) { return sum ? a + b : simd::clamp_below(a, b); };
-    if (span == 1) return;
-    if (span == Pack::lanes) v = combine(combine(v[0], v[1]), combine(v[2], v[3]));
-    // Each round halves the lanes of every line, until the first four are the results.
-    simd::Floats all =
-        simd::pairwise(simd::pairwise(v[0], v[1], combine), simd::pairwise(v[2], v[3], combine), combine);
-    simd::unroll<std::countr_zero(unsigned{lanes / 4})>(
-        [&](int /*round*/) { all = simd::pairwise(all, all, combine); });
-    const auto results = simd::to_array(all);
-    v = Pack::of([&](int k) { return simd::Floats(results[k]); });
-  }
-
-  /// Calls `visit(step, element)` for what one lane of the pack holds in some steps.
-  template <class Visit>
-  void for_each_in_lane(int lane, Range some, const Visit& visit) const {
-    const std::int64_t end = lane % lanes < width(lane / lanes) ? some.end : std::min(some.end, whole);
-    for (std::int64_t step = some.begin; step < end; ++step) visit(step, x[step][lane / lanes * x_gap + lane % lanes]);
   }
 };
 
