@@ -50,12 +50,6 @@ class Matmul {
   static constexpr std::int64_t panel = panel_width<Dot>;
   static constexpr std::int64_t pass_rows = 16 * Dot::rows;
 
-  /// What the zero points of byte operands add to the sums of each row and of each column.
-  struct Terms {
-    const Sum* rows;
-    const Sum* columns;
-  };
-
   /// The packed part of `b` takes about a third of the second cache, and so do the sums that wait for the next block.
   void split(const Launch& launch) {
     const auto [n, h, rows, columns] = call_.y.shape();
@@ -84,7 +78,6 @@ class Matmul {
     block_terms_ = plan.add<Sum>(rows);
     row_terms_ = plan.add<Sum>(rows_.largest());
     column_terms_ = plan.add<Sum>(columns);
-    zeros_ = plan.add<Sum>(on_unit_ ? columns : 0);
     const std::int64_t turned = std::max(call_.params.transpose_a ? rows : 0, call_.params.transpose_b ? columns : 0);
     turned_ = plan.add<Element>(std::same_as<T, F32> ? 0 : turned * words * Dot::depth);
     return plan;
@@ -99,11 +92,10 @@ class Matmul {
     const Strided<const Element> a{call_.a.data(matrix), call_.a.strides().w};
     const Strided<const Element> b{call_.b.data(matrix), call_.b.strides().w};
     const auto y = Strided<Element>{call_.y.data(matrix), call_.y.strides().w}.from(rows.begin, columns.begin);
-    const Partition passes = Partition::at_most(rows.size(), pass_rows, Products::row_step(on_unit_));
+    // A matrix unit is so quick that the sums of a pass should stay in the nearest cache until they are rescaled.
+    const std::int64_t most_rows = on_unit_ ? std::min(8192 / right_stride_, pass_rows) : pass_rows;
+    const Partition passes = Partition::at_most(rows.size(), most_rows, Products::row_step(on_unit_));
     Products products(on_unit_);
-    // A matrix unit starts from sums that lie in memory.
-    const Sum* const zeros = on_unit_ ? scratch[zeros_] : nullptr;
-    if (on_unit_) std::fill_n(scratch[zeros_], round_up(columns.size(), lanes), Sum{0});
 
     for (std::int64_t block = 0; block < blocks_.parts(); ++block) {
       const Range words = blocks_[block];
@@ -111,7 +103,7 @@ class Matmul {
       Product<Dot> p{.columns = columns.size(), .words = words.size()};
       p.right = pack_right(b, depth, columns, rows.size(), scratch);
       p.panel_stride = panel;
-      p.column_terms = zeros;
+      if (Dot::depth == 4 && block == 0) p.column_terms = scratch[column_terms_];
       for (std::int64_t i = 0; i < passes.parts(); ++i) {
         const Range pass = passes[i];
         p.rows = pass.size();
@@ -120,11 +112,12 @@ class Matmul {
         if (block > 0) p.partial = p.result;
         Sum* const row_terms = scratch[row_terms_] + pass.begin;
         if constexpr (Dot::depth == 4) {
+          if (block > 0) add_to_each_row(p, scratch[column_terms_]);
           sum_rows(p, depth, scratch[block_terms_], row_terms);
           arrange_for_squares<Dot, simd::Side::left>({scratch[left_], left_stride_}, p.words, p.rows);
         }
         multiply_pass(products, p, block + 1 == blocks_.parts() ? y.from(pass.begin, 0) : Strided<Element>{},
-                      {row_terms, scratch[column_terms_]});
+                      row_terms);
       }
     }
   }
@@ -155,10 +148,17 @@ class Matmul {
                                 std::int64_t depth) const {
     using Lane = typename Dot::Activation;
     const auto encode = left_encoding().function();
+    const std::int64_t whole = depth - depth % simd::lanes<Lane>;
     for (std::int64_t row = 0; row < rows; ++row) {
-      simd::for_each_vector<Lane>(depth, [&](std::int64_t k, auto count) {
-        simd::store_bits(reinterpret_cast<Lane*>(packed[row]) + k, encode(simd::load<Lane>(a[row] + k, count)));
-      });
+      Lane* const to = reinterpret_cast<Lane*>(packed[row]);
+      for (std::int64_t k = 0; k < whole; k += simd::lanes<Lane>) {
+        simd::expect_loads(a[row] + k);
+        simd::store_bits(to + k, encode(simd::load<Lane>(a[row] + k)));
+      }
+    }
+    for (std::int64_t row = 0; whole < depth && row < rows; ++row) {
+      simd::store_bits(reinterpret_cast<Lane*>(packed[row]) + whole,
+                       encode(simd::load<Lane>(a[row] + whole, static_cast<int>(depth - whole))));
     }
   }
 
@@ -199,21 +199,34 @@ class Matmul {
     }
   }
 
-  /// Bytes keep their zero points u and v: sum((a - u)(b - v)) = sum(a b) - v sum(a) - u sum(b - v). This adds a
-  /// block's share of the last term.
+  /// Bytes keep their zero points u and v: sum((a - u)(b - v)) = sum(a b) - v sum(a) - u sum(b - v). This is a block's
+  /// share of the last term.
   LATHE_KERNEL void sum_columns(Strided<const Word> packed, Range depth, std::int64_t columns, Sum* terms) const {
     const simd::Ints ones(0x01010101);
-    for (std::int64_t i = 0; i < columns; i += lanes) {
-      simd::Ints sums(-right_encoding().zero() * static_cast<std::int32_t>(depth.size()));
-      for (std::int64_t word = 0; word * 4 < depth.size(); ++word)
-        sums = Dot::template multiply_add<0, side>(sums, ones, simd::load<Word>(packed[word] + i));
-      const simd::Ints before = depth.begin == 0 ? simd::Ints(0) : simd::load<Sum>(terms + i);
-      simd::store(terms + i, before - sums * simd::Ints(left_encoding().zero()));
+    const simd::Ints start(-right_encoding().zero() * static_cast<std::int32_t>(depth.size()));
+    const simd::Ints factor(-left_encoding().zero());
+    for (std::int64_t i = 0; i < columns; i += 4 * lanes) {
+      simd::Array<simd::Ints, 4> sums{start, start, start, start};
+      for (std::int64_t word = 0; word * 4 < depth.size(); ++word) {
+        simd::unroll<4>([&](int k) {
+          sums[k] = Dot::template multiply_add<0, side>(sums[k], ones, simd::load<Word>(packed[word] + i + k * lanes));
+        });
+      }
+      simd::unroll<4>([&](int k) { simd::store(terms + i + k * lanes, sums[k] * factor); });
+    }
+  }
+
+  /// A product starts from either terms or partial sums.
+  LATHE_KERNEL static void add_to_each_row(const Product<Dot>& p, const Sum* terms) {
+    for (std::int64_t row = 0; row < p.rows; ++row) {
+      for (std::int64_t i = 0; i < p.columns; i += lanes)
+        simd::store(p.result[row] + i, simd::load<Sum>(p.result[row] + i) + simd::load<Sum>(terms + i));
     }
   }
 
   /// Adds a block's share of -v sum(a), by way of `room`.
   void sum_rows(const Product<Dot>& p, Range depth, Sum* room, Sum* terms) const {
+    if (right_encoding().zero() == 0) return fill_row(terms, Sum{0}, p.rows);
     sum_patches<Dot, side>(p.left, p.rows, depth.size(), -right_encoding().zero(), room);
     for (std::int64_t row = 0; row < p.rows; ++row) terms[row] = room[row] + (depth.begin == 0 ? 0 : terms[row]);
   }
@@ -227,7 +240,7 @@ class Matmul {
       p.left = whole.left;
       p.right = whole.right.from(0, first);
       p.panel_stride = whole.panel_stride;
-      p.column_terms = whole.column_terms;  // Zeros, if any.
+      if (whole.column_terms != nullptr) p.column_terms = whole.column_terms + first;
       p.partial = whole.partial.from_if_present(0, first);
       p.result = result.from(0, first);
       products.template run<side>(p);
@@ -235,7 +248,7 @@ class Matmul {
   }
 
   /// `y` is null until the last block. Floats go straight to it, but for a panel that ends in part of a vector.
-  void multiply_pass(Products& products, const Product<Dot>& p, Strided<Element> y, Terms terms) const {
+  void multiply_pass(Products& products, const Product<Dot>& p, Strided<Element> y, const Sum* row_terms) const {
     Range rest{0, p.columns};
     if constexpr (FloatType<T>) {
       if (y.data != nullptr) rest.begin = p.columns % lanes == 0 ? p.columns : p.columns / panel * panel;
@@ -247,7 +260,7 @@ class Matmul {
       store_floats(y.from(0, rest.begin), p.result.from(0, rest.begin), p.rows, rest.size());
     } else {
       simd::with_rescaler({multiplier_.exponent, multiplier_.exponent},
-                          [&]<class Rescaler>(std::type_identity<Rescaler>) { requantize<Rescaler>(y, p, terms); });
+                          [&]<class Rescaler>(std::type_identity<Rescaler>) { requantize<Rescaler>(y, p, row_terms); });
     }
   }
 
@@ -260,16 +273,21 @@ class Matmul {
   }
 
   template <class Rescaler>
-  LATHE_KERNEL void requantize(Strided<Element> y, const Product<Dot>& p, Terms terms) const {
+  LATHE_KERNEL void requantize(Strided<Element> y, const Product<Dot>& p, const Sum* row_terms) const {
     const Rescaler rescale(simd::Ints(multiplier_.mantissa), simd::Ints(multiplier_.exponent));
-    for (std::int64_t row = 0; row < p.rows; ++row) {
-      const simd::Ints row_term(Dot::depth == 4 ? terms.rows[row] : 0);
-      const auto result = [&, sums = p.result[row]](std::int64_t i, auto /*count*/) {
-        const simd::Ints v = simd::load<Sum>(sums + i);
-        return rescale(Dot::depth == 4 ? v + row_term + simd::load<Sum>(terms.columns + i) : v);
-      };
-      write_row(y[row], p.columns, result, call_.y.quantization().zero_point);
-    }
+    const simd::Shorts zero_point(static_cast<std::int16_t>(call_.y.quantization().zero_point));
+    const Strided<const Sum> sums = p.result;
+    simd::for_each_vector<Element>(p.columns, [&, rows = p.rows](std::int64_t column, auto count) LATHE_INLINE_BODY {
+      for (std::int64_t row = 0; row < rows; ++row) {
+        const simd::Ints term(Dot::depth == 4 ? row_terms[row] : 0);
+        simd::Array<simd::Ints, 4> v{};
+        simd::unroll<4>([&](int i) {
+          if (i * lanes < simd::count_of<Element>(count))
+            v[i] = rescale(simd::load<Sum>(sums[row] + column + i * lanes) + term);
+        });
+        simd::store(y[row] + column, simd::narrow<Element>(v, zero_point), count);
+      }
+    });
   }
 
   MatmulCall<T, Host> call_;
@@ -279,7 +297,7 @@ class Matmul {
   Partition rows_, columns_;
   std::int64_t left_stride_ = 0, right_stride_ = 0;
   Slot<Word> left_, right_;
-  Slot<Sum> sums_, block_terms_, row_terms_, column_terms_, zeros_;
+  Slot<Sum> sums_, block_terms_, row_terms_, column_terms_;
   Slot<Element> turned_;
 };
 
