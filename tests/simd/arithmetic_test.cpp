@@ -8,8 +8,11 @@
 #include "harness/catch.hpp"
 #include "lathe/core/rescale.hpp"
 #include "lathe/simd/arithmetic.hpp"
+#include "lathe/simd/byte_moments.hpp"
+#include "lathe/simd/byte_powers.hpp"
 #include "lathe/simd/min_max.hpp"
 #include "lathe/simd/shuffle.hpp"
+#include "lathe/simd/weighted_sum.hpp"
 #include "lathe/simd/widen.hpp"
 #include "simd/lanes.hpp"
 
@@ -65,6 +68,63 @@ TEST_CASE("every lane's square is added once", "[simd]") {
   int expected = 3 * lanes<std::int32_t>;
   for (int i = 0; i < lanes<std::int16_t>; ++i) expected += at(v, i) * at(v, i);
   CHECK(simd::fold_lanes(simd::add_squares(Ints(3), v), std::plus<>{}) == expected);
+}
+
+TEMPLATE_TEST_CASE("every byte and its square are added once", "[simd]", std::uint8_t, std::int8_t) {
+  using Limits = std::numeric_limits<TestType>;
+  auto moments = simd::ByteMoments<TestType>::zero();
+  int sum = 0;
+  int squares = 0;
+  for (const auto v : {Draw().vector<TestType>(Limits::min(), Limits::max()), simd::Vec<TestType>(Limits::min()),
+                       simd::Vec<TestType>(Limits::max())}) {
+    moments.add(v);
+    for (int i = 0; i < lanes<TestType>; ++i) {
+      sum += at(v, i);
+      squares += at(v, i) * at(v, i);
+    }
+  }
+  CHECK(simd::fold_lanes(moments.sums(), std::plus<>{}) == sum);
+  CHECK(simd::fold_lanes(moments.squares(), std::plus<>{}) == squares);
+}
+
+TEST_CASE("raised bytes keep their order", "[simd]") {
+  const auto v = Draw().vector<std::int8_t>(-128, 127);
+  const auto raised = simd::raise_bytes(v);
+  for (int k = 0; k < 2; ++k)
+    CHECK(mismatches(raised[k], [&](int i) { return 256 * at(v, k * lanes<std::int16_t> + i); }) == 0);
+}
+
+TEST_CASE("a weighted sum of bytes is exact for the widest weights", "[simd]") {
+  constexpr std::int32_t widest = (1 << 22) - 1;
+  Draw draw;
+  for (const std::int32_t first : {widest, -widest, -1, draw.between(-widest, widest)}) {
+    for (const std::int32_t second : {widest, -widest, 128, draw.between(-widest, widest)}) {
+      const auto a = draw.vector<std::uint8_t>(0, 255);
+      const auto b = draw.vector<std::uint8_t>(0, 255);
+      const auto sums = simd::WeightedSum(first, second, 77)(a, b);
+      for (int k = 0; k < 4; ++k) {
+        const auto expected = [&](int i) {
+          const int byte = i / 4 * simd::block_bytes + 4 * k + i % 4;
+          return 77 + first * at(a, byte) + second * at(b, byte);
+        };
+        REQUIRE(mismatches(sums[k], expected) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("the powers of a byte are as precise as they claim", "[simd]") {
+  using simd::BytePowers;
+  for (const double slope : {0.0, 1e-3, 0.0113, 0.2352, 0.9, 7.3, 1e40}) {
+    const BytePowers powers(slope);
+    for (int n = 0; n < 256; ++n) {
+      const double exact = std::exp2(-slope * n);
+      const double ulps = 3 + (BytePowers::evenly_precise ? 0 : slope * n);
+      const double allowed = slope * n > BytePowers::reach ? std::exp2(-BytePowers::reach) : ulps * 0x1p-23 * exact;
+      CAPTURE(slope, n);
+      REQUIRE(std::fabs(static_cast<double>(at(powers(simd::cast<float>(Ints(n)))[3], 1)) - exact) <= allowed);
+    }
+  }
 }
 
 }  // namespace lathe::test

@@ -14,6 +14,8 @@
 #include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/blocks.hpp"
+#include "lathe/simd/byte_moments.hpp"
+#include "lathe/simd/prefetch.hpp"
 #include "lathe/simd/widen.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -188,6 +190,7 @@ LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
       const Element* from = x + i;
       i += std::min<std::int64_t>((count - i) / step * step, 64 * lanes);
       for (; from != x + i; from = simd::pinned(from + step)) {
+        simd::expect_loads<step * sizeof(Element)>(from);
         simd::unroll<step / lanes>([&](int k) { v[k % 4].add(simd::load<float>(from + k * lanes) - origin); });
       }
       v[0].add(v[1]);
@@ -208,6 +211,13 @@ LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
                         static_cast<double>(add_up(all.squares)), 1 / static_cast<double>(length));
 }
 
+/// For `expect_loads`: the bytes from a row to the same part of a later one, a multiple of `together` on.
+template <class Element>
+std::int64_t later_rows(std::int64_t stride, std::int64_t width, std::int64_t together = 1) {
+  constexpr std::int64_t size = sizeof(Element);
+  return ceil_div(simd::stream_lead, together * width * size) * together * stride * size;
+}
+
 /// The longest row of `sum_short_rows`.
 inline constexpr std::int64_t short_row = 1024;
 
@@ -218,6 +228,7 @@ LATHE_KERNEL void sum_short_rows(LineSums& result, Strided<const Element> x, std
   using simd::Floats;
   constexpr int lanes = simd::lanes<float>;
   const std::int64_t sample = round_up(ceil_div(length, 8), lanes);
+  const std::int64_t lead = later_rows<Element>(x.stride, length, 4);
   // The last vector ends with the row, and leaves out what the one before has covered.
   const std::int64_t last = length - lanes;
   const Floats fresh = ~simd::first_lanes<float>(static_cast<int>(round_up(length, lanes) - length));
@@ -259,7 +270,10 @@ LATHE_KERNEL void sum_short_rows(LineSums& result, Strided<const Element> x, std
       std::int64_t k = 0;
       do {
         for (const std::int64_t end = std::min(k + 32 * lanes, last); k < end; k += lanes) {
-          simd::unroll<4>([&](int i) { v[i].add(deviation(i, k)); });
+          simd::unroll<4>([&](int i) {
+            simd::expect_loads(from[i] + k, lead);
+            v[i].add(deviation(i, k));
+          });
         }
         simd::unroll<4>([&](int i) {
           if constexpr (centred) sums[first + i] += v[i].sum;
@@ -274,39 +288,32 @@ LATHE_KERNEL void sum_short_rows(LineSums& result, Strided<const Element> x, std
   result.count = length;
 }
 
-/// The even lanes and the odd ones.
-template <simd::Byte Element>
-LATHE_INLINE simd::Array<simd::Shorts, 2> widen_unordered(simd::Vec<Element> v) {
-  if constexpr (std::is_signed_v<Element>) {
-    const auto pairs = simd::cast<std::int16_t>(v);
-    return {(pairs << 8) >> 8, pairs >> 8};
-  } else {
-    const auto pairs = simd::cast<std::uint16_t>(v);
-    return {simd::cast<std::int16_t>(pairs & std::uint16_t{0xff}), simd::cast<std::int16_t>(pairs >> 8)};
-  }
-}
-
 /// Each row is a line.
 template <simd::Byte Element>
 LATHE_KERNEL void sum_byte_rows(LineSums& result, Strided<const Element> x, std::int64_t rows, std::int64_t length) {
   using simd::Ints;
   constexpr int lanes = simd::lanes<float>;
+  constexpr int step = simd::vector_bytes;
+  const auto rest = static_cast<int>(length % step);
   for (std::int64_t top = 0; top < rows; top += lanes) {
     simd::Array<Ints, lanes> sums;
     simd::Array<Ints, lanes> squares;
-    for (int row = 0; row < lanes; ++row) {
-      const Element* const from = x[std::min(top + row, rows - 1)];
-      Ints sum(0);
-      simd::Array<Ints, 2> square{Ints(0), Ints(0)};
-      simd::for_each_vector<Element>(top + row < rows ? length : 0, [&](std::int64_t i, auto count) LATHE_INLINE_BODY {
-        const auto v = simd::load<Element>(from + i, count);
-        const auto wide = widen_unordered(v);
-        sum += simd::sum_bytes(v);
-        simd::unroll<2>([&](int k) { square[k] = simd::add_squares(square[k], wide[k]); });
-      });
-      sums[row] = sum;
-      squares[row] = square[0] + square[1];
+    const auto some = static_cast<int>(std::min<std::int64_t>(rows - top, lanes));
+    for (int row = 0; row < some; ++row) {
+      const Element* from = x[top + row];
+      auto first = simd::ByteMoments<Element>::zero();
+      auto second = first;
+      for (const Element* const end = from + (length & -(2 * step)); from != end; from += 2 * step) {
+        simd::expect_loads<2 * step>(from);
+        first.add(simd::load<Element>(from));
+        second.add(simd::load<Element>(from + step));
+      }
+      if ((length & step) != 0) first.add(simd::load<Element>(from));
+      if (rest > 0) second.add(simd::load<Element>(from + (length & step), rest));
+      sums[row] = first.sums() + second.sums();
+      squares[row] = first.squares() + second.squares();
     }
+    for (int row = some; row < lanes; ++row) sums[row] = squares[row] = Ints(0);
     simd::store(result.sums.data() + top, add_up_each(&sums[0]));
     simd::store(result.squares.data() + top, add_up_each(&squares[0]));
   }
@@ -385,6 +392,7 @@ class ColumnSummer {
         simd::Array<ByteSums, vectors> v;
         simd::unroll<vectors>([&](int i) { v[i] = ByteSums::zero(); });
         for (std::int64_t row = top; row < bottom; ++row) {
+          simd::expect_loads<vectors * step>(x[row] + column, 32 * x.stride);
           simd::unroll<vectors>([&](int i) { v[i].add(simd::load<std::int16_t>(x[row] + column + i * step, count)); });
         }
         simd::unroll<vectors>([&](int i) {
@@ -413,6 +421,8 @@ class ColumnSummer {
           origins[i] = centred ? simd::load<float>(result_->origins.data() + column + i * lanes) : simd::Floats(0);
         });
         for (std::int64_t row = top; row < bottom; ++row) {
+          simd::expect_loads<vectors * lanes * sizeof(Element)>(x[row] + column,
+                                                                16 * x.stride * std::int64_t{sizeof(Element)});
           simd::unroll<vectors>([&](int i) { v[i].add(deviations(x[row] + column + i * lanes, origins[i])); });
         }
         simd::unroll<vectors>([&](int i) {

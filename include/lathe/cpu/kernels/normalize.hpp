@@ -11,15 +11,6 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// A layer's weights in the units of `in_kernel_units`. A vector may overhang an array of more than one.
-struct NormWeights {
-  const float* gamma;
-  const float* beta;
-  const float* mean;
-  float epsilon;
-  double largest;  ///< No gamma or beta is greater in size.
-};
-
 template <class T>
 class NormCall {
  public:
@@ -33,7 +24,8 @@ class NormCall {
         writer_{spec.activation,
                 {spec.activation.lower(), spec.activation.upper()},
                 spec.activation != Activation::none(),
-                spec.quantization.output.zero_point},
+                spec.quantization.output.zero_point,
+                weights.fixed},
         x_(x),
         y_(y) {
     if constexpr (QuantizedType<T>) {
@@ -240,7 +232,9 @@ class NormCall {
     }
     if (FloatType<T> && !writer_.clamps && !plan_.per_pixel) work.table.fold(lines.count);
     work.table.repeat(lines.count, plan_.joined);
-    if (QuantizedType<T> && !plan_.per_pixel) work.table.fix(lines.count * plan_.joined, writer_.zero_point);
+    if constexpr (QuantizedType<T>)
+      work.table.fix(lines.count * plan_.joined, writer_.centre, writer_.zero_point,
+                     plan_.per_pixel ? &weights_.fixed : nullptr);
   }
 
   void write(const Workspace& work, const Block& block) const {

@@ -15,6 +15,12 @@ LATHE_INLINE Array<Ints, 2> widen(Vec<Lane> v) {
   return {from(0), from(lanes<std::int32_t>)};
 }
 
+/// Signed bytes times 256 as two vectors, in order.
+LATHE_INLINE Array<Shorts, 2> raise_bytes(Vec<std::int8_t> v) {
+  const auto both = simd::zip(Bytes(0), simd::cast<std::uint8_t>(v));
+  return {simd::cast<std::int16_t>(both[0]), simd::cast<std::int16_t>(both[1])};
+}
+
 /// Lanes that add up to the sum of the bytes. Which lane takes which byte is left open.
 template <Byte Element>
 LATHE_INLINE Ints sum_bytes(Vec<Element> v) {

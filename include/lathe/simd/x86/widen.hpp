@@ -5,14 +5,28 @@
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 
+namespace x86 {
+/// The unpacks work inside each 128-bit block, so each block first gets its share of both halves.
+template <class Lane>
+LATHE_INLINE Vec<Lane> order_for_unpacks(Vec<Lane> v) {
+#if LATHE_VECTOR_BITS == 512
+  return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), v);
+#elif LATHE_VECTOR_BITS == 256
+  return _mm256_permute4x64_epi64(v, 0xd8);
+#else
+  return v;
+#endif
+}
+}  // namespace x86
+
+LATHE_INLINE Array<Shorts, 2> raise_bytes(Vec<std::int8_t> v) {
+  v = x86::order_for_unpacks(v);
+  return {LATHE_MM(unpacklo_epi8)(Bytes(0), v), LATHE_MM(unpackhi_epi8)(Bytes(0), v)};
+}
+
 template <class Lane>
 LATHE_INLINE Array<Ints, 2> widen(Vec<Lane> v) {
-  // The unpacks work inside each 128-bit block, so each block first gets its share of both halves.
-#if LATHE_VECTOR_BITS == 512
-  v = _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), v);
-#elif LATHE_VECTOR_BITS == 256
-  v = _mm256_permute4x64_epi64(v, 0xd8);
-#endif
+  v = x86::order_for_unpacks(v);
   const Shorts high = std::is_signed_v<Lane> ? Shorts(LATHE_MM(srai_epi16)(v, 15)) : Shorts(std::int16_t{0});
   return {LATHE_MM(unpacklo_epi16)(v, high), LATHE_MM(unpackhi_epi16)(v, high)};
 }
