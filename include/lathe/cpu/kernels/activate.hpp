@@ -61,8 +61,9 @@ class ByteActivator {
                             Bounds<std::int32_t> range) {
     const float extreme = std::max({std::fabs(activation.alpha()), std::fabs(activation.beta()), input.scale,
                                     output.scale, 1 / input.scale, 1 / output.scale});
-    if (extreme > 0x1p20F || activation.kind() == Activation::Kind::sqrt)
-      return activation_table(activation, input, output, range);
+    // Two functions may give NaN or infinity. Others pass through infinity, which -ffast-math leaves undefined.
+    const bool finite = activation.kind() != Activation::Kind::sqrt && activation.kind() != Activation::Kind::exp;
+    if (extreme > 0x1p20F || !finite || is_finite(unbounded)) return activation_table(activation, input, output, range);
 
     constexpr int lanes = simd::lanes<float>;
     Buffer<float, 256> values;
