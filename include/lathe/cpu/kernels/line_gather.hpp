@@ -108,6 +108,11 @@ class LineGather {
     const auto together = static_cast<std::size_t>(std::max<std::int64_t>(2 * most_bytes / bytes_, 1));
     for (std::size_t first = 0; first < lines.size(); first += together) {
       const auto some = lines.subspan(first, std::min(together, lines.size() - first));
+      if (has_edges()) {
+        copy_run(y + runs_[0].to, x + runs_[0].from, runs_[0].bytes, some);
+        copy_edges(y, x, some);
+        continue;
+      }
       for (const Run& run : runs())
         run.from < 0 ? fill_run(y + run.to, run.bytes, some) : copy_run(y + run.to, x + run.from, run.bytes, some);
     }
@@ -122,6 +127,24 @@ class LineGather {
 
  private:
   std::span<const Run> runs() const { return {runs_, static_cast<std::size_t>(run_count_)}; }
+
+  /// Whether the line is a run and two single elements, as after a reflection before a 3x3 layer.
+  bool has_edges() const {
+    const auto single = [this](const Run& run) { return run.from >= 0 && run.bytes == size_; };
+    return run_count_ == 3 && runs_[0].from >= 0 && single(runs_[1]) && single(runs_[2]);
+  }
+
+  LATHE_KERNEL void copy_edges(std::uint8_t* y, const std::uint8_t* x, std::span<const Line> lines) const {
+    const auto of = [&, first = runs_[1], second = runs_[2]]<class Raw>(Raw) LATHE_INLINE_BODY {
+      for (const Line line : lines) {
+        const auto a = simd::read<Raw>(x + first.from + line.from);
+        const auto b = simd::read<Raw>(x + second.from + line.from);
+        std::memcpy(y + first.to + line.to, &a, sizeof a);
+        std::memcpy(y + second.to + line.to, &b, sizeof b);
+      }
+    };
+    size_ == 1 ? of(std::uint8_t{}) : size_ == 2 ? of(std::uint16_t{}) : of(std::uint32_t{});
+  }
 
   void try_shuffles(std::int64_t solid) {
     if (!simd::quick_look_up || !joined_ || bytes_ < simd::vector_bytes || bytes_ > room_.elements * size_) return;

@@ -169,17 +169,19 @@ class StridedCopy {
   template <bool interleaves, class Raw, int ways>
   LATHE_INLINE static void weave_vectors(std::uint8_t* y, const std::uint8_t* x, const Ways& starts, std::int64_t i,
                                          auto count) {
+    constexpr std::int64_t lead = simd::stream_lead / 4;  // Several lines take turns in the output.
     const auto start = [&](int k) { return k == 0 ? 0 : starts[static_cast<std::size_t>(k)]; };
     if constexpr (interleaves) {
       Raw* const to = reinterpret_cast<Raw*>(y) + ways * i;
       simd::Array<const Raw*, ways> runs;
       simd::unroll<ways>([&](int k) { runs[k] = reinterpret_cast<const Raw*>(x + start(k)) + i; });
-      if constexpr (std::same_as<decltype(count), simd::Whole>) simd::expect_stores<ways * simd::vector_bytes>(to);
+      if constexpr (std::same_as<decltype(count), simd::Whole>)
+        simd::expect_stores<ways * simd::vector_bytes>(to, lead);
       simd::interleave(to, runs, count);
     } else {
       simd::Array<Raw*, ways> runs;
       simd::unroll<ways>([&](int k) { runs[k] = reinterpret_cast<Raw*>(y + start(k)) + i; });
-      simd::unroll<ways>([&](int k) { simd::expect_stores(runs[k]); });
+      simd::unroll<ways>([&](int k) { simd::expect_stores(runs[k], lead); });
       simd::deinterleave(runs, reinterpret_cast<const Raw*>(x) + ways * i, count);
     }
   }
