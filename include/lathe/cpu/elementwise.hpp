@@ -29,7 +29,8 @@ struct ElementwiseImpl<T, Layout, Cpu> {
       const std::array inputs{cpu::as_bits(a.data()), cpu::as_bits(b.data())};
       if constexpr (simd::ByteLookup::quick || std::same_as<Kind, Elementwise>) {
         // These take longer than even a lookup that is not quick.
-        const bool heavy = kind == Elementwise::divide || kind == Elementwise::squared_difference || kind == Elementwise::prelu;
+        const bool heavy =
+            kind == Elementwise::divide || kind == Elementwise::squared_difference || kind == Elementwise::prelu;
         if ((simd::ByteLookup::quick || heavy) && cpu::suits_row_tables(nest.innermost()))
           return cpu::map_by_row_tables(launch, nest, inputs, cpu::as_bits(y.data()), kernel);
       }

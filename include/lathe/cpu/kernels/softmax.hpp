@@ -305,7 +305,7 @@ class SoftmaxKernel {
   // ---- 8-bit results, which wait at the start of their steps' packs until the formula has seen the input
 
   LATHE_INLINE void round_shares(const Part& part, std::int64_t b, Pack* kept, const Pack& share) {
-    // The terms, their total and the share err by under 80 u together, and by under 140 u for the longest lines.
+    // The terms, their total and the share err by under 90 u together, and by under 140 u for the longest lines.
     const float error = part.all->length <= 4096 ? 0x1p-17F : 0x1p-16F;
     const Pack low = share * (1 - error);
     const Pack high = share * (1 + error);
