@@ -12,38 +12,49 @@
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 
+#if defined(LATHE_SIMD_NEON) && defined(__aarch64__) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+
+inline constexpr bool has_half_arithmetic = true;
+using Halves = float16x8_t;
+
+// gcc 12 takes the operators that compare halves lane by lane.
+namespace halves {
+LATHE_INLINE Halves add(Halves a, Halves b) { return vaddq_f16(a, b); }
+LATHE_INLINE Halves subtract(Halves a, Halves b) { return vsubq_f16(a, b); }
+LATHE_INLINE Halves multiply(Halves a, Halves b) { return vmulq_f16(a, b); }
+LATHE_INLINE Halves minimum(Halves a, Halves b) { return vminq_f16(a, b); }
+LATHE_INLINE Halves maximum(Halves a, Halves b) { return vmaxq_f16(a, b); }
+LATHE_INLINE Halves clamp(Halves v, Halves lower, Halves upper) { return vminq_f16(vmaxq_f16(v, lower), upper); }
+LATHE_INLINE Halves if_negative(Halves test, Halves yes, Halves no) { return vbslq_f16(vcltzq_f16(test), yes, no); }
+}  // namespace halves
+
+#else
+
 #if defined(LATHE_SIMD_X86) && defined(__AVX512FP16__)
 inline constexpr bool has_half_arithmetic = true;
-using NativeHalf = _Float16;
-#elif defined(LATHE_SIMD_NEON) && defined(__aarch64__) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
-inline constexpr bool has_half_arithmetic = true;
-using NativeHalf = __fp16;
+using Halves = _Float16 __attribute__((vector_size(vector_bytes)));
 #else
 inline constexpr bool has_half_arithmetic = false;
-using NativeHalf = std::int16_t;  // Only so that the code in discarded branches compiles.
+using Halves = std::int16_t __attribute__((vector_size(vector_bytes)));  // Only so that discarded branches compile.
 #endif
 
-/// It has the compiler's own operators: arithmetic, comparisons and `?:`.
-using Halves = NativeHalf __attribute__((vector_size(vector_bytes)));
+/// The extremes and the clamp propagate NaN.
+namespace halves {
+LATHE_INLINE Halves add(Halves a, Halves b) { return a + b; }
+LATHE_INLINE Halves subtract(Halves a, Halves b) { return a - b; }
+LATHE_INLINE Halves multiply(Halves a, Halves b) { return a * b; }
+LATHE_INLINE Halves minimum(Halves a, Halves b) { return a < b ? a : b <= a ? b : a + b; }
+LATHE_INLINE Halves maximum(Halves a, Halves b) { return a > b ? a : b >= a ? b : a + b; }
+LATHE_INLINE Halves clamp(Halves v, Halves lower, Halves upper) { return v < lower ? lower : v > upper ? upper : v; }
+LATHE_INLINE Halves if_negative(Halves test, Halves yes, Halves no) { return test < Halves{} ? yes : no; }
+}  // namespace halves
 
-/// Rounding keeps the order of numbers, so it may come before the clamp if the bounds are rounded too.
-class HalfClamp {
- public:
-  LATHE_INLINE HalfClamp(float lower, float upper) : lower_(all(lower)), upper_(all(upper)) {}
+#endif
 
-  /// NaN if `v` is.
-  LATHE_INLINE Halves operator()(Halves v) const {
-    v = v < lower_ ? lower_ : v;
-    return v > upper_ ? upper_ : v;
-  }
-
- private:
-  LATHE_INLINE static Halves all(float value) {
-    return reinterpret_cast<Halves>(Shorts(std::bit_cast<std::int16_t>(Half(value))).data);
-  }
-
-  Halves lower_, upper_;
-};
+/// Rounding keeps the order of numbers, so it may come before a clamp if the bounds are rounded too.
+LATHE_INLINE Halves all_halves(float value) {
+  return reinterpret_cast<Halves>(Shorts(std::bit_cast<std::int16_t>(Half(value))).data);
+}
 
 /// The next vector of a row that is read from end to end.
 LATHE_INLINE Halves next_halves(const Half* source) {

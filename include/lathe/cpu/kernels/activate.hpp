@@ -30,9 +30,10 @@ struct FloatActivator {
 
  private:
   LATHE_KERNEL void clamp_halves(Element* y, std::int64_t count, const Element* x) const {
-    const simd::HalfClamp clamp(activation.lower(), activation.upper());
+    const simd::Halves lower = simd::all_halves(activation.lower());
+    const simd::Halves upper = simd::all_halves(activation.upper());
     for (std::int64_t i = 0; i < count; i += simd::lanes<Half>)
-      simd::append_halves(y + i, clamp(simd::next_halves(x + i)));
+      simd::append_halves(y + i, simd::halves::clamp(simd::next_halves(x + i), lower, upper));
   }
 };
 

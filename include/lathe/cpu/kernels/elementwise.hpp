@@ -69,22 +69,26 @@ class FloatCombiner {
 
   LATHE_KERNEL void combine_halves(Element* y, std::int64_t count, const Element* first, const Element* second) const {
     using simd::Halves;
-    const simd::HalfClamp clamp(activation_.lower(), activation_.upper());
+    namespace halves = simd::halves;
+    const Halves lower = simd::all_halves(activation_.lower());
+    const Halves upper = simd::all_halves(activation_.upper());
     const bool clamps = activation_ != Activation::none();
     const auto each = [&](const auto& operation) LATHE_INLINE_BODY {
-      for (std::int64_t i = 0; i < count; i += simd::lanes<Half>) {
-        const Halves v = operation(simd::next_halves(first + i), simd::next_halves(second + i));
-        simd::append_halves(y + i, clamps ? clamp(v) : v);
+      for (std::int64_t i = 0; i < count; i += simd::Pack::lanes) {
+        simd::unroll<2>([&](int k) {
+          const std::int64_t at = i + k * simd::lanes<Half>;
+          const Halves v = operation(simd::next_halves(first + at), simd::next_halves(second + at));
+          simd::append_halves(y + at, clamps ? halves::clamp(v, lower, upper) : v);
+        });
       }
     };
     switch (kind_) {
-      case Elementwise::add: return each([](Halves a, Halves b) { return a + b; });
-      case Elementwise::subtract: return each([](Halves a, Halves b) { return a - b; });
-      case Elementwise::multiply: return each([](Halves a, Halves b) { return a * b; });
-      // If neither comparison holds, the sum is NaN.
-      case Elementwise::minimum: return each([](Halves a, Halves b) { return a < b ? a : b <= a ? b : a + b; });
-      case Elementwise::maximum: return each([](Halves a, Halves b) { return a > b ? a : b >= a ? b : a + b; });
-      default: return each([](Halves a, Halves b) { return a < Halves{} ? a * b : a; });
+      case Elementwise::add: return each([](Halves a, Halves b) { return halves::add(a, b); });
+      case Elementwise::subtract: return each([](Halves a, Halves b) { return halves::subtract(a, b); });
+      case Elementwise::multiply: return each([](Halves a, Halves b) { return halves::multiply(a, b); });
+      case Elementwise::minimum: return each([](Halves a, Halves b) { return halves::minimum(a, b); });
+      case Elementwise::maximum: return each([](Halves a, Halves b) { return halves::maximum(a, b); });
+      default: return each([](Halves a, Halves b) { return halves::if_negative(a, halves::multiply(a, b), a); });
     }
   }
 
