@@ -190,7 +190,6 @@ class ByteCombiner {
                              };
     const simd::WeightedSum weighted(e.first, e.second, e.offset);
     const Shorts output_zero = all(output_zero_);
-    const Ints bits(e.bits);
     for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
       auto sums = weighted(coding.load(first + i), coding.load(second + i));
       const auto remainder = [&](int k) { return sums[k] & Ints((1 << e.bits) - 1); };
@@ -202,8 +201,7 @@ class ByteCombiner {
         }
         simd::unroll<4>([&](int k) { sums[k] += (sums[k] - Ints(1 << (e.bits - 1))) >> 31; });  // Away from zero.
       }
-      simd::unroll<4>(
-          [&](int k) { sums[k] = simd::vector_bytes > 16 ? simd::shift_right(sums[k], bits) : sums[k] >> e.bits; });
+      simd::unroll<4>([&](int k) { sums[k] = simd::shift_all_right(sums[k], e.bits); });
       coding.store(y + i, simd::narrow_blocks(sums, output_zero));
     }
   }

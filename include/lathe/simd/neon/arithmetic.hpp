@@ -27,6 +27,7 @@ LATHE_INLINE Floats clamp(Floats v, Floats lower, Floats upper) {
 LATHE_INLINE Ints multiply_high(Ints a, Ints b) { return vqrdmulhq_s32(a, b); }
 LATHE_INLINE Ints shift_left(Ints v, Ints counts) { return vshlq_s32(v, counts); }
 LATHE_INLINE Ints shift_right(Ints v, Ints counts) { return vshlq_s32(v, vnegq_s32(counts)); }
+LATHE_INLINE Ints shift_all_right(Ints v, int count) { return vshlq_s32(v, vdupq_n_s32(-count)); }
 
 #ifdef __aarch64__
 

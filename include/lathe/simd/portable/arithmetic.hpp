@@ -66,4 +66,7 @@ LATHE_INLINE Ints shift_right(Ints v, Ints counts) {
   return simd::generate<std::int32_t>([&](int i) { return values[i] >> shifts[i]; });
 }
 
+/// All lanes by one count, which need not be a constant.
+LATHE_INLINE Ints shift_all_right(Ints v, int count) { return v >> count; }
+
 }  // namespace lathe::detail::inline LATHE_ISA::simd::portable

@@ -94,6 +94,7 @@ LATHE_INLINE Ints multiply_high(Ints a, Ints b) {
 
 LATHE_INLINE Ints shift_left(Ints v, Ints counts) { return LATHE_MM(sllv_epi32)(v, counts); }
 LATHE_INLINE Ints shift_right(Ints v, Ints counts) { return LATHE_MM(srav_epi32)(v, counts); }
+LATHE_INLINE Ints shift_all_right(Ints v, int count) { return simd::shift_right(v, Ints(count)); }
 
 #else
 
