@@ -9,20 +9,46 @@
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 
+// `pick_float(table, indices)` takes the entries that the low bits of the indices name.
+#if defined(LATHE_SIMD_X86) && LATHE_VECTOR_BITS > 128
+#define LATHE_SIMD_PICKS_FLOATS
+
+using FloatTable = Array<float, lanes<float>>;
+
+LATHE_INLINE Floats pick_float(const FloatTable& table, Ints indices) {
+#if LATHE_VECTOR_BITS == 512
+  return _mm512_permutexvar_ps(indices, simd::load_bits<float>(&table));
+#else
+  return _mm256_permutevar8x32_ps(simd::load_bits<float>(&table), indices);
+#endif
+}
+
+#elif defined(LATHE_SIMD_NEON) && defined(__aarch64__)
+#define LATHE_SIMD_PICKS_FLOATS
+
+using FloatTable = Array<float, 16>;
+
+LATHE_INLINE Floats pick_float(const FloatTable& table, Ints indices) {
+  const Bytes bytes = simd::cast<std::uint8_t>(((indices & 15) * 0x04040404) | 0x03020100);
+  return vreinterpretq_f32_u8(vqtbl4q_u8(vld1q_u8_x4(reinterpret_cast<const std::uint8_t*>(&table)), bytes));
+}
+
+#endif
+
 /// 2^(-slope n), for the integers n whose bits a pack holds. A power under 2^-`reach` may be cut to 0.
 class BytePowers {
  public:
   static constexpr int reach = 60;
 
-#if defined(LATHE_SIMD_X86) && LATHE_VECTOR_BITS > 128
+#ifdef LATHE_SIMD_PICKS_FLOATS
   /// Whether the relative error stays within 3 ulp however small the power is. Otherwise it grows by an ulp or so each
   /// time that the power halves.
   static constexpr bool evenly_precise = true;
 
-  /// Each digit of n picks one of a vector of factors.
+  /// Each digit of n picks a factor from a table.
   explicit BytePowers(double slope) {
     double factor = std::exp2(-slope);
-    for (Array<float, lanes<float>>& table : tables_.values) {
+    for (FloatTable& table : tables_.values) {
       double power = 1;
       for (float& entry : table.values) {
         entry = static_cast<float>(power);
@@ -34,13 +60,8 @@ class BytePowers {
 
   LATHE_INLINE Pack operator()(const Pack& exponents) const {
     const auto power = [this](Floats bits) LATHE_INLINE_BODY {
-      const auto factor = [&](int digit) LATHE_INLINE_BODY -> Floats {
-        const Ints index = simd::cast<std::int32_t>(bits) >> (digit * digit_bits);
-#if LATHE_VECTOR_BITS == 512
-        return _mm512_permutexvar_ps(index, simd::load_bits<float>(&tables_[digit]));
-#else
-        return _mm256_permutevar8x32_ps(simd::load_bits<float>(&tables_[digit]), index);
-#endif
+      const auto factor = [&](int digit) LATHE_INLINE_BODY {
+        return simd::pick_float(tables_[digit], simd::cast<std::int32_t>(bits) >> (digit * digit_bits));
       };
       Floats product = factor(0);
       simd::unroll<digits - 1>([&](int i) { product *= factor(i + 1); });
@@ -50,9 +71,10 @@ class BytePowers {
   }
 
  private:
-  static constexpr int digit_bits = std::countr_zero(unsigned{lanes<float>}), digits = (7 + digit_bits) / digit_bits;
+  static constexpr int digit_bits = std::countr_zero(sizeof(FloatTable) / sizeof(float)),
+                       digits = (7 + digit_bits) / digit_bits;
 
-  Array<Array<float, lanes<float>>, digits> tables_{};
+  Array<FloatTable, digits> tables_{};
 #else
   static constexpr bool evenly_precise = false;
 

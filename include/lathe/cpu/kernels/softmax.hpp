@@ -66,6 +66,8 @@ class SoftmaxKernel {
   static constexpr int lanes = simd::lanes<float>;
   /// The terms of so many steps are kept. Longer lines go in parts, and have theirs worked out again.
   static constexpr int room = 256;
+  /// With short vectors, finding and widening the input takes longer than reading it back from the kept packs.
+  static constexpr bool keeps_input = simd::vector_bytes == 16;
 
   using Entries = simd::Array<Pack, Lines::group / rows>;
 
@@ -73,6 +75,7 @@ class SoftmaxKernel {
   struct Part {
     simd::Array<Pack, room> kept;
     Entries tops, totals;
+    bool has_tops;
     const Bundles* all;
     const Bundles* lines;  ///< The same, or if some lanes do not exist, `padded`.
     Bundles padded;        ///< A copy of these steps, in `kept`.
@@ -92,7 +95,7 @@ class SoftmaxKernel {
         terms_(std::numbers::log2e * static_cast<double>(spec.beta) *
                (quantized ? static_cast<double>(input.scale) : 1)),
         formula_(spec.beta, input),
-        measures_(log_ || !terms_.takes_any_top()) {}
+        measures_(log_ || keeps_input || !terms_.takes_any_top()) {}
 
   /// Of `left` lines, which go `size` to a bundle: as many as keep their terms in the nearest cache.
   static std::int64_t at_once(std::int64_t left, int size, std::int64_t steps) {
@@ -103,6 +106,7 @@ class SoftmaxKernel {
   [[gnu::noinline]] void run(const Bundles& all) {
     Part part;
     part.all = &all;
+    part.has_tops = false;
     formula_.forget();
     for (int k = 0; !measures_ && k * Pack::lanes < all.entries(); ++k) part.tops[k] = all_of(Terms::highest);
     if (all.steps > room || all.width < Pack::lanes) return run_in_parts(part);
@@ -122,13 +126,14 @@ class SoftmaxKernel {
         stage();
       }
     };
-    if (measures_) for_each_part([&] { find_tops(part); });
+    if (measures_ && (parts.parts() > 1 || !keeps_input)) for_each_part([&] { find_tops(part); });
 
     std::array<double, Pack::lanes> sums{};
     std::array<float, Pack::lanes> totals{};
     for_each_part([&] {
+      if (keeps_input) find_tops(part);
       add_terms(part);
-      std::memcpy(totals.data(), &part.totals, sizeof totals);
+      simd::store_pack(totals.data(), part.totals[0]);
       for (std::size_t k = 0; k < static_cast<std::size_t>(all.entries()); ++k)
         totals[k] = static_cast<float>(sums[k] += static_cast<double>(totals[k]));
     });
@@ -137,9 +142,12 @@ class SoftmaxKernel {
       for (int k = 0; parts.parts() > 1 && all.x.data == all.y.data && k < all.entries(); ++k) formula_.line(all, k);
     }
     for (std::int64_t i = 0; i < parts.parts(); ++i) {
-      if (parts.parts() > 1) select(part, parts[i]);
-      if (parts.parts() > 1 && !log_) add_terms(part);
-      std::memcpy(static_cast<void*>(&part.totals), totals.data(), sizeof totals);
+      if (parts.parts() > 1) {
+        select(part, parts[i]);
+        if (keeps_input) find_tops(part);
+        if (!log_) add_terms(part);
+      }
+      part.totals[0] = simd::load_pack(totals.data());
       (this->*write_)(part);
       if (part.lines == &all) continue;
       copy_rows(as_bits(Strided{all.y(0, part.first), all.y.step}),
@@ -176,12 +184,18 @@ class SoftmaxKernel {
     const Bundles lines = *part.lines;
     const Range steps = part.steps;
     const auto greater = [](Floats a, Floats b) LATHE_INLINE_BODY { return Terms::greater(a, b); };
+    Pack* kept = &part.kept[0];
     for (std::int64_t b = 0; b < lines.bundles; ++b) {
-      Pack top = part.first == 0 ? all_of(Terms::lowest) : lines.spread(&part.tops[0], b);
-      for (std::int64_t i = steps.begin; i < steps.end; ++i) top = simd::each(greater, top, load(lines, b, i));
+      Pack top = part.has_tops ? lines.spread(&part.tops[0], b) : all_of(Terms::lowest);
+      for (std::int64_t i = steps.begin; i < steps.end; ++i) {
+        const Pack x = load(lines, b, i);
+        if constexpr (keeps_input) *kept++ = x;
+        top = simd::each(greater, top, x);
+      }
       part.tops[static_cast<int>(b)] = top;
     }
     lines.collect(&part.tops[0], greater);
+    part.has_tops = true;
   }
 
   /// For a softmax it also keeps the terms. It takes long enough to fetch this part's output and the next input.
@@ -210,7 +224,7 @@ class SoftmaxKernel {
         for (const std::int64_t end = std::min(i + 16, steps.end); i < end; ++i, ++kept) {
           input.advance<1, Pack::lanes * size>();
           output.advance<1, Pack::lanes * size>();
-          Pack term = terms(load(lines, b, i), top);
+          Pack term = terms(keeps_input ? *kept : load(lines, b, i), top);
           if (keeps) *kept = term;
           if (i == last) term = simd::each(std::bit_and<>(), term, fresh);
           some = some + term;
@@ -255,6 +269,9 @@ class SoftmaxKernel {
     for (std::int64_t b = 0; b < lines.bundles; ++b) {
       const Pack top = lines.spread(&part.tops[0], b);
       const Pack shift = lines.spread(&shifts[0], b);
+      Pack* const kept = &part.kept[0] + b * steps.size();
+      const auto input = [&](std::int64_t i)
+                             LATHE_INLINE_BODY { return keeps_input ? kept[i - steps.begin] : load(lines, b, i); };
       if constexpr (quantized) {
         const simd::Shorts zero_point(static_cast<std::int16_t>(output_.zero_point));
         const Ints slope(log_steps_.slope);
@@ -264,15 +281,14 @@ class SoftmaxKernel {
           base[k] = Ints((1 << 11) - 1) - simd::cast<Lane>(top[k]) * slope - (simd::cast<Lane>(shift[k]) << 8);
         });
         for (std::int64_t i = steps.begin; i < steps.end; ++i) {
-          const Pack x = load(lines, b, i);
+          const Pack x = input(i);
           const auto of = [&](int k) { return (base[k] + simd::cast<Lane>(x[k]) * slope) >> 12; };
-          simd::store_bits(&part.kept[0] + (i - steps.begin),
-                           simd::narrow<Element>({of(0), of(1), of(2), of(3)}, zero_point));
+          simd::store_bits(kept + (i - steps.begin), simd::narrow<Element>({of(0), of(1), of(2), of(3)}, zero_point));
         }
-        store_bytes(lines, b, steps, &part.kept[0]);
+        store_bytes(lines, b, steps, kept);
       } else {
         // The last step is read first, as it may overlap the one before, in place.
-        const auto result = [&](std::int64_t i) { return simd::multiply_add(load(lines, b, i) - top, beta, shift); };
+        const auto result = [&](std::int64_t i) { return simd::multiply_add(input(i) - top, beta, shift); };
         const Pack end = result(steps.end - 1);
         for (std::int64_t i = steps.begin; i < steps.end - 1; ++i)
           simd::store_pack(lines.y(b, i), result(i), lines.y.gap);
