@@ -2,6 +2,8 @@
 //
 //   QUADS  If not 0, a TILED 8-bit kernel multiplies four taps at a time: see depthwise_quads.h.
 
+#define CLAMPS 1
+
 #include "common.h"
 #include "epilogue.h"
 #include "products.h"
@@ -95,7 +97,7 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
   FOR(h, TILE_H)
     FOR(w, TILE_W)
       FOR(lane, LANES) values[(h * TILE_W + w) * LANES + lane] = (value_t)sums[h][w][lane];
-  finish_sums(values, TILE_H * TILE_W, channel, LANES);
+  finish_sums(values, TILE_H * TILE_W, channel, LANES, y_coding);
   if (ELEMENT != Q8 && has_residual)
     FOR(h, TILE_H)
       FOR(w, TILE_W) {

@@ -7,17 +7,6 @@
 #define SPARE_TAPS (4 * QUADS - WINDOW_W)
 #define PHASES (SPARE_TAPS == 3 ? 4 : SPARE_TAPS > 0 ? 2 : 1)
 
-// Four of the eight bytes of two words. Each hexadecimal digit of `choice` names one.
-INLINE uint choose_bytes(uint lower, uint upper, uint choice) {
-#if PTX
-  __asm__("prmt.b32 %0, %0, %1, %2;" : "+r"(lower) : "r"(upper), "r"(choice));
-  return lower;
-#else
-  const uchar4 bytes = convert_uchar4((uint4)(choice, choice >> 4, choice >> 8, choice >> 12) & 7);
-  return as_uint(shuffle2(as_uchar4(lower), as_uchar4(upper), bytes));
-#endif
-}
-
 INLINE Row signed_row(Row row, Coding coding) {
   FOR(i, ROW_PACKETS)
     FOR(word, CEIL_DIV(VECTOR, 4)) row.packet[i].word[word] ^= coding.flip ^ 0x80808080u;
@@ -33,16 +22,16 @@ INLINE uint quad_at(const Row* row, int column, int lane) {
     bytes[i] = (cell % SPAN + lane) % 4;
   }
   if (SPAN >= 4 && DILATION_W == 1)
-    return bytes[0] == 0 ? words[0] : choose_bytes(words[0], words[3], 0x3210 + 0x1111 * bytes[0]);
+    return bytes[0] == 0 ? words[0] : pick_bytes(words[0], words[3], 0x3210 + 0x1111 * bytes[0]);
 
   // A pair of cells leaves room for those of the next channel, which then shares it.
   const uint odd = lane % 2;
   uint pairs[2];
   FOR(i, 2) {
     const uint choice = (bytes[2 * i] - odd) + 16 * (4 + bytes[2 * i + 1] - odd);
-    pairs[i] = choose_bytes(words[2 * i], words[2 * i + 1], choice + (LANES > 1 ? 256 * (choice + 0x11) : 0));
+    pairs[i] = pick_bytes(words[2 * i], words[2 * i + 1], choice + (LANES > 1 ? 256 * (choice + 0x11) : 0));
   }
-  return choose_bytes(pairs[0], pairs[1], odd ? 0x7632 : 0x5410);
+  return pick_bytes(pairs[0], pairs[1], odd ? 0x7632 : 0x5410);
 }
 
 // Adds one row of the window of the tile's output column `out`.
@@ -50,8 +39,7 @@ INLINE sum_t multiply_quads(const Row* row, int out, int lane, const uint* taps,
   const int first = SKEW + out * STRIDE_W;
   const int phase = first / DILATION_W % PHASES;
   FOR(i, QUADS) {
-    const uint shifted =
-        phase == 0 ? taps[i] : choose_bytes(i == 0 ? 0 : taps[i - 1], taps[i], 0x7654 - 0x1111 * phase);
+    const uint shifted = phase == 0 ? taps[i] : pick_bytes(i == 0 ? 0 : taps[i - 1], taps[i], 0x7654 - 0x1111 * phase);
     sum = multiply_add(quad_at(row, first + (4 * i - phase) * DILATION_W, lane), shifted, sum);
   }
   return sum;

@@ -29,12 +29,14 @@ typedef struct {
 #define DIVIDEND_BITS 4
 
 // `rescale` of each value times 2^shift. Those are under 2^30, so they can be doubled, which saves half of its steps.
-INLINE void scale(int* values, int shift, Rescaler by) {
+// Negative ones come out right only if they are `signed_values`.
+INLINE void scale(int* values, int shift, Rescaler by, bool signed_values) {
   if (by.left == 0) {
     const long nudge = upsample(1 << by.right, 1u << 31);
     FOR(i, RUN) {
       const int doubled = values[i] * (2 << shift);
-      values[i] = (multiply_add_high(doubled, by.mantissa, nudge) + (doubled >> 31)) >> (by.right + 1);
+      values[i] =
+          (multiply_add_high(doubled, by.mantissa, nudge) + (signed_values ? doubled >> 31 : 0)) >> (by.right + 1);
     }
   } else if (shift > 0 && by.mantissa == 1 << 30 && by.left == 1) {  // The coarser input of a sum has the factor 1/2.
     FOR(i, RUN) values[i] *= 1 << (shift - 1);
@@ -65,8 +67,8 @@ INLINE void combine(int* y, const int* a, const int* b, Task task) {
   int first[RUN], second[RUN];
   FOR(i, RUN) first[i] = a[i];
   FOR(i, RUN) second[i] = b[i];
-  if (kind != MULTIPLY) scale(first, task.shift, task.by_a);
-  if (kind != MULTIPLY && kind != DIVIDE && kind != PRELU) scale(second, task.shift, task.by_b);
+  if (kind != MULTIPLY) scale(first, task.shift, task.by_a, KIND != PRELU);
+  if (kind != MULTIPLY && kind != DIVIDE && kind != PRELU) scale(second, task.shift, task.by_b, true);
   switch (kind) {
     case DIVIDE:
       FOR(i, RUN) y[i] = divide_steps(a[i], first[i], b[i]);
@@ -88,7 +90,7 @@ INLINE void combine(int* y, const int* a, const int* b, Task task) {
       break;
     default: FOR(i, RUN) y[i] = a[i] * b[i];
   }
-  scale(y, 0, task.by_output);
+  scale(y, 0, task.by_output, KIND != SQUARED_DIFFERENCE);
   if (kind == PRELU)
     FOR(i, RUN) y[i] = a[i] < 0 ? y[i] : first[i];
 }
@@ -121,6 +123,19 @@ INLINE void combine(float* y, const float* a, const float* b, Task task) {
 }
 #endif
 
+// A dot product picks a byte and takes its zero point off in one instruction.
+INLINE value_t operand_at(Packet packet, int lane, Coding coding) {
+#if ELEMENT == Q8 && PTX
+  int steps;
+  __asm__("dp4a.u32.s32 %0, %1, %2, %3;"
+          : "=r"(steps)
+          : "r"(packet.word[lane / 4] ^ coding.flip), "r"(1 << lane % 4 * 8), "r"(-coding.zero));
+  return steps;
+#else
+  return value_at(packet, lane, coding);
+#endif
+}
+
 INLINE Packet finish(value_t* values, Task task) {
 #if ELEMENT == Q8
   if (task.bounds.upper - task.bounds.lower == 255) {
@@ -144,8 +159,8 @@ KERNEL elementwise(index_t elements, Task task, global const element_t* a, Trave
   const Packet of_b = load_run(b, from_b, first, count);
 
   value_t left[RUN], right[RUN], values[RUN];
-  FOR(i, RUN) left[i] = value_at(of_a, i, task.a);
-  FOR(i, RUN) right[i] = value_at(of_b, i, task.b);
+  FOR(i, RUN) left[i] = operand_at(of_a, i, task.a);
+  FOR(i, RUN) right[i] = operand_at(of_b, i, task.b);
   combine(values, left, right, task);
   store_run(y, to, first, count, finish(values, task));
 }

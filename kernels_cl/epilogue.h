@@ -1,6 +1,7 @@
 // What a layer with weights does to its sums: the bias, the rescaling and the activation. See opencl/layer.hpp.
 //
 //   FUNCTION  The kind of the activation, which is 0 for a clamp; or ANY_FUNCTION, to take it from the argument.
+//   CLAMPS    0 if the results are known to have no bounds but their type's.
 
 #include "activation.h"
 #include "rescale.h"
@@ -20,9 +21,22 @@ INLINE void activate_all(value_t* values, int count, Activation activation) {
 #elif FUNCTION
   activation.function.kind = FUNCTION;
   apply_function(values, count, activation.function);
-#else
+#elif CLAMPS
   FOR(i, count) values[i] = activate(values[i], activation.bounds);
 #endif
+}
+
+// What has been through `activate_all`.
+INLINE Packet pack_results(const value_t* values, int count, Coding coding) {
+#if ELEMENT == Q8 && !CLAMPS
+  return pack_saturated(values, count, coding.flip);
+#else
+  return pack(values, count, coding);
+#endif
+}
+
+INLINE void store_results(global element_t* to, const value_t* values, int count, Coding coding) {
+  store_bytes(to, pack_results(values, count, coding), count * BYTES);
 }
 
 // `finish_sums` does all but the activation, to `pixels` rows of `lanes` channels.
@@ -36,13 +50,23 @@ INLINE Rescaler rescaler_of(Channel channel) {
   return rescaler;
 }
 
-INLINE void finish_sums(int* sums, int pixels, const Channel* channels, int lanes) {
-  int amplifies = 0;
-  FOR(lane, lanes) amplifies |= rescaler_of(channels[lane]).left;
+// Without CLAMPS the results include the zero point. Such programs are large layers', and worth a second copy of the
+// loop.
+INLINE void finish_sums(int* sums, int pixels, const Channel* channels, int lanes, Coding coding) {
+  const int offset = CLAMPS ? 0 : coding.zero;
+  bool usual = !CLAMPS, amplifies = false;
+  FOR(lane, lanes) {
+    usual &= is_usual(rescaler_of(channels[lane]));
+    amplifies |= rescaler_of(channels[lane]).left > 0;
+  }
   FOR(i, pixels * lanes) sums[i] = (int)((uint)sums[i] + (uint)channels[i % lanes].x);
+  if (usual) {
+    FOR(i, pixels * lanes) sums[i] = rescale_usual(sums[i], rescaler_of(channels[i % lanes]), offset);
+    return;
+  }
   if (amplifies)
     FOR(i, pixels * lanes) sums[i] = shift_left(sums[i], rescaler_of(channels[i % lanes]));
-  FOR(i, pixels * lanes) sums[i] = rescale(sums[i], rescaler_of(channels[i % lanes]));
+  FOR(i, pixels * lanes) sums[i] = rescale(sums[i], rescaler_of(channels[i % lanes])) + offset;
 }
 #else
 typedef float Channel;  // The bias.
@@ -53,7 +77,7 @@ INLINE Channel channel_at(global const Channel* first, int lane, int lanes) {
   return as_float(load_bytes(first + lane / count * count, 4 * count).word[lane % count]);
 }
 
-INLINE void finish_sums(float* sums, int pixels, const Channel* channels, int lanes) {
+INLINE void finish_sums(float* sums, int pixels, const Channel* channels, int lanes, Coding coding) {
   FOR(i, pixels * lanes) sums[i] += channels[i % lanes];
 }
 #endif

@@ -44,24 +44,34 @@ typedef struct {
   index_t term, channel;
 } Cell;
 
-// A slab's step in local memory is in the order in which `read_fragment` takes it. This is where a packet of it starts
-// in a plain matrix.
-INLINE Cell find_packet(index_t slab, index_t chunk, int packet) {
-  const int row = packet / (32 / DEPTH);
-  const Cell by_terms = {(chunk + packet % 4) * DEPTH, 32 * slab + packet % 32 / 4 * 4 + packet / 32};
-  const Cell by_channels = {(chunk + row % 4) * DEPTH + row / 4, 32 * slab + packet % (32 / DEPTH) * DEPTH};
+// A stage has a tile's weights for one step. PACKED ones and those BY_TERMS lie as [slab][packet][lane]. Those
+// BY_CHANNELS keep their rows, so that neighbouring items copy neighbouring packets; the four rows that a warp reads
+// together are shuffled over the banks.
+#define ROW_PACKETS (TILE_CHANNELS / DEPTH)
+
+INLINE int shuffled(int packet, int chunk) { return packet ^ 2 * chunk; }
+
+// Where an item's share `load` of the stage starts in a plain matrix, from the step's first term and the tile's first
+// channel.
+INLINE Cell find_packet(int load) {
+  const uint packet = share_column(load, SLAB_PACKETS);
+  const Cell by_terms = {packet % 4 * DEPTH, share_row(load, SLAB_PACKETS) * 32 + packet % 32 / 4 * 4 + packet / 32};
+  const Cell by_channels = {share_row(load, ROW_PACKETS), share_column(load, ROW_PACKETS) * DEPTH};
   return WEIGHTS == BY_TERMS ? by_terms : by_channels;
 }
 
-INLINE Fragment read_fragment(local const uint4* slab) {
+INLINE Fragment read_fragment(local const uint4* weights, int slab) {
   const int lane = (uint)get_local_id(0) % 32;
   Fragment fragment;
   if (WEIGHTS != BY_CHANNELS)
-    FOR(i, 4) fragment.packet[i] = load_local(slab + 32 * i + lane, 16);
+    FOR(i, 4) fragment.packet[i] = load_local(weights + (slab * SLAB_PACKETS + 32 * i + lane), 16);
   if (WEIGHTS == BY_CHANNELS)
     FOR(i, DEPTH) {
-      set_term(&fragment, i,
-               load_local((local const element_t*)slab + 128 * i + lane % 4 * 32 + lane / 4 * 4, 4 * BYTES));
+      const uint channel = 32 * slab + lane / 4 * 4;
+      const int rows = CEIL_DIV(8, ROW_PACKETS);  // The shuffle repeats after so many, which spares addresses.
+      const int first = shuffled((lane % 4 * DEPTH + i % rows) * ROW_PACKETS + channel / DEPTH, lane % 4);
+      const int packet = first + i / rows * rows * ROW_PACKETS;
+      set_term(&fragment, i, load_local((local const element_t*)(weights + packet) + channel % DEPTH, 4 * BYTES));
     }
   return fragment;
 }
@@ -70,16 +80,14 @@ INLINE Fragment read_fragment(local const uint4* slab) {
 INLINE uint word_of(const Fragment* fragment, int w, int c) {
   if (WEIGHTS == BY_TERMS) return fragment->packet[c].word[w];
   const Packet terms = fragment->packet[w];
-  if (ELEMENT == F16) return pick_bytes(terms.word[c / 2], terms.word[2 + c / 2], c % 2 == 0 ? 0x5410 : 0x7632);
-  const uint pairs = c < 2 ? 0x5140 : 0x7362;
-  return pick_bytes(pick_bytes(terms.word[0], terms.word[1], pairs), pick_bytes(terms.word[2], terms.word[3], pairs),
-                    c % 2 == 0 ? 0x5410 : 0x7632);
+  if (ELEMENT == Q8) return transpose_bytes(terms).word[c];
+  return pick_bytes(terms.word[c / 2], terms.word[2 + c / 2], c % 2 == 0 ? 0x5410 : 0x7632);
 }
 
-INLINE Fragment arrange(const Call* call, const Fragment* fetched) {
+INLINE Fragment arrange(const Fragment* fetched) {
   if (WEIGHTS == PACKED) return *fetched;
   Fragment fragment;
   FOR(w, 4)
-    FOR(c, 4) fragment.packet[w / 2 * 2 + c / 2].word[w % 2 * 2 + c % 2] = word_of(fetched, w, c) ^ to_signed(call);
+    FOR(c, 4) fragment.packet[w / 2 * 2 + c / 2].word[w % 2 * 2 + c % 2] = word_of(fetched, w, c);
   return fragment;
 }

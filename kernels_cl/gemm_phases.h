@@ -22,13 +22,11 @@ INLINE Phase find_phase(const Call* call, index_t slab) {
 // Whether a slab takes part in the step from `chunk` on.
 INLINE bool takes_step(const Call* call, index_t slab, index_t chunk) {
   if (PHASES != UNEVEN) return true;
-  const Layer* const layer = &call->layer;
+  const Weave* const weave = &call->layer.weave;
   const Phase phase = find_phase(call, slab);
-  const index_t tap = quotient(chunk, layer->runs);
-  const index_t row = quotient(tap, layer->taps);
-  const bool has_row = row > 0 || phase.h < layer->weave.tall;
-  const bool has_column = tap > row * layer->taps.value || phase.w < layer->weave.broad;
-  return has_row & has_column;
+  const uint lacking =
+      (phase.h < weave->tall ? 0 : weave->first_row) | (phase.w < weave->broad ? 0 : weave->first_column);
+  return !(lacking >> quotient(chunk, call->layer.runs) & 1);
 }
 
 INLINE Chunks find_tile_chunks(const Call* call, Point tile) {
@@ -40,11 +38,20 @@ INLINE Chunks find_tile_chunks(const Call* call, Point tile) {
 
 // A tile's results, with the output's innermost axis along the rows. The spare elements spread them over the banks.
 #define PITCH (STORE_LAST ? TILE_CHANNELS + 16 / BYTES : TILE_PIXELS + 4)
-#define LOOM_BYTES (PHASES ? (STORE_LAST ? TILE_PIXELS : TILE_CHANNELS) * PITCH * BYTES : 16)
+
+// A pixel's first cell in the output, where it may lie outside.
+typedef struct __attribute__((aligned(16))) {
+  index_t offset, h, w;
+} Corner;
+
+typedef struct {
+  Corner corners[PHASES ? TILE_PIXELS : 1];
+  element_t results[PHASES ? (STORE_LAST ? TILE_PIXELS : TILE_CHANNELS) * PITCH : 1];
+} Loom;
 
 // `pixel` and `channel` count within the tile.
-INLINE void put_block(const Call* call, const Block* block, const sum_t* totals, const Quad* quad,
-                      local element_t* loom, int pixel, int channel) {
+INLINE void put_block(const Call* call, const Block* block, const sum_t* totals, const Quad* quad, local Loom* loom,
+                      int pixel, int channel) {
   value_t values[16];
   finish_block(values, call, block, totals, quad);
   activate_all(values, 16, call->activation);
@@ -52,50 +59,65 @@ INLINE void put_block(const Call* call, const Block* block, const sum_t* totals,
     value_t vector[4];
     FOR(k, 4) vector[k] = values[STORE_LAST ? 4 * i + k : 4 * k + i];
     const int place = STORE_LAST ? (pixel + i) * PITCH + channel : (channel + i) * PITCH + pixel;
-    store_local(loom + place, pack(vector, 4, call->y_coding), 4 * BYTES);
+    store_local(loom->results + place, pack_results(vector, 4, call->y_coding), 4 * BYTES);
   }
 }
 
-// Where a phase of a pixel lies in the output, or -1 if it does not.
-INLINE index_t find_cell(const Call* call, index_t pixel, Phase phase) {
+INLINE Corner find_corner(const Call* call, index_t pixel) {
   const Weave* const weave = &call->layer.weave;
   const Pixel p = find_pixel(call, pixel);
-  const index_t h = p.h * weave->rows + phase.h - weave->top;
-  const index_t w = p.w * weave->columns.value + phase.w - weave->left;
-  const bool inside = (uindex_t)h < (uindex_t)weave->height && (uindex_t)w < (uindex_t)weave->width;
-  const bool exists = pixel < call->layer.pixels && phase.h < weave->rows && phase.channel < weave->channels;
-  return (inside & exists) ? image_at(call->y_image, p.n, h, w, phase.channel) : -1;
+  const index_t h = p.h * weave->rows - weave->top;
+  const index_t w = p.w * weave->columns.value - weave->left;
+  const Corner corner = {image_at(call->y_image, p.n, h, w, 0), pixel < call->layer.pixels ? h : weave->height, w};
+  return corner;
+}
+
+INLINE bool has_cell(const Call* call, Corner corner, Phase phase) {
+  const Weave* const weave = &call->layer.weave;
+  const bool exists = phase.h < weave->rows && phase.channel < weave->channels;
+  const bool row = (uindex_t)(corner.h + phase.h) < (uindex_t)weave->height;
+  const bool column = (uindex_t)(corner.w + phase.w) < (uindex_t)weave->width;
+  return exists & row & column;
+}
+
+INLINE global element_t* find_cell(const Call* call, Corner corner, Phase phase) {
+  const Image image = call->y_image;
+  return call->y + (corner.offset + (phase.h * image.h + phase.w * image.w + phase.channel * image.c));
 }
 
 // Neighbouring items store neighbouring elements of the output.
-INLINE void weave_tile(const Call* call, Point tile, local const element_t* loom) {
+INLINE void weave_tile(const Call* call, Point tile, local Loom* loom) {
   const uint id = get_local_id(0);
-  const index_t first_pixel = tile.at[1] * TILE_PIXELS;
   const index_t first_slab = tile.at[0] * (TILE_CHANNELS / 32);
+  FOR(i, CEIL_DIV(TILE_PIXELS, GROUP)) {
+    const uint pixel = i * GROUP + id;
+    if (pixel < TILE_PIXELS) loom->corners[pixel] = find_corner(call, tile.at[1] * TILE_PIXELS + pixel);
+  }
   barrier(CLK_LOCAL_MEM_FENCE);
 #if STORE_LAST
   const uint vectors = TILE_CHANNELS / STORE;
-#pragma unroll 4
+#pragma unroll 8
   for (uint first = 0; first < TILE_PIXELS * vectors; first += GROUP) {
     const uint i = first + id;
     if (TILE_PIXELS * vectors % GROUP != 0 && i >= TILE_PIXELS * vectors) continue;
+    const int pixel = GROUP % vectors == 0 ? first / vectors + id / vectors : i / vectors;
     const int channel = (GROUP % vectors == 0 ? id : i) % vectors * STORE;
     Phase phase = find_phase(call, first_slab + channel / 32);
     phase.channel += channel % 32;
-    const index_t cell = find_cell(call, first_pixel + i / vectors, phase);
-    const Packet results = load_local(loom + (i / vectors * PITCH + channel), STORE * BYTES);
-    if (cell >= 0) store_bytes(call->y + cell, results, STORE * BYTES);
+    const Corner corner = loom->corners[pixel];
+    const Packet results = load_local(loom->results + (pixel * PITCH + channel), STORE * BYTES);
+    if (has_cell(call, corner, phase)) store_bytes(find_cell(call, corner, phase), results, STORE * BYTES);
   }
 #else
   const Divisor columns = call->layer.weave.columns;
   for (index_t i = id; i < TILE_PIXELS * columns.value; i += GROUP) {
     const index_t pixel = quotient(i, columns);
+    const Corner corner = loom->corners[pixel];
     for (index_t slab = i - pixel * columns.value; slab < TILE_CHANNELS / 32; slab += columns.value) {
       const Phase phase = find_phase(call, first_slab + slab);
-      const index_t cell = find_cell(call, first_pixel + pixel, phase);
-      if (cell < 0) continue;
-      local const element_t* const from = loom + (32 * slab * PITCH + pixel);
-      global element_t* const to = call->y + cell;
+      if (!has_cell(call, corner, phase)) continue;
+      local const element_t* const from = loom->results + (32 * slab * PITCH + pixel);
+      global element_t* const to = find_cell(call, corner, phase);
       const index_t count = call->layer.weave.channels - phase.channel;
       if (count >= 32) {
         FOR(c, 32) to[c * call->y_image.c] = from[c * PITCH];

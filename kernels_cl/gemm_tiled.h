@@ -19,8 +19,7 @@ typedef struct {
 } Stage;
 
 INLINE void fetch_weight_step(Packet* weights, const Call* call, index_t chunk, index_t channel) {
-  if (!has_share(4 * STEP * TILE_QUADS)) return;
-  FOR(i, WEIGHT_LOADS) {
+  FOR_SHARES(i, 4 * STEP * TILE_QUADS) {
     weights[i] =
         WEIGHTS == BY_TERMS
             ? fetch_matrix(call, 4 * (chunk + share_column(i, STEP)), channel + share_row(i, STEP), 4)
@@ -29,24 +28,22 @@ INLINE void fetch_weight_step(Packet* weights, const Call* call, index_t chunk, 
 }
 
 INLINE void fill_stage(local Stage* stage, const Call* call, const Loader* loader, const Packet* weights) {
-  if (has_share(STEP * LOAD_COLUMNS))
-    FOR(i, LOADS) {
-      uint4 chunks[4];
-      FOR(k, 4) chunks[k] = assemble(call, &loader->fetched[i], k % LOAD_PIXELS);
-      FOR(word, 4) {
-        local uint4* const row = stage->inputs[4 * loaded_chunk(i) + word];
-        if (LOAD_PIXELS == 4) row[loaded_pixel(i) / 4] = word_of_each(chunks, word);
-        if (LOAD_PIXELS == 1) ((local uint*)row)[loaded_pixel(i)] = word_of_each(chunks, word).x;
-      }
+  FOR_LOADS(i) {
+    uint4 chunks[4];
+    FOR(k, 4) chunks[k] = assemble(call, &loader->fetched[i], k % LOAD_PIXELS);
+    FOR(word, 4) {
+      local uint4* const row = stage->inputs[4 * loaded_chunk(i) + word];
+      if (LOAD_PIXELS == 4) row[loaded_pixel(i) / 4] = word_of_each(chunks, word);
+      if (LOAD_PIXELS == 1) ((local uint*)row)[loaded_pixel(i)] = word_of_each(chunks, word).x;
     }
-  if (has_share(4 * STEP * TILE_QUADS))
-    FOR(i, WEIGHT_LOADS) {
-      const uint4 four = assemble_weights(weights[i]);
-      const uint terms[4] = {four.x, four.y, four.z, four.w};
-      if (WEIGHTS != BY_TERMS) stage->weights[share_row(i, TILE_QUADS)][share_column(i, TILE_QUADS)] = four;
-      if (WEIGHTS == BY_TERMS)
-        FOR(k, 4) ((local uint*)stage->weights[4 * share_column(i, STEP) + k])[share_row(i, STEP)] = terms[k];
-    }
+  }
+  FOR_SHARES(i, 4 * STEP * TILE_QUADS) {
+    const uint4 four = assemble_weights(weights[i]);
+    const uint terms[4] = {four.x, four.y, four.z, four.w};
+    if (WEIGHTS != BY_TERMS) stage->weights[share_row(i, TILE_QUADS)][share_column(i, TILE_QUADS)] = four;
+    if (WEIGHTS == BY_TERMS)
+      FOR(k, 4) ((local uint*)stage->weights[4 * share_column(i, STEP) + k])[share_row(i, STEP)] = terms[k];
+  }
 }
 
 typedef struct {
@@ -55,19 +52,17 @@ typedef struct {
 } Sums;
 
 // For `count` of an item's blocks of channels, from `first` on.
-INLINE void multiply_step(Sums* sums, local const Stage* stage, int down, int across, int first, int count) {
-  FOR(word, 4 * STEP) {
-    uint4 weights[CHANNEL_BLOCKS];
-    FOR(j, count) weights[j] = stage->weights[word][(first + j) * ACROSS + across];
-    FOR(i, PIXEL_BLOCKS) {
-      const uint4 inputs = stage->inputs[word][i * DOWN + down];
-      add_to_totals(sums->totals[i], inputs);
-      FOR(j, count) multiply_block(&sums->blocks[i][first + j], inputs, weights[j]);
-    }
+INLINE void multiply_word(Sums* sums, local const Stage* stage, int word, int down, int across, int first, int count) {
+  uint4 weights[CHANNEL_BLOCKS];
+  FOR(j, count) weights[j] = stage->weights[word][(first + j) * ACROSS + across];
+  FOR(i, PIXEL_BLOCKS) {
+    const uint4 inputs = stage->inputs[word][i * DOWN + down];
+    add_to_totals(sums->totals[i], inputs);
+    FOR(j, count) multiply_block(&sums->blocks[i][first + j], inputs, weights[j]);
   }
 }
 
-INLINE void multiply(const Call* call, Point tile, local Stage* stages, local element_t* loom) {
+INLINE void multiply(const Call* call, Point tile, local Stage* stages, local Loom* loom) {
   const index_t channel = tile.at[0] * TILE_CHANNELS;
   const index_t pixel = tile.at[1] * TILE_PIXELS;
 
@@ -107,10 +102,14 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages, local el
     bool used[CHANNEL_BLOCKS], all_used = true;
     FOR(j, CHANNEL_BLOCKS) all_used &= used[j] = takes_step(call, channel / 32 + j, chunk);
     if (all_used) {
-      multiply_step(&sums, stage, down, across, 0, CHANNEL_BLOCKS);
+      FOR(word, 4 * STEP) multiply_word(&sums, stage, word, down, across, 0, CHANNEL_BLOCKS);
     } else {
       FOR(j, CHANNEL_BLOCKS)
-        if (used[j]) multiply_step(&sums, stage, down, across, j, 1);
+        if (used[j]) {
+        // Three whole copies of a deep step would outgrow the cache of instructions.
+#pragma unroll 8
+          for (int word = 0; word < 4 * STEP; ++word) multiply_word(&sums, stage, word, down, across, j, 1);
+        }
     }
   }
 

@@ -3,79 +3,15 @@
 //
 //   TEAM     The members of a team.
 //   MEMBERS  The bits in which the local ids of the items that share their sums differ.
+//   STRIDE   From one term to the next in both tensors, which spares the loads all addresses but one; or 0.
 //   STAGED   A group's lines make no aligned vectors but follow one another, and so pass through local memory in whole
 //            packets.
 
 #include "local.h"
+#include "share.h"
 
 // Whether there are registers for a float of each element, besides.
 #define ROOMY (BATCH * VECTOR <= 64)
-
-typedef struct __attribute__((aligned(16))) {
-  uint words[MEMBERS > 0 ? 2 * OUTPUTS* GROUP : 4];
-  uint4 stage[STAGED ? CEIL_DIV(GROUP * BATCH * BYTES, 16) : 1];
-} Room;
-
-// ---- Between the members
-
-enum { FLOAT_SUM, INTEGER_SUM, GREATEST, ANY_BITS };
-
-INLINE uint join(uint a, uint b, int how) {
-  if (how == FLOAT_SUM) return as_uint(as_float(a) + as_float(b));
-  if (how == GREATEST) return as_uint(greater_of(as_float(a), as_float(b)));
-  return how == INTEGER_SUM ? a + b : a | b;
-}
-
-// Joins the words of `members` whose ids differ in so many `bits` from `lowest` on. The bits under those are done.
-INLINE void share_in_memory(uint* words, int count, int how, uint members, local Room* room, int lowest, int bits) {
-  const uint done = members & ((1 << lowest) - 1);
-  const uint mask = members & ((1 << bits) - 1) << lowest;
-  if (mask == 0) return;
-  const uint id = get_local_id(0);
-  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);  // The results may replace terms that another member has read.
-  if ((id & done) == 0)
-    FOR(i, count) room->words[i * GROUP + id] = words[i];
-  barrier(CLK_LOCAL_MEM_FENCE);
-  FOR(k, 1 << bits) {
-    if (k << lowest & ~mask) continue;
-    FOR(i, count) {
-      const uint other = room->words[i * GROUP + (id & ~(done | mask)) + (k << lowest)];
-      words[i] = k == 0 ? other : join(words[i], other, how);
-    }
-  }
-}
-
-// Gives each of the `members` the same join of all their words. A word meets at most 17 others on its way.
-INLINE void share(uint* words, int count, int how, uint members, local Room* room) {
-#if PTX
-  FOR(bit, 5)
-    if (members >> bit & 1)
-      FOR(i, count) {
-        uint other;
-        __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(words[i]), "r"(1 << bit));
-        words[i] = join(words[i], other, how);
-      }
-#else
-  share_in_memory(words, count, how, members, room, 0, 2);
-  share_in_memory(words, count, how, members, room, 2, 3);
-#endif
-  share_in_memory(words, count, how, members, room, 5, 3);
-}
-
-INLINE void share_floats(float* values, int count, int how, local Room* room) {
-  uint words[2 * OUTPUTS];
-  FOR(i, count) words[i] = as_uint(values[i]);
-  share(words, count, how, MEMBERS, room);
-  FOR(i, count) values[i] = as_float(words[i]);
-}
-
-// The bits that are set in any of the items that must enter a `share` together: a warp, or the group.
-INLINE uint vote(uint bits, local Room* room) {
-  share(&bits, 1, ANY_BITS, MEMBERS == 0 ? 0 : PTX && MEMBERS < 32 ? 31 : GROUP - 1, room);
-  return bits;
-}
-
-// ---- To and from memory
 
 INLINE Seat find_held_seat(Plan plan) {
   plan.shift = 31 - clz(TEAM);
@@ -99,6 +35,7 @@ INLINE Place find_place(global element_t* tensor, Walk walk, Walk terms, Plan pl
   const int line = (uint)get_local_id(0) / TEAM;
   const index_t lines = min(plan.teams.count - (seat.team - line), (index_t)(GROUP / TEAM));
   const index_t offset = STAGED ? walk.offset + (seat.team - line) * plan.terms.count : walk_to(walk, seat.point);
+  if (STRIDE) terms.stride[0] = STRIDE;
   const Place place = {tensor + offset, terms, plan, seat, room, line * plan.terms.count, lines * plan.terms.count};
   return place;
 }

@@ -1,6 +1,8 @@
 // The normalisations, for lines that stay in registers.
 //
-//   POOL  How many lines, side by side, have one mean: 1, or a multiple of OUTPUTS.
+//   POOL     How many lines, side by side, have one mean: 1, or a multiple of OUTPUTS.
+//   FACTORS  With PER_TERM, where gamma and beta come from: ANYWHERE; IN_A_ROW, if all lines have the same ones and
+//            those follow one another; or a LOCAL_COPY of that row, for lines that lie side by side.
 
 #include "common.h"
 #include "products.h"
@@ -9,26 +11,38 @@
 #include "held.h"
 #include "normalize.h"
 
+#define ANYWHERE 0
+#define IN_A_ROW 1
+#define LOCAL_COPY 2
+
 #define MEANS (POOL > 1 ? 1 : OUTPUTS)
 #define FOR_HELD(i, lane) \
   FOR_LOADS(i, batch)     \
     FOR(lane, VECTOR)
 
 #if ELEMENT == Q8
+INLINE void add_terms(uint* sums, uint word) {
+  sums[0] = multiply_add(word, 0x01010101u, sums[0]);
+  sums[MEANS] = multiply_add(word, word, sums[MEANS]);
+}
+
 // Sums of signed bytes and of their squares are exact, so one pass does.
 INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task task, local Room* room) {
   uint sums[2 * MEANS];
   FOR(k, 2 * MEANS) sums[k] = 0;
-  FOR_HELD(i, lane) {
-    const uint word = batch->packet[i].word[lane / 4] ^ task.input.flip ^ 0x80808080u;
-    if (MEANS == 1 && VECTOR >= 4) {
-      if (lane % 4 == 0)
-        sums[0] = multiply_add(word, 0x01010101u, sums[0]), sums[1] = multiply_add(word, word, sums[1]);
-    } else {
-      const int value = (char)(word >> lane % 4 * 8);
-      sums[lane % MEANS] += value;
-      sums[MEANS + lane % MEANS] += value * value;
+  const uint flip = task.input.flip ^ 0x80808080u;
+  if (MEANS > 1) {
+    // Four loads make a word of each line.
+    FOR(i, CEIL_DIV(BATCH, 4)) {
+      Packet loads = repeat_word(0);
+      FOR(k, 4)
+        if (4 * i + k < BATCH && is_held(batch, 4 * i + k)) loads.word[k] = batch->packet[4 * i + k].word[0] ^ flip;
+      FOR(k, MEANS) add_terms(sums + k, transpose_bytes(loads).word[k]);
     }
+  } else {
+    FOR_LOADS(i, batch)
+      FOR(k, CEIL_DIV(VECTOR, 4))
+        add_terms(sums, (batch->packet[i].word[k] ^ flip) & (VECTOR == 1 ? 0xff : 0xffffffff));
   }
   share(sums, 2 * MEANS, INTEGER_SUM, MEMBERS, room);
   const int count = plan.terms.count * SPAN * POOL;
@@ -44,6 +58,12 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
   }
 }
 #else
+// Halves take an instruction to unpack, so their first pass reads one load in four. The mean of a fifth of the terms is
+// within two deviations of the whole one, which leaves little to cancel in the second pass.
+#define SAMPLES (ELEMENT == F16 && BATCH > 4)
+
+INLINE bool is_sampled(int load) { return !SAMPLES || (load % 4 == 0 && load < BATCH - 1); }
+
 // The first pass starts from the line's `first` term, so that a constant line has an exact mean. The second finds the
 // squares, and what the first has lost.
 INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task task, local Room* room) {
@@ -51,9 +71,10 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
   const float inverse = 1 / count;
   float means[MEANS], sums[2 * MEANS];
   FOR(k, MEANS) means[k] = value_at(first, k, task.input), sums[k] = 0;
-  FOR_HELD(i, lane) sums[lane % MEANS] += value_at(batch->packet[i], lane, task.input) - means[lane % MEANS];
+  FOR_HELD(i, lane)
+    if (is_sampled(i)) sums[lane % MEANS] += value_at(batch->packet[i], lane, task.input) - means[lane % MEANS];
   share_floats(sums, MEANS, FLOAT_SUM, room);
-  FOR(k, MEANS) means[k] += sums[k] * inverse;
+  FOR(k, MEANS) means[k] += sums[k] * (SAMPLES ? 1.0f / (CEIL_DIV(BATCH - 1, 4) * TEAM * SPAN * POOL) : inverse);
   if (!ROOMY) forget(batch, plan);
 
   float rests[VECTOR], squares[VECTOR];
@@ -76,6 +97,20 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
 }
 #endif
 
+// An item's share of the LOCAL_COPY.
+#define COPIES CEIL_DIV(BATCH* TEAM, GROUP)
+
+// Each load's gamma and beta would otherwise wait for memory in their turn.
+INLINE void fetch_factors(float2* copies, global const float* gamma, global const float* beta, index_t terms) {
+  const index_t sector = get_global_id(0);
+  if (FACTORS == IN_A_ROW && sector < CEIL_DIV(terms, 8)) warm(gamma + 8 * sector), warm(beta + 8 * sector);
+  if (FACTORS == LOCAL_COPY)
+    FOR(i, COPIES) {
+      const index_t term = min((index_t)(i * GROUP + get_local_id(0)), terms - 1);
+      copies[i] = (float2)(gamma[term], beta[term]);
+    }
+}
+
 KERNEL normalize_lines(Plan plan, Task task, global const float* restrict gamma, global const float* restrict beta,
                        Walk factors_walk, Walk factors_terms, global const element_t* x, Walk x_walk, Walk x_terms,
                        global element_t* y, Walk y_walk, Walk y_terms) {
@@ -83,14 +118,22 @@ KERNEL normalize_lines(Plan plan, Task task, global const float* restrict gamma,
   const Seat seat = find_held_seat(plan);
   const Place from = find_place((global element_t*)x, x_walk, x_terms, plan, seat, &room);
   const Place to = find_place(y, y_walk, y_terms, plan, seat, &room);
+  local float2 pairs[FACTORS == LOCAL_COPY ? COPIES * GROUP : 1];  // Their betas include the zero point.
+  float2 copies[COPIES];
+  const index_t factor = walk_to(factors_walk, seat.point);
+  fetch_factors(copies, gamma, beta, plan.terms.count * SPAN);
   Packet first = repeat_word(0);
   if (ELEMENT != Q8 && seat.active) first = load(from.line + (STAGED ? from.start : -(seat.point.at[0] % POOL)), MEANS);
   Batch batch = hold(from, 0);
+  if (FACTORS == LOCAL_COPY) {
+    FOR(i, COPIES) pairs[i * GROUP + get_local_id(0)] = copies[i] + (float2)(0, task.output.zero);
+    if (MEMBERS < 32) barrier(CLK_LOCAL_MEM_FENCE);  // Larger teams meet in `measure`.
+  }
   State states[OUTPUTS];
   measure(states, &batch, first, plan, task, &room);
   if (!ROOMY) forget(&batch, plan);
 
-  const index_t factor = walk_to(factors_walk, seat.point);
+  if (FACTORS == IN_A_ROW) factors_terms.stride[0] = 1;
   Line lines[OUTPUTS];
   FOR(i, OUTPUTS) lines[i] = finish_line(states[i], gamma, beta, factor + i * factors_walk.stride[0], task);
   Place results = to;
@@ -99,9 +142,15 @@ KERNEL normalize_lines(Plan plan, Task task, global const float* restrict gamma,
     FOR_LOADS(i, &batch) {
       advance(&results, i);
       place += step_to(i, plan, factors_terms, seat);
-      const Packet packet =
-          normalize(batch.packet[i], lines, ELEMENT == Q8, gamma + place, beta + place, factors_terms.stride[0], task);
-      put(results, i, 0, packet, VECTOR);
+      float values[VECTOR];
+      standardize(values, batch.packet[i], lines, ELEMENT == Q8, task);
+      if (FACTORS == LOCAL_COPY) {
+        const float2 pair = (pairs + seat.worker)[i * TEAM];
+        FOR(lane, VECTOR) values[lane] = values[lane] * pair.x + pair.y;
+      } else if (PER_TERM) {
+        weigh(values, gamma + place, beta + place, factors_terms.stride[0]);
+      }
+      put(results, i, 0, pack_results(values, FACTORS == LOCAL_COPY ? 0 : task.output.zero, task), VECTOR);
     }
   release(to);
 }

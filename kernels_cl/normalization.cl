@@ -77,10 +77,10 @@ KERNEL normalize_terms(Plan plan, Task task, Divisor channels, global const Stat
       if (i >= batch.count) continue;
       const index_t term = first + i * seat.workers;
       const index_t factor = walk_to(factors_walk, seat.point) + term_offset(plan, factors_terms, term);
-      store_bytes(
-          y + term_offset(plan, y_terms, term),
-          normalize(batch.packet[i], finished, false, gamma + factor, beta + factor, factors_terms.stride[0], task),
-          VECTOR * BYTES);
+      float values[VECTOR];
+      standardize(values, batch.packet[i], finished, false, task);
+      if (PER_TERM) weigh(values, gamma + factor, beta + factor, factors_terms.stride[0]);
+      store_bytes(y + term_offset(plan, y_terms, term), pack_results(values, task.output.zero, task), VECTOR * BYTES);
     }
   }
 }

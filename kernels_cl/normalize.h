@@ -2,7 +2,7 @@
 // `in_kernel_units` in ops/normalization.hpp. A line is an output of team.h: the terms that have one mean.
 //
 //   PER_TERM   Whether gamma and beta vary along a line. An item's lines then share them.
-//   CLAMPS     0 if bytes are known to have no bounds but their type's.
+//   CLAMPS     0 if the results are known to have no bounds but their type's.
 //   FUNCTIONS  Whether the activation may be more than a clamp.
 
 #include "activation.h"
@@ -25,20 +25,28 @@ typedef struct __attribute__((aligned(16))) {
   float count, mean, rest, squares;
 } State;
 
-INLINE Packet pack_results(float* results, Task task) {
+// `zero` is the part of the output's zero point that the results still lack.
+INLINE Packet pack_results(float* results, int zero, Task task) {
+#if FUNCTIONS
+  apply_function(results, VECTOR, task.function);
+#endif
 #if ELEMENT == Q8 && PTX && !CLAMPS
   int steps[VECTOR];
-  FOR(lane, VECTOR) __asm__("cvt.rni.s32.f32 %0, %1;" : "=r"(steps[lane]) : "f"(results[lane] + task.output.zero));
+  // Unlike an addition of 0, a subtraction can be left out.
+  FOR(lane, VECTOR) __asm__("cvt.rni.s32.f32 %0, %1;" : "=r"(steps[lane]) : "f"(results[lane] - (float)-zero));
   return pack_saturated(steps, VECTOR, task.output.flip);
 #elif ELEMENT == Q8
+  const float lower = task.bounds.lower + task.output.zero - zero;
+  const float upper = task.bounds.upper + task.output.zero - zero;
   uint words[VECTOR];
   FOR(lane, VECTOR) {
-    const float bounded = fmin(fmax(results[lane], (float)task.bounds.lower), (float)task.bounds.upper);
-    words[lane] = as_uint(bounded + (ROUNDER + task.output.zero));
+    const float bounded = fmin(fmax(results[lane], lower), upper);
+    words[lane] = as_uint(bounded + (ROUNDER + zero));
   }
   return take_bytes(words, VECTOR, 0, task.output.flip);
 #else
-  FOR(lane, VECTOR) results[lane] = activate(results[lane], task.bounds);
+  if (CLAMPS)
+    FOR(lane, VECTOR) results[lane] = activate(results[lane], task.bounds);
   return pack(results, VECTOR, task.output);
 #endif
 }
@@ -77,20 +85,11 @@ INLINE Line finish_line(State state, global const float* gamma, global const flo
   return line;
 }
 
-// `gamma`, `beta` and `step` are those of `weigh`. A `whole` mean of bytes comes off with the zero point.
-INLINE Packet normalize(Packet packet, const Line* lines, bool whole, global const float* gamma,
-                        global const float* beta, index_t step, Task task) {
-  float results[VECTOR];
+// All but a gamma and beta PER_TERM. A `whole` mean of bytes comes off with the zero point.
+INLINE void standardize(float* results, Packet packet, const Line* lines, bool whole, Task task) {
   FOR(lane, VECTOR) {
     const Line line = lines[lane % OUTPUTS];
     const Coding coding = {task.input.zero + (whole ? (int)line.mean : 0), task.input.flip};
     results[lane] = (float_at(packet, lane, coding) - (whole ? 0 : line.mean)) * line.scale + line.shift;
   }
-#if PER_TERM
-  weigh(results, gamma, beta, step);
-#endif
-#if FUNCTIONS
-  apply_function(results, VECTOR, task.function);
-#endif
-  return pack_results(results, task);
 }

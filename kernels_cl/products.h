@@ -1,6 +1,7 @@
 // The instructions that multiply, each vendor's behind a guard.
 //
-//   DOT  Which instruction multiplies four bytes by four. A compiler that lacks it gets the portable form.
+//   DOT       Which instruction multiplies four bytes by four. A compiler that lacks it gets the portable form.
+//   UNSIGNED  On tensor cores: 1 if the right side's bytes have no sign, 2 if neither side's have.
 
 #define DOT_PORTABLE 0
 #define DOT_PTX 1
@@ -37,8 +38,30 @@ INLINE sum_t multiply_add(uint a, uint b, sum_t sum) {
 #endif
 }
 
+// Adds the four bytes of a word that is a right side for tensor cores.
+INLINE uint add_bytes(uint word, uint total) {
+#if PTX && UNSIGNED
+  __asm__("dp4a.u32.u32 %0, %1, 0x01010101, %0;" : "+r"(total) : "r"(word));
+#elif PTX
+  __asm__("dp4a.s32.s32 %0, %1, 0x01010101, %0;" : "+r"(total) : "r"(word));
+#elif UNSIGNED
+  FOR(i, 4) total += (uchar)(word >> 8 * i);
+#else
+  FOR(i, 4) total += (char)(word >> 8 * i);
+#endif
+  return total;
+}
+
 #if PTX && ELEMENT != F32
-// 16 rows by 8 columns, 8 words deep, by a whole warp; a word is two halves, or four signed bytes. A lane 4 g + t holds
+#if UNSIGNED == 2
+#define BYTE_TYPES "u8.u8"
+#elif UNSIGNED == 1
+#define BYTE_TYPES "s8.u8"
+#else
+#define BYTE_TYPES "s8.s8"
+#endif
+
+// 16 rows by 8 columns, 8 words deep, by a whole warp; a word is two halves, or four bytes. A lane 4 g + t holds
 // the words t and t + 4 of the left rows g and g + 8, and of the right column g. It receives the sums of those two rows
 // with the columns 2 t and 2 t + 1.
 INLINE void mma_instruction(sum_t* s0, sum_t* s1, sum_t* s2, sum_t* s3, Packet a, uint2 b) {
@@ -48,10 +71,10 @@ INLINE void mma_instruction(sum_t* s0, sum_t* s1, sum_t* s2, sum_t* s3, Packet a
       : "+f"(*s0), "+f"(*s1), "+f"(*s2), "+f"(*s3)
       : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.x), "r"(b.y));
 #else
-  __asm__ volatile(
-      "mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-      : "+r"(*s0), "+r"(*s1), "+r"(*s2), "+r"(*s3)
-      : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.x), "r"(b.y));
+  __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32." BYTE_TYPES
+                   ".s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+                   : "+r"(*s0), "+r"(*s1), "+r"(*s2), "+r"(*s3)
+                   : "r"(a.word[0]), "r"(a.word[1]), "r"(a.word[2]), "r"(a.word[3]), "r"(b.x), "r"(b.y));
 #endif
 }
 #endif

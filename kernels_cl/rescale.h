@@ -45,6 +45,17 @@ INLINE int rescale(int x, Rescaler rescaler) {
   return multiply_add_high(x, rescaler.mantissa, multiply_add_wide(x & INT_MIN, shrinks, nudge)) >> rescaler.right;
 }
 
+// Whether a factor is from 2^-23 to 1/4, as nearly all layers' are.
+INLINE bool is_usual(Rescaler rescaler) { return (uint)(rescaler.right - 1) < 21; }
+
+// `rescale` by such a factor, plus an `offset` of up to 255. Each half of the nudge then takes one instruction.
+INLINE int rescale_usual(int x, Rescaler rescaler, int offset) {
+  const int high = ((2 * offset + 1) << (rescaler.right - 1)) + (x >> 31);
+  // The mantissa's bit is always set. An instruction has room for only one constant.
+  const uint low = (x & INT_MIN) | (rescaler.mantissa & 1 << 30);
+  return multiply_add_high(x, rescaler.mantissa, upsample(high, low)) >> rescaler.right;
+}
+
 // One rounding, away from zero, for a sum of any length. Results saturate at +-2^30.
 INLINE int rescale_once(long x, Multiplier multiplier) {
   const ulong magnitude = x < 0 ? -x : x;

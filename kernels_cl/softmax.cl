@@ -1,5 +1,7 @@
 // Softmax or its logarithm along one axis: a team finds its row's maximum, then the sum of its terms, then writes it.
 
+#define LOCAL_TABLE 0
+
 #include "common.h"
 #include "softmax_row.h"
 #include "sum.h"

@@ -6,7 +6,8 @@ typedef struct {
   uint filler;  // The lowest value.
   Coding input, output;
   float beta;
-  float rate;  // A term doubles when its input grows by 1 / rate, in steps if it is a byte.
+  float rate;    // A term doubles when its input grows by 1 / rate, in steps if it is a byte.
+  uint carrier;  // The bits of 2^23. As a constant, it would be loaded again for each byte.
   int log;
   int slope;  // With the next, `LogSoftmaxSteps` of ops/softmax.hpp.
   Multiplier to_offset;
@@ -14,14 +15,11 @@ typedef struct {
 
 // Only differences matter, so a byte is read as 2^23 more than it is, which takes no conversion.
 INLINE float input_at(Packet packet, int lane, Task task) {
-  if (ELEMENT == Q8 && VECTOR == 1) return as_float((packet.word[0] & 0xff) ^ (0x4b000000 | (task.input.flip & 0x80)));
-  if (ELEMENT == Q8)
-    return as_float(pick_bytes(packet.word[lane / 4] ^ task.input.flip, 0x4b000000, 0x7440 + lane % 4));
-  return value_at(packet, lane, task.input);
+  if (ELEMENT != Q8) return value_at(packet, lane, task.input);
+  return as_float(pick_bytes(packet.word[lane / 4] ^ task.input.flip, task.carrier, 0x7440 + lane % 4));
 }
 
-INLINE float float_term(float input, float greatest, Task task) {
-  float power = task.rate * (input - greatest);
+INLINE float raise_two(float power) {
 #if PTX  // Without the steps for denormals.
   __asm__("ex2.approx.ftz.f32 %0, %0;" : "+f"(power));
   return power;
@@ -31,7 +29,11 @@ INLINE float float_term(float input, float greatest, Task task) {
 }
 
 // Entry d of `table` is the term of a byte d steps under the maximum.
+#if LOCAL_TABLE
+typedef local const ulong* Table;
+#else
 typedef global const ulong* Table;
+#endif
 
 #if ELEMENT == Q8
 #define LARGEST_OFFSET (512 << 4)
@@ -49,6 +51,7 @@ INLINE int log_offset(ulong total, Task task) {
   const int exponent = 63 - (int)clz(total);
   uint mantissa = (uint)(total >> (exponent - 30));
   int logarithm = exponent - 40;
+#pragma unroll 4
   for (int i = 0; i < 24; ++i) {
     mantissa = (uint)((ulong)mantissa * mantissa >> 30);
     logarithm = 2 * logarithm + (int)(mantissa >> 31);
@@ -57,8 +60,14 @@ INLINE int log_offset(ulong total, Task task) {
   return min(rescale_once(logarithm, task.to_offset), LARGEST_OFFSET);
 }
 
+// The byte for an input `distance` steps under its row's maximum, or a negative number for 0.
+INLINE int logarithm_byte(int distance, int offset, Task task) {
+  const int start = settled((task.output.zero << 12) - (offset << 8) + 2047);
+  return (start + distance * (int)settled(-task.slope)) >> 12;
+}
+
 INLINE int logarithm_of(float input, float greatest, int offset, Task task) {
-  return max(-((steps_below(input, greatest) * task.slope + (offset << 8) + (1 << 11)) >> 12), -task.output.zero);
+  return max(logarithm_byte(steps_below(input, greatest), offset, task), 0) - task.output.zero;
 }
 
 // The estimate is the result or one more.
@@ -69,7 +78,9 @@ INLINE int share_of(ulong term, ulong total, Task task) {
 #else
 typedef float total_t;
 
-INLINE float term_of(float input, float greatest, Task task, Table table) { return float_term(input, greatest, task); }
+INLINE float term_of(float input, float greatest, Task task, Table table) {
+  return raise_two(task.rate * (input - greatest));
+}
 
 INLINE float log_offset(float total, Task task) { return log(total); }
 

@@ -6,6 +6,8 @@
 //
 //   TILE  The outputs along each side of a tile: 4 or 2.
 
+#define CLAMPS 1
+
 #include "common.h"
 #include "epilogue.h"
 

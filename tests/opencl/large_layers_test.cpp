@@ -107,6 +107,25 @@ TEST_CASE("8-bit element-wise operators with a program of their own", "[large_la
   }
 }
 
+// Fewer rows than the input, as many, and more than a gap between two of them takes. With aligned corners, some fall on
+// an input row, and the next one's infinity must not reach them.
+TEST_CASE("bilinear resizing by every number of rows to a gap", "[large_layers]") {
+  for (const Format format : {Format{Type::f32, Order::nhwc}, Format{Type::qasymm8_signed, Order::nchw}}) {
+    as_large(format, "bilinear", [](Case& t) {
+      Array x = t.array(t.format, {2, 7, 3, 4}, t.quantization(t.format.type), Data::spread);
+      if (t.floating()) x.set({1, 4, 1, 2}, inf);
+      for (const int64_t height : {1, 3, 7, 13, 25, 79}) {
+        for (const Coordinates coordinates : {Coordinates::half_pixel, Coordinates::align_corners}) {
+          const ResizeParams params{
+              .interpolation = Interpolation::bilinear, .size = {height, 8}, .coordinates = coordinates};
+          check_function(t, suite().resize(params), params, x,
+                         Array(x.format, output_shape(params, x.shape), x.quantization));
+        }
+      }
+    });
+  }
+}
+
 /// A variant of the GEMM, in groups of 64.
 ocl::Overrides gemm_variant(std::string_view name) {
   const bool mma = !name.starts_with("gemm/tiled");
@@ -124,15 +143,18 @@ TEST_CASE("matmul reads its second operand where it lies", "[large_layers]") {
     Type type;
     std::string_view variant;
     bool transposed;
+    int64_t depth = 80;
   };
-  for (const Way& way : {Way{Type::f32, "gemm/tiled-4x4-32", false}, Way{Type::f16, "gemm/tiled-8x8-64", true},
-                         Way{Type::f16, "gemm/mma-16x32-32", false}, Way{Type::qasymm8, "gemm/mma-32x32-64", true},
-                         Way{Type::qasymm8_signed, "gemm/async-64x32-64", false}}) {
+  for (const Way& way :
+       {Way{Type::f32, "gemm/tiled-4x4-32", false}, Way{Type::f16, "gemm/tiled-8x8-64", true},
+        Way{Type::f16, "gemm/mma-16x32-32", false}, Way{Type::qasymm8, "gemm/mma-32x32-64", true},
+        Way{Type::qasymm8_signed, "gemm/async-64x32-64", false}, Way{Type::f16, "gemm/async-32x32-64", false, 132},
+        Way{Type::qasymm8, "gemm/async-32x32-64", false, 260}}) {
     const auto body = [&](Case& t) {
       const Quantization input = t.quantized() ? Quantization{1, info(way.type).range.lower + 120} : Quantization{};
-      const Array a = t.array(t.format, {1, 2, 9, 80}, input, Data::spread);
-      const Array b =
-          t.array(t.format, way.transposed ? Sizes{1, 2, 48, 80} : Sizes{1, 2, 80, 48}, input, Data::spread);
+      const Array a = t.array(t.format, {1, 2, 9, way.depth}, input, Data::spread);
+      const Array b = t.array(t.format, way.transposed ? Sizes{1, 2, 48, way.depth} : Sizes{1, 2, way.depth, 48}, input,
+                              Data::spread);
       Array y(t.format, {1, 2, 9, 48}, t.quantized() ? Quantization{1000, input.zero_point} : Quantization{});
       const MatmulParams params{.transpose_b = way.transposed};
       t.run(suite().matmul(params), {in(a), in(b), out(y)});

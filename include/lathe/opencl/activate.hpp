@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <vector>
@@ -16,7 +15,6 @@ namespace ocl {
 inline constexpr Source activate_source{"activate.cl", activate_text, {"activate_elements"}};
 
 inline void activate(Runtime& runtime, const Activation& activation, const Array& x, const Array& y) {
-  static constexpr std::array variants{Variant{"activate"}};
   cl_mem table = nullptr;
   if (y.type.quantized) {
     const auto bits = [](float value) { return std::bit_cast<std::int32_t>(value); };
@@ -38,13 +36,10 @@ inline void activate(Runtime& runtime, const Activation& activation, const Array
   const auto run = static_cast<int>(16 / y.type.bytes);
   const std::int64_t elements = y.shape.size();
   const Problem problem{"activate", y.element(), y.channels_last(), {size_class(elements)}};
-  runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
-    const Program* program = runtime.program(activate_source, {y.element(), group, x.wide() || y.wide()}, {});
-    if (program == nullptr) return false;
-    runtime.launch(program->kernels[0], ceil_div(elements, run), elements,
+  runtime.dispatch(problem, activate_source, y.element(), x.wide() || y.wide(), {}, [&](const Program& program) {
+    runtime.launch(program.kernels[0], ceil_div(elements, run), elements,
                    Clamp::real({activation.lower(), activation.upper()}), Function::of(activation), table,  //
                    x, Traversal::of(x, y, run), y, Traversal::of(y, y, run));
-    return true;
   });
 }
 

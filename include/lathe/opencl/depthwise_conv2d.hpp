@@ -92,7 +92,7 @@ class Depthwise {
           words.back() |= std::uint32_t{static_cast<std::uint8_t>(weights.at(o, h, w, 0))} << (w % 4 * 8);
         }
       }
-      words.push_back(static_cast<std::uint32_t>(bias_for_signed_inputs(weights, o)));
+      words.push_back(static_cast<std::uint32_t>(bias_with_zero(weights, o, signed_input_zero(weights))));
     }
     return words;
   }

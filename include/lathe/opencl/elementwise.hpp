@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -25,7 +24,6 @@ struct ElementwiseTask {
 
 inline void elementwise(Runtime& runtime, Elementwise kind, Clamp bounds, Function function, const Array& a,
                         const Array& b, const Array& y) {
-  static constexpr std::array variants{Variant{"elementwise"}};
   const auto by = y.type.quantized ? ElementwiseMultipliers::from(kind, a.quantization, b.quantization, y.quantization)
                                    : ElementwiseMultipliers{};
   const ElementwiseTask task{static_cast<std::int32_t>(kind),
@@ -46,15 +44,13 @@ inline void elementwise(Runtime& runtime, Elementwise kind, Clamp bounds, Functi
   const bool packets = special && !scatters(a) && !scatters(b) && !scatters(y);
   const int run = y.element() == Element::f32 ? 4 : packets ? 16 : 8;
   const Problem problem{"elementwise", y.element(), y.channels_last(), {size_class(elements)}};
-  runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
-    const Program* program =
-        runtime.program(elementwise_source, {y.element(), group, a.wide() || b.wide() || y.wide()},
-                        {{"RUN", run}, {"KIND", special ? task.kind : -1}, {"FUNCTIONS", function.present()}});
-    if (program == nullptr) return false;
-    runtime.launch(program->kernels[0], ceil_div(elements, run), elements, task,  //
-                   a, Traversal::of(a, y, run), b, Traversal::of(b, y, run), y, Traversal::of(y, y, run));
-    return true;
-  });
+  runtime.dispatch(problem, elementwise_source, y.element(), a.wide() || b.wide() || y.wide(),
+                   {{"RUN", run}, {"KIND", special ? task.kind : -1}, {"FUNCTIONS", function.present()}},
+                   [&](const Program& program) {
+                     runtime.launch(program.kernels[0], ceil_div(elements, run), elements, task,  //
+                                    a, Traversal::of(a, y, run), b, Traversal::of(b, y, run), y,
+                                    Traversal::of(y, y, run));
+                   });
 }
 
 }  // namespace ocl

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <cstring>
 
@@ -15,20 +14,16 @@ inline constexpr Source fill_border_source{"fill_border.cl", fill_border_text, {
 
 inline void fill_border(Runtime& runtime, Border mode, Range rows, Range columns, std::uint32_t value,
                         const Array& image) {
-  static constexpr std::array variants{Variant{"fill_border"}};
   const auto [n, h, w, c] = image.shape;
   const std::int64_t in_rows = (h - rows.size()) * w;
   const std::int64_t sides = w - columns.size();
   const Grid grid(image.channels_last() ? c : 1, in_rows + rows.size() * sides, image.channels_last() ? 1 : c, n);
 
   const Problem problem{"fill_border", image.element(), image.channels_last(), {size_class(grid.count)}};
-  runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
-    const Program* program = runtime.program(fill_border_source, {Element::f32, group, image.wide()}, {});
-    if (program == nullptr) return false;
-    runtime.launch(program->kernels[0], grid.count, grid, in_rows, Divisor(w), Divisor(sides), rows, columns,
+  runtime.dispatch(problem, fill_border_source, Element::f32, image.wide(), {}, [&](const Program& program) {
+    runtime.launch(program.kernels[0], grid.count, grid, in_rows, Divisor(w), Divisor(sides), rows, columns,
                    static_cast<std::int32_t>(mode), value, static_cast<std::int32_t>(image.type.bytes), image,
                    image.image());
-    return true;
   });
 }
 

@@ -51,7 +51,6 @@ class GatherPlan {
   }
 
   void run(Runtime& runtime, const Gather& gather, const Array& x, const Array& y) const {
-    static constexpr std::array variants{Variant{"gather"}};
     const int store =
         common_alignment(y.start_alignment(), {length_, levels_[1].stride, levels_[2].stride, levels_[3].stride});
     const int bytes = static_cast<int>(y.type.bytes);
@@ -76,15 +75,12 @@ class GatherPlan {
     const Walk walk{y.offset, {unit * lanes, levels_[1].stride, levels_[2].stride, levels_[3].stride}};
 
     const Problem problem{"gather", y.element(), y.channels_last(), {size_class(grid.count), unit, lanes}};
-    runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
-      const Program* program = runtime.program(gather_source, {Element::f32, group, x.wide() || y.wide()},
-                                               {{"UNIT", unit * bytes}, {"LANES", lanes}, {"ROWS", stores}});
-      if (program == nullptr) return false;
-      const Kernel& kernel = program->kernels[0];
-      runtime.launch(kernel, grid.count, grid, terms, index_table(runtime, kernel, table), gather.constant(), bytes, x,
-                     y, walk);
-      return true;
-    });
+    runtime.dispatch(problem, gather_source, Element::f32, x.wide() || y.wide(),
+                     {{"UNIT", unit * bytes}, {"LANES", lanes}, {"ROWS", stores}}, [&](const Program& program) {
+                       const Kernel& kernel = program.kernels[0];
+                       runtime.launch(kernel, grid.count, grid, terms, index_table(runtime, kernel, table),
+                                      gather.constant(), bytes, x, y, walk);
+                     });
   }
 
  private:

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "lathe/opencl/sources/im2col.hpp"
@@ -14,7 +13,6 @@ inline constexpr Source im2col_source{"im2col.cl", im2col_text, {"im2col"}};
 
 inline void im2col(Runtime& runtime, const Window& window, bool depthwise, std::int64_t multiplier, const Array& x,
                    const Array& patches) {
-  static constexpr std::array variants{Variant{"im2col"}};
   const std::int64_t channels = depthwise ? 1 : x.shape.c;
   const Grid row(x.channels_last() ? channels : 1, window.w.size, window.h.size, x.channels_last() ? 1 : channels);
   const Grid grid(patches.shape.c, window.w.output, window.h.output, depthwise ? patches.shape.h : 1, x.shape.n);
@@ -25,14 +23,11 @@ inline void im2col(Runtime& runtime, const Window& window, bool depthwise, std::
   const std::uint32_t one = x.element() == Element::f16 ? 0x3c00 : 0x3f800000;
 
   const Problem problem{"im2col", x.element(), x.channels_last(), {size_class(grid.count)}};
-  runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
-    const Program* program =
-        runtime.program(im2col_source, {Element::f32, group, x.wide() || patches.wide() || is_wide(window)}, {});
-    if (program == nullptr) return false;
-    runtime.launch(program->kernels[0], grid.count, grid, row, window, Divisor(multiplier), zero, one,
-                   static_cast<std::int32_t>(x.type.bytes), x, x.image(), patches, walk);
-    return true;
-  });
+  runtime.dispatch(problem, im2col_source, Element::f32, x.wide() || patches.wide() || is_wide(window), {},
+                   [&](const Program& program) {
+                     runtime.launch(program.kernels[0], grid.count, grid, row, window, Divisor(multiplier), zero, one,
+                                    static_cast<std::int32_t>(x.type.bytes), x, x.image(), patches, walk);
+                   });
 }
 
 }  // namespace ocl

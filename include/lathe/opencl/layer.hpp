@@ -1,6 +1,8 @@
 // What the layers with weights share: a call's views, and what follows each channel's sum.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -17,6 +19,7 @@ struct Weave {
   std::int64_t rows = 1;
   Divisor columns, slabs;
   std::int64_t tall = 1, broad = 1;
+  std::int64_t first_row = 0, first_column = 0;
   Size2d crop = 0, size = 0;
   std::int64_t channels = 0;
 
@@ -48,10 +51,15 @@ LayerCall admit_call(const Runtime& runtime, std::string_view name, const ConvCa
           call.residual.has_value(), y};
 }
 
-/// For the kernels that multiply the inputs as signed bytes, without taking their zero point off.
+/// The inputs' zero point, once they are signed bytes.
 template <QuantizedType T>
-std::int32_t bias_for_signed_inputs(const Weights<T>& weights, std::int64_t o) {
-  const std::int32_t zero = weights.quantization.input.zero_point - (std::same_as<T, QASYMM8> ? 128 : 0);
+std::int32_t signed_input_zero(const Weights<T>& weights) {
+  return weights.quantization.input.zero_point - (std::same_as<T, QASYMM8> ? 128 : 0);
+}
+
+/// For the kernels that multiply the inputs without taking their zero point `zero` off.
+template <QuantizedType T>
+std::int32_t bias_with_zero(const Weights<T>& weights, std::int64_t o, std::int32_t zero) {
   std::int32_t bias = weights.bias[static_cast<std::size_t>(o)];
   for (const int weight : std::span(weights.channel(o), static_cast<std::size_t>(weights.depth())))
     bias -= zero * weight;
@@ -72,22 +80,23 @@ struct Epilogue {
   Buffer channels;
   Fused activation;
 
-  /// Each of `groups` is padded to `padded` channels. `signed_inputs` asks for `bias_for_signed_inputs`.
+  /// Each of `groups` is padded to `padded` channels. `input_zero` is that of `bias_with_zero`.
   template <class T>
   static Epilogue pack(Runtime& runtime, const Weights<T>& weights, std::int64_t groups, std::int64_t padded,
-                       bool signed_inputs = false) {
+                       std::int32_t input_zero = 0) {
     using Channel = std::conditional_t<FloatType<T>, float, std::array<std::int32_t, 4>>;
     std::vector<Channel> channels(static_cast<std::size_t>(groups * padded));
     const std::int64_t outputs = weights.size.o / groups;
+    // The padding gets a usual factor, so that it does not send its neighbours the slow way.
+    if constexpr (QuantizedType<T>) std::ranges::fill(channels, Channel{0, 0, 0, 1});
     for (std::int64_t o = 0; o < weights.size.o; ++o) {
       const auto source = static_cast<std::size_t>(o);
       Channel& channel = channels[static_cast<std::size_t>(o / outputs * padded + o % outputs)];
       if constexpr (FloatType<T>) {
         channel = weights.bias[source];
       } else {
-        const std::int32_t bias = signed_inputs ? bias_for_signed_inputs(weights, o) : weights.bias[source];
         const Rescaler rescaler(weights.multipliers[source]);
-        channel = {bias, rescaler.mantissa, rescaler.left, rescaler.right};
+        channel = {bias_with_zero(weights, o, input_zero), rescaler.mantissa, rescaler.left, rescaler.right};
       }
     }
     if constexpr (FloatType<T>) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -45,7 +44,7 @@ class Matmul {
       multiply_in_place(runtime, matrix);
       return;
     }
-    const std::int64_t bytes = one.packed_outputs() * (one.packed_depth() * b_.type.bytes + channel_bytes());
+    const std::int64_t bytes = one.packed_outputs * (one.packed_depth() * b_.type.bytes + channel_bytes());
     const std::int64_t most = std::clamp<std::int64_t>(runtime.max_scratch() / bytes, 1, groups_.size);
     const Allocation& scratch = runtime.scratch(most * bytes);
     for (std::int64_t i = 0; i < rest_.size; ++i) {
@@ -107,7 +106,7 @@ class Matmul {
     const GemmShape gemm = shape(runtime, groups_.size, b_.shape.w);
     LayerCall part = call(groups_.size, a_, y_);
     for (std::int64_t i = 0; i < rest_.size; ++i) {
-      gemm.run(runtime, part, {b_.allocation, {}, 0, saturation(), matrix});
+      run_gemm(runtime, gemm, part, {b_.allocation, {}, 0, saturation(), matrix});
       part.x.offset += rest_.strides[0];
       matrix.offset += rest_.strides[1];
       part.y.offset += rest_.strides[2];
@@ -117,16 +116,15 @@ class Matmul {
   void multiply(Runtime& runtime, std::int64_t groups, const Array& a, const Array& b, const Array& y,
                 const Allocation& scratch) const {
     const GemmShape gemm = shape(runtime, groups, b.shape.w);
-    const std::int64_t weight_bytes = groups * gemm.packed_outputs() * gemm.packed_depth() * b.type.bytes;
+    const std::int64_t weight_bytes = groups * gemm.packed_outputs * gemm.packed_depth() * b.type.bytes;
     // A shape that is as deep as the padded weights gives the padding's places too.
     pack(runtime, shape(runtime, 1, gemm.packed_depth()), groups, b, scratch);
-    gemm.run(runtime, call(groups, a, y), {scratch, scratch, weight_bytes / channel_bytes(), saturation()});
+    run_gemm(runtime, gemm, call(groups, a, y), {scratch, scratch, weight_bytes / channel_bytes(), saturation()});
   }
 
   void pack(Runtime& runtime, const GemmShape& gemm, std::int64_t groups, const Array& b,
             const Allocation& scratch) const {
-    static constexpr std::array variants{Variant{"pack_matrix"}};
-    const std::int64_t outputs = gemm.packed_outputs();
+    const std::int64_t outputs = gemm.packed_outputs;
     const std::int64_t per_word = gemm.place(1, 0);
     const bool squares = gemm.place(2, 0) != 2 * per_word;
     const std::int64_t words = gemm.packed_depth() / per_word;
@@ -158,21 +156,19 @@ class Matmul {
                           .vectors = vectors,
                           .steps = steps,
                           .first_channel = groups * group_size * b.type.bytes / 4};
+    const std::int32_t input_zero = gemm.input_zero(a_.quantization.zero_point, signed_zero(a_));
     const Grid grid(8, words / 2 / steps, ceil_div(outputs, 32), groups);
+    const bool wide = b_.wide() || scratch.bytes >= narrow_limit;
     const Problem problem{"pack_matrix", b.element(), b.channels_last(), {size_class(grid.count)}};
-    runtime.dispatch(problem, variants, {0, runtime.traits().group()}, [&](const Variant&, int group) {
-      const bool wide = b_.wide() || scratch.bytes >= narrow_limit;
-      const Program* program = runtime.program(pack_matrix_source, {b.element(), group, wide},
-                                               {{"PER_WORD", per_word}, {"SQUARES", squares}});
-      if (program == nullptr) return false;
-      if (b.type.quantized) {
-        runtime.launch(program->kernels[0], groups * outputs, groups * outputs, packing.first_channel, rescaler(),
-                       scratch.buffer);
-      }
-      runtime.launch(program->kernels[1], grid.count, grid, packing, table, signed_zero(a_), b, b.coding(),
-                     scratch.buffer);
-      return true;
-    });
+    runtime.dispatch(problem, pack_matrix_source, b.element(), wide, {{"PER_WORD", per_word}, {"SQUARES", squares}},
+                     [&](const Program& program) {
+                       if (b.type.quantized) {
+                         runtime.launch(program.kernels[0], groups * outputs, groups * outputs, packing.first_channel,
+                                        rescaler(), scratch.buffer);
+                       }
+                       runtime.launch(program.kernels[1], grid.count, grid, packing, table, input_zero, b, b.coding(),
+                                      scratch.buffer);
+                     });
   }
 
   Array a_, b_, y_;  // With any transposes undone. The first and the last have the matrices of one group.

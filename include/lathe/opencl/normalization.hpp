@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "lathe/opencl/activation.hpp"
+#include "lathe/opencl/held.hpp"
 #include "lathe/opencl/sources/held_normalization.hpp"
 #include "lathe/opencl/sources/normalization.hpp"
 #include "lathe/opencl/teams.hpp"
@@ -76,9 +78,11 @@ class Normalizer {
     if (spec_.statistics != Statistics::given && run_held(runtime, lines, task, x, y, per_term, group_size)) return;
     const Reduction work = fold == 1 ? lines : Reduction(folded(x), spec_.axes, folded(y), true, factors);
 
+    // NVIDIA has an instruction that rounds, saturates and packs bytes.
+    const bool saturates = runtime.traits().ptx && y.type.quantized && bounds_.is_open(y.element());
     const auto attempt = [&](const Variant& variant, int group) {
-      Reduction::Layout layout = work.lay_out(runtime.traits(), variant, group, sizeof(State));
-      layout.macros.add({{"PER_TERM", per_term}, {"FUNCTIONS", task.function.present()}, clamps(runtime, y)});
+      Lines::Layout layout = work.lay_out(runtime.traits(), variant, group, sizeof(State));
+      layout.macros.add({{"PER_TERM", per_term}, {"FUNCTIONS", task.function.present()}, {"CLAMPS", !saturates}});
       const Program* program =
           layout.fits ? runtime.program(normalization_source, layout.target, layout.macros) : nullptr;
       if (program == nullptr) return false;
@@ -114,17 +118,18 @@ class Normalizer {
   }
 
   /// Returns whether the lines could be held in registers.
-  bool run_held(Runtime& runtime, const Reduction& lines, const Task& task, const Array& x, const Array& y,
-                bool per_term, std::int64_t group_size) const {
+  bool run_held(Runtime& runtime, const Lines& all, const Task& task, const Array& x, const Array& y, bool per_term,
+                std::int64_t group_size) const {
     // An item loads eight bytes of gamma and beta for each element, and wider loads would lie too far apart.
-    const bool runs_along = per_term && lines.term_walk(2).strides[0] != 0;
-    const Holding holding{.widest = runs_along ? 8 : 16, .pool = group_size};
-    const std::optional<Choice> rule = lines.holding_rule(runtime, holding);
+    const bool runs_along = per_term && all.term_walk(2).strides[0] != 0;
+    const HeldLines lines(all, x, y, {.widest = runs_along ? 8 : 16, .pool = group_size});
+    const std::optional<Choice> rule = lines.rule(runtime);
     const auto attempt = [&](const Variant& variant, int group) {
-      Reduction::Layout layout = lines.hold(variant, group, holding);
+      Lines::Layout layout = lines.lay_out(variant, group);
       layout.macros.add({{"PER_TERM", per_term},
+                         {"FACTORS", per_term ? factors_of(lines, runtime.traits(), y.element()) : anywhere},
                          {"FUNCTIONS", task.function.present()},
-                         clamps(runtime, y),
+                         {"CLAMPS", !bounds_.is_open(y.element())},
                          {"DOT", runtime.traits().dot},
                          {"POOL", group_size}});
       const Program* program =
@@ -139,10 +144,15 @@ class Normalizer {
     return rule && runtime.try_dispatch(lines.problem("normalization_held"), held_variants, *rule, attempt);
   }
 
-  /// NVIDIA has an instruction that rounds, saturates and packs bytes.
-  Macro clamps(const Runtime& runtime, const Array& y) const {
-    const bool saturates = runtime.traits().ptx && y.type.quantized && bounds_.upper - bounds_.lower == 255;
-    return {"CLAMPS", !saturates};
+  /// The values of FACTORS in held_normalization.cl.
+  enum Factors : std::uint8_t { anywhere, in_a_row, local_copy };
+
+  static Factors factors_of(const HeldLines& lines, const Traits& traits, Element element) {
+    if (!lines.flat() || lines.term_walk(2).strides[0] != 1 || lines.walk(2, 0).strides != Walk{}.strides)
+      return anywhere;
+    // Ragged halves are bound by their stores, and measure a tenth slower with the copy.
+    const bool gains = lines.lead() > 1 && !(element == Element::f16 && lines.ragged());
+    return gains && 8 * lines.terms() <= traits.local_bytes / 3 ? local_copy : in_a_row;
   }
 
   static bool has_whole_planes(const Array& image) {

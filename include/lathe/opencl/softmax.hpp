@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "lathe/opencl/held.hpp"
 #include "lathe/opencl/sources/held_softmax.hpp"
 #include "lathe/opencl/sources/softmax.hpp"
 #include "lathe/opencl/teams.hpp"
@@ -23,6 +24,7 @@ struct SoftmaxTask {
   std::uint32_t filler = 0;
   Coding input, output;
   float beta = 1, rate = 1;
+  float carrier = 0x1p23F;
   std::int32_t log = 0;
   LogSoftmaxSteps log_steps{};
 };
@@ -30,9 +32,15 @@ struct SoftmaxTask {
 inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, const Array& y) {
   constexpr int state_bytes = 2 * 16;  // One for each of the two passes.
   const double step = x.type.quantized ? static_cast<double>(x.quantization.scale) : 1;
-  const double rate =
-      std::min<double>(step * static_cast<double>(spec.beta) * std::numbers::log2e, std::numeric_limits<float>::max());
-  SoftmaxTask task{Filler::lowest(x), x.coding(), y.coding(), spec.beta, static_cast<float>(rate), spec.log ? 1 : 0};
+  // From a rate of 256 on, every byte under the maximum has the term 0.
+  const double rate = std::min<double>(step * static_cast<double>(spec.beta) * std::numbers::log2e,
+                                       x.type.quantized ? 256 : std::numeric_limits<float>::max());
+  SoftmaxTask task{.filler = Filler::lowest(x),
+                   .input = x.coding(),
+                   .output = y.coding(),
+                   .beta = spec.beta,
+                   .rate = static_cast<float>(rate),
+                   .log = spec.log ? 1 : 0};
   cl_mem table = nullptr;
   if (x.type.quantized) {
     task.log_steps = LogSoftmaxSteps::from(spec.beta, x.quantization, y.quantization);
@@ -43,7 +51,7 @@ inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, c
   }
 
   const Reduction reduction(x, spec.axis, y, true);
-  const auto launch = [&](const Source& source, const Reduction::Layout& layout) {
+  const auto launch = [&](const Source& source, const Lines::Layout& layout) {
     const Program* program = layout.fits ? runtime.program(source, layout.target, layout.macros) : nullptr;
     if (program == nullptr) return false;
     runtime.launch(program->kernels[0], layout.plan.items(), layout.plan, task, table,  //
@@ -51,12 +59,14 @@ inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, c
                    y, reduction.walk(1, y.offset), reduction.term_walk(1));
     return true;
   };
-  const Holding holding{.most = 128};  // As far as SLACK in held_softmax.cl reaches.
+  const HeldLines rows(reduction, x, y, {.most = 128});  // As far as SLACK in held_softmax_bytes.h reaches.
   const auto held = [&](const Variant& variant, int group) {
-    return launch(held_softmax_source, reduction.hold(variant, group, holding));
+    Lines::Layout layout = rows.lay_out(variant, group);
+    layout.macros.add({{"LOG", spec.log}});
+    return launch(held_softmax_source, layout);
   };
-  const std::optional<Choice> rule = reduction.holding_rule(runtime, holding);
-  if (rule && runtime.try_dispatch(reduction.problem("softmax_held"), held_variants, *rule, held)) return;
+  const std::optional<Choice> rule = rows.rule(runtime);
+  if (rule && runtime.try_dispatch(rows.problem("softmax_held"), held_variants, *rule, held)) return;
   runtime.dispatch(reduction.problem("softmax"), team_variants, reduction.rule(runtime.traits(), 3),
                    [&](const Variant& variant, int group) {
                      return launch(softmax_source,

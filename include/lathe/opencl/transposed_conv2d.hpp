@@ -79,8 +79,9 @@ class WovenPhases {
   static bool suits(Runtime& runtime, const ConvSpec& spec, Element element) {
     const auto& [size, stride, padding, dilation, ceil_mode] = spec.window;
     const bool even = size.h % stride.h == 0 && size.w % stride.w == 0;
-    const bool bears_zeros =
-        element == Element::q8 ? GemmShape::takes_mma(runtime, element) : spec.input_channels % 32 == 0;
+    const std::int64_t taps = ceil_div(size.h, stride.h) * ceil_div(size.w, stride.w);
+    const bool bears_zeros = element == Element::q8 ? GemmShape::takes_mma(runtime, element)
+                                                    : spec.input_channels % 32 == 0 && taps <= most_uneven_taps;
     return (runtime.traits().desktop() || runtime.overrides().large) && spec.groups == 1 && dilation == 1 &&
            stride != 1 && size.h >= stride.h && size.w >= stride.w && (even || bears_zeros);
   }
@@ -97,6 +98,8 @@ class WovenPhases {
                   .slabs = ceil_div(call.y.shape.c, slab),
                   .tall = (h.size - 1) % h.stride + 1,
                   .broad = (w.size - 1) % w.stride + 1,
+                  .first_row = tap_bits(call.window.w.size, 1),
+                  .first_column = tap_bits(call.window.h.size, call.window.w.size),
                   .crop = {h.before % h.stride, w.before % w.stride},
                   .size = {h.input, w.input},
                   .channels = call.y.shape.c};
@@ -105,6 +108,16 @@ class WovenPhases {
 
  private:
   static constexpr std::int64_t slab = 32;
+
+  static constexpr std::int64_t most_uneven_taps = 30;
+
+  /// A bit for each of `count` taps that lie `step` apart.
+  static std::int64_t tap_bits(std::int64_t count, std::int64_t step) {
+    std::int64_t bits = 0;
+    for (std::int64_t tap = 0; tap < std::min(count * step, most_uneven_taps); tap += step)
+      bits |= std::int64_t{1} << tap;
+    return bits;
+  }
 
   /// The convolution that makes the blocks. `whole` slides over the output.
   static WindowAxis blocks(const WindowAxis& whole) {

@@ -1,4 +1,4 @@
-// Views with their template arguments erased, and the structs of kernels_cl/common.h that describe them to a kernel.
+// Views with their template arguments erased, and the structs of kernels_cl/indices.h that describe them to a kernel.
 #pragma once
 
 #include <algorithm>
@@ -84,6 +84,12 @@ struct Clamp {
   static Clamp steps(Bounds<std::int32_t> stored, const Quantization& output) {
     return {static_cast<std::uint32_t>(stored.lower - output.zero_point),
             static_cast<std::uint32_t>(stored.upper - output.zero_point)};
+  }
+
+  /// Whether it cuts off nothing that the type can hold.
+  bool is_open(Element element) const {
+    const Clamp open = real({-unbounded, unbounded});
+    return element == Element::q8 ? upper - lower == 255 : lower == open.lower && upper == open.upper;
   }
 
   template <class T>

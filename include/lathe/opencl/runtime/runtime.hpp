@@ -173,7 +173,19 @@ class Runtime {
       fail(join({"OpenCL: ", device_.name, " cannot run ", variants.front().name, " at any group size"}));
   }
 
-  /// The same, for a caller that has another way. It returns whether the call ran.
+  /// The same for an operator with one variant, which is named after `problem`. `launch` gets its program.
+  template <class Launch>
+  void dispatch(const Problem& problem, const Source& source, Element element, bool wide, const Macros& macros,
+                const Launch& launch) {
+    const std::array variants{Variant{problem.family}};
+    dispatch(problem, variants, {0, traits_.group()}, [&](const Variant&, int group) {
+      const Program* found = program(source, {element, group, wide}, macros);
+      if (found != nullptr) launch(*found);
+      return found != nullptr;
+    });
+  }
+
+  /// The first `dispatch`, for a caller that has another way. It returns whether the call ran.
   template <class Attempt>
   bool try_dispatch(const Problem& problem, std::span<const Variant> variants, Choice rule, const Attempt& attempt) {
     const auto call = [](const void* self, const Variant& variant, int group) -> bool {
@@ -365,6 +377,7 @@ enum TableKind : std::uint8_t {
   activation_values,
   gather_terms,
   bilinear_taps,
+  bilinear_gaps,
   gemm_places
 };
 

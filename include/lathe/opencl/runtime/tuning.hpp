@@ -2,7 +2,7 @@
 //
 //     lathe-tuning 1
 //     device Mali-G610 r0p0
-//     conv2d F16 NHWC 12 7 10 1 = conv2d/direct-4x8 32
+//     conv2d F16 NHWC 12 7 10 1 = gemm/direct-4x8 32
 //     checksum 5f0c6ad24b7e1138
 #pragma once
 
