@@ -61,13 +61,21 @@ concept Byte = std::is_same_v<Element, std::uint8_t> || std::is_same_v<Element, 
 template <int value>
 using Constant = std::integral_constant<int, value>;
 
-/// Calls `body(Constant<i>{})` for i in [0, count). With a plain loop over an array of vectors, gcc -O2 keeps the array
-/// in memory.
-template <int count, class Body>
-LATHE_INLINE void unroll(const Body& body) {
-  [&]<int... i>(std::integer_sequence<int, i...>)
-      LATHE_INLINE_BODY { (body(Constant<i>{}), ...); }(std::make_integer_sequence<int, count>{});
-}
+template <class Indices>
+struct Unroller;
+
+template <int... i>
+struct Unroller<std::integer_sequence<int, i...>> {
+  template <class Body>
+  LATHE_INLINE void operator()([[maybe_unused]] const Body& body) const {
+    (body(Constant<i>{}), ...);
+  }
+};
+
+/// `unroll<count>(body)` calls `body(Constant<i>{})` for i in [0, count). With a plain loop over an array of vectors,
+/// gcc -O2 keeps the array in memory. A function would need a second one for the indices, and compile more slowly.
+template <int count>
+inline constexpr Unroller<std::make_integer_sequence<int, count>> unroll;
 
 /// An array that `int` indexes. Like a vector, it starts out uninitialised.
 template <class Value, int count>

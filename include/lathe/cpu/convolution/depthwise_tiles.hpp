@@ -117,11 +117,11 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
         simd::unroll<cells>([&](auto cell) {
           if (cell + ahead < cells) inputs[(cell + ahead) % 2] = load(cell + ahead);
           const Operand x = inputs[cell % 2];
-          simd::unroll<size>([&](auto tap) {
-            constexpr int first = decltype(cell)::value - decltype(tap)::value;
-            if constexpr (first >= 0 && first % stride == 0 && first / stride < Taps::outputs)
-              Taps::multiply_add(sums[first / stride], x, w[tap]);
-          });
+          // The outputs whose windows hold the cell.
+          constexpr int lowest = std::max(decltype(cell)::value - size + stride, 0) / stride;
+          constexpr int highest = std::min(decltype(cell)::value / stride, Taps::outputs - 1);
+          simd::unroll<highest - lowest + 1>(
+              [&](int k) { Taps::multiply_add(sums[highest - k], x, w[cell - (highest - k) * stride]); });
         });
         table += cells * Taps::depth;
         weights += size * tap_values;
