@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <utility>
 
 #include "harness/catch.hpp"
 #include "lathe/core/rescale.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/byte_moments.hpp"
 #include "lathe/simd/byte_powers.hpp"
+#include "lathe/simd/halves.hpp"
 #include "lathe/simd/min_max.hpp"
 #include "lathe/simd/shuffle.hpp"
 #include "lathe/simd/weighted_sum.hpp"
@@ -45,6 +47,27 @@ TEST_CASE("maximum, minimum and clamp propagate NaN from either side", "[simd]")
   CHECK(mismatches(simd::maximum(x, two), larger) + mismatches(simd::maximum(two, x), larger) == 0);
   CHECK(mismatches(simd::minimum(x, two), smaller) + mismatches(simd::minimum(two, x), smaller) == 0);
   CHECK(mismatches(simd::clamp(x, Floats(0.5F), two), [&](int i) { return i == 0 ? 0.5F : smaller(i); }) == 0);
+}
+
+TEST_CASE("a clamp of halves takes every bit pattern as a clamp of floats would", "[simd]") {
+  constexpr float inf = std::numeric_limits<float>::infinity();
+  for (const auto& [lower, upper] : {std::pair(-inf, inf), {0.0F, 6.0F}, {-3.0F, -0x1p-20F}, {0.5F, 0.5F}}) {
+    int wrong = 0;
+    for (int first = 0; first < 1 << 16; first += lanes<Half>) {
+      simd::Array<Half, lanes<Half>> x;
+      simd::Array<Half, lanes<Half>> y;
+      for (int i = 0; i < lanes<Half>; ++i) x[i] = Half::from_bits(static_cast<std::uint16_t>(first + i));
+      simd::append_halves(
+          &y[0], simd::halves::clamp(simd::next_halves(&x[0]), simd::all_halves(lower), simd::all_halves(upper)));
+      for (int i = 0; i < lanes<Half>; ++i) {
+        const float expected = std::clamp(static_cast<float>(x[i]), lower, upper);
+        const auto result = static_cast<float>(y[i]);
+        wrong += (std::isnan(expected) ? std::isnan(result) : result == expected) ? 0 : 1;
+      }
+    }
+    CAPTURE(lower, upper);
+    CHECK(wrong == 0);
+  }
 }
 
 TEST_CASE("integers are ordered by their own signedness", "[simd]") {

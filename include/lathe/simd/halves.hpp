@@ -35,7 +35,7 @@ inline constexpr bool has_half_arithmetic = true;
 using Halves = _Float16 __attribute__((vector_size(vector_bytes)));
 #else
 inline constexpr bool has_half_arithmetic = false;
-using Halves = std::int16_t __attribute__((vector_size(vector_bytes)));  // Only so that discarded branches compile.
+using Halves = std::int16_t __attribute__((vector_size(vector_bytes)));  // Only `clamp` takes these for halves.
 #endif
 
 /// The extremes and the clamp propagate NaN.
@@ -45,8 +45,21 @@ LATHE_INLINE Halves subtract(Halves a, Halves b) { return a - b; }
 LATHE_INLINE Halves multiply(Halves a, Halves b) { return a * b; }
 LATHE_INLINE Halves minimum(Halves a, Halves b) { return a < b ? a : b <= a ? b : a + b; }
 LATHE_INLINE Halves maximum(Halves a, Halves b) { return a > b ? a : b >= a ? b : a + b; }
-LATHE_INLINE Halves clamp(Halves v, Halves lower, Halves upper) { return v < lower ? lower : v > upper ? upper : v; }
 LATHE_INLINE Halves if_negative(Halves test, Halves yes, Halves no) { return test < Halves{} ? yes : no; }
+
+LATHE_INLINE Halves clamp(Halves v, Halves lower, Halves upper) {
+  if constexpr (has_half_arithmetic) return v < lower ? lower : v > upper ? upper : v;
+  // With a negative one's magnitude inverted, halves order as integers. The NaNs are the last 1023 at either end, and
+  // `turn` wraps one end round to the other.
+  using Signed = std::int16_t __attribute__((vector_size(vector_bytes)));
+  using Unsigned = std::uint16_t __attribute__((vector_size(vector_bytes)));
+  const auto rank = [](Halves h, int turn) LATHE_INLINE_BODY {
+    const auto bits = reinterpret_cast<Signed>(h);
+    const auto ordered = reinterpret_cast<Unsigned>(bits ^ (bits >> 15 & 0x7fff));
+    return reinterpret_cast<Signed>(ordered + static_cast<std::uint16_t>(turn));
+  };
+  return rank(v, -1023) < rank(lower, -1023) ? lower : rank(v, 1023) > rank(upper, 1023) ? upper : v;
+}
 }  // namespace halves
 
 #endif

@@ -21,7 +21,7 @@ struct FloatActivator {
   Activation activation;
 
   void operator()(Element* y, std::int64_t count, const Element* x) const {
-    if constexpr (std::same_as<Element, Half> && simd::has_half_arithmetic) {
+    if constexpr (std::same_as<Element, Half>) {
       const auto kernel = [this](auto... arguments) { this->clamp_halves(arguments...); };
       if (activation.is_clamp()) return in_whole_steps<simd::lanes<Half>>(y, count, kernel, x);
     }
