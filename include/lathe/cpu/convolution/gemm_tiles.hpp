@@ -280,11 +280,13 @@ class GemmTile {
       }
     }
     const auto one_word = [&]() LATHE_INLINE_BODY {
-      if constexpr (rows < Dot::rows || vectors < Dot::vectors) keep_rolled();
       simd::Array<Words, vectors> b;
       simd::unroll<vectors>([&](int v) { b[v] = simd::load<Word>(right.data + v * lanes); });
+      left.data = simd::anchored(left.data);
+      Strided<const Word> three_rows = left;
       simd::unroll<rows>([&](int r) {
-        const Words a(simd::read<Word>(left[r]));
+        if (r > 0 && r % 3 == 0) three_rows.data = simd::anchored(left[r]);
+        const Words a(simd::read<Word>(three_rows[r % 3]));
         simd::unroll<vectors>([&](int v) { multiply_add<0>(r, v, a, b[v]); });
       });
       ++left.data;

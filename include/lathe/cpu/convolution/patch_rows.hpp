@@ -153,7 +153,6 @@ struct OverlappingPatches {
       if (length > 0) {
         simd::for_each_vector<Activation>(
             length, [to, from = block.x.at({pixel.n, row, left + begin, 0})](std::int64_t i, auto count) {
-              keep_rolled();
               simd::store(to + i, simd::load<Activation>(from + i, count));
             });
       }

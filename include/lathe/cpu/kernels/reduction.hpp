@@ -224,10 +224,7 @@ class Reduction {
 
   template <class Part>
   static void merge(Wide* wide, const Part* part, std::int64_t count) {
-    for (std::int64_t i = 0; i < count; ++i) {
-      keep_rolled();
-      wide[i] = Algebra{}(wide[i], static_cast<Wide>(part[i]));
-    }
+    for (std::int64_t i = 0; i < count; ++i) wide[i] = Algebra{}(wide[i], static_cast<Wide>(part[i]));
   }
 
   template <class Value>
