@@ -79,6 +79,12 @@ static_assert(!constructible_from<Filter<QASYMM8>, Bytes&, Ohwi>);
 static_assert(constructible_from<Filter<QSYMM8>, std::int8_t*, Ohwi, Floats&>);
 static_assert(!constructible_from<Filter<QSYMM8>, std::int8_t*, Ohwi, Floats>);
 
+// Even where its back end could copy the weights, an operator is only moved.
+template <class... Operators>
+concept OnlyMove = ((std::movable<Operators> && !std::copy_constructible<Operators>) && ...);
+static_assert(OnlyMove<Conv2d<F32, NHWC, Reference>, FullyConnected<QASYMM8, NCHW, Reference>,
+                       InstanceNorm<F16, NHWC, Reference>, LayerNorm<F32, NCHW, Reference>>);
+
 // Only floats take a residual.
 static_assert(std::invocable<Conv2d<F32, NHWC, Reference>, Reference&, Image, Image, Image>);
 static_assert(std::invocable<Conv2d<QASYMM8, NHWC, Reference>, Reference&, Quantized, Quantized>);

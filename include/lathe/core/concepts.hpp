@@ -73,6 +73,16 @@ struct Access {
   }
 };
 
+/// A base that keeps an operator from being copied, so that what compiles for one back end does for all.
+struct MoveOnly {
+  MoveOnly() = default;
+  MoveOnly(const MoveOnly&) = delete;
+  MoveOnly(MoveOnly&&) = default;
+  MoveOnly& operator=(const MoveOnly&) = delete;
+  MoveOnly& operator=(MoveOnly&&) = default;
+  ~MoveOnly() = default;
+};
+
 /// The base of each operator's primary `...Impl` template, which the back ends specialise.
 template <class Backend>
 struct MissingInclude {

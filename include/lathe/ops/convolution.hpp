@@ -129,7 +129,7 @@ inline constexpr bool flattens_filter = false;
 ///     Algorithm algorithm() const;        // If it has more than one.
 ///     Accumulation accumulation() const;  // If it has F16 sums.
 template <class T, class Layout, class Backend, class Params, class Impl>
-class Convolution {
+class Convolution : MoveOnly {
  public:
   /// Checks and packs the weights. The caller's memory is not needed afterwards.
   template <FilterTypeFor<T> W>

@@ -171,7 +171,7 @@ inline constexpr std::string_view norm_name{};
 /// A normalisation with weights. `Params` has a `norm_name`, and an overload of `read_norm` that takes a `Check`, the
 /// parameters and the weights, and returns what of the `NormLayer` is its own.
 template <class T, class Layout, class Backend, class Params>
-class Normalization {
+class Normalization : MoveOnly {
  public:
   /// Whether a call would accept these arguments.
   Validation validate(const DescribedAs<T, Layout> auto& x, const DescribedAs<T, Layout> auto& y) const {
