@@ -57,7 +57,7 @@ class Multiplication {
       rest.words -= words;
       rest.left.data += words;
       rest.right.data = rest.words > 0 ? p.right[words] : p.right.data;
-      rest.right_is_cold = false;
+      rest.cold = false;
       multiply<weights>(rest);
       initial = p.result;
     }

@@ -37,7 +37,7 @@ struct Product {
 
   Strided<const Word> right{};    ///< The first `panel_width` columns: a row for each word.
   std::int64_t panel_stride = 0;  ///< From those to the next.
-  bool right_is_cold = false;     ///< Whether it is part of packed weights that no near cache can hold.
+  bool cold = false;              ///< Whether the weights are part of packed ones that no near cache can hold.
 
   const Sum* row_terms = nullptr;
   const Sum* column_terms = nullptr;
@@ -84,13 +84,16 @@ LATHE_KERNEL void arrange_for_squares([[maybe_unused]] Strided<typename Dot::Wor
   }
 }
 
-/// Packed weights are read in the order in which they lie, each piece by several rows of tiles. In a network they come
-/// from main memory, so the first row would wait for them and the others leave the memory idle. Instead each step of
-/// each tile asks for its share of the next piece.
-template <class Dot, class Out>
+/// Packed weights are read in the order in which they lie, each piece by several tiles. In a network they come from
+/// main memory, so the first tile would wait for them and the others leave the memory idle. Instead each step of each
+/// tile asks for its share of a later piece.
+template <simd::Side weights, class Dot, class Out>
 Lookahead next_weights(const Product<Dot, Out>& p) {
+  if (Dot::span > 1 || !p.cold) return {};
+  if constexpr (weights == simd::Side::left)
+    return {p.left.data, 2 * Dot::rows * p.words, ceil_div(4 * Dot::rows, ceil_div(p.columns, panel_width<Dot>))};
   // With many rows the wait is a small share of the time, and the extra instructions would cost more.
-  if (Dot::span > 1 || !p.right_is_cold || p.rows > 10 * Dot::rows) return {};
+  if (p.rows > 10 * Dot::rows) return {};
   return {p.right.data, ceil_div(p.columns, panel_width<Dot>) * p.panel_stride,
           ceil_div(4 * panel_width<Dot>, ceil_div(p.rows, Dot::rows))};
 }
@@ -134,8 +137,7 @@ class GemmTile {
   static constexpr int lanes = simd::lanes<Sum>;
   static constexpr int even_rows = Dot::squares ? rows + rows % 2 : rows;
   /// It was measured on x86 alone, and the other dots take several cache lines a step.
-  static constexpr bool looks_ahead =
-      weights == simd::Side::right && Dot::span == 1 && vectors == Dot::vectors && rows > 1;
+  static constexpr bool looks_ahead = Dot::span == 1 && vectors == Dot::vectors && rows > 1;
 
   /// The bias goes with the weights.
   static constexpr bool by_column = weights == simd::Side::right;
@@ -294,7 +296,8 @@ class GemmTile {
     };
     if constexpr (looks_ahead) {
       if (ahead.wanted()) {
-        for (; left.data != end; ahead.advance<2>()) one_word();
+        // With few rows of tiles, a step's share of the weights on the right is up to half of what it reads.
+        for (; left.data != end; ahead.advance<2, by_column ? 2 * panel_width<Dot> : 1>()) one_word();
       }
     }
     while (left.data != end) one_word();
@@ -354,7 +357,7 @@ template <simd::Side weights, class Dot, class Out>
 LATHE_KERNEL void multiply(const Product<Dot, Out>& p) {
   static_assert(Dot::vectors <= 4, "each narrower tile comes at most once");
   constexpr int lanes = simd::lanes<float>;
-  Lookahead ahead = next_weights(p);
+  Lookahead ahead = next_weights<weights>(p);
   const std::int64_t end = round_up(p.columns, lanes);
   TileColumns<Dot> columns{0, end - end % panel_width<Dot>, p.right.data};
   if (columns.end > 0) multiply_columns<weights, Dot::vectors>(p, columns, ahead);

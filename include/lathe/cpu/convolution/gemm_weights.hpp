@@ -72,10 +72,10 @@ class GemmWeights {
   void bind(Product<Dot, Out>& product, std::int64_t matrix, Range block, std::int64_t channel) const {
     const Word* const first = reinterpret_cast<const Word*>(packed_.data()) + offset(matrix, block, channel);
     product.words = block.size();
+    product.cold = cold_;
     if constexpr (side == simd::Side::right) {
       product.right = {first, panel_width<Dot>};
       product.panel_stride = block.size() * panel_width<Dot>;
-      product.right_is_cold = cold_;
     } else {
       product.left = {first, block.size()};
     }
