@@ -32,18 +32,21 @@ class Conv2dImpl<T, Layout, Cpu> {
     const ConvSpec& spec = layer.spec;
     // Winograd saves more than F16 sums would, and loses less.
     if constexpr (cpu::has_winograd<T>) {
-      if (const int tile = cpu::best_winograd_tile(layer); tile > 1)
+      if (const int tile = cpu::best_winograd_tile<Layout>(layer); tile > 1)
         return Method::template make<Winograd>(layer, tile);
     }
     if constexpr (simd::has_half_sums<T>) {
-      if (spec.accumulation == Accumulation::half)
-        return spec.depthwise() ? Method::template make<HalfDepthwise>(layer) : Method::template make<HalfGemm>(layer);
+      if (spec.accumulation == Accumulation::half && spec.depthwise())
+        return Method::template make<HalfDepthwise>(layer);
+      if (spec.accumulation == Accumulation::half) return Method::template make<HalfGemm>(layer);
     }
     if (spec.depthwise()) return Method::template make<Depthwise>(layer);
     // Too few pixels to fill a vector, as in a squeeze-and-excitation block: the channels go in the lanes in NCHW too.
-    const std::int64_t pixels = spec.expected_size.h * spec.expected_size.w;
-    return pixels > 0 && 2 * pixels <= simd::lanes<float> ? Method::template make<ChannelGemm>(layer)
-                                                          : Method::template make<Gemm>(layer);
+    if constexpr (std::same_as<Layout, NCHW>) {
+      const std::int64_t pixels = spec.expected_size.h * spec.expected_size.w;
+      if (pixels > 0 && 2 * pixels <= simd::lanes<float>) return Method::template make<ChannelGemm>(layer);
+    }
+    return Method::template make<Gemm>(layer);
   }
 
   Method method_;

@@ -138,6 +138,13 @@ inline constexpr int registers = 8;
 inline constexpr int registers = 16;
 #endif
 
+/// The floats that a multiply-add unit takes in a cycle. Zen 4, which gcc 12 calls znver3, halves a 512-bit vector.
+#if LATHE_VECTOR_BITS == 512 && (defined(__znver3__) || defined(__znver4__))
+inline constexpr int floats_a_cycle = 8;
+#else
+inline constexpr int floats_a_cycle = sizeof(xsimd::batch<float, Arch>) / sizeof(float);
+#endif
+
 /// Tells the core that this thread is spinning.
 inline void pause() {
 #if defined(__SSE2__)

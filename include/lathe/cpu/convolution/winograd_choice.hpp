@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <concepts>
 #include <cstdint>
 #include <cstdlib>
 #include <numeric>
@@ -36,7 +37,7 @@ bool exact_by_winograd(const Weights<T>& weights) {
 }
 
 /// The outputs along a tile's side with which a layer is cheapest: 4, 2, or 1 for the plain product.
-template <class T>
+template <class Layout, class T>
 LATHE_COMPACT int best_winograd_tile(const ConvLayer<T>& layer) {
   constexpr int depth = simd::DotFor<T>::depth;
   const ConvSpec& spec = layer.spec;
@@ -57,14 +58,16 @@ LATHE_COMPACT int best_winograd_tile(const ConvLayer<T>& layer) {
   const std::int64_t taps = spec.window.size.h;
   const auto cost = [&](int m) __attribute__((noinline)) {
     const auto points = static_cast<double>((m + taps - 1) * (m + taps - 1));
-    // With 8 lanes, reading a weight takes as long as using it for 2 tiles, or for 8 once they pass 12 MB.
+    // At 8 floats a cycle, reading a weight takes as long as using it for 2 tiles, or for 8 once they pass 12 MB.
     const bool cached = points * static_cast<double>(spec.input_channels * spec.output_channels) <= 3e6 * depth;
-    const double reading = (cached ? 0.25 : 1) * simd::lanes<float>;
+    const double reading = (cached ? 0.25 : 1) * simd::floats_a_cycle;
     // The plain product skips the rows of padding that a dilated window has many of.
     const std::int64_t rows =
         m == 1 ? size.h - std::min(dilation.h - 1, size.h) * 2 / 3 : winograd_tiles(size.h, m, dilation.h);
     const std::int64_t columns = m == 1 ? size.w : ceil_div(size.w, m * dilation.w) * dilation.w;
-    return points * (static_cast<double>(rows * columns) + reading);
+    // In NCHW it has the pixels in its lanes, and so takes whole vectors of them.
+    const std::int64_t step = m == 1 && std::same_as<Layout, NCHW> ? simd::lanes<float> : 1;
+    return points * (static_cast<double>(round_up(rows * columns, step)) + reading);
   };
   const int best = FloatType<T> && taps == 3 && cost(4) <= cost(2) ? 4 : 2;
   return forced || cost(best) < cost(1) ? best : 1;
