@@ -126,12 +126,16 @@ if(LATHE_THOROUGH)
   target_compile_definitions(lathe-test-simd_portable PRIVATE LATHE_PORTABLE_SIMD)
 endif()
 
-# Neither of these two works under an emulator.
+# None of these works under an emulator.
 if(LATHE_THOROUGH AND CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAKE_CROSSCOMPILING)
   lathe_add_test(races cpu_backend_test.cpp)
   target_compile_options(lathe-test-races PRIVATE -fsanitize=thread)
   target_link_options(lathe-test-races PRIVATE -fsanitize=thread
     $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-link-c++-runtime>) # The harness has its own operator new.
+
+  # As much as musl gives a thread. The pool's threads get the same.
+  add_test(NAME cpu.small_stack COMMAND sh -c "ulimit -s 128 && exec \"$0\"" $<TARGET_FILE:lathe-test-cpu>)
+  set_tests_properties(cpu.small_stack PROPERTIES LABELS cpu ENVIRONMENT LATHE_TEST_SCALE=0.1)
 
   lathe_add_test(huge huge/huge_test.cpp)
   target_link_libraries(lathe-test-huge PRIVATE lathe_test_data lathe_cpu_instances lathe_reference_instances)
