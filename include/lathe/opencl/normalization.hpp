@@ -151,7 +151,7 @@ class Normalizer {
     if (!lines.flat() || lines.term_walk(2).strides[0] != 1 || lines.walk(2, 0).strides != Walk{}.strides)
       return anywhere;
     // Ragged halves are bound by their stores, and measure a tenth slower with the copy.
-    const bool gains = lines.lead() > 1 && !(element == Element::f16 && lines.ragged());
+    const bool gains = lines.lead() > 1 && (element != Element::f16 || !lines.ragged());
     return gains && 8 * lines.terms() <= traits.local_bytes / 3 ? local_copy : in_a_row;
   }
 
