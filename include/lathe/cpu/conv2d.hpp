@@ -1,9 +1,9 @@
 #pragma once
 
-#include "lathe/cpu/convolution/depthwise.hpp"
-#include "lathe/cpu/convolution/gemm.hpp"
-#include "lathe/cpu/convolution/method.hpp"
-#include "lathe/cpu/convolution/winograd.hpp"
+#include "lathe/cpu/kernels/base/kernel_choice.hpp"
+#include "lathe/cpu/kernels/conv/gemm_conv.hpp"
+#include "lathe/cpu/kernels/conv/winograd.hpp"
+#include "lathe/cpu/kernels/depthwise/depthwise.hpp"
 #include "lathe/ops/conv2d.hpp"
 
 namespace lathe::detail {

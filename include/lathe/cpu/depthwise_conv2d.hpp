@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lathe/cpu/convolution/depthwise.hpp"
-#include "lathe/cpu/convolution/method.hpp"
+#include "lathe/cpu/kernels/base/kernel_choice.hpp"
+#include "lathe/cpu/kernels/depthwise/depthwise.hpp"
 #include "lathe/ops/depthwise_conv2d.hpp"
 
 namespace lathe::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lathe/cpu/backend.hpp"
-#include "lathe/cpu/convolution/gemm.hpp"
+#include "lathe/cpu/kernels/conv/gemm_conv.hpp"
 #include "lathe/ops/fully_connected.hpp"
 
 namespace lathe::detail {

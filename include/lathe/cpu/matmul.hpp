@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "lathe/cpu/convolution/gemm_matrix_unit.hpp"
-#include "lathe/cpu/convolution/gemm_weights.hpp"
-#include "lathe/cpu/convolution/patch_sums.hpp"
-#include "lathe/cpu/convolution/patches.hpp"
+#include "lathe/cpu/kernels/conv/patch_block.hpp"
+#include "lathe/cpu/kernels/gemm/operand_sums.hpp"
+#include "lathe/cpu/kernels/gemm/packed_weights.hpp"
+#include "lathe/cpu/kernels/gemm/tile.hpp"
 #include "lathe/cpu/kernels/transpose.hpp"
 #include "lathe/ops/matmul.hpp"
 

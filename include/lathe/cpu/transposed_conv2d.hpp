@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "lathe/cpu/convolution/gemm.hpp"
+#include "lathe/cpu/kernels/conv/gemm_conv.hpp"
 #include "lathe/cpu/kernels/strided_copy.hpp"
 #include "lathe/ops/phases.hpp"
 #include "lathe/ops/transposed_conv2d.hpp"

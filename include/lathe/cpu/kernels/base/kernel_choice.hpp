@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "lathe/cpu/backend.hpp"
-#include "lathe/cpu/convolution/image.hpp"
+#include "lathe/cpu/kernels/base/image.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 

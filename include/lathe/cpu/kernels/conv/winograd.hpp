@@ -9,10 +9,10 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "lathe/cpu/convolution/epilogue.hpp"
-#include "lathe/cpu/convolution/gemm_weights.hpp"
-#include "lathe/cpu/convolution/patches.hpp"
-#include "lathe/cpu/convolution/winograd_choice.hpp"
+#include "lathe/cpu/kernels/base/epilogue.hpp"
+#include "lathe/cpu/kernels/conv/patch_block.hpp"
+#include "lathe/cpu/kernels/conv/winograd_plan.hpp"
+#include "lathe/cpu/kernels/gemm/packed_weights.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

@@ -10,8 +10,8 @@
 #include <numeric>
 #include <type_traits>
 
-#include "lathe/cpu/convolution/image.hpp"
 #include "lathe/cpu/kernels/activation.hpp"
+#include "lathe/cpu/kernels/base/image.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/min_max.hpp"

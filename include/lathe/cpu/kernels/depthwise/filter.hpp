@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "lathe/cpu/convolution/depthwise_tiles.hpp"
-#include "lathe/cpu/convolution/image.hpp"
+#include "lathe/cpu/kernels/base/image.hpp"
+#include "lathe/cpu/kernels/depthwise/tiles.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 

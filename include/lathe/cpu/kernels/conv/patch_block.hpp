@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "lathe/cpu/convolution/image.hpp"
+#include "lathe/cpu/kernels/base/image.hpp"
 #include "lathe/simd/dot.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

@@ -9,8 +9,8 @@
 #include <cstdint>
 #include <numeric>
 
-#include "lathe/cpu/convolution/depthwise_filter.hpp"
-#include "lathe/cpu/convolution/lines.hpp"
+#include "lathe/cpu/kernels/base/row_staging.hpp"
+#include "lathe/cpu/kernels/depthwise/filter.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

@@ -10,13 +10,13 @@
 #include <type_traits>
 #include <utility>
 
-#include "lathe/cpu/convolution/epilogue.hpp"
-#include "lathe/cpu/convolution/fold.hpp"
-#include "lathe/cpu/convolution/gemm_matrix_unit.hpp"
-#include "lathe/cpu/convolution/gemm_weights.hpp"
-#include "lathe/cpu/convolution/patch_columns.hpp"
-#include "lathe/cpu/convolution/patch_rows.hpp"
-#include "lathe/cpu/convolution/patch_sums.hpp"
+#include "lathe/cpu/kernels/base/epilogue.hpp"
+#include "lathe/cpu/kernels/conv/fold.hpp"
+#include "lathe/cpu/kernels/conv/patch_columns.hpp"
+#include "lathe/cpu/kernels/conv/patch_rows.hpp"
+#include "lathe/cpu/kernels/gemm/operand_sums.hpp"
+#include "lathe/cpu/kernels/gemm/packed_weights.hpp"
+#include "lathe/cpu/kernels/gemm/tile.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "lathe/cpu/convolution/depthwise_filter.hpp"
+#include "lathe/cpu/kernels/depthwise/filter.hpp"
 #include "lathe/cpu/kernels/strips_3x3.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "lathe/cpu/convolution/depthwise_filter.hpp"
-#include "lathe/cpu/convolution/lines.hpp"
+#include "lathe/cpu/kernels/base/row_staging.hpp"
+#include "lathe/cpu/kernels/depthwise/filter.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

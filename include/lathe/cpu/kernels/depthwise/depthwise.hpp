@@ -2,9 +2,9 @@
 
 #include <string_view>
 
-#include "lathe/cpu/convolution/depthwise_3x3.hpp"
-#include "lathe/cpu/convolution/depthwise_nchw.hpp"
-#include "lathe/cpu/convolution/depthwise_nhwc.hpp"
+#include "lathe/cpu/kernels/depthwise/nchw.hpp"
+#include "lathe/cpu/kernels/depthwise/nhwc.hpp"
+#include "lathe/cpu/kernels/depthwise/planes_3x3.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "lathe/cpu/convolution/winograd_transforms.hpp"
+#include "lathe/cpu/kernels/conv/winograd_transforms.hpp"
 #include "lathe/ops/convolution.hpp"
 #include "lathe/simd/dot.hpp"
 

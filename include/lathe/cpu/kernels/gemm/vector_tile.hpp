@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "lathe/cpu/convolution/epilogue.hpp"
+#include "lathe/cpu/kernels/base/epilogue.hpp"
 #include "lathe/cpu/kernels/lookahead.hpp"
 #include "lathe/simd/dot.hpp"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "lathe/cpu/backend.hpp"
-#include "lathe/cpu/convolution/gemm_tiles.hpp"
+#include "lathe/cpu/kernels/gemm/vector_tile.hpp"
 #include "lathe/simd/matrix_unit.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

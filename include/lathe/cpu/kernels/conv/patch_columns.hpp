@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <limits>
 
-#include "lathe/cpu/convolution/lines.hpp"
-#include "lathe/cpu/convolution/patches.hpp"
+#include "lathe/cpu/kernels/base/row_staging.hpp"
+#include "lathe/cpu/kernels/conv/patch_block.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 

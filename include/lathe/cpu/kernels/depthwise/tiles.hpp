@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "lathe/cpu/convolution/epilogue.hpp"
+#include "lathe/cpu/kernels/base/epilogue.hpp"
 #include "lathe/cpu/kernels/lookahead.hpp"
 #include "lathe/simd/dot.hpp"
 
