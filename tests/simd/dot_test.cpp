@@ -25,13 +25,13 @@ void check_dot(Draw& draw) {
   const simd::Vec<typename Dot::Sum> start(5);
   for (int round = 0; round < 100; ++round) {
     simd::Array<Weight, lanes<Weight>> weights;
-    simd::Array<simd::Vec<Activation>, Dot::depth> lines;
+    simd::Array<simd::Vec<Activation>, Dot::values_per_word> lines;
     for (int i = 0; i < lanes<Weight>; ++i) weights[i] = extreme(Weight{});
-    for (int k = 0; k < Dot::depth; ++k)
+    for (int k = 0; k < Dot::values_per_word; ++k)
       lines[k] = simd::generate<Activation>([&](int /*lane*/) { return extreme(Activation{}); });
     const auto sum = [](const auto& product) {
       double total = 5;
-      for (int k = 0; k < Dot::depth; ++k) total += static_cast<double>(product(k));
+      for (int k = 0; k < Dot::values_per_word; ++k) total += static_cast<double>(product(k));
       return total;
     };
 
@@ -40,18 +40,20 @@ void check_dot(Draw& draw) {
       return Dot::span == 1 ? simd::Vec<Word>(simd::read<Word>(words)) : simd::load_bits<Word>(words);
     };
     const auto right = Dot::interleave(lines);
-    for (int v = 0; v < Dot::depth; ++v) {
+    for (int v = 0; v < Dot::values_per_word; ++v) {
       REQUIRE(
           mismatches(Dot::template multiply_add<word, simd::Side::left>(start, left(&weights), right[v]), [&](int i) {
-            return sum([&](int k) { return weights[word * Dot::depth + k] * at(lines[k], v * lanes<Word> + i); });
+            return sum(
+                [&](int k) { return weights[word * Dot::values_per_word + k] * at(lines[k], v * lanes<Word> + i); });
           }) == 0);
     }
-    REQUIRE(
-        mismatches(
-            Dot::template multiply_add<word, simd::Side::right>(start, left(&lines), simd::load_bits<Word>(&weights)),
-            [&](int i) {
-              return sum([&](int k) { return at(lines[0], word * Dot::depth + k) * weights[Dot::slot(i, k)]; });
-            }) == 0);
+    REQUIRE(mismatches(Dot::template multiply_add<word, simd::Side::right>(start, left(&lines),
+                                                                           simd::load_bits<Word>(&weights)),
+                       [&](int i) {
+                         return sum([&](int k) {
+                           return at(lines[0], word * Dot::values_per_word + k) * weights[Dot::slot(i, k)];
+                         });
+                       }) == 0);
   }
 }
 
@@ -61,14 +63,14 @@ void check_integer_taps(Draw& draw) {
   using Limits = std::numeric_limits<Element>;
   const auto inputs = simd::to_array(draw.vector<Element>(Limits::min(), Limits::max()));
   const auto weights = draw.vector<std::int16_t>(-255, 255);
-  simd::Array<const Element*, Taps::depth> taps{};
-  for (int d = 0; d < Taps::depth; ++d) taps[d] = &inputs[d * Taps::width];
+  simd::Array<const Element*, Taps::taps_per_word> taps{};
+  for (int d = 0; d < Taps::taps_per_word; ++d) taps[d] = &inputs[d * Taps::width];
   Taps::Sums sums{};
   Taps::multiply_add(sums, Taps::load(taps), weights);
   const auto expected = [&](int output) {
     int total = 0;
-    for (int d = 0; d < Taps::depth; ++d)
-      total += (taps[d][output] + Taps::offset<Element>)*at(weights, output * Taps::depth + d);
+    for (int d = 0; d < Taps::taps_per_word; ++d)
+      total += (taps[d][output] + Taps::offset<Element>)*at(weights, output * Taps::taps_per_word + d);
     return total;
   };
   for (int v = 0; v < Taps::width / lanes<float>; ++v) {

@@ -21,8 +21,8 @@ class Matmul {
  public:
   explicit Matmul(const MatmulCall<T, Host>& call)
       : call_(call),
-        blocks_(
-            Partition::at_most(ceil_div(call.depth(), Dot::depth), GemmWeights<Dot, side>::block_words, Dot::span)) {
+        blocks_(Partition::at_most(ceil_div(call.depth(), Dot::values_per_word), GemmWeights<Dot, side>::block_words,
+                                   Dot::span)) {
     if constexpr (QuantizedType<T>)
       multiplier_ = matmul_multiplier(call.a.quantization(), call.b.quantization(), call.y.quantization());
   }
@@ -79,7 +79,7 @@ class Matmul {
     row_terms_ = plan.add<Sum>(rows_.largest());
     column_terms_ = plan.add<Sum>(columns);
     const std::int64_t turned = std::max(call_.params.transpose_a ? rows : 0, call_.params.transpose_b ? columns : 0);
-    turned_ = plan.add<Element>(std::same_as<T, F32> ? 0 : turned * words * Dot::depth);
+    turned_ = plan.add<Element>(std::same_as<T, F32> ? 0 : turned * words * Dot::values_per_word);
     return plan;
   }
 
@@ -99,11 +99,11 @@ class Matmul {
 
     for (std::int64_t block = 0; block < blocks_.parts(); ++block) {
       const Range words = blocks_[block];
-      const Range depth{words.begin * Dot::depth, std::min(words.end * Dot::depth, call_.depth())};
+      const Range depth{words.begin * Dot::values_per_word, std::min(words.end * Dot::values_per_word, call_.depth())};
       Product<Dot> p{.columns = columns.size(), .words = words.size()};
       p.right = pack_right(b, depth, columns, rows.size(), scratch);
       p.panel_stride = panel;
-      if (Dot::depth == 4 && block == 0) p.column_terms = scratch[column_terms_];
+      if (Dot::values_per_word == 4 && block == 0) p.column_terms = scratch[column_terms_];
       for (std::int64_t i = 0; i < passes.parts(); ++i) {
         const Range pass = passes[i];
         p.rows = pass.size();
@@ -111,10 +111,10 @@ class Matmul {
         p.result = Strided<Sum>{scratch[sums_], right_stride_}.from(blocks_.parts() > 1 ? pass.begin : 0, 0);
         if (block > 0) p.partial = p.result;
         Sum* const row_terms = scratch[row_terms_] + pass.begin;
-        if constexpr (Dot::depth == 4) {
+        if constexpr (Dot::values_per_word == 4) {
           if (block > 0) add_to_each_row(p, scratch[column_terms_]);
           sum_rows(p, depth, scratch[block_terms_], row_terms);
-          arrange_for_squares<Dot, simd::Side::left>({scratch[left_], left_stride_}, p.words, p.rows);
+          arrange_2x2<Dot, simd::Side::left>({scratch[left_], left_stride_}, p.words, p.rows);
         }
         multiply_pass(products, p, block + 1 == blocks_.parts() ? y.from(pass.begin, 0) : Strided<Element>{},
                       row_terms);
@@ -176,8 +176,8 @@ class Matmul {
     }
     encode_columns(packed, upright(b, transposed, depth, columns, {scratch[turned_], columns.size()}), depth.size(),
                    columns.size());
-    if constexpr (Dot::depth == 4) sum_columns(packed, depth, columns.size(), scratch[column_terms_]);
-    arrange_for_squares<Dot, simd::Side::right>(packed, ceil_div(depth.size(), Dot::depth), columns.size());
+    if constexpr (Dot::values_per_word == 4) sum_columns(packed, depth, columns.size(), scratch[column_terms_]);
+    arrange_2x2<Dot, simd::Side::right>(packed, ceil_div(depth.size(), Dot::values_per_word), columns.size());
     return packed;
   }
 
@@ -186,15 +186,15 @@ class Matmul {
                                    std::int64_t columns) const {
     using Lane = typename Dot::Weight;
     const auto encode = right_encoding().function();
-    for (std::int64_t k = 0; k < depth; k += Dot::depth, packed.data += packed.stride) {
+    for (std::int64_t k = 0; k < depth; k += Dot::values_per_word, packed.data += packed.stride) {
       simd::for_each_vector<Lane>(columns, [&](std::int64_t i, auto count) {
-        simd::Array<simd::Vec<typename Dot::Activation>, Dot::depth> lines;
-        simd::unroll<Dot::depth>([&](int d) {
+        simd::Array<simd::Vec<typename Dot::Activation>, Dot::values_per_word> lines;
+        simd::unroll<Dot::values_per_word>([&](int d) {
           lines[d] = simd::cast<typename Dot::Activation>(k + d < depth ? encode(simd::load<Lane>(b[k + d] + i, count))
                                                                         : simd::Vec<Lane>(Lane{}));
         });
         const auto words = Dot::interleave(lines);
-        simd::unroll<Dot::depth>([&](int d) { simd::store(packed.data + i + d * lanes, words[d]); });
+        simd::unroll<Dot::values_per_word>([&](int d) { simd::store(packed.data + i + d * lanes, words[d]); });
       });
     }
   }
@@ -279,7 +279,7 @@ class Matmul {
     const Strided<const Sum> sums = p.result;
     simd::for_each_vector<Element>(p.columns, [&, rows = p.rows](std::int64_t column, auto count) LATHE_INLINE_BODY {
       for (std::int64_t row = 0; row < rows; ++row) {
-        const simd::Ints term(Dot::depth == 4 ? row_terms[row] : 0);
+        const simd::Ints term(Dot::values_per_word == 4 ? row_terms[row] : 0);
         simd::Array<simd::Ints, 4> v{};
         simd::unroll<4>([&](int i) {
           if (i * lanes < simd::count_of<Element>(count))

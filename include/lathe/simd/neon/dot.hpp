@@ -61,15 +61,15 @@ struct FloatDot : neon::DotBase<float, float> {
 struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
 #ifdef __ARM_FEATURE_MATMUL_INT8
   static constexpr std::string_view name = "gemm smmla";
-  static constexpr bool squares = true;
+  static constexpr bool blocks_2x2 = true;
 
   /// Each operand holds two words of one row or column, then two of the next. The sums are 2x2, row by row.
-  LATHE_INLINE static Ints multiply_add_square(Ints sums, Ints left, Ints right) {
+  LATHE_INLINE static Ints multiply_add_2x2(Ints sums, Ints left, Ints right) {
     asm volatile("smmla %0.4s, %1.16b, %2.16b" : "+w"(sums.data) : "w"(left.data), "w"(right.data));
     return sums;
   }
 
-  /// Trades the second half of `a` for the first half of `b`, which takes two rows to two squares and back.
+  /// Trades the second half of `a` for the first half of `b`, which takes two rows to two 2x2 blocks and back.
   LATHE_INLINE static void trade_halves(Ints& a, Ints& b) {
     int32x4_t first;
     int32x4_t second = b;

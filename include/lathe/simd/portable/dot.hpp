@@ -1,7 +1,8 @@
-// A *dot* is how GEMM multiplies. It works on 32-bit words, each of `depth` values that follow one another in the sum:
-// one float, two 16-bit integers or four bytes. One word of the left operand meets a vector of words of the right one.
+// A *dot* is how GEMM multiplies. It works on 32-bit words, each of `values_per_word` values that follow one another in
+// the sum: one float, two 16-bit integers or four bytes. One word of the left operand meets a vector of words of the
+// right one.
 //
-// *Taps* are how depthwise convolution multiplies: lane by lane, `depth` taps of the window at a time.
+// *Taps* are how depthwise convolution multiplies: lane by lane, `taps_per_word` taps of the window at a time.
 #pragma once
 
 #include <string_view>
@@ -25,7 +26,7 @@ struct DotBase {
   using Sum = std::conditional_t<std::is_integral_v<Weight>, std::int32_t, float>;
   using Word = Sum;
 
-  static constexpr int depth = 4 / sizeof(Weight);
+  static constexpr int values_per_word = 4 / sizeof(Weight);
 
   /// The tile of sums that stays in registers.
   static constexpr int rows = registers >= 16 ? 6 : 4;
@@ -37,17 +38,18 @@ struct DotBase {
   /// Whether `multiply_add` keeps sums in a form of its own, which starts from zero and which `widen` ends.
   static constexpr bool narrow_sums = false;
 
-  /// Whether it has `multiply_add_square`, which takes two rows, two columns and two words at once.
-  static constexpr bool squares = false;
+  /// Whether it has `multiply_add_2x2`, which takes two rows, two columns and two words at once.
+  static constexpr bool blocks_2x2 = false;
 
   /// Where a vector of the right operand keeps value `k` of a column's word.
-  static constexpr int slot(int column, int k) { return column * depth + k; }
+  static constexpr int slot(int column, int k) { return column * values_per_word + k; }
 
-  /// Makes vectors of words, in the order of `slot`, from `depth` rows of the right operand.
-  LATHE_INLINE static Array<Vec<Word>, depth> interleave(const Array<Vec<Activation>, depth>& lines) {
-    if constexpr (depth == 1) {
+  /// Makes vectors of words, in the order of `slot`, from `values_per_word` rows of the right operand.
+  LATHE_INLINE static Array<Vec<Word>, values_per_word> interleave(
+      const Array<Vec<Activation>, values_per_word>& lines) {
+    if constexpr (values_per_word == 1) {
       return lines;
-    } else if constexpr (depth == 2) {
+    } else if constexpr (values_per_word == 2) {
       const auto words = simd::zip(lines[0], lines[1]);
       return {simd::cast<Word>(words[0]), simd::cast<Word>(words[1])};
     } else {
@@ -79,14 +81,15 @@ struct IntegerDot : DotBase<std::int16_t, std::int16_t> {
   }
 };
 
-/// What the taps share. Each adds `load`, which reads `width` elements under each of `depth` taps, and `multiply_add`.
+/// What the taps share. Each adds `load`, which reads `width` elements under each of `taps_per_word` taps, and
+/// `multiply_add`.
 template <class WeightValue, int taps, int outputs_of_operand = lanes<WeightValue> / taps>
 struct TapsBase {
   using Weight = WeightValue;
   using Sum = std::conditional_t<std::is_integral_v<Weight>, std::int32_t, float>;
 
-  static constexpr int depth = taps;
-  /// The outputs that an operand serves. It keeps the `depth` values of each together.
+  static constexpr int taps_per_word = taps;
+  /// The outputs that an operand serves. It keeps the `taps_per_word` values of each together.
   static constexpr int width = outputs_of_operand;
   using Sums = Array<Vec<Sum>, width / lanes<Sum>>;
 
@@ -96,17 +99,18 @@ struct TapsBase {
   /// As for a dot.
   static constexpr bool narrow_sums = false;
 
-  /// Whether `load` also takes a single tap, for less than it takes `depth`. The others then count as any value.
+  /// Whether `load` also takes a single tap, for less than it takes `taps_per_word`. The others then count as any
+  /// value.
   static constexpr bool loads_lone_taps = false;
 
   /// What `load` adds to a stored value.
   template <class Element>
   static constexpr int offset = 0;
 
-  /// For 16-bit weights: those of `width` outputs, or the same `depth` for every output.
+  /// For 16-bit weights: those of `width` outputs, or the same `taps_per_word` for every output.
   LATHE_INLINE static Shorts load_weights(const Weight* weights) { return simd::load_bits<std::int16_t>(weights); }
   LATHE_INLINE static Shorts broadcast(const Weight* weights) {
-    using Word = Bits<Array<Weight, depth>>;
+    using Word = Bits<Array<Weight, taps_per_word>>;
     return simd::cast<std::int16_t>(Vec<Word>(simd::read<Word>(weights)));
   }
 };

@@ -18,7 +18,7 @@ namespace lathe::detail::inline LATHE_ISA::simd {
 template <class Dot>
 inline constexpr bool has_matrix_unit = std::is_same_v<Dot, simd::IntegerDot>;
 
-/// The registers, for as long as one thread uses them. They hold 2 x 2 squares of sums, two squares of the left operand
+/// The registers, for as long as one thread uses them. They hold 2 x 2 tiles of sums, two tiles of the left operand
 /// and two of the right one. Strides count words.
 ///
 /// These are `asm` statements because gcc's intrinsics do not tell the optimiser which memory they touch.
@@ -40,7 +40,7 @@ class MatrixUnit {
     if (rows_ > 0) asm volatile("tilerelease");
   }
 
-  /// Sets the rows of both squares together, and the words of a step.
+  /// Sets the rows of both tiles together, and the words of a step.
   void shape(int rows, int words) {
     if (rows == rows_ && words == words_) return;
     rows_ = rows;

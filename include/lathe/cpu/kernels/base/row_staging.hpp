@@ -37,7 +37,7 @@ LATHE_INLINE simd::Vec<simd::Bits<Element>> load_every(const Element* source, st
 
 /// A rectangle of some planes, to be copied into memory that holds padding.
 template <class Element>
-struct LineCopy {
+struct RowStaging {
   Element* destination = nullptr;
   std::int64_t destination_stride = 0;
   const Element* source = nullptr;
@@ -54,9 +54,9 @@ struct LineCopy {
   std::int64_t odd_offset = 0, odd_count = 0;
 
   /// Takes over another copy of the same lines, if one of the two reads between the other's elements.
-  bool absorb(LineCopy other) {
+  bool absorb(RowStaging other) {
     if (lines == 0 || other.lines == 0) return false;
-    LineCopy even = *this;
+    RowStaging even = *this;
     if (other.source < source) std::swap(even, other);
     if (other.source != even.source + 1 || (other.count != even.count && other.count != even.count - 1)) return false;
     *this = even;
@@ -68,11 +68,11 @@ struct LineCopy {
 
 /// `stride` is the copy's step, or 0 for a step that no shuffle serves.
 template <int stride, bool with_odd, class Element>
-LATHE_KERNEL void copy_lines_by(const LineCopy<Element>& arguments) {
+LATHE_KERNEL void stage_rows_by(const RowStaging<Element>& arguments) {
   using Lane = simd::Bits<Element>;
   constexpr int lanes = simd::lanes<Element>;
   constexpr std::int64_t whole = stride * lanes;
-  const LineCopy<Element> copy = arguments;  // A copy that no store can alias.
+  const RowStaging<Element> copy = arguments;  // A copy that no store can alias.
   const std::int64_t last = (copy.count - 1) / lanes * lanes;
   const std::int64_t span = std::max((copy.count - 1) * stride + 1, 2 * copy.odd_count);
   const auto padding = repeat_bits(copy.padding);
@@ -114,12 +114,12 @@ LATHE_KERNEL void copy_lines_by(const LineCopy<Element>& arguments) {
 }
 
 template <class Element>
-void copy_lines(const LineCopy<Element>& copy) {
+void stage_rows(const RowStaging<Element>& copy) {
   switch (copy.step) {
-    case 1: return copy_lines_by<1, false>(copy);
-    case 2: return copy.odd_count > 0 ? copy_lines_by<2, true>(copy) : copy_lines_by<2, false>(copy);
-    case 4: return copy_lines_by<4, false>(copy);
-    default: return copy_lines_by<0, false>(copy);
+    case 1: return stage_rows_by<1, false>(copy);
+    case 2: return copy.odd_count > 0 ? stage_rows_by<2, true>(copy) : stage_rows_by<2, false>(copy);
+    case 4: return stage_rows_by<4, false>(copy);
+    default: return stage_rows_by<0, false>(copy);
   }
 }
 

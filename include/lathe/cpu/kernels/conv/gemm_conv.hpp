@@ -33,7 +33,7 @@ class GemmConv {
         channels_(layer.weights.size.o / groups_ * folded_),
         depth_(layer.weights.depth() / folded_),
         encoding_{layer.spec.quantization.input.zero_point},
-        weight_zero_(Dot::depth == 4 ? layer.weights.signed_zero_point : 0),
+        weight_zero_(Dot::values_per_word == 4 ? layer.weights.signed_zero_point : 0),
         weights_(groups_, channels_, depth_),
         epilogue_(layer.weights, encoding_.zero()) {
     pack(layer.weights);
@@ -217,20 +217,20 @@ class GemmConv {
     const Range real = encoding_.zero() == 0 && weight_zero_ == 0 ? block.real_depth() : Range{0, depth_};
     for (std::int64_t b = 0; !step.last; ++b) {
       step.words = weights_.blocks()[b];
-      block.depth = {step.words.begin * Dot::depth, std::min(step.words.end * Dot::depth, depth_)};
+      block.depth = {step.words.begin * Dot::values_per_word, std::min(step.words.end * Dot::values_per_word, depth_)};
       if (block.depth.end <= real.begin) continue;
       step.first = block.depth.begin <= real.begin;
       step.last = block.depth.end >= real.end;
       pack_patches(step, block, plan, scratch);
-      if constexpr (Dot::depth == 4) {
+      if constexpr (Dot::values_per_word == 4) {
         if (weight_zero_ != 0) {
           sum_patches<Dot, side>(step.patches, pixels.size(), block.depth.size(), -weight_zero_,
                                  scratch[plan.corrections]);
           step.corrections = scratch[plan.corrections];
         }
       }
-      arrange_for_squares<Dot, nhwc ? simd::Side::left : simd::Side::right>({scratch[plan.patches], plan.patch_stride},
-                                                                            step.words.size(), pixels.size());
+      arrange_2x2<Dot, nhwc ? simd::Side::left : simd::Side::right>({scratch[plan.patches], plan.patch_stride},
+                                                                    step.words.size(), pixels.size());
       multiply_step(products, step, plan, scratch);
     }
     if (nhwc && folded_ > 1) {
@@ -259,7 +259,7 @@ class GemmConv {
         return;
       }
     }
-    if constexpr (nhwc && Dot::depth == 4 && !Dot::squares) {
+    if constexpr (nhwc && Dot::values_per_word == 4 && !Dot::blocks_2x2) {
       // So may bytes that the dot takes as they are, in whole words. `sum_patches` would read past them.
       const Element* const first = block.x.at(block.first_pixel()) + block.depth.begin;
       const auto odd = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(first)) | depth_ | block.x.strides.w;

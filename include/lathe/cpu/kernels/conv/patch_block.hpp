@@ -19,7 +19,7 @@ struct Encoding {
 
   /// 16 bits have room to take off the zero point. Bytes only move to the range that the instruction wants.
   std::int32_t offset() const {
-    if constexpr (Dot::depth < 4) return zero_point;
+    if constexpr (Dot::values_per_word < 4) return zero_point;
     return (std::is_signed_v<Element> ? 0 : 128) - (std::is_signed_v<Lane> ? 0 : 128);
   }
 

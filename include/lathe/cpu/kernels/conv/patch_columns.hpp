@@ -33,10 +33,10 @@ class ColumnPacker {
     const bool shifts = taps_shift_planes(block);
     auto cursor = block.first();
     for (std::int64_t k = 0, count = 0; k < depth; k += count) {
-      const auto words = panel.from(k / Dot::depth, 0);
+      const auto words = panel.from(k / Dot::values_per_word, 0);
       count = shifts ? pack_shifted(block, cursor, depth - k, words, lines.data) : 0;
       if (count > 0) continue;
-      count = std::min(shifts ? Dot::depth : batch, depth - k);
+      count = std::min(shifts ? Dot::values_per_word : batch, depth - k);
       if constexpr (std::same_as<T, F32>) {
         gather(block, cursor, count, words);
       } else {
@@ -83,7 +83,7 @@ class ColumnPacker {
       for (std::int64_t i = 0; padded_ > 0 && i < count; ++i) fill_line(lines[i], block.pixels.size(), padding);
       for (int i = 0; i < count_; ++i) {
         const Piece& piece = pieces_[i];
-        copy_lines<Element>({lines.data + piece.to, block.window.w.output, plane + piece.from,
+        stage_rows<Element>({lines.data + piece.to, block.window.w.output, plane + piece.from,
                              std::min(block.window.h.stride, block.window.h.input) * block.x.strides.h, piece.rows,
                              piece.columns, block.window.w.stride, block.x.end, padding, count, lines.stride,
                              block.x.strides.c});
@@ -132,7 +132,7 @@ class ColumnPacker {
   static bool taps_shift_planes(const PatchBlock<T, Dot>& block) {
     const auto& [h, w] = block.window;
     return h.stride == 1 && w.stride == 1 && w.output == w.input && block.x.end != nullptr &&
-           block.channels % Dot::depth == 0 && block.channels >= 8;
+           block.channels % Dot::values_per_word == 0 && block.channels >= 8;
   }
 
   /// Packs at most `most` lines of the cursor's tap that way, as far as their stretches lie inside the view. Returns
@@ -147,8 +147,8 @@ class ColumnPacker {
                                block.window.w.cell(pixel.w, cursor.kx);
     const std::int64_t slack = block.x.end - block.x.data - length - first;
     if (first < 0 || slack < 0) return 0;
-    const std::int64_t count =
-        std::min({block.channels - cursor.c, most, (slack / strides.c + 1) / Dot::depth * Dot::depth});
+    const std::int64_t count = std::min(
+        {block.channels - cursor.c, most, (slack / strides.c + 1) / Dot::values_per_word * Dot::values_per_word});
     if (count == 0) return 0;
     auto* const mask = reinterpret_cast<Activation*>(spare);
     Tap(block, pixel, cursor.ky, cursor.kx).mark(block, mask);
@@ -160,10 +160,10 @@ class ColumnPacker {
   /// Stores a vector from each of a word's lines.
   template <class Line>
   LATHE_INLINE static void put(typename Dot::Word* words, const Line& line) {
-    simd::Array<simd::Vec<Activation>, Dot::depth> values;
-    simd::unroll<Dot::depth>([&](int d) { values[d] = line(d); });
+    simd::Array<simd::Vec<Activation>, Dot::values_per_word> values;
+    simd::unroll<Dot::values_per_word>([&](int d) { values[d] = line(d); });
     const auto packed = Dot::interleave(values);
-    simd::unroll<Dot::depth>([&](int d) { simd::store(words + d * simd::lanes<float>, packed[d]); });
+    simd::unroll<Dot::values_per_word>([&](int d) { simd::store(words + d * simd::lanes<float>, packed[d]); });
   }
 
   LATHE_KERNEL static void interleave_masked(const PatchBlock<T, Dot>& block, Strided<const Element> lines,
@@ -172,12 +172,12 @@ class ColumnPacker {
     const auto encode = block.encoding.function();
     const simd::Vec<Activation> padding(static_cast<Activation>(block.encoding.zero()));
     const std::int64_t pixels = block.pixels.size();
-    for (std::int64_t k = 0; k < count; k += Dot::depth, panel.data = panel[1]) {
+    for (std::int64_t k = 0; k < count; k += Dot::values_per_word, panel.data = panel[1]) {
       for (std::int64_t i = 0; i < pixels; i += lanes) {
         const auto real = simd::load_bits<Activation>(mask + i);
         put(panel.data + i, [&](int d) {
           const auto v = encode(simd::load<Activation>(lines[k + d] + i));
-          return Dot::depth < 4 ? v & real : padding ^ ((v ^ padding) & real);
+          return Dot::values_per_word < 4 ? v & real : padding ^ ((v ^ padding) & real);
         });
       }
     }
@@ -189,9 +189,9 @@ class ColumnPacker {
     const auto encode = block.encoding.function();
     const std::int64_t pixels = block.pixels.size();
     const std::int64_t whole = std::min(round_up(pixels, lanes), readable) - lanes;
-    for (std::int64_t k = 0; k < count; k += Dot::depth, panel.data = panel[1]) {
+    for (std::int64_t k = 0; k < count; k += Dot::values_per_word, panel.data = panel[1]) {
       std::int64_t i = 0;
-      for (; k + Dot::depth <= count && i <= whole; i += lanes)
+      for (; k + Dot::values_per_word <= count && i <= whole; i += lanes)
         put(panel.data + i, [&](int d) { return encode(simd::load<Activation>(lines[k + d] + i)); });
       for (; i < pixels; i += lanes) {
         put(panel.data + i, [&](int d) {

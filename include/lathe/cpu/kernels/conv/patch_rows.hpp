@@ -13,7 +13,7 @@ template <class T, class Dot>
 class RowPacker {
  public:
   static void pack(const PatchBlock<T, Dot>& block, Strided<typename Dot::Word> panel) {
-    const Strided<Activation> rows{reinterpret_cast<Activation*>(panel.data), panel.stride * Dot::depth};
+    const Strided<Activation> rows{reinterpret_cast<Activation*>(panel.data), panel.stride * Dot::values_per_word};
     const std::int64_t length = block.depth.size();
     if (block.pointwise()) {
       const Element* const first = block.x.at(block.first_pixel()) + block.depth.begin * block.x.strides.c;
@@ -22,7 +22,7 @@ class RowPacker {
       pack_runs(block, rows);
     }
     // What fills a last word meets a weight of zero, and so may be anything but a NaN or an infinity.
-    for (std::int64_t i = 0; FloatType<T> && length % Dot::depth != 0 && i < block.pixels.size(); ++i)
+    for (std::int64_t i = 0; FloatType<T> && length % Dot::values_per_word != 0 && i < block.pixels.size(); ++i)
       fill_line(rows[i] + length, 1, Activation{});
   }
 

@@ -29,7 +29,7 @@ class WinogradConv {
         dilation_(layer.spec.window.dilation),
         inputs_(layer.spec.input_channels),
         outputs_(layer.spec.output_channels),
-        input_words_(round_up(ceil_div(inputs_, Dot::depth), lanes)),
+        input_words_(round_up(ceil_div(inputs_, Dot::values_per_word), lanes)),
         strip_combs_(std::max<std::int64_t>(32 / (tile_ * dilation_.w), 1)),
         strip_cells_(cells_under(strip_combs_) + lanes),
         strip_stride_(strip_cells_ * chunk + 16),
@@ -145,7 +145,7 @@ class WinogradConv {
 
   /// One tooth of each comb in a strip.
   template <class Cell>
-  Squares<Cell> teeth_of(Cell* strip, std::int64_t tooth) const {
+  TileCells<Cell> teeth_of(Cell* strip, std::int64_t tooth) const {
     return {strip + tooth * chunk, strip_stride_, dilation_.w * chunk, tile_ * dilation_.w * chunk};
   }
 
@@ -176,31 +176,31 @@ class WinogradConv {
 
   auto forward() const {
     if constexpr (FloatType<T>) {
-      if (side_ == 6) return transform_squares<6, 6, float, Winograd<6>::input, Word>;
+      if (side_ == 6) return transform_tiles<6, 6, float, Winograd<6>::input, Word>;
     }
-    return transform_squares<4, 4, Value, Winograd<4>::input<simd::Vec<Value>>, Word>;
+    return transform_tiles<4, 4, Value, Winograd<4>::input<simd::Vec<Value>>, Word>;
   }
 
   auto backward() const {
     if constexpr (FloatType<T>) {
-      if (tile_ == 4) return transform_squares<6, 4, float, Winograd<6>::output, Word>;
-      if (side_ == 6) return transform_squares<6, 2, float, Winograd<6>::short_output, Word>;
+      if (tile_ == 4) return transform_tiles<6, 4, float, Winograd<6>::output, Word>;
+      if (side_ == 6) return transform_tiles<6, 2, float, Winograd<6>::short_output, Word>;
     }
     using Wrapping = std::conditional_t<FloatType<T>, float, std::uint32_t>;
-    return transform_squares<4, 2, Wrapping, Winograd<4>::output<simd::Vec<Wrapping>>, Word>;
+    return transform_tiles<4, 2, Wrapping, Winograd<4>::output<simd::Vec<Wrapping>>, Word>;
   }
 
   void transform_inputs(const ConvArguments<T>& call, const Plan& plan, Range combs, Scratch scratch) const {
     Word* const strip = scratch[plan.strip];
     for_each_strip(plan, combs, [&](Position first, std::int64_t index, std::int64_t count) {
-      for (; first.c < inputs_; first.c += chunk * Dot::depth) {
-        const std::int64_t channels = std::min(chunk * Dot::depth, inputs_ - first.c);
+      for (; first.c < inputs_; first.c += chunk * Dot::values_per_word) {
+        const std::int64_t channels = std::min(chunk * Dot::values_per_word, inputs_ - first.c);
         read_strip(call, first, cells_under(count), channels, strip);
         for (std::int64_t tooth = 0; tooth < dilation_.w; ++tooth) {
           forward()(teeth_of<const Word>(strip, tooth),
-                    {scratch[plan.inputs] + (index + tooth) * input_words_ + first.c / Dot::depth,
+                    {scratch[plan.inputs] + (index + tooth) * input_words_ + first.c / Dot::values_per_word,
                      side_ * plan.input_stride, plan.input_stride, dilation_.w * input_words_},
-                    count, ceil_div(channels, Dot::depth), nullptr);
+                    count, ceil_div(channels, Dot::values_per_word), nullptr);
         }
       }
     });
@@ -261,7 +261,7 @@ class WinogradConv {
       for (std::int64_t cell = 0; cell < cells; ++cell, source += x.strides.w) {
         simd::for_each_vector<Value>(channels, [&](std::int64_t c, auto count) {
           keep_rolled();
-          simd::store_bits(line[cell] + c / Dot::depth, encode(simd::load<Value>(source + c, count)));
+          simd::store_bits(line[cell] + c / Dot::values_per_word, encode(simd::load<Value>(source + c, count)));
         });
       }
     } else {
@@ -296,7 +296,7 @@ class WinogradConv {
             square = edge;
           }
           simd::transpose(square);
-          simd::unroll<lanes>([&](int i) { simd::store_bits(line[cell + i] + c / Dot::depth, square[i]); });
+          simd::unroll<lanes>([&](int i) { simd::store_bits(line[cell + i] + c / Dot::values_per_word, square[i]); });
         }
       }
     }

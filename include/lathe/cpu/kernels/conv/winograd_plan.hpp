@@ -15,7 +15,7 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 
 /// Transformed 8-bit values take 16 bits, which is no loss unless the CPU has a dot product of bytes.
 template <class T>
-inline constexpr bool has_winograd = simd::DotFor<T>::depth < 4;
+inline constexpr bool has_winograd = simd::DotFor<T>::values_per_word < 4;
 
 /// A dilated tile's cells lie that far apart, and a strip holds all those between them.
 inline constexpr std::int64_t most_winograd_dilation = 32;
@@ -39,7 +39,7 @@ bool exact_by_winograd(const Weights<T>& weights) {
 /// The outputs along a tile's side with which a layer is cheapest: 4, 2, or 1 for the plain product.
 template <class Layout, class T>
 LATHE_COMPACT int best_winograd_tile(const ConvLayer<T>& layer) {
-  constexpr int depth = simd::DotFor<T>::depth;
+  constexpr int depth = simd::DotFor<T>::values_per_word;
   const ConvSpec& spec = layer.spec;
   const Size2d dilation = spec.window.dilation;
   const bool forced = spec.algorithm == Algorithm::winograd;

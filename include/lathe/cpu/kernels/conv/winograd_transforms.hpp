@@ -87,23 +87,23 @@ double filter_factor(std::int64_t point, std::int64_t k, std::int64_t taps) {
   return factor;
 }
 
-/// Squares of cells, each a row of 32-bit words with channels in them.
+/// The cells of some tiles, each a row of 32-bit words with channels in them.
 template <class Word>
-struct Squares {
+struct TileCells {
   Word* data;
-  std::int64_t row_stride, cell_stride, square_stride;
+  std::int64_t row_stride, cell_stride, tile_stride;
 };
 
-/// Applies a transform of `from` vectors of `Lane` to `to` along both axes of each square. One that makes fewer is the
+/// Applies a transform of `from` vectors of `Lane` to `to` along both axes of each tile. One that makes fewer is the
 /// last, and adds `bias`.
 template <int from, int to, class Lane, auto transform, class Word>
-LATHE_KERNEL void transform_squares(Squares<const Word> source, Squares<Word> result, std::int64_t squares,
-                                    std::int64_t words, const Word* bias) {
+LATHE_KERNEL void transform_tiles(TileCells<const Word> source, TileCells<Word> result, std::int64_t tiles,
+                                  std::int64_t words, const Word* bias) {
   using Vector = simd::Vec<Lane>;
-  for (std::int64_t square = 0; square < squares; ++square) {
+  for (std::int64_t tile = 0; tile < tiles; ++tile) {
     for (std::int64_t c = 0; c < words; c += simd::lanes<Word>) {
-      const Word* in = source.data + square * source.square_stride + c;
-      Word* out = result.data + square * result.square_stride + c;
+      const Word* in = source.data + tile * source.tile_stride + c;
+      Word* out = result.data + tile * result.tile_stride + c;
       simd::Array<simd::Array<Vector, from>, to> halfway;
 #pragma GCC unroll 1
       for (int column = 0; column < from; ++column, in += source.cell_stride) {

@@ -47,10 +47,10 @@ struct DepthwiseFilter {
       }
     }
     tracks = size.h * size.w / slide.size;
-    words = ceil_div(tracks, Taps::depth);
-    first_taps_ = Packed<Tap>(words * Taps::depth);
+    words = ceil_div(tracks, Taps::taps_per_word);
+    first_taps_ = Packed<Tap>(words * Taps::taps_per_word);
     const Size2d step = nhwc ? Size2d{1, slide.size} : Size2d{slide.size, 1};
-    for (std::int64_t i = 0, across = size.w / step.w; i < words * Taps::depth; ++i) {
+    for (std::int64_t i = 0, across = size.w / step.w; i < words * Taps::taps_per_word; ++i) {
       const std::int64_t track = std::min(i, tracks - 1);
       first_taps_[i] = {track / across * step.h, track % across * step.w};
     }
@@ -63,20 +63,21 @@ struct DepthwiseFilter {
   /// Between the inputs that follow one another in a track.
   std::int64_t cell_step(const WindowAxis& sliding) const { return slide.size > 1 ? sliding.dilation : sliding.stride; }
 
-  std::int64_t table_size() const { return words * Taps::depth * slide.cells(Taps::outputs); }
+  std::int64_t table_size() const { return words * Taps::taps_per_word * slide.cells(Taps::outputs); }
 
   /// For the tracks of some words, calls `locate(track)` for a function from a cell to its address, and fills the table
   /// with those.
   template <class Locate>
   void fill_table(const Element** table, Range some_words, const Locate& locate) const {
     const int cells = slide.cells(Taps::outputs);
-    for (std::int64_t i = 0; i < some_words.size() * Taps::depth - (ends_alone(some_words) ? Taps::depth - 1 : 0);
-         ++i) {
-      const auto address = locate(some_words.begin * Taps::depth + i);
-      const Element** const entries = table + i / Taps::depth * cells * Taps::depth + i % Taps::depth;
+    for (std::int64_t i = 0;
+         i < some_words.size() * Taps::taps_per_word - (ends_alone(some_words) ? Taps::taps_per_word - 1 : 0); ++i) {
+      const auto address = locate(some_words.begin * Taps::taps_per_word + i);
+      const Element** const entries =
+          table + i / Taps::taps_per_word * cells * Taps::taps_per_word + i % Taps::taps_per_word;
       for (int cell = 0; cell < cells; ++cell) {
         keep_rolled();
-        entries[cell * Taps::depth] = address(cell);
+        entries[cell * Taps::taps_per_word] = address(cell);
       }
     }
   }
@@ -84,7 +85,7 @@ struct DepthwiseFilter {
   /// The arguments of the kernel that belong to the filter, from one channel on. In NHWC that is channel 0.
   template <class Out>
   DepthwiseTiles<T, Taps, Out> tiles(const Element* const* table, Range some_words, std::int64_t channel) const {
-    const std::int64_t word_values = slide.size * Taps::depth * (nhwc ? Taps::width : 1);
+    const std::int64_t word_values = slide.size * Taps::taps_per_word * (nhwc ? Taps::width : 1);
     return {.table = table,
             .words = some_words.size(),
             .lone_last = ends_alone(some_words),
@@ -95,24 +96,24 @@ struct DepthwiseFilter {
 
  private:
   bool ends_alone(Range some_words) const {
-    return slide.has_lone_tracks<Taps>() && tracks == (some_words.end - 1) * Taps::depth + 1;
+    return slide.has_lone_tracks<Taps>() && tracks == (some_words.end - 1) * Taps::taps_per_word + 1;
   }
 
   [[gnu::noinline]] void pack(const Weights<T>& source) {
     constexpr std::int64_t width = nhwc ? Taps::width : 1;
-    weights = Packed<typename Taps::Weight>(round_up(channels, width) * words * slide.size * Taps::depth);
+    weights = Packed<typename Taps::Weight>(round_up(channels, width) * words * slide.size * Taps::taps_per_word);
     for (std::int64_t start = 0; start < channels; start += width) {
       const std::int64_t first = std::min(start, std::max<std::int64_t>(channels - width, 0));
       for (std::int64_t track = 0; track < tracks; ++track) {
         const auto [ky, kx] = first_tap(track);
         for (int tap = 0; tap < slide.size; ++tap) {
-          const std::int64_t place = (start * words + track / Taps::depth * width) * slide.size + tap * width;
-          auto* const to = weights.data() + place * Taps::depth + track % Taps::depth;
+          const std::int64_t place = (start * words + track / Taps::taps_per_word * width) * slide.size + tap * width;
+          auto* const to = weights.data() + place * Taps::taps_per_word + track % Taps::taps_per_word;
           const Strided<const typename Weights<T>::Value> from{
               source.channel(first) + (ky + (nhwc ? 0 : tap)) * size.w + kx + (nhwc ? tap : 0), source.depth()};
           for (std::int64_t lane = 0, lanes = std::min(width, channels); lane < lanes; ++lane) {
             keep_rolled();
-            to[lane * Taps::depth] = *from[lane];
+            to[lane * Taps::taps_per_word] = *from[lane];
           }
         }
       }

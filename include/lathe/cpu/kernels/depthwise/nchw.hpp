@@ -140,7 +140,7 @@ class DepthwiseNchw {
         std::fill_n(sheet, rows.begin * pitch_, filter.padding);
         std::fill_n(sheet + rows.end * pitch_, (height - rows.end) * pitch_, filter.padding);
       }
-      const auto lines_of = [&](std::int64_t phase) -> LineCopy<Element> {
+      const auto lines_of = [&](std::int64_t phase) -> RowStaging<Element> {
         const std::int64_t left = w.cell(block.first.w, phase);
         const Range columns = real(w, left, w.stride, block.columns + overlap_);
         if (rows.empty() || columns.empty()) return {};
@@ -155,7 +155,7 @@ class DepthwiseNchw {
                 filter.padding};
       };
       for (std::int64_t phase = 0; phase < phases_; ++phase) {
-        LineCopy<Element> copy = lines_of(phase);
+        RowStaging<Element> copy = lines_of(phase);
         if (w.stride == 2 && phases_ == 2 && phase == 0 && copy.absorb(lines_of(1))) ++phase;
         if (copy.lines > 0) copy_planes(block, copy);
       }
@@ -163,7 +163,7 @@ class DepthwiseNchw {
   }
 
   /// Repeats a copy from channel 0 for each plane of the block.
-  void copy_planes(const Block& block, LineCopy<Element> copy) const {
+  void copy_planes(const Block& block, RowStaging<Element> copy) const {
     const std::int64_t multiplier = filter_->multiplier;
     const Element* const origin = copy.source;
     copy.planes = multiplier == 1 ? block.planes : 1;
@@ -171,7 +171,7 @@ class DepthwiseNchw {
     copy.source_plane = call_->x.strides.c;
     for (std::int64_t plane = 0; plane < block.planes; plane += copy.planes, copy.destination += sheet_size_) {
       copy.source = origin + (block.first.c + plane) / multiplier * copy.source_plane;
-      copy_lines(copy);
+      stage_rows(copy);
     }
   }
 

@@ -42,7 +42,7 @@ struct DepthwiseTiles {
 
   /// [track / depth][cell][track % depth], for the first vector of tile 0.
   const typename T::storage* const* table = nullptr;
-  std::int64_t words = 0;        ///< Tracks, counted in steps of `Taps::depth`.
+  std::int64_t words = 0;        ///< Tracks, counted in steps of `Taps::taps_per_word`.
   bool lone_last = false;        ///< Whether the last word has one track, and `Taps` loads that alone.
   std::int64_t weight_step = 0;  ///< From one vector's weights to the next in NHWC, from one tile's in NCHW.
 
@@ -70,7 +70,7 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
   constexpr int lanes = simd::lanes<Sum>;
   constexpr int vectors = Taps::width / lanes;
   constexpr int cells = Slide{size, stride}.cells(Taps::outputs);
-  constexpr int tap_values = Taps::depth * (nhwc ? Taps::width : 1);
+  constexpr int tap_values = Taps::taps_per_word * (nhwc ? Taps::width : 1);
   const DepthwiseTiles<T, Taps, Out> t = arguments;  // A copy that no store can alias.
   const std::int64_t last = std::max<std::int64_t>(t.length - Taps::width, 0);
 
@@ -107,7 +107,7 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
         });
         const auto load = [&](int cell) LATHE_INLINE_BODY {
           simd::Array<const typename T::storage*, tracks> sources;
-          simd::unroll<tracks>([&](int d) { sources[d] = table[cell * Taps::depth + d] + offset; });
+          simd::unroll<tracks>([&](int d) { sources[d] = table[cell * Taps::taps_per_word + d] + offset; });
           return Taps::load(sources);
         };
         // Where registers allow, each input is loaded one step early, so that an in-order core does not wait for it.
@@ -123,14 +123,14 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
           simd::unroll<highest - lowest + 1>(
               [&](int k) { Taps::multiply_add(sums[highest - k], x, w[cell - (highest - k) * stride]); });
         });
-        table += cells * Taps::depth;
+        table += cells * Taps::taps_per_word;
         weights += size * tap_values;
       };
       constexpr bool has_lone = Slide{size, stride}.has_lone_tracks<Taps>();
       const bool lone = has_lone && t.lone_last;
       for (std::int64_t word = lone ? 1 : 0; word < t.words; ++word) {
         keep_rolled();
-        add_word(simd::Constant<Taps::depth>{});
+        add_word(simd::Constant<Taps::taps_per_word>{});
       }
       if constexpr (has_lone) {
         if (lone) add_word(simd::Constant<1>{});

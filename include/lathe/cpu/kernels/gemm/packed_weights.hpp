@@ -21,12 +21,12 @@ class GemmWeights {
   LATHE_COMPACT GemmWeights(std::int64_t matrices, std::int64_t channels, std::int64_t depth)
       : blocks_(Partition::at_most(words_for(depth), block_words, Dot::span)),
         channels_(round_up(channels, side == simd::Side::right ? panel_width<Dot>
-                                     : Dot::squares            ? 2
+                                     : Dot::blocks_2x2         ? 2
                                                                : 1)),
         words_(words_for(depth)),
         depth_(depth),
         cold_(matrices * channels_ * words_ > 1 << 18),
-        packed_(matrices * channels_ * words_ * Dot::depth) {}
+        packed_(matrices * channels_ * words_ * Dot::values_per_word) {}
 
   /// The depth is cut into blocks, counted in words. They never depend on the call, and so neither does a float sum.
   const Partition& blocks() const { return blocks_; }
@@ -36,33 +36,33 @@ class GemmWeights {
   [[gnu::noinline]] void set(std::int64_t matrix, std::int64_t channel, const Value* values,
                              typename Dot::Sum zero = 0) {
     constexpr int lanes = simd::lanes<Word>;
-    constexpr std::int64_t word_step = (side == simd::Side::right ? panel_width<Dot> : 1) * Dot::depth;
+    constexpr std::int64_t word_step = (side == simd::Side::right ? panel_width<Dot> : 1) * Dot::values_per_word;
     const int lane = side == simd::Side::right ? static_cast<int>(channel % lanes) : 0;
     for (std::int64_t b = 0; b < blocks_.parts(); ++b) {
       const Range block = blocks_[b];
-      auto* word = packed_.data() + offset(matrix, block, channel - lane) * Dot::depth;
-      const std::int64_t end = std::min(block.end * Dot::depth, depth_);
+      auto* word = packed_.data() + offset(matrix, block, channel - lane) * Dot::values_per_word;
+      const std::int64_t end = std::min(block.end * Dot::values_per_word, depth_);
       const auto put = [&](std::int64_t k, int d) {
         word[side == simd::Side::right ? Dot::slot(lane, d) : d] =
             static_cast<typename Dot::Weight>(values[k + d] + zero);
       };
-      std::int64_t k = block.begin * Dot::depth;
-      for (; k + Dot::depth <= end; k += Dot::depth, word += word_step) {
+      std::int64_t k = block.begin * Dot::values_per_word;
+      for (; k + Dot::values_per_word <= end; k += Dot::values_per_word, word += word_step) {
         keep_rolled();
-        simd::unroll<Dot::depth>([&](int d) { put(k, d); });
+        simd::unroll<Dot::values_per_word>([&](int d) { put(k, d); });
       }
-      for (int d = 0; d < Dot::depth - 1 && k + d < end; ++d) put(k, d);
+      for (int d = 0; d < Dot::values_per_word - 1 && k + d < end; ++d) put(k, d);
     }
   }
 
   /// Follows the last `set` of a matrix.
   void seal(std::int64_t matrix) {
     const std::int64_t step = side == simd::Side::right ? panel_width<Dot> : channels_;
-    for (std::int64_t b = 0; Dot::squares && b < blocks_.parts(); ++b) {
+    for (std::int64_t b = 0; Dot::blocks_2x2 && b < blocks_.parts(); ++b) {
       const std::int64_t words = blocks_[b].size();
       for (std::int64_t channel = 0; channel < channels_; channel += step) {
         Word* const first = reinterpret_cast<Word*>(packed_.data()) + offset(matrix, blocks_[b], channel);
-        arrange_for_squares<Dot, side>({first, side == simd::Side::right ? step : words}, words, step);
+        arrange_2x2<Dot, side>({first, side == simd::Side::right ? step : words}, words, step);
       }
     }
   }
@@ -84,7 +84,7 @@ class GemmWeights {
  private:
   /// Squares take four words at a time, and are so much faster that it pays to fill the last four with zeros.
   static std::int64_t words_for(std::int64_t depth) {
-    return round_up(ceil_div(depth, Dot::depth), Dot::squares ? 4 : 1);
+    return round_up(ceil_div(depth, Dot::values_per_word), Dot::blocks_2x2 ? 4 : 1);
   }
 
   /// [matrix][block], then [channel][word] on the left and [panel][word][column] on the right.

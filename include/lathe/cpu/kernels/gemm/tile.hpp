@@ -17,7 +17,7 @@ class Multiplication {
  public:
   /// Whether it does for sums of this many terms. Shorter ones would spend their time moving in and out.
   static bool on_unit(const Cpu& cpu, std::int64_t depth) {
-    return simd::has_matrix_unit<Dot> && cpu.amx() && depth >= side * Dot::depth;
+    return simd::has_matrix_unit<Dot> && cpu.amx() && depth >= side * Dot::values_per_word;
   }
 
   static std::string_view name(const Cpu& cpu, std::int64_t depth) {
@@ -67,17 +67,18 @@ class Multiplication {
       unit_.shape(rows, static_cast<int>(step));
       for (std::int64_t column = 0; column < p.columns; column += 2 * side) {
         const bool wide = p.columns - column > side;
-        const auto kernel = rows > side ? (wide ? squares<weights, 2, 2> : squares<weights, 2, 1>)
-                                        : (wide ? squares<weights, 1, 2> : squares<weights, 1, 1>);
+        const auto kernel = rows > side ? (wide ? unit_tiles<weights, 2, 2> : unit_tiles<weights, 2, 1>)
+                                        : (wide ? unit_tiles<weights, 1, 2> : unit_tiles<weights, 1, 1>);
         kernel(unit_, p, initial, row, column, step);
       }
     }
   }
 
-  /// `down` x `across` squares of the result: `initial`, plus the products of as many whole steps as there are.
+  /// `down` x `across` of the unit's tiles of the result: `initial`, plus the products of as many whole steps as there
+  /// are.
   template <simd::Side weights, int down, int across>
-  LATHE_KERNEL static void squares(const Unit& unit, const Product<Dot>& p, Strided<const std::int32_t> initial,
-                                   std::int64_t row, std::int64_t column, std::int64_t step) {
+  LATHE_KERNEL static void unit_tiles(const Unit& unit, const Product<Dot>& p, Strided<const std::int32_t> initial,
+                                      std::int64_t row, std::int64_t column, std::int64_t step) {
     const auto each = [](const auto& body) LATHE_INLINE_BODY {
       simd::unroll<down * across>(
           [&]<int i>(simd::Constant<i>) { body.template operator()<i / across, i % across>(); });

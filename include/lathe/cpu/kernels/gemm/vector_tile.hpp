@@ -53,18 +53,18 @@ inline constexpr bool takes_pieces =
     // NOLINTNEXTLINE(modernize-avoid-c-style-cast): it takes the substituted enumerator for a cast
     std::is_same_v<typename Dot::Weight, float> && Dot::span == 1 && weights == simd::Side::right;
 
-/// How many of its words a dot with squares multiplies that way.
-constexpr std::int64_t square_words(std::int64_t words) { return words / 4 * 4; }
+/// How many of its words a dot multiplies in 2x2 blocks.
+constexpr std::int64_t words_in_2x2(std::int64_t words) { return words / 4 * 4; }
 
-/// The last step in packing either operand. Squares want two words of each of two rows, or of two columns, in a vector.
-/// On the left, `count` is that of the rows, and an odd one needs the row after it to exist.
+/// The last step in packing either operand. 2x2 blocks want two words of each of two rows, or of two columns, in a
+/// vector. On the left, `count` is that of the rows, and an odd one needs the row after it to exist.
 template <class Dot, simd::Side side>
-LATHE_KERNEL void arrange_for_squares([[maybe_unused]] Strided<typename Dot::Word> operand,
-                                      [[maybe_unused]] std::int64_t words, [[maybe_unused]] std::int64_t count) {
-  if constexpr (Dot::squares) {
+LATHE_KERNEL void arrange_2x2([[maybe_unused]] Strided<typename Dot::Word> operand, [[maybe_unused]] std::int64_t words,
+                              [[maybe_unused]] std::int64_t count) {
+  if constexpr (Dot::blocks_2x2) {
     constexpr bool left = side == simd::Side::left;
     constexpr int lanes = simd::lanes<std::int32_t>;
-    const std::int64_t length = left ? square_words(words) : round_up(count, lanes);
+    const std::int64_t length = left ? words_in_2x2(words) : round_up(count, lanes);
     const auto arrange = [&]<int vectors>(simd::Constant<vectors>, std::int32_t* first, std::int32_t* second) {
       simd::Array<simd::Array<simd::Ints, 2>, vectors> v;
       simd::unroll<vectors>([&](int i) {
@@ -75,7 +75,7 @@ LATHE_KERNEL void arrange_for_squares([[maybe_unused]] Strided<typename Dot::Wor
       simd::unroll<vectors>([&](int i) { simd::store(first + i * lanes, v[i][0]); });
       simd::unroll<vectors>([&](int i) { simd::store(second + i * lanes, v[i][1]); });
     };
-    for (std::int64_t row = 0; row < (left ? count : square_words(words)); row += 2) {
+    for (std::int64_t row = 0; row < (left ? count : words_in_2x2(words)); row += 2) {
       std::int64_t i = 0;
       for (; i + 4 * lanes <= length; i += 4 * lanes)
         arrange(simd::Constant<4>{}, simd::pinned(operand[row] + i), simd::pinned(operand[row + 1] + i));
@@ -135,7 +135,7 @@ class GemmTile {
   using Words = simd::Vec<Word>;
   using Sums = simd::Vec<Sum>;
   static constexpr int lanes = simd::lanes<Sum>;
-  static constexpr int even_rows = Dot::squares ? rows + rows % 2 : rows;
+  static constexpr int even_rows = Dot::blocks_2x2 ? rows + rows % 2 : rows;
   /// It was measured on x86 alone, and the other dots take several cache lines a step.
   static constexpr bool looks_ahead = Dot::span == 1 && vectors == Dot::vectors && rows > 1;
 
@@ -161,7 +161,8 @@ class GemmTile {
     if constexpr (Dot::narrow_sums)
       take_terms(p, row, column, [](Sums& sums, Sums value) { sums = Dot::widen(sums) + value; });
     // The side without the weights has terms only to cancel the zero point of byte weights.
-    if (const Sum* const terms = by_column ? p.row_terms : p.column_terms; Dot::depth == 4 && terms != nullptr)
+    if (const Sum* const terms = by_column ? p.row_terms : p.column_terms;
+        Dot::values_per_word == 4 && terms != nullptr)
       each([&](Sums& sums, int r, int v) { sums += term(terms, !by_column, row + r, column + v * lanes); });
     if constexpr (std::is_same_v<Sum, float>) {
       if (p.clamp != nullptr) clamp(*p.clamp);
@@ -212,10 +213,10 @@ class GemmTile {
   template <class Out>
   LATHE_INLINE void start(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column) {
     const Sum* const bias = by_column ? p.column_terms : p.row_terms;
-    if constexpr (Dot::squares) {
+    if constexpr (Dot::blocks_2x2) {
       if (p.partial.data == nullptr && bias != nullptr) {
-        // The squares repeat down the tile, or else across it.
-        return each_square([&](Sums& first, Sums& second, int r, int v) {
+        // The blocks repeat down the tile, or else across it.
+        return each_2x2([&](Sums& first, Sums& second, int r, int v) {
           if ((by_column ? r : v) > 0) {
             first = sums_[by_column ? v : r * vectors];
             second = sums_[(by_column ? v : r * vectors) + vectors];
@@ -229,21 +230,21 @@ class GemmTile {
       simd::unroll<(even_rows - rows) * vectors>([&](int v) { sums_[rows * vectors + v] = Sums(0); });
     }
     take_terms(p, row, column, [](Sums& sums, Sums value) { sums = value; });
-    if constexpr (Dot::squares) trade_sums();
+    if constexpr (Dot::blocks_2x2) trade_sums();
   }
 
   /// Calls `body(a vector of row r, the one under it, r, v)` for the even rows.
   template <class Body>
-  LATHE_INLINE void each_square(const Body& body) {
+  LATHE_INLINE void each_2x2(const Body& body) {
     simd::unroll<even_rows / 2 * vectors>([&](int i) {
       const int r = i / vectors * 2;
       body(sums_[r * vectors + i % vectors], sums_[(r + 1) * vectors + i % vectors], r, i % vectors);
     });
   }
 
-  /// From rows to squares, or back.
+  /// From rows to 2x2 blocks, or back.
   LATHE_INLINE void trade_sums() {
-    each_square([](Sums& first, Sums& second, int /*r*/, int /*v*/) { Dot::trade_halves(first, second); });
+    each_2x2([](Sums& first, Sums& second, int /*r*/, int /*v*/) { Dot::trade_halves(first, second); });
   }
 
   /// Calls `use(word, v, vector)` along four words of the right operand, and moves past them. Two registers are left
@@ -269,14 +270,14 @@ class GemmTile {
   LATHE_INLINE void accumulate(Strided<const Word> left, Strided<const Word> right, std::int64_t words,
                                Lookahead& ahead) {
     const Word* const end = left.data + words;
-    if constexpr (Dot::squares) {
-      accumulate_squares(left, right, square_words(words));
+    if constexpr (Dot::blocks_2x2) {
+      accumulate_2x2(left, right, words_in_2x2(words));
     } else if constexpr (Dot::span == 4) {
       for (; end - left.data >= 4; left.data += 4) {
         simd::Array<Words, rows> a;
         simd::unroll<rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
         // `smlal` is slow enough to hide a load, and takes its lanes from only half of the registers.
-        for_four_words<Dot::depth != 2>(right, [&](auto word, int v, Words b) {
+        for_four_words<Dot::values_per_word != 2>(right, [&](auto word, int v, Words b) {
           simd::unroll<rows>([&](int r) { multiply_add<decltype(word)::value>(r, v, a[r], b); });
         });
       }
@@ -303,8 +304,8 @@ class GemmTile {
     while (left.data != end) one_word();
   }
 
-  /// Takes the sums as squares and leaves them as rows. Moves both operands on by `words`.
-  LATHE_INLINE void accumulate_squares(Strided<const Word>& left, Strided<const Word>& right, std::int64_t words) {
+  /// Takes the sums as 2x2 blocks and leaves them as rows. Moves both operands on by `words`.
+  LATHE_INLINE void accumulate_2x2(Strided<const Word>& left, Strided<const Word>& right, std::int64_t words) {
     for (const Word* const end = left.data + words; left.data != end; left.data += 4) {
       simd::Array<Words, even_rows> a;
       simd::unroll<even_rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
@@ -312,7 +313,7 @@ class GemmTile {
       for_four_words<false>(right, [&](int step, int v, Words b) {
         simd::unroll<even_rows / 2>([&](int pair) {
           Sums& sums = sums_[(2 * pair + step % 2) * vectors + v];
-          sums = Dot::multiply_add_square(sums, a[2 * pair + step / 2], b);
+          sums = Dot::multiply_add_2x2(sums, a[2 * pair + step / 2], b);
         });
       });
     }
@@ -344,7 +345,7 @@ LATHE_INLINE void multiply_columns(const Product<Dot, Out>& p, const TileColumns
   std::int64_t row = tall > 0 ? take(simd::Constant<tallest>{}, {0, tall}) : 0;
   while (row < p.rows) {
     const std::int64_t left = p.rows - row;
-    constexpr int pair = Dot::squares ? 2 : 1;
+    constexpr int pair = Dot::blocks_2x2 ? 2 : 1;
     row = left >= 4 && left != 6 ? take(simd::Constant<4>{}, {row, row + 4})
           : left >= 3            ? take(simd::Constant<3>{}, {row, row + 3})
           : left >= pair         ? take(simd::Constant<pair>{}, {row, row + pair})
