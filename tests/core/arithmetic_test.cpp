@@ -87,13 +87,11 @@ TEST_CASE("A mean with equal quantisation is exact on both sides of every tie") 
   }
 }
 
-TEST_CASE("The scales' product is rounded to float only where LiteRT rounds it") {
+TEST_CASE("The scales' product is not rounded to float") {
   // (1 + 2^-12)^2 = 1 + 2^-11 + 2^-24, which is a tie in float.
   const float scale = 1 + 0x1p-12F;
   const LayerQuantization layer{{scale, 0}, {1, 0}};
-  const std::int32_t rounded = (1 << 30) + (1 << 19);
-  CHECK(detail::layer_multiplier(layer, scale, detail::ScaleProduct::rounded).mantissa == rounded);
-  CHECK(detail::layer_multiplier(layer, scale, detail::ScaleProduct::exact).mantissa == rounded + 64);
+  CHECK(detail::layer_multiplier(layer, scale).mantissa == (1 << 30) + (1 << 19) + 64);
 }
 
 TEST_CASE("quantize divides in float, rounds and saturates") {

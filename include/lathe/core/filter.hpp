@@ -1,10 +1,12 @@
 // Weights on the host, in the order that their framework stores them.
 #pragma once
 
+#include <bit>
 #include <concepts>
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <utility>
 
 #include "lathe/core/check.hpp"
 #include "lathe/core/host.hpp"
@@ -58,8 +60,19 @@ struct FilterLayout {
       : size{s.o, s.h, s.w, s.i}, stride{times(s.h, s.w), s.w, 1, times(s.o, s.h, s.w)}, groups(s.groups) {}
 };
 
+/// A filter's scale. That of a dead channel is zero or denormal, which a conversion might flush.
+inline double filter_scale(float scale) {
+  const auto bits = std::bit_cast<std::uint32_t>(scale);
+  if ((bits & 0x7f800000U) != 0) return static_cast<double>(scale);
+  return static_cast<double>(bits & 0x7fffffU) * (bits >> 31U == 0 ? 0x1p-149 : -0x1p-149);
+}
+
+LATHE_COMPACT inline void check_filter_scale(Check& check, const char* name, float scale) {
+  check.that(is_finite(scale) && filter_scale(scale) >= 0, name, " needs a finite scale of 0 or more, got ", scale);
+}
+
 LATHE_COMPACT inline void require_filter(const FilterLayout& layout, std::int64_t capacity, const TypeInfo& type,
-                                         const Quantization& quantization) {
+                                         Quantization quantization) {
   Check check("Filter");
   const auto [o, h, w, i] = layout.size;
   const Shape<NHWC> sizes{o, h, w, i};
@@ -70,6 +83,7 @@ LATHE_COMPACT inline void require_filter(const FilterLayout& layout, std::int64_
     check.that(sizes.size() == capacity || capacity == std::numeric_limits<std::int64_t>::max(), "the sizes need ",
                sizes.size(), " weights, the memory holds ", capacity);
   }
+  if (type.quantized) check_filter_scale(check, "the filter", std::exchange(quantization.scale, 1.0F));
   check.quantization("the filter", type, quantization);
   check.enforce();
 }
@@ -102,7 +116,7 @@ class Filter {
     detail::Check check("Filter");
     check.that(scales_.size() == 1 || std::ssize(scales_) == shape().o, "scales must have 1 or ", shape().o,
                " elements, got ", scales_.size());
-    for (const float scale : scales_) check.scale("each output channel", scale);
+    for (const float scale : scales_) detail::check_filter_scale(check, "each output channel", scale);
     check.enforce();
   }
 

@@ -9,7 +9,7 @@
 
 namespace lathe::detail {
 
-/// A positive real factor as `mantissa * 2^(exponent - 31)`.
+/// A real factor, not negative, as `mantissa * 2^(exponent - 31)`.
 struct Multiplier {
   std::int32_t mantissa = 0;  ///< In [2^30, 2^31), or 0 for a factor under 2^-32.
   std::int32_t exponent = 0;  ///< In [-31, 31].
@@ -37,8 +37,10 @@ constexpr std::int64_t divide_away(std::int64_t numerator, std::int64_t denomina
 }
 
 /// x * multiplier as LiteRT's reference kernels round it: to 31 fractional bits with ties up, then away from zero.
-constexpr std::int32_t rescale(std::int32_t x, Multiplier multiplier) {
-  const std::int64_t shifted = saturate<S32>(x * (std::int64_t{1} << multiplier.left_shift()));
+/// `x` has up to 33 bits, as a sum and a bias have together.
+constexpr std::int32_t rescale(std::int64_t x, Multiplier multiplier) {
+  const std::int64_t shifted =
+      multiplier.exponent < 0 ? x : saturate<S32>(x * (std::int64_t{1} << multiplier.exponent));
   const std::int64_t high = (shifted * multiplier.mantissa + (1 << 30)) >> 31;
   return static_cast<std::int32_t>(divide_away(high, std::int64_t{1} << multiplier.right_shift()));
 }

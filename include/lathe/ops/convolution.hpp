@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -56,6 +57,13 @@ struct ConvSpec {
   Window (*resolve)(Check&, const ConvSpec&, const Shape<NHWC>& input) = resolve_sliding;
 
   bool depthwise() const { return groups == input_channels && groups > 1; }
+
+  /// How far apart the taps are that one output meets.
+  Size2d tap_step() const {
+    if (!transposed) return 1;
+    return {window.stride.h / std::gcd(window.stride.h, window.dilation.h),
+            window.stride.w / std::gcd(window.stride.w, window.dilation.w)};
+  }
 
   /// All but the type.
   bool suits_winograd() const {
@@ -209,11 +217,11 @@ class Convolution : MoveOnly {
     spec.quantization = quantization;
     if constexpr (requires { params.accumulation; }) spec.accumulation = params.accumulation;
     check_accumulation(check, spec.accumulation, TypeInfo::of<T>());
-    constexpr bool rows = flattens_filter<Params>;
-    const bool rounded = rows ? !filter.per_channel() : std::same_as<W, QASYMM8>;
-    ConvLayer<T> layer{spec, read_weights<T>(check, filter, bias, params.activation, quantization,
-                                             rounded ? ScaleProduct::rounded : ScaleProduct::exact)};
-    if constexpr (rows) layer.weights.size = {.o = layer.weights.size.o, .i = layer.weights.depth()};
+    ConvLayer<T> layer{spec, read_weights<T>(check, filter, bias, params.activation, quantization)};
+    if constexpr (flattens_filter<Params>) layer.weights.size = {.o = layer.weights.size.o, .i = layer.weights.depth()};
+    if constexpr (QuantizedType<T>) {
+      if (check.ok()) check_sums(check, layer.weights, spec.tap_step());
+    }
     return layer;
   }
 

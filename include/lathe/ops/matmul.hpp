@@ -1,6 +1,7 @@
 // Products of matrices, which are the two innermost axes in either layout. The outer two broadcast.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <utility>
@@ -18,7 +19,12 @@ struct MatmulParams {
 namespace detail {
 
 /// The longest 8-bit sum that cannot overflow 32 bits.
-inline constexpr std::int64_t max_quantized_depth = stored_range<S32>.upper / (255 * 255);
+LATHE_COMPACT inline std::int64_t max_quantized_depth(const Operand& a, const Operand& b) {
+  const auto x = centered_range(a.type.range, a.quantization);
+  const auto y = centered_range(b.type.range, b.quantization);
+  return std::min(stored_range<S32>.upper / std::max<std::int64_t>({x.lower * y.lower, x.upper * y.upper, 1}),
+                  stored_range<S32>.lower / std::min<std::int64_t>({x.lower * y.upper, x.upper * y.lower, -1}));
+}
 
 LATHE_COMPACT inline Shape<NHWC> matmul_shape(Check& check, const MatmulParams& params, Shape<NHWC> a, Shape<NHWC> b,
                                               const std::array<Axis, 4>& order) {
@@ -42,7 +48,8 @@ LATHE_COMPACT inline Validation validate_matmul(const MatmulParams& params, cons
   check.input("b", b);
   check.output("output", y, matmul_shape(check, params, a.shape, b.shape, y.order));
   const std::int64_t depth = a.shape[a.order[params.transpose_a ? 2 : 3]];
-  check.within("the length of the sums", depth, 1, y.type.quantized ? max_quantized_depth : max_elements);
+  check.within("the length of the sums", depth, 1,
+               check.ok() && y.type.quantized ? max_quantized_depth(a, b) : max_elements);
   check.disjoint("output", y, "a", a);
   check.disjoint("output", y, "b", b);
   return check.result();
@@ -92,9 +99,8 @@ MatmulCall<T, Memory> stack_rows(MatmulCall<T, Memory> call) {
   return call;
 }
 
-/// LiteRT's: the product of the inputs' scales is rounded to float.
 inline Multiplier matmul_multiplier(const Quantization& a, const Quantization& b, const Quantization& y) {
-  return layer_multiplier({a, y}, b.scale, ScaleProduct::rounded);
+  return layer_multiplier({a, y}, b.scale);
 }
 
 ///     static void run(Backend&, const MatmulCall<T, Memory>&);

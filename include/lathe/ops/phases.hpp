@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -18,9 +17,6 @@ namespace lathe::detail {
 /// Along one axis, the taps `first`, `first + step`, ... land in the same phase.
 struct TapSets {
   std::int64_t size, step;
-
-  TapSets(std::int64_t taps, std::int64_t stride, std::int64_t dilation)
-      : size(taps), step(stride / std::gcd(stride, dilation)) {}
 
   std::int64_t count() const { return std::min(size, step); }
   std::int64_t length(std::int64_t first) const { return ceil_div(size - first, step); }
@@ -36,8 +32,8 @@ class Phases {
   /// `pack(ConvLayer<T>)` returns a `Kernel`.
   template <class T, class Pack>
   Phases(ConvLayer<T> layer, const Pack& pack)
-      : rows_(layer.spec.window.size.h, layer.spec.window.stride.h, layer.spec.window.dilation.h),
-        columns_(layer.spec.window.size.w, layer.spec.window.stride.w, layer.spec.window.dilation.w) {
+      : rows_{layer.spec.window.size.h, layer.spec.tap_step().h},
+        columns_{layer.spec.window.size.w, layer.spec.tap_step().w} {
     const Weights<T> whole = layer.weights;
     const Size2d stride = layer.spec.window.stride;
     const Size2d dilation = layer.spec.window.dilation;

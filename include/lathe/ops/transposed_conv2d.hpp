@@ -16,7 +16,8 @@ struct TransposedConv2dParams {
   Size2d dilation = 1;
   /// The input has `groups * filter.i` channels, and each group makes `filter.o / groups` of the output's.
   std::int64_t groups = 1;
-  /// Cells added to the output's bottom and right: fewer than the stride or the dilation.
+  /// Cells added to the output's bottom and right: fewer than the stride or the dilation. `same()` then cuts what
+  /// passes `input * stride`, as ONNX Runtime does, and leaves a smaller output as it is.
   Size2d output_padding = 0;
   Activation activation{};
 };
@@ -52,8 +53,6 @@ LATHE_COMPACT inline ConvSpec make_conv_spec(Check& check, const TransposedConv2
              params.groups);
   check.within("output_padding.h", params.output_padding.h, 0, std::max(params.stride.h, params.dilation.h) - 1);
   check.within("output_padding.w", params.output_padding.w, 0, std::max(params.stride.w, params.dilation.w) - 1);
-  check.that(params.padding.mode == Padding::Mode::sides || params.output_padding == 0,
-             "output_padding must be 0 with the padding same(), got ", params.output_padding);
   return spec;
 }
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <span>
 #include <vector>
@@ -29,6 +28,9 @@ struct Weights {
   LayerQuantization quantization;
   std::vector<Multiplier> multipliers;  ///< One for each output channel.
   std::int32_t signed_zero_point = 0;   ///< Added to any of `values`, it gives a number that fits `int8_t`.
+  /// Whether a sum of products, which fits 32 bits, may pass them with its bias. Back ends add modulo 2^32, and must
+  /// then take `bias + int32(wrapped - bias)` for the result.
+  bool wide = false;
 
   /// The number of terms in one output's sum.
   std::int64_t depth() const { return size.h * size.w * size.i; }
@@ -41,15 +43,14 @@ struct Weights {
   }
 };
 
-/// Whether `input scale * filter scale` is rounded to float before the division by the output's scale. LiteRT does
-/// that for some layers and not for others, and a multiplier one bit off changes bytes.
-enum class ScaleProduct : std::uint8_t { exact, rounded };
-
-inline Multiplier layer_multiplier(const LayerQuantization& layer, float filter_scale, ScaleProduct rule) {
-  double product = exact_product(static_cast<double>(layer.input.scale), static_cast<double>(filter_scale));
-  if (rule == ScaleProduct::rounded && product < 0x1p127)
-    product = static_cast<double>(opaque(static_cast<float>(product)));
+inline Multiplier layer_multiplier(const LayerQuantization& layer, float scale) {
+  const double product = exact_product(static_cast<double>(layer.input.scale), filter_scale(scale));
   return Multiplier::from(exact_quotient(product, static_cast<double>(layer.output.scale)));
+}
+
+/// The range of `stored - zero point`.
+inline Bounds<std::int64_t> centered_range(Bounds<std::int32_t> stored, const Quantization& quantization) {
+  return {std::int64_t{stored.lower} - quantization.zero_point, std::int64_t{stored.upper} - quantization.zero_point};
 }
 
 template <class T, class W>
@@ -80,25 +81,44 @@ template <class T, class W>
   return finite;
 }
 
-/// With this, no 32-bit sum can overflow, in any order and for any input.
+/// The least and the greatest sum that any input makes with one channel's taps `first`, `first + step`, and so on.
 template <QuantizedType T>
-[[gnu::noinline]] void check_accumulators(Check& check, const Weights<T>& weights) {
-  for (std::int64_t o = 0; o < weights.size.o && check.ok(); ++o) {
-    std::int64_t total = 0;
-    for (const int value : std::span(weights.channel(o), static_cast<std::size_t>(weights.depth()))) {
-      total += std::abs(value);
+Bounds<std::int64_t> sum_range(const Weights<T>& weights, std::int64_t o, const Size2d& first, const Size2d& step) {
+  std::int64_t positive = 0;
+  std::int64_t negative = 0;
+  for (std::int64_t h = first.h; h < weights.size.h; h += step.h) {
+    for (std::int64_t w = first.w; w < weights.size.w; w += step.w) {
+      for (std::int64_t i = 0; i < weights.size.i; ++i) {
+        positive += std::max<int>(weights.at(o, h, w, i), 0);
+        negative += std::min<int>(weights.at(o, h, w, i), 0);
+      }
     }
-    const std::int64_t worst = 255 * total + std::abs(std::int64_t{weights.bias[static_cast<std::size_t>(o)]});
-    check.that(worst <= stored_range<S32>.upper, "the sum of output channel ", o, " could reach ", worst,
-               " (255 sum|filter - zero point| + |bias|), and must stay under 2^31");
+  }
+  const auto [lower, upper] = centered_range(stored_range<T>, weights.quantization.input);
+  return {positive * lower + negative * upper, positive * upper + negative * lower};
+}
+
+/// Refuses a filter whose sum of products can leave 32 bits, and sets `wide`. An output meets taps `step` apart.
+template <QuantizedType T>
+[[gnu::noinline]] void check_sums(Check& check, Weights<T>& weights, const Size2d& step) {
+  const Size2d sets{std::min(step.h, weights.size.h), std::min(step.w, weights.size.w)};
+  for (std::int64_t o = 0; o < weights.size.o; ++o) {
+    const std::int64_t bias = weights.bias[static_cast<std::size_t>(o)];
+    for (std::int64_t set = 0; set < sets.h * sets.w; ++set) {
+      const auto [lower, upper] = sum_range(weights, o, {set / sets.w, set % sets.w}, step);
+      for (const std::int64_t sum : {lower, upper}) {
+        check.that(sum == saturate<S32>(sum), "the sum of products of output channel ", o, " can reach ", sum,
+                   ", and must fit 32 bits");
+        weights.wide |= sum + bias != saturate<S32>(sum + bias);
+      }
+    }
   }
 }
 
 /// The result means nothing unless the check passes.
 template <ComputeType T, FilterTypeFor<T> W>
 LATHE_COMPACT Weights<T> read_weights(Check& check, const Filter<W>& filter, std::span<const Bias<T>> bias,
-                                      const Activation& activation, const LayerQuantization& quantization,
-                                      ScaleProduct rule) {
+                                      const Activation& activation, const LayerQuantization& quantization) {
   const Ohwi size = filter.shape();
   check.that(bias.empty() || std::ssize(bias) == size.o, "bias must have 0 or ", size.o, " elements, got ",
              bias.size());
@@ -125,9 +145,8 @@ LATHE_COMPACT Weights<T> read_weights(Check& check, const Filter<W>& filter, std
     weights.signed_zero_point = filter.quantization(0).zero_point - (std::same_as<W, QASYMM8> ? 128 : 0);
     weights.multipliers = std::vector<Multiplier>(channels);
     for (std::int64_t o = 0; Multiplier & multiplier : weights.multipliers) {
-      multiplier = layer_multiplier(quantization, filter.quantization(o++).scale, rule);
+      multiplier = layer_multiplier(quantization, filter.quantization(o++).scale);
     }
-    check_accumulators(check, weights);
   }
   return weights;
 }

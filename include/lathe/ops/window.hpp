@@ -153,10 +153,15 @@ LATHE_COMPACT inline Window resolve_transposed_window(Check& check, const Window
       !check_positive(check, "the input's size", {input.h, input.w})) {
     return {};
   }
-  const auto resolve = [same = params.padding.mode == Padding::Mode::same](WindowAxis axis, std::int64_t extra) {
-    axis.input = same ? axis.output * axis.stride
-                      : (axis.output - 1) * axis.stride + axis.extent() - axis.before - axis.after + extra;
-    return same ? resolve_axis(axis, true, false) : axis;
+  const auto resolve = [&](WindowAxis axis, std::int64_t extra) {
+    axis.input = (axis.output - 1) * axis.stride + axis.extent() - axis.before - axis.after + extra;
+    if (params.padding.mode == Padding::Mode::sides) return axis;
+    const std::int64_t cut = std::max<std::int64_t>(axis.input - axis.output * axis.stride, 0);
+    axis.before = cut / 2;
+    axis.after = cut - axis.before;
+    // Where the window is smaller than the stride, TensorFlow fills the output up and ONNX Runtime does not.
+    axis.input = output_padding == 0 ? axis.output * axis.stride : axis.input - cut;
+    return axis;
   };
   const auto& [size, stride, padding, dilation, ceil_mode] = params;
   const Window window{

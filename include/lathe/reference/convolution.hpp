@@ -23,7 +23,7 @@ class DotProduct {
     add(widen(weights.bias[channel_]));
   }
 
-  /// An 8-bit sum stays under 2^31, so it is exact in a double.
+  /// An 8-bit sum has at most 33 bits, so it is exact in a double.
   void add(double term) {
     sum_ += term;
     magnitude_ += std::fabs(term);
@@ -39,12 +39,13 @@ class DotProduct {
   Expected result(Accumulation accumulation = Accumulation::full) const {
     if constexpr (FloatType<T>) {
       const double terms = widen(weights_->depth());
-      const double growth = (2 * std::sqrt(terms) + 8) * magnitude_;
       // Among F16's denormals, each addition may be off by half of the smallest.
-      const double bound = accumulation == Accumulation::half ? growth * 0x1p-11 + terms * 0x1p-25 : growth * u;
+      const double bound = accumulation == Accumulation::half
+                               ? (2 * std::sqrt(terms) + 8) * 0x1p-11 * magnitude_ + terms * 0x1p-25
+                               : product_sum_error(terms) * magnitude_;
       return roughly<T>(sum_, bound, weights_->activation);
     } else {
-      return stored(rescale(static_cast<std::int32_t>(sum_), weights_->multipliers[channel_]),
+      return stored(rescale(static_cast<std::int64_t>(sum_), weights_->multipliers[channel_]),
                     weights_->quantization.output, weights_->clamp);
     }
   }

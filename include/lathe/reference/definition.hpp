@@ -193,5 +193,8 @@ Expected selected(double value, const Quantization& input, const Quantization& o
 /// The error of an F32 sum of any length is at most this, times the sum of the terms' magnitudes.
 inline constexpr double sum_error = 64 * u;
 
+/// The same for a sum of products. Long ones are summed in blocks, so the error stops growing just under 1e-5.
+inline double product_sum_error(double terms) { return std::min(2 * std::sqrt(terms) + 8, 160.0) * u; }
+
 }  // namespace detail::oracle
 }  // namespace lathe

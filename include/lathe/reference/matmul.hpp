@@ -29,7 +29,7 @@ auto matrix_product(const MatmulParams& params, const View<const T, NHWC>& a, co
       magnitude += std::fabs(term);
     }
     if constexpr (FloatType<T>) {
-      return roughly<T>(sum, (2 * std::sqrt(widen(depth)) + 8) * u * magnitude);
+      return roughly<T>(sum, product_sum_error(widen(depth)) * magnitude);
     } else {
       return stored(rescale(static_cast<std::int32_t>(sum), multiplier), output, stored_range<T>);
     }
