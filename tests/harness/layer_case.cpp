@@ -47,6 +47,7 @@ void draw_quantized_weights(Case& test, Layer& layer, const Sizes& shape, Data d
   const bool biased = test.chance(0.85);
   const bool dyadic = test.chance(0.25);
   const bool outlandish = test.chance(0.08);
+  const bool dying = test.chance(0.1);
   for (int64_t o = 0; o < shape.n; ++o) {
     const Moments w(layer.filter, o * depth, depth);
     const double centre = x.mean * w.mean * static_cast<double>(depth);
@@ -57,9 +58,15 @@ void draw_quantized_weights(Case& test, Layer& layer, const Sizes& shape, Data d
       layer.bias.back() = std::rint(test.real(-1, 1) * (0x1p31 - 1 - 255 * 255 * static_cast<double>(depth)));
       multiplier = 0x1p-24;
     }
+    if (dying && biased && test.chance(0.5)) {  // Sums that need 33.
+      const double room = std::rint(test.real(0, deviation));
+      layer.bias.back() = test.chance(0.5) ? 0x1p31 - 1 - room : room - 0x1p31;
+      multiplier = test.magnitude(0x1p-31, 0x1p-24);
+    }
     if (outlandish && test.chance(0.5)) multiplier = test.magnitude(1e-12, 1e12);
     if (dyadic) multiplier = std::exp2(std::rint(std::log2(multiplier)));
     layer.scales.push_back(static_cast<float>(multiplier) * output.scale / input.scale);
+    if (dying && test.chance(0.1)) layer.scales.back() = test.pick({0.0F, 1e-40F});
   }
   if (type != Type::qsymm8) {
     layer.filter.quantization.scale = layer.scales.front();
@@ -111,6 +118,29 @@ Layer draw_layer(Case& test, const Ohwi& size, Data data) {
 Layer fixed_layer(Format format, const Ohwi& size, const Values& weights, const Values& bias) {
   const Array filter = filled({format.type}, {size.o, size.h, size.w, size.i}, weights);
   return {format, filter, FilterOrder::ohwi, {}, bias, {filter.quantization, filter.quantization}};
+}
+
+void check_extreme_channels(Case& test, const Ohwi& size, const std::function<LayerCase(const Layer&)>& pack) {
+  // Each sum is 127 (x - 5) for each real term. In steps of 2^25 the biases are 64 and -64, and the sums far under 1/2.
+  Layer layer = fixed_layer(test.format, size, {127});
+  layer.filter.format.type = Type::qsymm8;
+  layer.quantization = {{1, 5}, {0x1p25F, 100}};
+  const Values biases{0x1p31 - 1, -0x1p31, 0x1p31 - 1, -0x1p31, 0x1p31 - 1};
+  const std::vector<float> scales{1, 1, 0, 1e-40F, 0x1p26F};
+  for (std::size_t o = 0; o < static_cast<std::size_t>(size.o); ++o) {
+    layer.bias.push_back(biases[o % 5]);
+    layer.scales.push_back(scales[o % 5]);
+  }
+  const LayerCase op = pack(layer);
+  const double top = info(test.format.type).range.upper;
+  const Values expected{std::min(164.0, top), 36, 100, 100, top};
+  for (const double x : {0, 127}) {
+    const Array y = op.run(filled(test.format, {1, 7, 9, size.i == 1 ? size.o : size.i}, {x}, {1, 5}));
+    Array right = y;
+    detail::for_each_position(y.shape,
+                              [&](const Position& p) { right.set(p, expected[static_cast<std::size_t>(p.c % 5)]); });
+    expect_equal(y, right);
+  }
 }
 
 LayerCase::LayerCase(Case& test, const Layer& layer) : test_(&test), quantization_(layer.quantization) {

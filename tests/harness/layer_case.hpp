@@ -61,4 +61,7 @@ class LayerCase {
   std::function<reference::Definition(const Array& x, const Array* residual, const Array& y)> define_;
 };
 
+/// In 8 bits: biases at both ends of 32 bits, and scales that are zero or denormal. A filter with `i = 1` is depthwise.
+void check_extreme_channels(Case& test, const Ohwi& size, const std::function<LayerCase(const Layer&)>& pack);
+
 }  // namespace lathe::test

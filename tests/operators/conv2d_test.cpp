@@ -242,14 +242,24 @@ TEST_CASE("Conv2d rounds twice, as LiteRT does, and pads with the zero point", "
   });
 }
 
-TEST_CASE("Conv2d: a bias at the limit", "[conv2d][cases]") {
-  fixed_cases({Type::qasymm8}, [](Case& t) {
-    Layer layer = fixed_layer(t.format, {}, {127}, {2147483000});
-    expect_error("Conv2d: the sum of output channel 0 could reach 2147515385", [&] { suite().conv2d({}, layer); });
+TEST_CASE("Conv2d takes any bias, and dead channels", "[conv2d][cases]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    check_extreme_channels(t, {35, 3, 3, 32},
+                           [&](const Layer& layer) { return conv(t, {.padding = Padding::same()}, layer); });
+  });
+}
 
-    layer.bias = {2147483647 - 255 * 127};
-    layer.quantization.output.scale = 0x1p24F;
-    expect_values(conv(t, {}, layer).run(filled(t.format, {}, {255})), {128});
+TEST_CASE("Conv2d: a filter whose one scale is zero or denormal", "[conv2d][cases]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    Layer layer = diagonal(t.format, {4});
+    layer.quantization = {{0x1p100F, 0}, {0x1p-40F, 7}};
+    const Array x = image(t.format, 1, {1, 20}, layer.quantization.input);
+    layer.filter.quantization.scale = 0;
+    expect_pixels(conv(t, {}, layer).run(x), {7, 7});
+    layer.filter.quantization.scale = 0x1p-140F;
+    expect_pixels(conv(t, {}, layer).run(x), {11, 87});
+    layer.filter.quantization.scale = -0x1p-140F;
+    expect_error("Filter: the filter needs a finite scale of 0 or more", [&] { conv(t, {}, layer); });
   });
 }
 

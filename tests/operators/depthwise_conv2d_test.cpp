@@ -93,7 +93,7 @@ TEST_CASE("DepthwiseConv2d: tails, and rows past 2^31", "[depthwise_conv2d][case
   });
 }
 
-TEST_CASE("DepthwiseConv2d: saturation, a multiplier above 1 and the bias's limit", "[depthwise_conv2d][cases]") {
+TEST_CASE("DepthwiseConv2d: saturation and a multiplier above 1", "[depthwise_conv2d][cases]") {
   fixed_cases({Type::qasymm8}, [](Case& t) {
     Layer layer = fixed_layer(t.format, {repeats, 2, 2, 1}, {120});
     layer.quantization.output.scale = 1000;
@@ -102,9 +102,13 @@ TEST_CASE("DepthwiseConv2d: saturation, a multiplier above 1 and the bias's limi
     layer = fixed_layer(t.format, {repeats, 1, 1, 1}, {1});
     layer.quantization = {{3, 40}, {1, 100}};
     expect_pixels(depthwise(t, {}, layer).run(image(t.format, 1, {0, 33, 47, 100}, {3, 40})), {0, 79, 121, 255});
+  });
+}
 
-    layer = fixed_layer(t.format, {}, {127}, {2147483000});
-    expect_error("DepthwiseConv2d: the sum of output channel 0", [&] { suite().depthwise_conv2d({}, layer); });
+TEST_CASE("DepthwiseConv2d takes any bias, and dead channels", "[depthwise_conv2d][cases]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    check_extreme_channels(t, {35, 3, 3, 1},
+                           [&](const Layer& layer) { return depthwise(t, {.padding = Padding::same()}, layer); });
   });
 }
 

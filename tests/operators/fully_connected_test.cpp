@@ -56,14 +56,31 @@ TEST_CASE("FullyConnected flattens in (h, w, c) order in both layouts", "[fully_
   });
 }
 
-TEST_CASE("FullyConnected: saturation and the bias's limit", "[fully_connected][cases]") {
+TEST_CASE("FullyConnected: saturation", "[fully_connected][cases]") {
   fixed_cases({Type::qasymm8}, [](Case& t) {
     Layer layer = fixed_layer(t.format, {repeats, 1, 1, 4}, {120});
     layer.quantization.output.scale = 1000;
     expect_pixels(fully_connected(t, {}, layer).run(filled(t.format, {1, 1, 1, 4}, {250})), {120});
+  });
+}
 
-    layer = fixed_layer(t.format, {}, {127}, {2147483000});
-    expect_error("FullyConnected: the sum of output channel 0", [&] { suite().fully_connected({}, layer); });
+TEST_CASE("FullyConnected takes any bias, and dead channels", "[fully_connected][cases]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    check_extreme_channels(t, {35, 1, 1, 40}, [&](const Layer& layer) { return fully_connected(t, {}, layer); });
+  });
+}
+
+TEST_CASE("FullyConnected is refused only if a sum can pass 32 bits", "[fully_connected][cases]") {
+  fixed_cases({Type::qasymm8_signed}, [](Case& t) {
+    // 2^17 products of -128 and -128 make 2^31, and as many of 127 and -128 fit.
+    Layer layer = fixed_layer(t.format, {2, 1, 1, 1 << 17}, {-128}, {-0x1p31, 0x1p31 - 1});
+    layer.quantization.output.scale = 0x1p26F;
+    expect_error("FullyConnected: the sum of products of output channel 0 can reach 2147483648, and must fit 32 bits",
+                 [&] { suite().fully_connected({}, layer); });
+    layer.quantization.input.zero_point = -1;
+    const LayerCase op = fully_connected(t, {}, layer);
+    expect_values(op.run(filled(t.format, {1, 1, 3, 1 << 17}, {127}, {1, -1})), {-64, 0, -64, 0, -64, 0});
+    expect_values(op.run(filled(t.format, {.c = 1 << 17}, {-128}, {1, -1})), {0, 64});
   });
 }
 

@@ -97,6 +97,11 @@ TEST_CASE("matmul gives values worked out by hand", "[matmul]") {
     // The longest sum, of the largest products, is just under 2^31.
     const Array row = filled(t.format, matrices(t, 1, 1, 1, 33'025), {255});
     expect_values(product(t, {.transpose_b = true}, row, row, {0x1p24F, 0}), {128});
+    // With zero points in the middle it is four times as long.
+    const Array centered = filled(t.format, matrices(t, 1, 1, 2, 131'071), {0}, {1, 128});
+    expect_values(product(t, {.transpose_b = true}, centered, centered, {0x1p24F, 0}), {128, 128, 128, 128});
+    const Array high = filled(t.format, centered.shape, {255}, {1, 128});
+    expect_values(product(t, {.transpose_b = true}, high, centered, {0x1p24F, 200}), {73, 73, 73, 73});
   });
 }
 

@@ -19,7 +19,7 @@ TEST_CASE("TransposedConv2d matches its definition", "[transposed_conv2d]") {
     WindowParams window = t.window({1, 2, 2, 3, 3, 4, 4, 5});
     if (window.stride == 1 && t.chance(0.6)) window.stride = 2;
     TransposedConv2dParams params{window.stride, window.padding, window.dilation, t.chance(0.75) ? 1 : t.between(2, 4)};
-    if (window.padding != Padding::same() && t.chance(0.4)) {
+    if (t.chance(0.4)) {
       params.output_padding = {t.between(0, std::max(window.stride.h, window.dilation.h) - 1),
                                t.between(0, std::max(window.stride.w, window.dilation.w) - 1)};
     }
@@ -69,9 +69,35 @@ TEST_CASE("TransposedConv2d gives values worked out by hand", "[transposed_conv2
     expect_row({.stride = {1, 2}, .padding = Padding::same()}, {6, 15, 28, 35});
     expect_row({.stride = {1, 2}, .padding = {.left = 1, .right = 1}, .output_padding = {0, 1}}, {15, 28, 35, 65});
     expect_row({.stride = {1, 4}, .output_padding = {0, 1}}, {6, 15, 25, 5, 8, 35, 65, 5});
+    expect_row({.stride = {1, 2}, .padding = Padding::same(), .output_padding = {0, 1}}, {15, 28, 35, 65});
+    expect_row({.stride = {1, 5}, .padding = Padding::same()}, {6, 15, 25, 5, 5, 8, 35, 65, 5, 5});
+    expect_row({.stride = {1, 5}, .padding = Padding::same(), .output_padding = {0, 1}},
+               {6, 15, 25, 5, 5, 8, 35, 65, 5});
+    expect_row({.stride = {1, 5}, .padding = Padding::same(), .output_padding = {0, 4}},
+               {15, 25, 5, 5, 8, 35, 65, 5, 5, 5});
     expect_row({.dilation = 2}, {6, 8, 15, 35, 25, 65});
     expect_row({.stride = {1, 2}, .dilation = 2}, {6, 5, 18, 5, 55, 5, 65});
     expect_row({.stride = {1, 2}, .activation = Activation::clamp(10, 30)}, {10, 15, 28, 30, 30});
+  });
+}
+
+TEST_CASE("TransposedConv2d takes any bias, and dead channels", "[transposed_conv2d][cases]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    check_extreme_channels(t, {35, 3, 2, 16},
+                           [&](const Layer& layer) { return transposed(t, {.stride = {2, 3}}, layer); });
+  });
+}
+
+TEST_CASE("TransposedConv2d bounds a sum by the taps that one output meets", "[transposed_conv2d][cases]") {
+  fixed_cases({Type::qasymm8}, [](Case& t) {
+    // A tap adds 255 * 255 * 2^13, so four fit 32 bits.
+    Layer layer = fixed_layer(t.format, {1, 4, 4, 1 << 13}, {255});
+    layer.quantization.output.scale = 255 * 255 * 0x1p13F;
+    expect_values(transposed(t, {.stride = 2, .padding = Padding::same()}, layer)
+                      .run(filled(t.format, {1, 2, 2, 1 << 13}, {255})),
+                  {1, 2, 2, 1, 2, 4, 4, 2, 2, 4, 4, 2, 1, 2, 2, 1});
+    expect_error("TransposedConv2d: the sum of products of output channel 0 can reach 4261478400",
+                 [&] { suite().transposed_conv2d({.stride = 2, .dilation = {1, 2}}, layer); });
   });
 }
 
@@ -94,7 +120,6 @@ TEST_CASE("TransposedConv2d refuses bad arguments and writes nothing", "[transpo
       expect_error(reason, [&] { suite().transposed_conv2d(params, layer); });
     };
     refuses("TransposedConv2d: output_padding.w must be from 0 to 1, got 2", {.stride = 2, .output_padding = {0, 2}});
-    refuses("output_padding must be 0 with the padding same()", {2, Padding::same(), 1, 1, 1});
     refuses("groups must divide the filter's 3 output channels, got 2", {.groups = 2});
     refuses("stride must be from 1", {.stride = 0});
 
