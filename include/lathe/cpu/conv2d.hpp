@@ -2,6 +2,7 @@
 
 #include "lathe/cpu/kernels/base/kernel_choice.hpp"
 #include "lathe/cpu/kernels/conv/gemm_conv.hpp"
+#include "lathe/cpu/kernels/conv/plan.hpp"
 #include "lathe/cpu/kernels/conv/winograd.hpp"
 #include "lathe/cpu/kernels/depthwise/depthwise.hpp"
 #include "lathe/ops/conv2d.hpp"
@@ -21,7 +22,7 @@ class Conv2dImpl<T, Layout, Cpu> {
   using Gemm = cpu::GemmConv<T, Layout>;
   using Depthwise = cpu::DepthwiseConv<T, Layout>;
   using Winograd = cpu::WinogradConv<T, Layout>;
-  using HalfGemm = cpu::GemmConv<T, Layout, simd::HalfDot>;
+  using HalfGemm = cpu::GemmConv<T, Layout, cpu::HalfSumScheme<>>;
   using HalfDepthwise = cpu::DepthwiseConv<T, Layout, simd::HalfTaps>;
   using ChannelGemm = cpu::GemmConv<T, NHWC>;
   using Usual = cpu::With<cpu::ConvMethod<Gemm, Depthwise>, std::same_as<Layout, NCHW>, ChannelGemm>;
@@ -29,24 +30,20 @@ class Conv2dImpl<T, Layout, Cpu> {
       cpu::With<cpu::With<Usual, cpu::has_winograd<T>, Winograd>, simd::has_half_sums<T>, HalfGemm, HalfDepthwise>;
 
   LATHE_COMPACT static Method choose(const ConvLayer<T>& layer) {
-    const ConvSpec& spec = layer.spec;
-    // Winograd saves more than F16 sums would, and loses less.
+    using enum cpu::ConvKernel;
+    bool exact = true;
+    if constexpr (QuantizedType<T> && cpu::has_winograd<T>) exact = cpu::exact_by_winograd(layer.weights);
+    const cpu::ConvKernel kernel = cpu::choose_conv_kernel<T, Layout>(layer.spec, exact);
     if constexpr (cpu::has_winograd<T>) {
-      if (const int tile = cpu::best_winograd_tile<Layout>(layer); tile > 1)
-        return Method::template make<Winograd>(layer, tile);
+      if (kernel == winograd_2x2 || kernel == winograd_4x4)
+        return Method::template make<Winograd>(layer, kernel == winograd_4x4 ? 4 : 2);
     }
     if constexpr (simd::has_half_sums<T>) {
-      if (spec.accumulation == Accumulation::half && spec.depthwise())
-        return Method::template make<HalfDepthwise>(layer);
-      if (spec.accumulation == Accumulation::half) return Method::template make<HalfGemm>(layer);
+      if (kernel == half_depthwise) return Method::template make<HalfDepthwise>(layer);
+      if (kernel == half_gemm) return Method::template make<HalfGemm>(layer);
     }
-    if (spec.depthwise()) return Method::template make<Depthwise>(layer);
-    // Too few pixels to fill a vector, as in a squeeze-and-excitation block: the channels go in the lanes in NCHW too.
-    if constexpr (std::same_as<Layout, NCHW>) {
-      const std::int64_t pixels = spec.expected_size.h * spec.expected_size.w;
-      if (pixels > 0 && 2 * pixels <= simd::lanes<float>) return Method::template make<ChannelGemm>(layer);
-    }
-    return Method::template make<Gemm>(layer);
+    if (kernel == depthwise) return Method::template make<Depthwise>(layer);
+    return kernel == channel_gemm ? Method::template make<ChannelGemm>(layer) : Method::template make<Gemm>(layer);
   }
 
   Method method_;

@@ -35,7 +35,7 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
       const Slab slab = slabs[i];
       if (slab.widens) most_inputs = std::max(most_inputs, slab.input.size());
       for_each_phase(call, slab, {}, [&](const Gemm& gemm, const cpu::ConvArguments<T>& phase) {
-        const cpu::ScratchPlan needed = gemm.scratch(launch, phase);
+        const cpu::ScratchPlan needed = gemm.plan(launch, phase).scratch;
         if (needed.bytes() > own.bytes()) own = needed;
       });
     }
@@ -50,7 +50,9 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
       const Slab slab = slabs[i];
       if (slab.widens) widen(launch, slab, call.x, scratch[input]);
       for_each_phase(call, slab, {scratch[input], scratch[phases]},
-                     [&](const Gemm& gemm, const cpu::ConvArguments<T>& phase) { gemm.run(launch, phase); });
+                     [&](const Gemm& gemm, const cpu::ConvArguments<T>& phase) {
+                       gemm.run(launch, phase, gemm.plan(launch, phase));
+                     });
       if (slab.weaves) weave(launch, slab, scratch[phases], output_of(call, slab));
     }
   }
@@ -88,9 +90,10 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
       // Bytes cost little to weave, and their products and epilogue gain more from rows that join.
       whole_.weaves = std::same_as<Layout, NCHW> || QuantizedType<T> || phase.w < 48 || phase.c < simd::lanes<Element>;
       if (whole_.widens) whole_.input.w = phase.w;
-      // Half of the second cache for each worker, but enough pixels to pay for reading the weights.
+      // The second cache of each worker, but enough pixels to pay for reading the weights.
       const std::int64_t bytes = whole_.phases.h * whole_.phases.w * phase.c * std::int64_t{sizeof(Element)};
-      const std::int64_t pixels = launch.workers() * std::max<std::int64_t>((1 << 18) / bytes, 384);
+      const std::int64_t pixels =
+          launch.workers() * std::max<std::int64_t>(cpu::CacheBudget::second.bytes / bytes, 384);
       images_ = cpu::Partition::at_most(phase.n, pixels / (phase.h * phase.w));
       rows_ = cpu::Partition::at_most(phase.h, pixels / phase.w);
     }

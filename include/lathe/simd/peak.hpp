@@ -39,7 +39,7 @@ LATHE_KERNEL std::int64_t multiply_add_peak(std::int64_t iterations) {
   }
 #pragma GCC unroll 32
   for (int k = 0; k < count; ++k) renew(sums[k]);
-  return iterations * count * lanes<float> * Dot::depth;
+  return iterations * count * lanes<float> * Dot::values_per_word;
 }
 
 /// The same for a matrix unit that this process may use.
@@ -49,7 +49,7 @@ std::int64_t matrix_unit_peak(std::int64_t iterations) {
   unit.shape(2 * Unit::side, Unit::side);
   for (std::int64_t i = 0; i < iterations; ++i)
     simd::unroll<4>([&]<int k>(Constant<k>) { unit.template multiply_add<k / 2, k % 2, Side::right>(); });
-  return iterations * 4 * Unit::side * Unit::side * Unit::side * DotFor<T>::depth;
+  return iterations * 4 * Unit::side * Unit::side * Unit::side * DotFor<T>::values_per_word;
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::simd

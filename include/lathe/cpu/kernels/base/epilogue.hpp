@@ -6,8 +6,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
-#include <numeric>
+#include <span>
 #include <type_traits>
 
 #include "lathe/cpu/kernels/activation.hpp"
@@ -45,8 +46,11 @@ class Epilogue;
 template <FloatType T>
 class Epilogue<T> {
  public:
+  /// Stores the sums as they are, and allocates nothing.
+  Epilogue() : clamp_{activation_.lower(), activation_.upper()} {}
+
   LATHE_COMPACT explicit Epilogue(const Weights<T>& weights, std::int32_t /*input_zero*/ = 0)
-      : bias_(weights.size.o + channel_slack), clamp_(weights.clamp), activation_(weights.activation) {
+      : bias_(weights.size.o + channel_slack), activation_(weights.activation), clamp_(weights.clamp) {
     std::memcpy(bias_.data(), weights.bias.data(), weights.bias.size() * sizeof(float));
   }
 
@@ -98,31 +102,42 @@ class Epilogue<T> {
   }
 
   Packed<float> bias_;
-  Bounds<float> clamp_;
   Activation activation_;
+  Bounds<float> clamp_;
 };
 
 template <QuantizedType T>
 class Epilogue<T> {
  public:
+  /// With one multiplier and no bias. It allocates nothing, and finishes blocks as those of NCHW.
+  Epilogue(Multiplier multiplier, std::int32_t zero_point)
+      : clamp_(stored_range<T>),
+        zero_point_(zero_point),
+        first_(multiplier),
+        exponent_range_{multiplier.exponent, multiplier.exponent} {}
+
   /// `input_zero` is what the kernel multiplies a weight by where the input is a real 0. The bias cancels it.
   LATHE_COMPACT Epilogue(const Weights<T>& weights, std::int32_t input_zero)
       : bias_(weights.size.o + channel_slack),
         mantissas_(weights.size.o + channel_slack),
         exponents_(weights.size.o + channel_slack),
+        wide_bias_(weights.wide ? Packed<std::int32_t>(weights.size.o) : Packed<std::int32_t>()),
         clamp_(weights.clamp),
         zero_point_(weights.quantization.output.zero_point),
-        exponent_range_{weights.multipliers[0].exponent, weights.multipliers[0].exponent} {
+        first_(multiplier_of(weights, 0)),
+        exponent_range_{first_.exponent, first_.exponent} {
     for (std::int64_t o = 0; o < weights.size.o + channel_slack; ++o) {
-      const auto channel = static_cast<std::size_t>(std::min(o, weights.size.o - 1));
-      const auto [mantissa, exponent] = weights.multipliers[channel];
+      const auto [mantissa, exponent] = multiplier_of(weights, std::min(o, weights.size.o - 1));
       mantissas_[o] = mantissa;
       exponents_[o] = exponent;
       exponent_range_ = {std::min(exponent_range_.lower, exponent), std::max(exponent_range_.upper, exponent)};
-      uniform_ = uniform_ && mantissa == mantissas_[0] && exponent == exponents_[0];
+      uniform_ = uniform_ && mantissa == first_.mantissa && exponent == first_.exponent;
       if (o >= weights.size.o) continue;
-      const std::int32_t total = input_zero == 0 ? 0 : total_of(weights, o);
-      bias_[o] = weights.bias[channel] - input_zero * total;
+      const std::int32_t bias = weights.bias[static_cast<std::size_t>(o)];
+      const Totals totals = input_zero != 0 || weights.wide ? totals_of(weights, o) : Totals{};
+      bias_[o] = static_cast<std::int32_t>(bias - input_zero * totals.values);
+      if (weights.wide && 255 * totals.magnitudes + std::abs(std::int64_t{bias}) > stored_range<S32>.upper)
+        wide_bias_[o] = bias;
     }
   }
 
@@ -145,14 +160,49 @@ class Epilogue<T> {
       }
     };
     simd::with_rescaler<true>(exponent_range_, use, clamp_.lower >= zero_point_);
+    if (wide_bias_.data() != nullptr) redo_wrapped(block, nchw);
   }
 
  private:
   using Element = typename T::storage;
   static constexpr int lanes = simd::lanes<std::int32_t>;
 
-  [[gnu::noinline]] static std::int32_t total_of(const Weights<T>& weights, std::int64_t channel) {
-    return std::accumulate(weights.channel(channel), weights.channel(channel + 1), 0);
+  struct Totals {
+    std::int64_t values = 0, magnitudes = 0;
+  };
+
+  [[gnu::noinline]] static Totals totals_of(const Weights<T>& weights, std::int64_t channel) {
+    Totals totals;
+    for (const int value : std::span(weights.channel(channel), weights.channel(channel + 1))) {
+      totals.values += value;
+      totals.magnitudes += std::abs(value);
+    }
+    return totals;
+  }
+
+  /// A factor of 0 can have any exponent, and takes one that keeps the layer's rescaler quick.
+  static Multiplier multiplier_of(const Weights<T>& weights, std::int64_t channel) {
+    const Multiplier multiplier = weights.multipliers[static_cast<std::size_t>(channel)];
+    return multiplier.mantissa == 0 ? Multiplier{0, -1} : multiplier;
+  }
+
+  Multiplier multiplier(std::int64_t channel) const {
+    return uniform_ ? first_ : Multiplier{mantissas_.data()[channel], exponents_.data()[channel]};
+  }
+
+  /// Stores again those outputs whose sum passed 32 bits with its bias.
+  [[gnu::noinline]] void redo_wrapped(const SumBlock<T>& block, bool by_row) const {
+    for (std::int64_t c = 0; c < (by_row ? block.rows : block.columns); ++c) {
+      const std::int64_t bias = wide_bias_.data()[block.first_channel + c];
+      for (std::int64_t pixel = 0; bias != 0 && pixel < (by_row ? block.columns : block.rows); ++pixel) {
+        const std::int64_t row = by_row ? c : pixel;
+        const std::int64_t column = by_row ? pixel : c;
+        const std::int64_t sum = bias + static_cast<std::int32_t>(block.sums[row][column] - bias);
+        if (sum == block.sums[row][column]) continue;
+        const std::int64_t stored = std::int64_t{rescale(sum, multiplier(block.first_channel + c))} + zero_point_;
+        block.y[row][column] = static_cast<Element>(std::clamp<std::int64_t>(stored, clamp_.lower, clamp_.upper));
+      }
+    }
   }
 
   /// Returns `emit(y, sums, count, rescaler)`, which makes one vector of bytes from four of sums, each by
@@ -178,11 +228,10 @@ class Epilogue<T> {
   LATHE_KERNEL void requantize_rows(const SumBlock<T>& whole) const {
     const SumBlock<T> block = uniform_ ? whole.joined() : whole;
     const auto emit = emitter();
-    const std::int32_t* const mantissas = mantissas_.data() + block.first_channel;
-    const std::int32_t* const exponents = exponents_.data() + block.first_channel;
     const std::int64_t alike = uniform_ ? block.rows : 1;
     for (std::int64_t row = 0; row < block.rows;) {
-      const auto rescaler = Rescaler(simd::Ints(mantissas[row]), simd::Ints(exponents[row]));
+      const auto [mantissa, exponent] = multiplier(block.first_channel + row);
+      const auto rescaler = Rescaler(simd::Ints(mantissa), simd::Ints(exponent));
       for (const std::int64_t end = row + alike; row < end; ++row) {
         simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
           emit(block.y[row] + column, block.sums[row] + column, count,
@@ -223,11 +272,12 @@ class Epilogue<T> {
     const simd::Ints upper(clamp_.upper - zero_point_);
     for (std::int64_t row = 0; row < block.rows; ++row) {
       for (std::int64_t column = 0; column < block.columns; column += lanes) {
-        const auto of = [&](const Packed<std::int32_t>& values) {
-          const std::int32_t* const first = values.data() + block.first_channel;
-          return by_row ? simd::Ints(first[uniform_ ? 0 : row]) : simd::load<std::int32_t>(first + column);
+        const Multiplier of_row = by_row ? multiplier(block.first_channel + row) : Multiplier{};
+        const auto of = [&](std::int32_t one, const Packed<std::int32_t>& each) {
+          return by_row ? simd::Ints(one) : simd::load<std::int32_t>(each.data() + block.first_channel + column);
         };
-        const simd::Rescaler<simd::Rescaling::any> rescaler(of(mantissas_), of(exponents_));
+        const simd::Rescaler<simd::Rescaling::any> rescaler(of(of_row.mantissa, mantissas_),
+                                                            of(of_row.exponent, exponents_));
         const simd::Ints v = rescaler(simd::load<std::int32_t>(block.sums[row] + column));
         simd::store(block.y[row] + column, xsimd::min(xsimd::max(v, lower), upper) + zero_point_,
                     static_cast<int>(std::min<std::int64_t>(block.columns - column, lanes)));
@@ -236,8 +286,10 @@ class Epilogue<T> {
   }
 
   Packed<std::int32_t> bias_, mantissas_, exponents_;
+  Packed<std::int32_t> wide_bias_;  // If the weights are `wide`: the true bias of each channel whose sums may wrap.
   Bounds<std::int32_t> clamp_;
   std::int32_t zero_point_;
+  Multiplier first_;
   Bounds<std::int32_t> exponent_range_;
   bool uniform_ = true;  // Whether all channels have one multiplier.
 };

@@ -23,6 +23,21 @@ LATHE_INLINE void fill_line(Element* destination, std::int64_t count, Element va
   }
 }
 
+/// It reads a whole number of vectors too.
+LATHE_KERNEL inline void widen_halves(float* destination, const Half* source, std::int64_t count) {
+  constexpr int lanes = simd::lanes<float>;
+  const auto widen = [&](std::int64_t i) { simd::store(destination + i, simd::load<float>(source + i)); };
+  std::int64_t i = 0;
+  for (; i + 4 * lanes <= count; i += 4 * lanes) {
+    keep_rolled();
+    simd::unroll<4>([&](int k) { widen(i + k * lanes); });
+  }
+  for (; i < count; i += lanes) {
+    keep_rolled();
+    widen(i);
+  }
+}
+
 /// Every `stride`th element from `source`, given that `readable` elements exist there.
 template <int stride, class Element>
 LATHE_INLINE simd::Vec<simd::Bits<Element>> load_every(const Element* source, std::int64_t readable) {

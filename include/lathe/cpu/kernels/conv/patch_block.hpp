@@ -3,44 +3,19 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <type_traits>
 
 #include "lathe/cpu/kernels/base/image.hpp"
-#include "lathe/simd/dot.hpp"
+#include "lathe/cpu/kernels/gemm/schemes/base.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// How stored values become a dot's operands: by a subtraction, which for bytes wraps.
-template <class T, class Dot, class Lane = typename Dot::Activation>
-struct Encoding {
-  using Element = typename T::storage;
-
-  std::int32_t zero_point = 0;
-
-  /// 16 bits have room to take off the zero point. Bytes only move to the range that the instruction wants.
-  std::int32_t offset() const {
-    if constexpr (Dot::values_per_word < 4) return zero_point;
-    return (std::is_signed_v<Element> ? 0 : 128) - (std::is_signed_v<Lane> ? 0 : 128);
-  }
-
-  /// The real value 0, stored and encoded.
-  Element stored_zero() const { return static_cast<Element>(static_cast<Bias<T>>(zero_point)); }
-  std::int32_t zero() const { return zero_point - offset(); }
-
-  auto function() const {
-    return [shift = simd::Vec<Lane>(static_cast<Lane>(offset()))](simd::Vec<Lane> v) {
-      return FloatType<T> ? v : v - shift;
-    };
-  }
-};
-
 /// A block of the patches of one group of channels.
-template <class T, class Dot>
+template <class Scheme>
 struct PatchBlock {
-  Image<const typename T::storage> x;  ///< From the group's first channel.
+  Image<const typename Scheme::Element> x;  ///< From the group's first channel.
   Window window;
   std::int64_t channels = 0;
-  Encoding<T, Dot> encoding;
+  Encoding<typename Scheme::Type, typename Scheme::Dot::Activation> encoding;
   Range pixels;  ///< Output pixels, counted through the whole batch.
   Range depth;   ///< It starts on a word.
 

@@ -10,8 +10,11 @@
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
 /// Patches as the columns of the right operand, for NCHW. The block lies in one image.
-template <class T, class Dot>
+template <class Scheme>
 class ColumnPacker {
+  using T = typename Scheme::Type;
+  using Dot = typename Scheme::Dot;
+
  public:
   using Element = typename T::storage;
 
@@ -23,7 +26,8 @@ class ColumnPacker {
   /// The rows of `lines`, where values are gathered before they are converted and interleaved.
   static constexpr std::int64_t batch = 32;
 
-  static void pack(const PatchBlock<T, Dot>& block, Strided<typename Dot::Word> panel, Strided<Element> lines) {
+  [[gnu::noinline]] static void pack(const PatchBlock<Scheme>& block, Strided<typename Dot::Word> panel,
+                                     Strided<Element> lines) {
     const std::int64_t depth = block.depth.size();
     if (block.pointwise()) {
       const Strided<const Element> planes{block.x.at(block.first_pixel()) + block.depth.begin * block.x.strides.c,
@@ -47,7 +51,7 @@ class ColumnPacker {
   }
 
  private:
-  using Cursor = typename PatchBlock<T, Dot>::Cursor;
+  using Cursor = typename PatchBlock<Scheme>::Cursor;
   using Activation = typename Dot::Activation;
   static constexpr int lanes = simd::lanes<Activation>;
 
@@ -55,7 +59,7 @@ class ColumnPacker {
   /// a last row. They are the same in every channel.
   class Tap {
    public:
-    Tap(const PatchBlock<T, Dot>& block, const Position& first, std::int64_t ky, std::int64_t kx) {
+    Tap(const PatchBlock<Scheme>& block, const Position& first, std::int64_t ky, std::int64_t kx) {
       const auto& [h, w] = block.window;
       const Range real_rows = h.real_outputs(ky);
       const Range real_columns = w.real_outputs(kx);
@@ -77,7 +81,7 @@ class ColumnPacker {
     }
 
     /// A line for each of `count` planes.
-    void gather(const PatchBlock<T, Dot>& block, const Element* plane, std::int64_t count,
+    void gather(const PatchBlock<Scheme>& block, const Element* plane, std::int64_t count,
                 Strided<Element> lines) const {
       const Element padding = block.encoding.stored_zero();
       for (std::int64_t i = 0; padded_ > 0 && i < count; ++i) fill_line(lines[i], block.pixels.size(), padding);
@@ -91,7 +95,7 @@ class ColumnPacker {
     }
 
     /// All ones for each pixel that reads a real cell, and zeros for the others.
-    void mark(const PatchBlock<T, Dot>& block, Activation* mask) const {
+    void mark(const PatchBlock<Scheme>& block, Activation* mask) const {
       fill_line(mask, block.pixels.size(), Activation{});
       for (int i = 0; i < count_; ++i) {
         const Piece& piece = pieces_[i];
@@ -110,13 +114,13 @@ class ColumnPacker {
     std::int64_t padded_ = 0;
   };
 
-  static void advance(const PatchBlock<T, Dot>& block, Cursor& cursor, std::int64_t channels) {
+  static void advance(const PatchBlock<Scheme>& block, Cursor& cursor, std::int64_t channels) {
     cursor.c += channels;
     if (cursor.c == block.channels) cursor = block.at_tap(cursor.ky, cursor.kx + 1);
   }
 
   /// Fills `count` lines from `cursor` on, and moves it past them.
-  static void gather(const PatchBlock<T, Dot>& block, Cursor& cursor, std::int64_t count, Strided<Element> lines) {
+  static void gather(const PatchBlock<Scheme>& block, Cursor& cursor, std::int64_t count, Strided<Element> lines) {
     const Position pixel = block.first_pixel();
     for (std::int64_t k = 0; k < count;) {
       const std::int64_t planes = std::min(block.channels - cursor.c, count - k);
@@ -129,7 +133,7 @@ class ColumnPacker {
 
   /// If a layer keeps the width of dense planes, the cells under a tap are a stretch of the plane, however many rows
   /// it spans, but for those that a mask takes out. The mask pays for itself over a few words.
-  static bool taps_shift_planes(const PatchBlock<T, Dot>& block) {
+  static bool taps_shift_planes(const PatchBlock<Scheme>& block) {
     const auto& [h, w] = block.window;
     return h.stride == 1 && w.stride == 1 && w.output == w.input && block.x.end != nullptr &&
            block.channels % Dot::values_per_word == 0 && block.channels >= 8;
@@ -137,7 +141,7 @@ class ColumnPacker {
 
   /// Packs at most `most` lines of the cursor's tap that way, as far as their stretches lie inside the view. Returns
   /// how many, and moves the cursor past them.
-  static std::int64_t pack_shifted(const PatchBlock<T, Dot>& block, Cursor& cursor, std::int64_t most,
+  static std::int64_t pack_shifted(const PatchBlock<Scheme>& block, Cursor& cursor, std::int64_t most,
                                    Strided<typename Dot::Word> panel, Element* spare) {
     const Position pixel = block.first_pixel();
     const Position& strides = block.x.strides;
@@ -166,7 +170,7 @@ class ColumnPacker {
     simd::unroll<Dot::values_per_word>([&](int d) { simd::store(words + d * simd::lanes<float>, packed[d]); });
   }
 
-  LATHE_KERNEL static void interleave_masked(const PatchBlock<T, Dot>& block, Strided<const Element> lines,
+  LATHE_KERNEL static void interleave_masked(const PatchBlock<Scheme>& block, Strided<const Element> lines,
                                              std::int64_t count, const Activation* mask,
                                              Strided<typename Dot::Word> panel) {
     const auto encode = block.encoding.function();
@@ -184,7 +188,7 @@ class ColumnPacker {
   }
 
   /// `readable` elements exist from the start of each line. What fills a last word meets a weight of zero.
-  LATHE_KERNEL static void interleave(const PatchBlock<T, Dot>& block, Strided<const Element> lines, std::int64_t count,
+  LATHE_KERNEL static void interleave(const PatchBlock<Scheme>& block, Strided<const Element> lines, std::int64_t count,
                                       std::int64_t readable, Strided<typename Dot::Word> panel) {
     const auto encode = block.encoding.function();
     const std::int64_t pixels = block.pixels.size();

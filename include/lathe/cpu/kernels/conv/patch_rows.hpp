@@ -9,10 +9,13 @@
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
 /// Patches as the rows of the left operand, for NHWC. Each needs a vector of room after it.
-template <class T, class Dot>
+template <class Scheme>
 class RowPacker {
+  using T = typename Scheme::Type;
+  using Dot = typename Scheme::Dot;
+
  public:
-  static void pack(const PatchBlock<T, Dot>& block, Strided<typename Dot::Word> panel) {
+  [[gnu::noinline]] static void pack(const PatchBlock<Scheme>& block, Strided<typename Dot::Word> panel) {
     const Strided<Activation> rows{reinterpret_cast<Activation*>(panel.data), panel.stride * Dot::values_per_word};
     const std::int64_t length = block.depth.size();
     if (block.pointwise()) {
@@ -29,11 +32,11 @@ class RowPacker {
  private:
   using Element = typename T::storage;
   using Activation = typename Dot::Activation;
-  using Cursor = typename PatchBlock<T, Dot>::Cursor;
+  using Cursor = typename PatchBlock<Scheme>::Cursor;
   static constexpr int lanes = simd::lanes<Activation>;
 
   /// Pixels go in runs whose windows meet the left and right padding alike.
-  [[gnu::noinline]] static void pack_runs(const PatchBlock<T, Dot>& block, Strided<Activation> rows) {
+  [[gnu::noinline]] static void pack_runs(const PatchBlock<Scheme>& block, Strided<Activation> rows) {
     const Window& window = block.window;
     Position pixel = block.first_pixel();
     const Range interior = window.w.interior();
@@ -51,7 +54,7 @@ class RowPacker {
   }
 
   /// Goes through the patches from left to right, so each piece overwrites what the one before spilled.
-  static void pack_run(const PatchBlock<T, Dot>& block, Strided<Activation> rows, const Position& pixel,
+  static void pack_run(const PatchBlock<Scheme>& block, Strided<Activation> rows, const Position& pixel,
                        std::int64_t count, Range real, Cursor cursor) {
     const auto& [h, w] = block.window;
     const Position& strides = block.x.strides;
@@ -73,7 +76,7 @@ class RowPacker {
     }
   }
 
-  LATHE_KERNEL static void copy(const PatchBlock<T, Dot>& block, Strided<Activation> to, Strided<const Element> from,
+  LATHE_KERNEL static void copy(const PatchBlock<Scheme>& block, Strided<Activation> to, Strided<const Element> from,
                                 std::int64_t count, std::int64_t length) {
     const auto encode = block.encoding.function();
     const std::int64_t step = block.x.strides.c;
@@ -123,8 +126,10 @@ class RowPacker {
 
 /// The same for pixels of one row, whose patches overlap: a padded copy of the input rows under them holds each patch
 /// as a piece in every row. A stem's patches would cost a third as much to pack as to multiply.
-template <class T, class Dot>
+template <class Scheme>
 struct OverlappingPatches {
+  using T = typename Scheme::Type;
+  using Dot = typename Scheme::Dot;
   using Activation = typename Dot::Activation;
 
   /// Short rows would leave tiles part empty, and a window one cell wide gains nothing.
@@ -139,7 +144,7 @@ struct OverlappingPatches {
     return ((pixels - 1) * call.window.w.stride + call.window.w.size) * call.x.strides.w + simd::lanes<Activation>;
   }
 
-  LATHE_KERNEL static void pack(const PatchBlock<T, Dot>& block, Strided<Activation> rows) {
+  LATHE_KERNEL static void pack(const PatchBlock<Scheme>& block, Strided<Activation> rows) {
     const auto& [h, w] = block.window;
     const Position pixel = block.first_pixel();
     const std::int64_t left = w.cell(pixel.w);

@@ -7,12 +7,16 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <optional>
+#include <span>
+#include <type_traits>
 
-#include "lathe/cpu/kernels/base/epilogue.hpp"
-#include "lathe/cpu/kernels/conv/patch_block.hpp"
+#include "lathe/cpu/kernels/conv/winograd_filter.hpp"
+#include "lathe/cpu/kernels/conv/winograd_guard.hpp"
 #include "lathe/cpu/kernels/conv/winograd_plan.hpp"
-#include "lathe/cpu/kernels/gemm/packed_weights.hpp"
+#include "lathe/cpu/kernels/conv/winograd_strips.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -24,49 +28,29 @@ class WinogradConv {
   static constexpr Accumulation accumulation = Accumulation::full;
 
   LATHE_COMPACT WinogradConv(const ConvLayer<T>& layer, int tile)
-      : tile_(tile),
-        side_(tile + layer.weights.size.h - 1),
-        dilation_(layer.spec.window.dilation),
-        inputs_(layer.spec.input_channels),
-        outputs_(layer.spec.output_channels),
-        input_words_(round_up(ceil_div(inputs_, Dot::values_per_word), lanes)),
-        strip_combs_(std::max<std::int64_t>(32 / (tile_ * dilation_.w), 1)),
-        strip_cells_(cells_under(strip_combs_) + lanes),
-        strip_stride_(strip_cells_ * chunk + 16),
+      : layer_{tile, tile + layer.weights.size.h - 1, layer.spec.window.dilation,
+               Filter::depth_of(layer.spec.input_channels), layer.spec.output_channels},
         encoding_{layer.spec.quantization.input.zero_point},
-        weights_(ceil_div(outputs_, chunk) * side_ * side_, chunk, inputs_),
+        filter_(transform_filter<Scheme>(layer.weights, layer_.side, chunk)),
         epilogue_(layer.weights, 0) {
-    pack(layer.weights, side_ == 6 ? filter_factor<6> : filter_factor<4>);
+    if constexpr (FloatType<T>) {
+      if (layer.spec.algorithm == Algorithm::automatic) guard_.emplace(layer.weights);
+    }
   }
 
   LATHE_COMPACT void run(Cpu& cpu, const ConvArguments<T>& call) const {
-    const std::int64_t teeth = dilation_.w;
-    const Size2d grid{winograd_tiles(call.window.h.output, tile_, dilation_.h),
-                      ceil_div(call.window.w.output, tile_ * teeth)};
-    const std::int64_t combs = call.batch * grid.h * grid.w;
-    const std::int64_t points = side_ * side_;
-    Launch launch(cpu, tile_ == 4 ? "winograd 4x4" : "winograd 2x2",
-                  static_cast<double>(combs * teeth * points) * static_cast<double>(inputs_ * outputs_));
-
-    // Enough tiles to pay for reading the weights, and few enough for their transforms to stay in the second cache.
-    Plan plan{.grid = grid};
-    const std::int64_t tile_words = points * input_words_;
-    const std::int64_t most_tiles =
-        std::min(std::max<std::int64_t>(65536 / tile_words, 4 * Dot::rows), 524288 / tile_words);
-    std::int64_t comb_parts = Partition::at_most(combs, most_tiles / teeth, teeth > 1 ? 1 : Dot::rows).parts();
-    std::int64_t channel_parts = 1;
-    // Large images are cut finer for more threads. Small ones would each read all the weights, and share those out.
-    if (comb_parts < launch.workers() && outputs_ >= 32 * launch.workers()) channel_parts = launch.workers();
-    while (!launch.balances(comb_parts * channel_parts)) ++comb_parts;
-    plan.combs = Partition(combs, comb_parts, teeth > 1 ? 1 : 2);
-    plan.channels = Partition(outputs_, channel_parts, chunk);
-
-    plan.input_stride = odd_lines(plan.combs.largest() * teeth * input_words_);
-    plan.product_stride = odd_lines(plan.combs.largest() * teeth * chunk);
-    plan.inputs = plan.scratch.template add<Word>(points * plan.input_stride);
-    plan.products = plan.scratch.template add<Word>(points * plan.product_stride);
-    plan.strip = plan.scratch.template add<Word>(side_ * strip_stride_);
-    plan.planes = plan.scratch.template add<Word>(lanes * strip_cells_);
+    const Size2d grid = layer_.grid(call.window);
+    Launch launch(cpu, layer_.tile == 4 ? "winograd 4x4" : "winograd 2x2",
+                  static_cast<double>(call.batch * grid.h * grid.w * layer_.dilation.w * layer_.points()) *
+                      static_cast<double>(layer_.inputs.values * layer_.outputs));
+    Plan plan{plan_winograd<Word>(layer_, call.window, call.batch, Tile<Dot>::geometry(0, false), {launch.workers()})};
+    if constexpr (FloatType<T>) {
+      if (guard_) {
+        plan.loads = plan.scratch.template add<float>(layer_.side * plan.strip_cells);
+        plan.doubtful = plan.scratch.template add<OutputSet>(plan.combs.largest() * layer_.dilation.w);
+        plan.direct = Guard::plan(call.window.taps() * layer_.inputs.values, chunk, plan.scratch);
+      }
+    }
     launch.reserve(plan.scratch);
     launch.run(plan.combs.parts() * plan.channels.parts(), [&](std::int64_t task, Scratch scratch) {
       const Range some = plan.combs[task / plan.channels.parts()];
@@ -78,75 +62,39 @@ class WinogradConv {
   }
 
  private:
-  using Dot = simd::DotFor<T>;
-  using Element = typename T::storage;
+  /// Transformed F16 weights need all of a float's bits.
+  using Scheme = PlainScheme<T>;
+  using Dot = typename Scheme::Dot;
   using Value = typename Dot::Activation;
   using Word = typename Dot::Word;
+  using Filter = PackedWeights<Scheme, Side::right>;
+  /// Integers are exact, and never have one.
+  using Guard = WinogradGuard<std::conditional_t<FloatType<T>, T, F32>>;
   static constexpr int lanes = simd::lanes<Word>;
+  static constexpr std::int64_t chunk = winograd_chunk;
 
-  /// The words in a cell of a strip.
-  static constexpr std::int64_t chunk = std::max<std::int64_t>(32, panel_width<Dot>);
-
-  struct Plan {
-    Size2d grid;  ///< Combs in an image.
-    Partition combs{}, channels{};
-    std::int64_t input_stride = 0, product_stride = 0;
-    ScratchPlan scratch{};
-    Slot<Word> inputs{}, products{}, strip{}, planes{};
+  struct Plan : WinogradPlan<Word> {
+    Slot<float> loads{};
+    Slot<OutputSet> doubtful{};
+    typename Guard::Slots direct{};
   };
 
-  /// Transforms the rows of the filter and then its columns, in double precision.
-  LATHE_COMPACT void pack(const Weights<T>& filter, decltype(&filter_factor<4>) factor_of) {
-    constexpr double scale = FloatType<T> ? 1 : 1 << Winograd<4>::integer_shift;
-    const std::int64_t taps = filter.size.h;
-    const std::int64_t length = round_up(inputs_, combined_block);
-    Packed<typename Weights<T>::Value> result(length);
-    Packed<double> buffer((taps * taps + taps) * length + side_ * taps);
-    // A line for each cell of the filter, and for each of its rows.
-    const Strided<double> cells{buffer.data(), length};
-    const Strided<double> rows = cells.from(taps * taps, 0);
-    const Strided<double> factors{rows[taps], taps};
-    for (std::int64_t i = 0; i < side_ * taps; ++i) factors.data[i] = factor_of(i / taps, i % taps, taps);
+  /// The source of one point of some transformed tiles.
+  struct Inputs {
+    static constexpr bool packs_in_bind = false;
 
-    for (std::int64_t o = 0; o < outputs_; ++o) {
-      for (std::int64_t cell = 0; cell < taps * taps; ++cell) {
-        const auto* const values = filter.channel(o) + cell * inputs_;
-        double* const line = cells[cell];
-        for (std::int64_t i = 0; i < inputs_; ++i) line[i] = scale * static_cast<double>(values[i]);
-      }
-      for (int w = 0; w < side_; ++w) {
-        for (std::int64_t ky = 0; ky < taps; ++ky) combine_lines(rows[ky], cells.from(ky * taps, 0), factors[w], taps);
-        for (int h = 0; h < side_; ++h) {
-          combine_lines(result.data(), rows, factors[h], taps);
-          weights_.set((o / chunk * side_ + h) * side_ + w, o % chunk, result.data());
-        }
-      }
-    }
-  }
+    Strided<const Word> tiles;
+    std::int64_t word = 0;
 
-  static constexpr int combined_block = 8;
-
-  /// The sum of `count` whole lines, each times its factor. Blocks of a fixed size are what gcc -O2 will vectorise.
-  template <class Out>
-  LATHE_KERNEL static void combine_lines(Out* result, Strided<const double> lines, const double* factors,
-                                         std::int64_t count) {
-    for (std::int64_t first = 0; first < lines.stride; first += combined_block) {
-      simd::Array<double, combined_block> sums{};
-      for (std::int64_t k = 0; k < count; ++k) {
-        keep_rolled();
-        simd::unroll<combined_block>([&](int i) { sums[i] += factors[k] * lines[k][first + i]; });
-      }
-      simd::unroll<combined_block>([&](int i) { result[first + i] = static_cast<Out>(sums[i]); });
-    }
-  }
-
-  /// The input cells that some neighbouring combs read in a row.
-  std::int64_t cells_under(std::int64_t combs) const { return ((combs - 1) * tile_ + side_) * dilation_.w; }
+    void start(const DepthBlock& block) { word = block.words.begin; }
+    void bind(Product<Dot>& p, Range rows) const { p.left = tiles.from(rows.begin, word); }
+  };
 
   /// One tooth of each comb in a strip.
   template <class Cell>
-  TileCells<Cell> teeth_of(Cell* strip, std::int64_t tooth) const {
-    return {strip + tooth * chunk, strip_stride_, dilation_.w * chunk, tile_ * dilation_.w * chunk};
+  TileCells<Cell> teeth_of(Strided<Cell> strip, std::int64_t tooth) const {
+    return {strip.data + tooth * chunk, strip.stride, layer_.dilation.w * chunk,
+            layer_.tile * layer_.dilation.w * chunk};
   }
 
   /// Neighbouring combs in one row, from the output `first` on.
@@ -159,9 +107,10 @@ class WinogradConv {
   LATHE_COMPACT Strip first_strip(const Plan& plan, Range combs) const {
     const std::int64_t row = combs.begin / plan.grid.w % plan.grid.h;
     const std::int64_t column = combs.begin % plan.grid.w;
-    const std::int64_t phase = row % dilation_.h;
-    return {{combs.begin / plan.grid.w / plan.grid.h, (row - phase) * tile_ + phase, column * tile_ * dilation_.w, 0},
-            std::min(std::min(combs.size(), plan.grid.w - column), strip_combs_)};
+    const std::int64_t phase = row % layer_.dilation.h;
+    return {{combs.begin / plan.grid.w / plan.grid.h, (row - phase) * layer_.tile + phase,
+             column * layer_.tile * layer_.dilation.w, 0},
+            std::min(std::min(combs.size(), plan.grid.w - column), plan.strip_combs)};
   }
 
   /// Calls `visit(the first output, the first tile's index in the block, combs)` for each strip of a block of combs.
@@ -169,175 +118,133 @@ class WinogradConv {
   void for_each_strip(const Plan& plan, Range combs, const Visit& visit) const {
     for (std::int64_t comb = combs.begin; comb < combs.end;) {
       const Strip strip = first_strip(plan, {comb, combs.end});
-      visit(strip.first, (comb - combs.begin) * dilation_.w, strip.combs);
+      visit(strip.first, (comb - combs.begin) * layer_.dilation.w, strip.combs);
       comb += strip.combs;
     }
   }
 
   auto forward() const {
     if constexpr (FloatType<T>) {
-      if (side_ == 6) return transform_tiles<6, 6, float, Winograd<6>::input, Word>;
+      if (layer_.side == 6) return transform_tiles<6, 6, float, Winograd<6>::input, Word>;
     }
     return transform_tiles<4, 4, Value, Winograd<4>::input<simd::Vec<Value>>, Word>;
   }
 
   auto backward() const {
     if constexpr (FloatType<T>) {
-      if (tile_ == 4) return transform_tiles<6, 4, float, Winograd<6>::output, Word>;
-      if (side_ == 6) return transform_tiles<6, 2, float, Winograd<6>::short_output, Word>;
+      if (layer_.tile == 4) return transform_tiles<6, 4, float, Winograd<6>::output, Word>;
+      if (layer_.side == 6) return transform_tiles<6, 2, float, Winograd<6>::short_output, Word>;
     }
     using Wrapping = std::conditional_t<FloatType<T>, float, std::uint32_t>;
     return transform_tiles<4, 2, Wrapping, Winograd<4>::output<simd::Vec<Wrapping>>, Word>;
   }
 
   void transform_inputs(const ConvArguments<T>& call, const Plan& plan, Range combs, Scratch scratch) const {
-    Word* const strip = scratch[plan.strip];
+    const Strided<Word> strip{scratch[plan.strip], plan.strip_stride};
+    const Strided<float> loads{scratch[plan.loads], plan.strip_cells};
+    const std::int64_t inputs = layer_.inputs.values;
     for_each_strip(plan, combs, [&](Position first, std::int64_t index, std::int64_t count) {
-      for (; first.c < inputs_; first.c += chunk * Dot::values_per_word) {
-        const std::int64_t channels = std::min(chunk * Dot::values_per_word, inputs_ - first.c);
-        read_strip(call, first, cells_under(count), channels, strip);
-        for (std::int64_t tooth = 0; tooth < dilation_.w; ++tooth) {
+      const std::int64_t cells = layer_.cells_under(count);
+      for (; first.c < inputs; first.c += chunk * Dot::values_per_word) {
+        const std::int64_t channels = std::min(chunk * Dot::values_per_word, inputs - first.c);
+        Strips<Scheme, Layout>::read(call, encoding_, first, {layer_.side, cells}, channels, strip);
+        if constexpr (FloatType<T>) {
+          for (std::int64_t row = 0; guard_ && row < layer_.side; ++row)
+            guard_->add_cell_loads(loads[row], {strip[row], chunk}, cells, first.c, channels);
+        }
+        for (std::int64_t tooth = 0; tooth < layer_.dilation.w; ++tooth) {
           forward()(teeth_of<const Word>(strip, tooth),
-                    {scratch[plan.inputs] + (index + tooth) * input_words_ + first.c / Dot::values_per_word,
-                     side_ * plan.input_stride, plan.input_stride, dilation_.w * input_words_},
+                    {scratch[plan.inputs] + (index + tooth) * plan.input_words + first.c / Dot::values_per_word,
+                     layer_.side * plan.input_stride, plan.input_stride, layer_.dilation.w * plan.input_words},
                     count, ceil_div(channels, Dot::values_per_word), nullptr);
         }
       }
+      if constexpr (FloatType<T>) {
+        if (guard_) find_doubtful(scratch[plan.doubtful] + index, loads, count, outputs_of(call, first, count));
+      }
     });
+  }
+
+  /// The rows and columns of a strip that are in the output.
+  Size2d outputs_of(const ConvArguments<T>& call, const Position& first, std::int64_t combs) const {
+    const std::int64_t below = call.window.h.output - first.h;
+    return {below >= layer_.tile * layer_.dilation.h ? layer_.tile : ceil_div(below, layer_.dilation.h),
+            std::min(combs * layer_.tile * layer_.dilation.w, call.window.w.output - first.w)};
+  }
+
+  LATHE_KERNEL void find_doubtful(OutputSet* sets, Strided<float> loads, std::int64_t combs, Size2d outputs) const {
+    const std::int64_t step = layer_.dilation.w;
+    guard_->add_up_windows(loads, outputs.h, outputs.w, step);
+    for (std::int64_t comb = 0; comb < combs; ++comb) {
+      for (std::int64_t cell = comb * layer_.tile * step, end = cell + step; cell < end; ++cell) {
+        const std::int64_t rest = std::max<std::int64_t>(outputs.w - cell, 0);
+        const std::int64_t columns = rest >= layer_.tile * step ? layer_.tile : ceil_div(rest, step);
+        *sets++ = guard_->doubtful(loads.from(0, cell), step, {outputs.h, columns});
+      }
+    }
   }
 
   void make_outputs(const ConvArguments<T>& call, const Plan& plan, Range combs, Range channels,
                     Scratch scratch) const {
-    for (std::int64_t point = 0; point < side_ * side_; ++point) {
-      Product<Dot> p{.rows = combs.size() * dilation_.w,
-                     .columns = channels.size(),
-                     .result = {scratch[plan.products] + point * plan.product_stride, chunk}};
-      for (std::int64_t b = 0; b < weights_.blocks().parts(); ++b) {
-        const Range words = weights_.blocks()[b];
-        weights_.bind(p, channels.begin / chunk * side_ * side_ + point, words, 0);
-        p.left = {scratch[plan.inputs] + point * plan.input_stride + words.begin, input_words_};
-        multiply<simd::Side::right>(p);
-        p.partial = {p.result.data, chunk};
-      }
+    Gemm<Dot, Side::right> gemm(plan.passes, combs.size() * layer_.dilation.w, channels.size(), scratch);
+    for (std::int64_t point = 0; point < layer_.points(); ++point) {
+      Inputs inputs{{scratch[plan.inputs] + point * plan.input_stride, plan.input_words}};
+      typename Filter::Source filter(filter_, channels.begin / chunk * layer_.points() + point, 0, nullptr, nullptr);
+      gemm.multiply(inputs, filter, SumSink<Word>{{scratch[plan.products] + point * plan.product_stride, chunk}});
     }
-    Word* const strip = scratch[plan.strip];
+    const Strided<Word> strip{scratch[plan.strip], plan.strip_stride};
     for_each_strip(plan, combs, [&](Position first, std::int64_t index, std::int64_t count) {
-      for (std::int64_t tooth = 0; tooth < dilation_.w; ++tooth) {
-        backward()({scratch[plan.products] + (index + tooth) * chunk, side_ * plan.product_stride, plan.product_stride,
-                    dilation_.w * chunk},
+      for (std::int64_t tooth = 0; tooth < layer_.dilation.w; ++tooth) {
+        backward()({scratch[plan.products] + (index + tooth) * chunk, layer_.side * plan.product_stride,
+                    plan.product_stride, layer_.dilation.w * chunk},
                    teeth_of(strip, tooth), count, channels.size(), epilogue_.bias() + channels.begin);
       }
+      if constexpr (FloatType<T>) {
+        const std::span<const OutputSet> sets(scratch[plan.doubtful] + index,
+                                              static_cast<std::size_t>(count * layer_.dilation.w));
+        if (guard_ && std::ranges::any_of(sets, [](OutputSet set) { return set != 0; }))
+          replace_doubtful(call, plan, first, sets, channels, scratch);
+      }
       first.c = channels.begin;
-      write_strip(call, first, std::min(count * tile_ * dilation_.w, call.window.w.output - first.w), channels.size(),
-                  strip, scratch[plan.planes]);
+      Strips<Scheme, Layout>::write(call, epilogue_, first, outputs_of(call, first, count), channels.size(), strip,
+                                    {scratch[plan.planes], plan.strip_cells});
     });
   }
 
-  /// The cells under the outputs from `first` on, as [row][cell][channel].
-  LATHE_KERNEL void read_strip(const ConvArguments<T>& call, Position first, std::int64_t cells, std::int64_t channels,
-                               Word* strip) const {
-    const Image<const Element> x = call.x;
-    const std::int64_t left = call.window.w.cell(first.w);
-    const auto [begin, end] = call.window.w.real_among(first.w, cells);
-    for (std::int64_t r = 0; r < side_; ++r) {
-      const Strided<Word> line{strip + r * strip_stride_, chunk};
-      const std::int64_t row = call.window.h.cell(first.h, r);
-      const Range real{begin, row >= 0 && row < call.window.h.input ? end : begin};
-      if (!real.empty())
-        read_row(x, x.at({first.n, row, left + begin, first.c}), real.size(), channels, line.from(begin, 0));
-      for (const Range padding : {Range{0, real.begin}, Range{real.end, cells}}) {
-        for (std::int64_t i = padding.begin * chunk; i < padding.end * chunk; i += lanes) {
-          keep_rolled();
-          simd::store(line.data + i, simd::Vec<Word>(Word{0}));
-        }
+  /// In the strip, and so before the residual is added, which may be the output itself.
+  LATHE_COMPACT void replace_doubtful(const ConvArguments<T>& call, const Plan& plan, const Position& first,
+                                      std::span<const OutputSet> sets, Range channels, Scratch scratch) const {
+    simd::Array<std::int64_t, Guard::batch> pixels;
+    simd::Array<float*, Guard::batch> places;
+    int count = 0;
+    const auto flush = [&] {
+      const Strided<const float> sums = guard_->sum_directly(call, {pixels.values, static_cast<std::size_t>(count)},
+                                                             channels, epilogue_.bias(), plan.direct, scratch);
+      while (count > 0) {
+        --count;
+        std::copy_n(sums[count], channels.size(), places[count]);
       }
-    }
-  }
-
-  LATHE_INLINE void read_row(const Image<const Element>& x, const Element* source, std::int64_t cells,
-                             std::int64_t channels, Strided<Word> line) const {
-    const auto encode = encoding_.function();
-    if constexpr (std::same_as<Layout, NHWC>) {
-      for (std::int64_t cell = 0; cell < cells; ++cell, source += x.strides.w) {
-        simd::for_each_vector<Value>(channels, [&](std::int64_t c, auto count) {
-          keep_rolled();
-          simd::store_bits(line[cell] + c / Dot::values_per_word, encode(simd::load<Value>(source + c, count)));
-        });
-      }
-    } else {
-      constexpr int height = simd::lanes<Value>;
-      // The words of a row of the square, from the cells that `load(plane)` gives.
-      const auto words = [&](int row, const auto& load) {
-        if constexpr (FloatType<T>) {
-          return load(row);
-        } else {
-          const simd::Ints pairs = (load(2 * row) & simd::Ints(0xffff)) | (load(2 * row + 1) << 16);
-          return simd::cast<float>(encode(simd::cast<Value>(pairs)));
-        }
-      };
-      for (std::int64_t c = 0; c < channels; c += height) {
-        // Lanes past the last channel repeat it, and meet a weight of zero or none.
-        const std::int64_t last = std::min<std::int64_t>(channels - c, height) - 1;
-        const Strided<const Element> planes{source + c * x.strides.c, x.strides.c};
-        const std::int64_t readable = x.readable(planes[last], cells);
-        for (std::int64_t cell = 0; cell < cells; cell += lanes) {
-          simd::Array<simd::Floats, lanes> square;
-          if (readable - cell >= lanes && last == height - 1) {
-            simd::unroll<lanes>([&](int i) {
-              square[i] = words(i, [&](int plane) { return simd::load<Word>(planes[plane] + cell); });
-            });
-          } else {
-            simd::Array<simd::Floats, lanes> edge;
-            for (int i = 0; i < lanes; ++i) {
-              edge[i] = words(i, [&](std::int64_t plane) {
-                return simd::load_up_to<Word>(planes[std::min(plane, last)] + cell, readable - cell);
-              });
-            }
-            square = edge;
-          }
-          simd::transpose(square);
-          simd::unroll<lanes>([&](int i) { simd::store_bits(line[cell + i] + c / Dot::values_per_word, square[i]); });
-        }
-      }
-    }
-  }
-
-  void write_strip(const ConvArguments<T>& call, Position first, std::int64_t cells, std::int64_t channels,
-                   const Word* strip, Word* planes) const {
-    constexpr bool nhwc = std::same_as<Layout, NHWC>;
-    const auto finish = [&](Strided<const Word> sums, const Position& p, std::int64_t rows, std::int64_t columns) {
-      epilogue_.template finish<Layout>(
-          {sums, call.residual.template matrix<Layout>(p), call.y.template matrix<Layout>(p), rows, columns, p.c});
     };
-    for (const std::int64_t end = std::min(first.h + tile_ * dilation_.h, call.window.h.output); first.h < end;
-         first.h += dilation_.h, strip += strip_stride_) {
-      if constexpr (nhwc) {
-        finish({strip, chunk}, first, cells, channels);
-      } else {
-        for (std::int64_t c = 0; c < channels; c += lanes) {
-          to_planes(strip + c, cells, {planes, strip_cells_});
-          finish({planes, strip_cells_}, {first.n, first.h, first.w, first.c + c},
-                 std::min<std::int64_t>(channels - c, lanes), cells);
-        }
+    for (std::int64_t tile = 0; const OutputSet set : sets) {
+      for (unsigned rest = set; rest != 0; rest &= rest - 1) {
+        const int row = std::countr_zero(rest) / 4;
+        const std::int64_t cell =
+            (tile / layer_.dilation.w * layer_.tile + std::countr_zero(rest) % 4) * layer_.dilation.w +
+            tile % layer_.dilation.w;
+        pixels[count] = (first.n * call.window.h.output + first.h + row * layer_.dilation.h) * call.window.w.output +
+                        first.w + cell;
+        places[count] = scratch[plan.strip] + row * plan.strip_stride + cell * chunk;
+        if (++count == Guard::batch) flush();
       }
+      ++tile;
     }
+    if (count > 0) flush();
   }
 
-  LATHE_KERNEL static void to_planes(const Word* line, std::int64_t cells, Strided<Word> planes) {
-    for (std::int64_t cell = 0; cell < cells; cell += lanes) {
-      simd::Array<simd::Floats, lanes> square;
-      simd::unroll<lanes>([&](int i) { square[i] = simd::load<float>(line + (cell + i) * chunk); });
-      simd::transpose(square);
-      simd::unroll<lanes>([&](int i) { simd::store(planes[i] + cell, square[i]); });
-    }
-  }
-
-  std::int64_t tile_, side_;
-  Size2d dilation_;
-  std::int64_t inputs_, outputs_, input_words_;
-  std::int64_t strip_combs_, strip_cells_, strip_stride_;  // A row has room for a transposed vector to spill.
-  Encoding<T, Dot> encoding_;
-  GemmWeights<Dot, simd::Side::right> weights_;  // A matrix for each chunk and point, in the order of use.
+  WinogradLayer layer_;
+  Encoding<T, Value> encoding_;
+  Filter filter_;
+  std::optional<Guard> guard_;  // Unless Winograd was asked for by name.
   Epilogue<T> epilogue_;
 };
 

@@ -20,8 +20,10 @@ class DepthwiseConv {
     const auto outputs = static_cast<double>(call.batch * call.window.outputs() * filter_.channels);
     const double work = outputs * static_cast<double>(call.window.taps() + 8);
     if constexpr (std::same_as<Layout, NCHW> && FloatType<T> && !Taps::narrow_sums) {
-      if (Depthwise3x3<T>::suits(filter_, call))
-        return Depthwise3x3<T>::run(Launch(cpu, "depthwise 3x3", work), filter_, call);
+      if (Depthwise3x3<T>::suits(filter_, call)) {
+        Launch launch(cpu, "depthwise 3x3", work);
+        return Depthwise3x3<T>::run(launch, filter_, call);
+      }
     }
     Launch launch(cpu, filter_.slide.size > 1 ? "depthwise sliding" : "depthwise by taps", work);
     std::conditional_t<std::same_as<Layout, NHWC>, DepthwiseNhwc<T, Taps>, DepthwiseNchw<T, Taps>>::run(launch, filter_,

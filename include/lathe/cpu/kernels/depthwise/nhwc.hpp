@@ -14,16 +14,16 @@ template <class T, class Taps>
 class DepthwiseNhwc {
  public:
   static void run(Launch& launch, const DepthwiseFilter<T, NHWC, Taps>& filter, const ConvArguments<T>& call) {
-    const DepthwiseNhwc plan(launch, filter, call);
-    launch.reserve(plan.scratch_);
-    launch.run(call.batch * plan.rows_.parts() * plan.columns_.parts(),
-               [&](std::int64_t task, Scratch scratch) { plan.run_task(task, scratch); });
+    const Plan plan = plan_depthwise_nhwc<Element, Taps>(filter, call.window, call.batch, {launch.workers()});
+    const DepthwiseNhwc kernel(filter, filter.reserve(launch, plan.scratch), call, plan);
+    launch.run(call.batch * plan.rows.parts() * plan.columns.parts(),
+               [&](std::int64_t task, Scratch scratch) { kernel.run_task(task, scratch); });
   }
 
  private:
   using Element = typename T::storage;
   using Sum = typename Taps::Sum;
-  static constexpr int table_block = 4;
+  using Plan = DepthwiseNhwcPlan<Element, Sum>;
 
   /// The real cells that a task reads: `origin` is the one at the start of both ranges.
   struct Source {
@@ -32,29 +32,9 @@ class DepthwiseNhwc {
     std::int64_t row_stride, pixel_stride;
   };
 
-  LATHE_COMPACT DepthwiseNhwc(const Launch& launch, const DepthwiseFilter<T, NHWC, Taps>& filter,
-                              const ConvArguments<T>& call)
-      : filter_(&filter), call_(&call), staged_(filter.multiplier > 1 || filter.channels < Taps::width) {
-    const auto& [h, w] = call.window;
-    const std::int64_t channels = filter.channels;
-    // A task's input rows should survive in the second cache from one output row to the next.
-    const std::int64_t row_elements = 65536 / std::min(h.extent(), h.input);
-    columns_ = Partition::at_most(w.output, row_elements / (channels * w.stride), Taps::outputs * filter.spacing);
-    const std::int64_t row_parts = ceil_div(launch.tasks_wanted(), call.batch * columns_.parts());
-    rows_ = Partition(h.output, staged_ ? std::max(row_parts, ceil_div(h.output * h.stride, 8)) : row_parts);
-    band_ = std::clamp<std::int64_t>(32768 / (std::min(columns_.largest(), w.output) * channels) / h.stride / w.stride,
-                                     1, 16);
-    tiles_per_pass_ = std::max<std::int64_t>(3072 / (Taps::outputs * channels), 1);
-
-    const auto reach = [](const WindowAxis& axis, std::int64_t outputs) {
-      return std::min((std::min(outputs, axis.output) - 1) * axis.stride + axis.extent(), axis.input);
-    };
-    table_ = scratch_.add<const Element*>(round_up(filter.table_size(), table_block));
-    padding_ = scratch_.add<Element>(channels + simd::lanes<Element>);
-    sums_ = scratch_.add<Sum>(tiles_per_pass_ * Taps::outputs * channels + Taps::width);
-    stage_ = scratch_.add<Element>(
-        staged_ ? reach(h, rows_.largest()) * reach(w, columns_.largest()) * channels + 2 * simd::lanes<Element> : 0);
-  }
+  DepthwiseNhwc(const DepthwiseFilter<T, NHWC, Taps>& filter, const typename Taps::Weight* weights,
+                const ConvArguments<T>& call, const Plan& plan)
+      : filter_(&filter), weights_(weights), call_(&call), plan_(plan) {}
 
   static Range real_cells(const WindowAxis& axis, Range outputs) {
     const std::int64_t begin = std::clamp<std::int64_t>(axis.cell(outputs.begin), 0, axis.input - 1);
@@ -62,23 +42,23 @@ class DepthwiseNhwc {
   }
 
   LATHE_COMPACT void run_task(std::int64_t task, Scratch scratch) const {
-    const Range columns = columns_[task % columns_.parts()];
-    task /= columns_.parts();
-    const Range rows = rows_[task % rows_.parts()];
-    const std::int64_t n = task / rows_.parts();
+    const Range columns = plan_.columns[task % plan_.columns.parts()];
+    task /= plan_.columns.parts();
+    const Range rows = plan_.rows[task % plan_.rows.parts()];
+    const std::int64_t n = task / plan_.rows.parts();
 
     Source source{nullptr, real_cells(call_->window.h, rows), real_cells(call_->window.w, columns), call_->x.strides.h,
                   call_->x.strides.w};
     source.origin = call_->x.at({n, source.rows.begin, source.columns.begin, 0});
-    if (staged_) source = stage(source, scratch[stage_]);
-    fill_line(scratch[padding_], filter_->channels, filter_->padding);
-    for (std::int64_t i = 0; i < round_up(filter_->table_size(), table_block); ++i)
-      scratch[table_][i] = scratch[padding_];
+    if (plan_.staged) source = stage(source, scratch[plan_.stage]);
+    fill_line(scratch[plan_.padding], filter_->channels, filter_->padding);
+    for (std::int64_t i = 0; i < round_up(filter_->table_size, table_block); ++i)
+      scratch[plan_.table][i] = scratch[plan_.padding];
 
     // Rows without padding go a few at a time, and share the work on their tables.
     const Range inside = call_->window.h.interior();
     for (std::int64_t row = rows.begin, band = 0; row < rows.end; row += band) {
-      band = inside.contains(row) ? std::min(band_, std::min(inside.end, rows.end) - row) : 1;
+      band = inside.contains(row) ? std::min(plan_.band, std::min(inside.end, rows.end) - row) : 1;
       for (std::int64_t first = columns.begin; first < std::min(columns.begin + filter_->spacing, columns.end); ++first)
         run_lines(source, {n, row, first, 0}, band, ceil_div(columns.end - first, filter_->spacing), scratch);
     }
@@ -131,21 +111,21 @@ class DepthwiseNhwc {
       if (rows_inside && w.cell(first.w) >= 0 && room > 0) {
         tiles = std::max<std::int64_t>(std::min(room / (tile_width * w.stride) + 1, count / Taps::outputs), 1);
       }
-      filter.fill_table(scratch[table_], words, [&](std::int64_t track) {
+      filter.fill_table(scratch[plan_.table], words, [&](std::int64_t track) {
         const auto [ky, kx] = filter.first_tap(track);
         const std::int64_t row = h.cell(first.h, ky) - source.rows.begin;
         const std::int64_t start = w.cell(first.w, kx) - source.columns.begin;
         const bool real = row >= 0 && row < source.rows.size() && !source.columns.empty();
         return [=, line = source.origin + (real ? row * source.row_stride : 0), pixel_stride = source.pixel_stride,
                 width = static_cast<std::uint64_t>(real ? source.columns.size() : 0),
-                padding = static_cast<const Element*>(scratch[padding_])](int cell) {
+                padding = static_cast<const Element*>(scratch[plan_.padding])](int cell) {
           const std::int64_t column = start + cell * step;
           return static_cast<std::uint64_t>(column) < width ? line + column * pixel_stride : padding;
         };
       });
       const int outputs = static_cast<int>(std::min<std::int64_t>(count, Taps::outputs));
       for (Position line = first; line.h < first.h + rows; ++line.h) {
-        if (line.h > first.h) move_table(scratch[table_], scratch[padding_], h.stride * source.row_stride);
+        if (line.h > first.h) move_table(scratch[plan_.table], scratch[plan_.padding], h.stride * source.row_stride);
         run_tiles(line, words, tiles, outputs, tiles > 1 ? tile_width * w.stride * source.pixel_stride : 0, scratch);
       }
       first.w += tiles * tile_width;
@@ -155,7 +135,7 @@ class DepthwiseNhwc {
 
   /// Moves the real cells of a whole table. Blocks of a fixed size are what gcc -O2 will vectorise.
   void move_table(const Element** table, const Element* padding, std::int64_t distance) const {
-    for (const Element** const end = table + filter_->table_size(); table < end; table += table_block) {
+    for (const Element** const end = table + filter_->table_size; table < end; table += table_block) {
       keep_rolled();
       for (int i = 0; i < table_block; ++i) table[i] += table[i] == padding ? 0 : distance;
     }
@@ -166,7 +146,7 @@ class DepthwiseNhwc {
     const DepthwiseFilter<T, NHWC, Taps>& filter = *filter_;
     const auto line = [&](const auto& image) { return image.matrix(first, image.strides.w * filter.spacing); };
     const auto slide = [&]<class Out>(Strided<Out> result, Range part, const Bounds<float>* clamp) {
-      auto t = filter.template tiles<Out>(scratch[table_], words, 0);
+      auto t = filter.template tiles<Out>(weights_, scratch[plan_.table], words, 0);
       t.length = filter.channels;
       t.outputs = outputs;
       t.tiles = part;
@@ -181,10 +161,10 @@ class DepthwiseNhwc {
       if (filter.epilogue.only_clamps() && call_->residual.data == nullptr && filter.channels >= Taps::width)
         return slide(line(call_->y), {0, tiles}, filter.epilogue.clamp());
     }
-    for (std::int64_t tile = 0; tile < tiles; tile += tiles_per_pass_) {
-      const Range part{tile, std::min(tile + tiles_per_pass_, tiles)};
-      slide(Strided<Sum>{scratch[sums_], filter.channels}, part, nullptr);
-      filter.epilogue.template finish<NHWC>({{scratch[sums_], filter.channels},
+    for (std::int64_t tile = 0; tile < tiles; tile += plan_.tiles_per_pass) {
+      const Range part{tile, std::min(tile + plan_.tiles_per_pass, tiles)};
+      slide(Strided<Sum>{scratch[plan_.sums], filter.channels}, part, nullptr);
+      filter.epilogue.template finish<NHWC>({{scratch[plan_.sums], filter.channels},
                                              line(call_->residual).from_if_present(tile * outputs, 0),
                                              line(call_->y).from(tile * outputs, 0),
                                              part.size() * outputs,
@@ -194,15 +174,9 @@ class DepthwiseNhwc {
   }
 
   const DepthwiseFilter<T, NHWC, Taps>* filter_;
+  const typename Taps::Weight* weights_;
   const ConvArguments<T>* call_;
-  bool staged_;
-  Partition rows_, columns_;
-  std::int64_t tiles_per_pass_ = 1, band_ = 1;
-
-  ScratchPlan scratch_;
-  Slot<const Element*> table_;
-  Slot<Element> padding_, stage_;
-  Slot<Sum> sums_;
+  Plan plan_;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -18,13 +18,15 @@ class Depthwise3x3 {
     return Strips::suits(call.window) && filter.epilogue.only_clamps() && call.residual.data == nullptr;
   }
 
-  static void run(const Launch& launch, const Filter& filter, const ConvArguments<T>& call) {
+  static void run(Launch& launch, const Filter& filter, const ConvArguments<T>& call) {
+    const float* const weights = filter.reserve(launch, {});
     const auto kernel = call.window.w.stride == 1 ? convolve<1> : convolve<2>;
-    Strips::for_each_band(
-        launch, call.window, call.batch, filter.channels, [&](std::int64_t n, std::int64_t c, Range rows) {
-          kernel({call.y.at({.n = n, .c = c}), call.y.strides.h},
-                 {call.x.at({.n = n, .c = c / filter.multiplier}), call.x.strides.h}, call.window, rows, filter, c);
-        });
+    Strips::for_each_band(launch, call.window, call.batch, filter.channels,
+                          [&](std::int64_t n, std::int64_t c, Range rows) {
+                            kernel({call.y.at({.n = n, .c = c}), call.y.strides.h},
+                                   {call.x.at({.n = n, .c = c / filter.multiplier}), call.x.strides.h}, call.window,
+                                   rows, filter.epilogue, weights, c);
+                          });
   }
 
  private:
@@ -51,12 +53,11 @@ class Depthwise3x3 {
 
   template <int stride>
   LATHE_KERNEL static void convolve(Strided<Element> y, Strided<const Element> x, const Window& window, Range rows,
-                                    const Filter& filter, std::int64_t channel) {
-    const Bounds<float>* const clamp = filter.epilogue.clamp();
+                                    const Epilogue<T>& epilogue, const float* weights, std::int64_t channel) {
+    const Bounds<float>* const clamp = epilogue.clamp();
     const Bounds<float> bounds = clamp != nullptr ? *clamp : Bounds<float>{};
-    Rule rule{
-        Floats(filter.epilogue.bias()[channel]), Floats(bounds.lower), Floats(bounds.upper), {}, clamp != nullptr};
-    simd::unroll<9>([&](int i) { rule.weights[i] = Floats(filter.weights.data()[9 * channel + i]); });
+    Rule rule{Floats(epilogue.bias()[channel]), Floats(bounds.lower), Floats(bounds.upper), {}, clamp != nullptr};
+    simd::unroll<9>([&](int i) { rule.weights[i] = Floats(weights[9 * channel + i]); });
     Strips::template walk<stride>(y, x, window, rows, rule);
   }
 };

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "lathe/cpu/kernels/base/carry.hpp"
 #include "lathe/cpu/kernels/base/epilogue.hpp"
 #include "lathe/cpu/kernels/lookahead.hpp"
 #include "lathe/simd/dot.hpp"
@@ -33,6 +34,9 @@ struct Slide {
 
 inline constexpr std::array slides{Slide{1, 1}, Slide{3, 1}, Slide{3, 2}, Slide{4, 1}, Slide{4, 2},
                                    Slide{5, 1}, Slide{5, 2}, Slide{7, 1}, Slide{7, 2}};
+
+/// A float's rounding grows with the length of its sum. Longer windows go tap by tap, and are summed in blocks.
+inline constexpr std::int64_t most_float_taps = 320;
 
 /// Equally spaced tiles: along a row in NHWC, from plane to plane in NCHW.
 template <class T, class Taps, class Out>
@@ -128,7 +132,24 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
       };
       constexpr bool has_lone = Slide{size, stride}.has_lone_tracks<Taps>();
       const bool lone = has_lone && t.lone_last;
-      for (std::int64_t word = lone ? 1 : 0; word < t.words; ++word) {
+      std::int64_t word = lone ? 1 : 0;
+      if constexpr (size == 1 && FloatType<T> && !Taps::narrow_sums) {
+        if (t.words > most_float_taps) [[unlikely]] {
+          simd::Array<double, Taps::outputs * Taps::width> totals{};
+          simd::Array<float, Taps::outputs * Taps::width> block;
+          while (word < t.words) {
+            for (const std::int64_t end = std::min(word + most_float_taps, t.words); word < end; ++word) {
+              keep_rolled();
+              add_word(simd::Constant<1>{});
+            }
+            each([&](auto& sum, int output, int lane) { simd::store(&block[output * Taps::width + lane], sum); });
+            carry_block(totals.values, block.values, Taps::outputs * Taps::width, word == t.words);
+            each(
+                [&](auto& sum, int output, int lane) { sum = simd::load<float>(&block[output * Taps::width + lane]); });
+          }
+        }
+      }
+      for (; word < t.words; ++word) {
         keep_rolled();
         add_word(simd::Constant<Taps::taps_per_word>{});
       }

@@ -1,108 +1,141 @@
+// Weights that are packed ahead of time, and the source that reads them.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
+#include <utility>
 
 #include "lathe/cpu/kernels/base/image.hpp"
-#include "lathe/cpu/kernels/gemm/vector_tile.hpp"
-#include "lathe/cpu/runtime/launch.hpp"
+#include "lathe/cpu/kernels/gemm/plan.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// A stack of weight matrices, each of `channels` x `depth`, packed in the order in which GEMM reads them.
-template <class Dot, simd::Side side>
-class GemmWeights {
- public:
+/// A stack of weight matrices, each of `channels` x `depth`, in the order in which GEMM reads them.
+template <class Scheme, Side side>
+class PackedWeights {
+  using Dot = typename Scheme::Dot;
   using Word = typename Dot::Word;
+  using Sum = typename Dot::Sum;
+  using Stored = typename Scheme::Stored;
 
-  /// A panel of this many words fills half of a 32 KB cache, and leaves room for the left operand to stream through.
-  static constexpr std::int64_t block_words = std::max<std::int64_t>(4096 / panel_width<Dot>, 128) * 5 / 4;
+  static constexpr bool right = side == Side::right;
+  static constexpr bool unpacks = !std::is_same_v<Stored, typename Dot::Weight>;
+  static constexpr int per_word = Dot::values_per_word;
+  static constexpr std::int64_t panel = panel_width<Dot>;
 
-  LATHE_COMPACT GemmWeights(std::int64_t matrices, std::int64_t channels, std::int64_t depth)
-      : blocks_(Partition::at_most(words_for(depth), block_words, Dot::span)),
-        channels_(round_up(channels, side == simd::Side::right ? panel_width<Dot>
-                                     : Dot::blocks_2x2         ? 2
-                                                               : 1)),
-        words_(words_for(depth)),
-        depth_(depth),
-        cold_(matrices * channels_ * words_ > 1 << 18),
-        packed_(matrices * channels_ * words_ * Dot::values_per_word) {}
+ public:
+  static Depth depth_of(std::int64_t values) { return Depth::of<Dot>(values, Scheme::word_step); }
 
-  /// The depth is cut into blocks, counted in words. They never depend on the call, and so neither does a float sum.
-  const Partition& blocks() const { return blocks_; }
+  /// The scratch memory that a `Source` needs.
+  static Slot<Word> plan(const GemmPasses& passes, ScratchPlan& scratch) {
+    const std::int64_t words = (right ? passes.columns : GemmPasses::most_rows) * passes.depth.blocks.largest();
+    return scratch.add<Word>(unpacks ? words + simd::lanes<Word> : 0);
+  }
+
+  PackedWeights() = default;
+
+  LATHE_COMPACT PackedWeights(std::int64_t matrices, std::int64_t channels, std::int64_t depth)
+      : depth_(depth_of(depth)),
+        channels_(round_up(channels, right ? panel : Scheme::row_step)),
+        cold_(matrices * channels_ * depth_.words * per_word > CacheBudget::last.share<Stored>(1, 4)),
+        packed_(matrices * channels_ * depth_.words * per_word + simd::lanes<Word>) {}
+
+  const Depth& depth() const { return depth_; }
 
   /// Sets the weights of one channel to `values[k] + zero`.
   template <class Value>
-  [[gnu::noinline]] void set(std::int64_t matrix, std::int64_t channel, const Value* values,
-                             typename Dot::Sum zero = 0) {
-    constexpr int lanes = simd::lanes<Word>;
-    constexpr std::int64_t word_step = (side == simd::Side::right ? panel_width<Dot> : 1) * Dot::values_per_word;
-    const int lane = side == simd::Side::right ? static_cast<int>(channel % lanes) : 0;
-    for (std::int64_t b = 0; b < blocks_.parts(); ++b) {
-      const Range block = blocks_[b];
-      auto* word = packed_.data() + offset(matrix, block, channel - lane) * Dot::values_per_word;
-      const std::int64_t end = std::min(block.end * Dot::values_per_word, depth_);
+  [[gnu::noinline]] void set(std::int64_t matrix, std::int64_t channel, const Value* values, std::int32_t zero = 0) {
+    const int lane = right ? static_cast<int>(channel % simd::lanes<Word>) : 0;
+    for (std::int64_t b = 0; b < depth_.blocks.parts(); ++b) {
+      const DepthBlock block = depth_.block(b);
+      Stored* word = packed_.data() + offset(matrix, block.words, channel - lane);
       const auto put = [&](std::int64_t k, int d) {
-        word[side == simd::Side::right ? Dot::slot(lane, d) : d] =
-            static_cast<typename Dot::Weight>(values[k + d] + zero);
+        word[right ? Dot::slot(lane, d) : d] = static_cast<Stored>(values[k + d] + static_cast<Sum>(zero));
       };
-      std::int64_t k = block.begin * Dot::values_per_word;
-      for (; k + Dot::values_per_word <= end; k += Dot::values_per_word, word += word_step) {
+      std::int64_t k = block.values.begin;
+      for (; k + per_word <= block.values.end; k += per_word, word += (right ? panel : 1) * per_word) {
         keep_rolled();
-        simd::unroll<Dot::values_per_word>([&](int d) { put(k, d); });
+        simd::unroll<per_word>([&](int d) { put(k, d); });
       }
-      for (int d = 0; d < Dot::values_per_word - 1 && k + d < end; ++d) put(k, d);
+      for (int d = 0; d < per_word - 1 && k + d < block.values.end; ++d) put(k, d);
     }
   }
 
   /// Follows the last `set` of a matrix.
   void seal(std::int64_t matrix) {
-    const std::int64_t step = side == simd::Side::right ? panel_width<Dot> : channels_;
-    for (std::int64_t b = 0; Dot::blocks_2x2 && b < blocks_.parts(); ++b) {
-      const std::int64_t words = blocks_[b].size();
+    const std::int64_t step = right ? panel : channels_;
+    for (std::int64_t b = 0; b < depth_.blocks.parts(); ++b) {
+      const Range words = depth_.blocks[b];
       for (std::int64_t channel = 0; channel < channels_; channel += step) {
-        Word* const first = reinterpret_cast<Word*>(packed_.data()) + offset(matrix, blocks_[b], channel);
-        arrange_2x2<Dot, side>({first, side == simd::Side::right ? step : words}, words, step);
+        auto* const first = reinterpret_cast<Word*>(packed_.data() + offset(matrix, words, channel));
+        Scheme::template arrange<side>({first, right ? step : words.size()}, words.size(), step);
       }
     }
   }
 
-  /// Makes one block, from `channel` on, the operand of a product. On the right, `channel` starts a panel.
-  template <class Out>
-  void bind(Product<Dot, Out>& product, std::int64_t matrix, Range block, std::int64_t channel) const {
-    const Word* const first = reinterpret_cast<const Word*>(packed_.data()) + offset(matrix, block, channel);
-    product.words = block.size();
-    product.cold = cold_;
-    if constexpr (side == simd::Side::right) {
-      product.right = {first, panel_width<Dot>};
-      product.panel_stride = block.size() * panel_width<Dot>;
-    } else {
-      product.left = {first, block.size()};
+  /// One matrix, from a channel on. On the right, that channel starts a panel.
+  class Source {
+   public:
+    static constexpr bool packs_in_bind = unpacks;
+
+    /// `bias` may be null, and `room` is the slot from `plan`.
+    Source(const PackedWeights& weights, std::int64_t matrix, std::int64_t channel, const Sum* bias, Word* room)
+        : weights_(&weights), matrix_(matrix), channel_(channel), bias_(bias), room_(room) {}
+
+    void start(const DepthBlock& block) { words_ = block.words; }
+
+    void bind(Product<Dot>& p, Range channels) {
+      const Stored* const first =
+          weights_->packed_.data() + weights_->offset(matrix_, words_, channel_ + channels.begin);
+      const std::int64_t count = (right ? round_up(channels.size(), panel) : channels.size()) * p.words;
+      const Word* words = room_;
+      if constexpr (unpacks) {
+        if (std::exchange(unpacked_, first) != first) Scheme::unpack(room_, first, count);
+      } else {
+        words = reinterpret_cast<const Word*>(first);
+      }
+      const Sum* const bias = bias_ != nullptr && words_.begin == 0 ? bias_ + channels.begin : nullptr;
+      p.template bind<side>({words, right ? panel : p.words}, bias, 0);
+      if constexpr (right) p.panel_stride = p.words * panel;
+      p.next_weights = weights_->cold_ ? next_weights(p, first, count) : Lookahead{};
     }
-  }
+
+   private:
+    /// Packed weights are read in the order in which they lie, each piece by several tiles. In a network they come from
+    /// main memory, so the first tile would wait for them and the others leave the memory idle. Instead each step of
+    /// each tile asks for its share of a later piece.
+    static Lookahead next_weights(const Product<Dot>& p, const Stored* first, std::int64_t count) {
+      constexpr std::int64_t word_bytes = sizeof(Stored) * per_word;
+      if (Dot::span > 1) return {};
+      if constexpr (!right) {
+        return {first, (unpacks ? count : 2 * Dot::rows * p.words) * per_word,
+                ceil_div(word_bytes * Dot::rows, ceil_div(p.columns, panel))};
+      }
+      // With many rows the wait is a small share of the time, and the extra instructions would cost more.
+      if (p.rows > 10 * Dot::rows) return {};
+      return {first, count * per_word, ceil_div(word_bytes * panel, ceil_div(p.rows, Dot::rows))};
+    }
+
+    const PackedWeights* weights_;
+    std::int64_t matrix_, channel_;
+    const Sum* bias_;
+    Word* room_;
+    Range words_{};
+    const Stored* unpacked_ = nullptr;  // What `room_` holds.
+  };
 
  private:
-  /// Squares take four words at a time, and are so much faster that it pays to fill the last four with zeros.
-  static std::int64_t words_for(std::int64_t depth) {
-    return round_up(ceil_div(depth, Dot::values_per_word), Dot::blocks_2x2 ? 4 : 1);
-  }
-
   /// [matrix][block], then [channel][word] on the left and [panel][word][column] on the right.
-  std::int64_t offset(std::int64_t matrix, Range block, std::int64_t channel) const {
-    const std::int64_t column = side == simd::Side::right ? channel % panel_width<Dot> : 0;
-    return (matrix * words_ + block.begin) * channels_ + (channel - column) * block.size() + column;
+  std::int64_t offset(std::int64_t matrix, Range words, std::int64_t channel) const {
+    const std::int64_t column = right ? channel % panel : 0;
+    return ((matrix * depth_.words + words.begin) * channels_ + (channel - column) * words.size() + column) * per_word;
   }
 
-  Partition blocks_;
-  std::int64_t channels_, words_, depth_;
-  bool cold_;  // Over a megabyte.
-  Packed<typename Dot::Weight> packed_;
+  Depth depth_;
+  std::int64_t channels_ = 0;
+  bool cold_ = false;  // Whether they are too many for a near cache.
+  Packed<Stored> packed_;
 };
-
-/// How many columns of a right operand with this many words stay in the nearest cache together.
-template <class Dot>
-std::int64_t cached_columns(std::int64_t words) {
-  return std::max<std::int64_t>(5120 / (words * panel_width<Dot>), 1) * panel_width<Dot>;
-}
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

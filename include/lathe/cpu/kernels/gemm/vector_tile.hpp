@@ -1,19 +1,14 @@
-// The inner loops of every matrix product.
+// The inner loops of every matrix product, on vector registers.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
-#include "lathe/cpu/kernels/base/epilogue.hpp"
-#include "lathe/cpu/kernels/lookahead.hpp"
-#include "lathe/simd/dot.hpp"
+#include "lathe/cpu/kernels/gemm/product.hpp"
+#include "lathe/simd/min_max.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
-
-/// The columns of a whole tile.
-template <class Dot>
-inline constexpr std::int64_t panel_width = Dot::vectors * simd::lanes<float>;
 
 /// With 64 columns to a panel, much of a layer may be in narrower tiles, and more shapes of those are worth their code.
 inline constexpr bool wide_tiles = simd::vector_bytes == 64;
@@ -21,82 +16,8 @@ inline constexpr bool wide_tiles = simd::vector_bytes == 64;
 template <class Sum>
 alignas(64) inline constexpr simd::Array<Sum, 4 * simd::lanes<Sum>> zeros_row{};
 
-/// result = left * right + the terms that are not null, for operands that are in cache.
-template <class Dot, class Out = typename Dot::Sum>
-struct Product {
-  using Word = typename Dot::Word;
-  using Sum = typename Dot::Sum;
-
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;  ///< Read and written up to a whole number of vectors.
-  std::int64_t words = 0;
-
-  Strided<const Word> left{};
-  /// If not 0, a left row comes in pieces of this many words, each `piece_stride` after the one before.
-  std::int64_t piece = 0, piece_stride = 0;
-
-  Strided<const Word> right{};    ///< The first `panel_width` columns: a row for each word.
-  std::int64_t panel_stride = 0;  ///< From those to the next.
-  bool cold = false;              ///< Whether the weights are part of packed ones that no near cache can hold.
-
-  const Sum* row_terms = nullptr;
-  const Sum* column_terms = nullptr;
-  Strided<const Sum> partial{};
-
-  Strided<Out> result{};
-  const Bounds<float>* clamp = nullptr;
-};
-
-/// Whether a product's left rows may come in pieces. A dot that takes several words a step would lose by short ones.
-template <class Dot, simd::Side weights>
-inline constexpr bool takes_pieces =
-    // NOLINTNEXTLINE(modernize-avoid-c-style-cast): it takes the substituted enumerator for a cast
-    std::is_same_v<typename Dot::Weight, float> && Dot::span == 1 && weights == simd::Side::right;
-
 /// How many of its words a dot multiplies in 2x2 blocks.
 constexpr std::int64_t words_in_2x2(std::int64_t words) { return words / 4 * 4; }
-
-/// The last step in packing either operand. 2x2 blocks want two words of each of two rows, or of two columns, in a
-/// vector. On the left, `count` is that of the rows, and an odd one needs the row after it to exist.
-template <class Dot, simd::Side side>
-LATHE_KERNEL void arrange_2x2([[maybe_unused]] Strided<typename Dot::Word> operand, [[maybe_unused]] std::int64_t words,
-                              [[maybe_unused]] std::int64_t count) {
-  if constexpr (Dot::blocks_2x2) {
-    constexpr bool left = side == simd::Side::left;
-    constexpr int lanes = simd::lanes<std::int32_t>;
-    const std::int64_t length = left ? words_in_2x2(words) : round_up(count, lanes);
-    const auto arrange = [&]<int vectors>(simd::Constant<vectors>, std::int32_t* first, std::int32_t* second) {
-      simd::Array<simd::Array<simd::Ints, 2>, vectors> v;
-      simd::unroll<vectors>([&](int i) {
-        v[i] = {simd::load<std::int32_t>(first + i * lanes), simd::load<std::int32_t>(second + i * lanes)};
-        if constexpr (left) Dot::trade_halves(v[i][0], v[i][1]);
-        if constexpr (!left) v[i] = simd::zip(v[i][0], v[i][1]);
-      });
-      simd::unroll<vectors>([&](int i) { simd::store(first + i * lanes, v[i][0]); });
-      simd::unroll<vectors>([&](int i) { simd::store(second + i * lanes, v[i][1]); });
-    };
-    for (std::int64_t row = 0; row < (left ? count : words_in_2x2(words)); row += 2) {
-      std::int64_t i = 0;
-      for (; i + 4 * lanes <= length; i += 4 * lanes)
-        arrange(simd::Constant<4>{}, simd::pinned(operand[row] + i), simd::pinned(operand[row + 1] + i));
-      for (; i < length; i += lanes) arrange(simd::Constant<1>{}, operand[row] + i, operand[row + 1] + i);
-    }
-  }
-}
-
-/// Packed weights are read in the order in which they lie, each piece by several tiles. In a network they come from
-/// main memory, so the first tile would wait for them and the others leave the memory idle. Instead each step of each
-/// tile asks for its share of a later piece.
-template <simd::Side weights, class Dot, class Out>
-Lookahead next_weights(const Product<Dot, Out>& p) {
-  if (Dot::span > 1 || !p.cold) return {};
-  if constexpr (weights == simd::Side::left)
-    return {p.left.data, 2 * Dot::rows * p.words, ceil_div(4 * Dot::rows, ceil_div(p.columns, panel_width<Dot>))};
-  // With many rows the wait is a small share of the time, and the extra instructions would cost more.
-  if (p.rows > 10 * Dot::rows) return {};
-  return {p.right.data, ceil_div(p.columns, panel_width<Dot>) * p.panel_stride,
-          ceil_div(4 * panel_width<Dot>, ceil_div(p.rows, Dot::rows))};
-}
 
 /// All the columns that whole tiles cover, or those of one narrower tile.
 template <class Dot>
@@ -105,13 +26,13 @@ struct TileColumns {
   const typename Dot::Word* right;  ///< At the first of them.
 };
 
-template <class Dot, simd::Side weights, int rows, int vectors>
+template <class Dot, Side weights, int rows, int vectors>
 class GemmTile {
  public:
   /// The tiles in some rows and columns: at least one. A narrow tile comes only once across, and a short one once down.
   template <class Out>
-  LATHE_KERNEL static void run(const Product<Dot, Out>& p, Range some_rows, const TileColumns<Dot>& columns,
-                               Lookahead& lookahead) {
+  LATHE_KERNEL static void run(const Product<Dot>& p, const Destination<Out>& to, Range some_rows,
+                               const TileColumns<Dot>& columns, Lookahead& lookahead) {
     Lookahead ahead = lookahead;  // In registers.
     const auto [begin, end, first] = columns;
     std::int64_t row = some_rows.begin;
@@ -120,7 +41,7 @@ class GemmTile {
       std::int64_t column = vectors < Dot::vectors ? begin : 0;
       do {
         GemmTile tile;
-        tile.make(p, row, column, right, ahead);
+        tile.make(p, to, row, column, right, ahead);
         right += p.panel_stride;
         column += vectors * lanes;
       } while (vectors == Dot::vectors && column < end);
@@ -140,16 +61,13 @@ class GemmTile {
   static constexpr bool looks_ahead = Dot::span == 1 && vectors == Dot::vectors && rows > 1;
 
   /// The bias goes with the weights.
-  static constexpr bool by_column = weights == simd::Side::right;
+  static constexpr bool by_column = weights == Side::right;
 
   template <class Out>
-  LATHE_INLINE void make(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column, const Word* right,
-                         Lookahead& ahead) {
-    if constexpr (Dot::narrow_sums) {
-      each([](Sums& sums, int /*r*/, int /*v*/) { sums = Sums(Sum{0}); });
-    } else {
-      start(p, row, column);
-    }
+  LATHE_INLINE void make(const Product<Dot>& p, const Destination<Out>& to, std::int64_t row, std::int64_t column,
+                         const Word* right, Lookahead& ahead) {
+    const Sum* const bias = by_column ? p.column_terms : p.row_terms;
+    start(Dot::narrow_sums ? nullptr : bias, row, column);
     Strided<const Word> left = p.left.from(row, 0);
     if constexpr (takes_pieces<Dot, weights>) {
       const std::int64_t piece = p.piece > 0 ? p.piece : p.words;
@@ -158,16 +76,22 @@ class GemmTile {
     } else {
       accumulate(left, {right, p.right.stride}, p.words, ahead);
     }
-    if constexpr (Dot::narrow_sums)
-      take_terms(p, row, column, [](Sums& sums, Sums value) { sums = Dot::widen(sums) + value; });
-    // The side without the weights has terms only to cancel the zero point of byte weights.
-    if (const Sum* const terms = by_column ? p.row_terms : p.column_terms;
-        Dot::values_per_word == 4 && terms != nullptr)
-      each([&](Sums& sums, int r, int v) { sums += term(terms, !by_column, row + r, column + v * lanes); });
-    if constexpr (std::is_same_v<Sum, float>) {
-      if (p.clamp != nullptr) clamp(*p.clamp);
+    const auto add_terms = [&](const Sum* terms, bool of_columns) LATHE_INLINE_BODY {
+      if (terms != nullptr)
+        each([&](Sums& sums, int r, int v) { sums += term(terms, of_columns, row + r, column + v * lanes); });
+    };
+    if constexpr (Dot::narrow_sums) {
+      each([](Sums& sums, int /*r*/, int /*v*/) { sums = Dot::widen(sums); });
+      add_terms(bias, by_column);
     }
-    along(p.result.from(row, column), [](Sums& sums, Out* place) { simd::store(place, sums); });
+    // The input has terms only to cancel the zero point of byte weights.
+    if constexpr (sizeof(typename Dot::Weight) == 1) add_terms(by_column ? p.row_terms : p.column_terms, !by_column);
+    if (p.partial.data != nullptr)
+      along(p.partial.from(row, column), [](Sums& sums, const Sum* place) { sums += simd::load<Sum>(place); });
+    if constexpr (std::is_same_v<Sum, float>) {
+      if (to.clamp != nullptr) clamp(*to.clamp);
+    }
+    along(to.result.from(row, column), [](Sums& sums, Out* place) { simd::store(place, sums); });
   }
 
   LATHE_INLINE static Sums term(const Sum* terms, bool of_columns, std::int64_t row, std::int64_t column) {
@@ -188,49 +112,29 @@ class GemmTile {
     });
   }
 
-  /// Calls `take(sums, what the product adds to them)`.
-  template <class Out, class Take>
-  LATHE_INLINE void take_terms(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column, const Take& take) {
-    const Sum* const bias = by_column ? p.column_terms : p.row_terms;
-    const auto take_from = [&](Strided<const Sum> terms) LATHE_INLINE_BODY {
-      along(terms, [&](Sums& sums, const Sum* place) { take(sums, simd::load<Sum>(place)); });
-    };
-    if constexpr (by_column && Dot::span == 1) {
-      // Where a load costs no more than a copy, one row that repeats saves the code of two more cases.
-      take_from(p.partial.data != nullptr
-                    ? p.partial.from(row, column)
-                    : Strided<const Sum>{bias != nullptr ? bias + column : zeros_row<Sum>.values, 0});
-    } else if (p.partial.data != nullptr) {
-      take_from(p.partial.from(row, column));
-    } else if (bias != nullptr) {
-      each([&](Sums& sums, int r, int v) { take(sums, term(bias, by_column, row + r, column + v * lanes)); });
+  /// Sets the sums to the bias, if there is one, in the form that `accumulate` takes.
+  LATHE_INLINE void start(const Sum* bias, std::int64_t row, std::int64_t column) {
+    if constexpr (by_column && Dot::span == 1 && !Dot::narrow_sums) {
+      // Where a load costs no more than a copy, a row of zeros saves the code of the second case.
+      const Sum* const terms = bias != nullptr ? bias + column : zeros_row<Sum>.values;
+      each([&](Sums& sums, int /*r*/, int v) { sums = simd::load<Sum>(terms + v * lanes); });
+    } else if (bias == nullptr) {
+      simd::unroll<even_rows * vectors>([&](int i) { sums_[i] = Sums(Sum{0}); });
+    } else if constexpr (Dot::blocks_2x2) {
+      // The blocks repeat down the tile, or else across it.
+      each_2x2([&](Sums& first, Sums& second, int r, int v) {
+        if ((by_column ? r : v) > 0) {
+          first = sums_[by_column ? v : r * vectors];
+          second = sums_[(by_column ? v : r * vectors) + vectors];
+        } else {
+          first = term(bias, by_column, row + r, column + v * lanes);
+          second = term(bias, by_column, row + r + 1, column + v * lanes);
+          Dot::trade_halves(first, second);
+        }
+      });
     } else {
-      each([&](Sums& sums, int /*r*/, int /*v*/) { take(sums, Sums(Sum{0})); });
+      each([&](Sums& sums, int r, int v) { sums = term(bias, by_column, row + r, column + v * lanes); });
     }
-  }
-
-  /// Sets the sums to what the product adds to them, in the form that `accumulate` takes.
-  template <class Out>
-  LATHE_INLINE void start(const Product<Dot, Out>& p, std::int64_t row, std::int64_t column) {
-    const Sum* const bias = by_column ? p.column_terms : p.row_terms;
-    if constexpr (Dot::blocks_2x2) {
-      if (p.partial.data == nullptr && bias != nullptr) {
-        // The blocks repeat down the tile, or else across it.
-        return each_2x2([&](Sums& first, Sums& second, int r, int v) {
-          if ((by_column ? r : v) > 0) {
-            first = sums_[by_column ? v : r * vectors];
-            second = sums_[(by_column ? v : r * vectors) + vectors];
-          } else {
-            first = term(bias, by_column, row + r, column + v * lanes);
-            second = term(bias, by_column, row + r + 1, column + v * lanes);
-            Dot::trade_halves(first, second);
-          }
-        });
-      }
-      simd::unroll<(even_rows - rows) * vectors>([&](int v) { sums_[rows * vectors + v] = Sums(0); });
-    }
-    take_terms(p, row, column, [](Sums& sums, Sums value) { sums = value; });
-    if constexpr (Dot::blocks_2x2) trade_sums();
   }
 
   /// Calls `body(a vector of row r, the one under it, r, v)` for the even rows.
@@ -240,11 +144,6 @@ class GemmTile {
       const int r = i / vectors * 2;
       body(sums_[r * vectors + i % vectors], sums_[(r + 1) * vectors + i % vectors], r, i % vectors);
     });
-  }
-
-  /// From rows to 2x2 blocks, or back.
-  LATHE_INLINE void trade_sums() {
-    each_2x2([](Sums& first, Sums& second, int /*r*/, int /*v*/) { Dot::trade_halves(first, second); });
   }
 
   /// Calls `use(word, v, vector)` along four words of the right operand, and moves past them. Two registers are left
@@ -317,7 +216,7 @@ class GemmTile {
         });
       });
     }
-    trade_sums();
+    each_2x2([](Sums& first, Sums& second, int /*r*/, int /*v*/) { Dot::trade_halves(first, second); });
   }
 
   template <int word>
@@ -333,10 +232,11 @@ class GemmTile {
 };
 
 /// All rows of some columns, which take `vectors` at a time.
-template <simd::Side weights, int vectors, class Dot, class Out>
-LATHE_INLINE void multiply_columns(const Product<Dot, Out>& p, const TileColumns<Dot>& columns, Lookahead& ahead) {
+template <Side weights, int vectors, class Dot, class Out>
+LATHE_INLINE void multiply_columns(const Product<Dot>& p, const Destination<Out>& to, const TileColumns<Dot>& columns,
+                                   Lookahead& ahead) {
   const auto take = [&]<int rows>(simd::Constant<rows>, Range some) LATHE_INLINE_BODY {
-    GemmTile<Dot, weights, rows, vectors>::run(p, some, columns, ahead);
+    GemmTile<Dot, weights, rows, vectors>::run(p, to, some, columns, ahead);
     return some.end;
   };
   // A small tile waits on its own results. So a narrow one is taller, 8 rows go as 4 + 4, and 6 as 3 + 3.
@@ -354,21 +254,21 @@ LATHE_INLINE void multiply_columns(const Product<Dot, Out>& p, const TileColumns
 }
 
 /// Whole tiles, then narrower ones for the columns that remain.
-template <simd::Side weights, class Dot, class Out>
-LATHE_KERNEL void multiply(const Product<Dot, Out>& p) {
+template <Side weights, class Dot, class Out>
+LATHE_KERNEL void multiply_on_vectors(const Product<Dot>& p, const Destination<Out>& to) {
   static_assert(Dot::vectors <= 4, "each narrower tile comes at most once");
   constexpr int lanes = simd::lanes<float>;
-  Lookahead ahead = next_weights<weights>(p);
+  Lookahead ahead = p.next_weights;
   const std::int64_t end = round_up(p.columns, lanes);
   TileColumns<Dot> columns{0, end - end % panel_width<Dot>, p.right.data};
-  if (columns.end > 0) multiply_columns<weights, Dot::vectors>(p, columns, ahead);
+  if (columns.end > 0) multiply_columns<weights, Dot::vectors>(p, to, columns, ahead);
   const std::int64_t whole = columns.end;
   const auto take = [&]<int vectors>(simd::Constant<vectors>) LATHE_INLINE_BODY {
     const std::int64_t column = columns.end;
     if (end - column < vectors * lanes) return;
     columns = {column, column + vectors * lanes,
                p.right.data + whole / panel_width<Dot> * p.panel_stride + (column - whole)};
-    multiply_columns<weights, vectors>(p, columns, ahead);
+    multiply_columns<weights, vectors>(p, to, columns, ahead);
   };
   if constexpr (wide_tiles) take(simd::Constant<3>{});
   if constexpr (Dot::vectors > 2) take(simd::Constant<2>{});

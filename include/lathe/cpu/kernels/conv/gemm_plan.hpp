@@ -1,0 +1,97 @@
+// How a convolution is cut when it runs as one product.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "lathe/cpu/kernels/conv/fold.hpp"
+#include "lathe/cpu/kernels/conv/patch_source.hpp"
+#include "lathe/cpu/kernels/gemm/packed_weights.hpp"
+#include "lathe/cpu/kernels/gemm/sinks.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// The output's contiguous axis is the product's columns.
+template <class Layout>
+inline constexpr Side weight_side = std::same_as<Layout, NHWC> ? Side::right : Side::left;
+
+/// What of the product is known when the filter is packed.
+struct GemmLayer {
+  std::int64_t groups;
+  std::int64_t folded;    ///< The taps that are folded into the channels, or 1.
+  std::int64_t channels;  ///< In one group.
+  Depth depth;
+};
+
+template <class Scheme>
+struct GemmConvPlan {
+  /// A strip is as many pixels as lie evenly spaced in the output: the batch, an image or a row.
+  std::int64_t strips = 0, strip_pixels = 0;
+  Partition pixels, channels;
+  GemmPasses passes;
+
+  ScratchPlan scratch;
+  PatchSlots<Scheme> patches;
+  Slot<typename Scheme::Word> weights;
+  OutputSlots<typename Scheme::Type> output;
+};
+
+template <class Layout, class T>
+std::int64_t strip_pixels(const ConvArguments<T>& call) {
+  const Size2d size = call.output_size();
+  const bool residual = call.residual.data != nullptr;
+  if (std::same_as<Layout, NHWC> && call.y.joins_images(size) && (!residual || call.residual.joins_images(size)))
+    return call.batch * size.h * size.w;
+  return call.y.joins_rows(size) && (!residual || call.residual.joins_rows(size)) ? size.h * size.w : size.w;
+}
+
+/// Of `call` it reads the sizes and the strides alone.
+template <class Scheme, class Layout>
+LATHE_COMPACT GemmConvPlan<Scheme> plan_gemm_conv(const GemmLayer& layer,
+                                                  const ConvArguments<typename Scheme::Type>& call,
+                                                  const TileGeometry& tile, Workers workers) {
+  using Word = typename Scheme::Word;
+  constexpr bool nhwc = std::same_as<Layout, NHWC>;
+  const std::int64_t words = layer.depth.blocks.largest();
+  const bool one_block = layer.depth.blocks.parts() == 1;
+  const bool folds = layer.folded > 1;
+  const bool overlapping = takes_pieces<typename Scheme::Dot, weight_side<Layout>> && !folds && one_block &&
+                           OverlappingPatches<Scheme>::suit(call, layer.depth.values / call.window.taps());
+
+  GemmConvPlan<Scheme> plan;
+  plan.strip_pixels = overlapping || folds ? call.window.w.output : strip_pixels<Layout>(call);
+  plan.strips = call.batch * call.window.outputs() / plan.strip_pixels;
+
+  // Patches on the left stream past the weights. Those on the right take a quarter of the second cache.
+  std::int64_t most_pixels = nhwc ? std::max(GemmPasses::most_rows, CacheBudget::first.share<Word>(1, 4) / words)
+                                  : std::clamp<std::int64_t>(CacheBudget::second.share<Word>(1, 4) / words, 128, 1024);
+  if (overlapping) most_pixels = 4 * GemmPasses::most_rows;
+  if (folds) most_pixels = std::min(most_pixels, GemmPasses::most_sums / most_folded_channels / 2);
+  const std::int64_t pixel_parts =
+      Partition::at_most(plan.strip_pixels, most_pixels, nhwc ? tile.rows : tile.panel_width).parts();
+  // So do the sums that wait for the next block.
+  const std::int64_t channel_parts = one_block ? 1 : ceil_div(layer.channels, 512);
+
+  const std::int64_t products = plan.strips * layer.groups;
+  GemmShape shape{products,    plan.strip_pixels, layer.channels,
+                  pixel_parts, channel_parts,     folds ? layer.channels : tile.panel_width};
+  if constexpr (!nhwc) {
+    // Whole panels are fastest, but a few wide ones do not go evenly into the threads.
+    const bool even = wide_tiles && workers.count > 1 && plan.strip_pixels < 16 * tile.panel_width;
+    shape = {products,      layer.channels, plan.strip_pixels,
+             channel_parts, pixel_parts,    even ? simd::lanes<Word> : tile.panel_width};
+  }
+  const GemmSplit split = split_gemm(shape, tile, workers);
+  plan.pixels = nhwc ? split.rows : split.columns;
+  plan.channels = nhwc ? split.columns : split.rows;
+
+  const std::int64_t rows = split.rows.largest() + layer.folded - 1;
+  const std::int64_t columns = split.columns.largest();
+  plan.passes = plan_passes(tile, layer.depth, rows, columns, plan.scratch);
+  plan.patches = PatchSource<Scheme, Layout>::plan(call, overlapping, nhwc ? rows : columns, words, plan.scratch);
+  plan.weights = PackedWeights<Scheme, weight_side<Layout>>::plan(plan.passes, plan.scratch);
+  plan.output = {plan.scratch, rows, columns, !one_block || folds};
+  return plan;
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

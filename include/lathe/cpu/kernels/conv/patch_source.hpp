@@ -1,0 +1,95 @@
+// A task's patches as an operand of GEMM: read where they lie if they can be, and else packed a block at a time.
+#pragma once
+
+#include <cstdint>
+
+#include "lathe/cpu/kernels/conv/patch_columns.hpp"
+#include "lathe/cpu/kernels/conv/patch_rows.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+template <class Scheme>
+struct PatchSlots {
+  bool overlapping = false;  ///< Whether `OverlappingPatches` stand in for packed ones.
+  std::int64_t stride = 0;
+  Slot<typename Scheme::Word> packed;
+  Slot<typename Scheme::Sum> terms;
+  Slot<typename Scheme::Element> lines;
+};
+
+template <class Scheme, class Layout>
+class PatchSource {
+  using Dot = typename Scheme::Dot;
+  using Element = typename Scheme::Element;
+  using Word = typename Scheme::Word;
+  static constexpr bool nhwc = std::same_as<Layout, NHWC>;
+  static constexpr Side side = nhwc ? Side::left : Side::right;
+
+ public:
+  static constexpr bool packs_in_bind = false;
+
+  /// For blocks of at most so many pixels and words.
+  static PatchSlots<Scheme> plan(const ConvArguments<typename Scheme::Type>& call, bool overlapping,
+                                 std::int64_t pixels, std::int64_t words, ScratchPlan& scratch) {
+    const std::int64_t stride = odd_lines(overlapping ? OverlappingPatches<Scheme>::room(call, pixels)
+                                          : nhwc      ? words + simd::lanes<Word>
+                                                      : ColumnPacker<Scheme>::room(pixels));
+    const std::int64_t rows = overlapping ? call.window.h.size : nhwc ? pixels : words;
+    return {overlapping, stride, scratch.add<Word>(rows * stride), scratch.add<typename Scheme::Sum>(pixels),
+            scratch.add<Element>(nhwc ? 0 : ColumnPacker<Scheme>::batch * stride)};
+  }
+
+  /// It sets the depth of `block`.
+  PatchSource(const Scheme& scheme, PatchBlock<Scheme>& block, const PatchSlots<Scheme>& slots, Scratch scratch)
+      : scheme_(&scheme), block_(&block), slots_(&slots), scratch_(scratch) {}
+
+  LATHE_COMPACT void start(const DepthBlock& depth) {
+    PatchBlock<Scheme>& block = *block_;
+    block.depth = depth.values;
+    const Strided<Word> packed{scratch_[slots_->packed], slots_->stride};
+    words_ = packed;
+    if constexpr (takes_pieces<Dot, opposite(side)>) {
+      if (slots_->overlapping) {
+        words_.stride = block.window.w.stride * block.channels;
+        piece_ = block.window.w.size * block.channels;
+        return OverlappingPatches<Scheme>::pack(block, packed);
+      }
+    }
+    if (block.pointwise()) {
+      const Position& strides = block.x.strides;
+      const Element* const first = block.x.at(block.first_pixel()) + block.depth.begin * strides.c;
+      // Planes a multiple of 1 KB apart crowd into a few of the cache's sets.
+      if (nhwc
+              ? strides.c == 1 && scheme_->takes_rows_in_place(first, strides.w, block.channels)
+              : std::is_same_v<Element, Word> && strides.c % 256 != 0 && block.pixels.size() % simd::lanes<Word> == 0) {
+        words_ = {reinterpret_cast<const Word*>(first), (nhwc ? strides.w : strides.c) / Dot::values_per_word};
+        terms_ = nullptr;
+        return;
+      }
+    }
+    if constexpr (nhwc) {
+      RowPacker<Scheme>::pack(block, packed);
+    } else {
+      ColumnPacker<Scheme>::pack(block, packed, {scratch_[slots_->lines], slots_->stride});
+    }
+    terms_ = scheme_->template seal_inputs<side>(packed, block.pixels.size(), depth, scratch_[slots_->terms]);
+  }
+
+  void bind(Product<Dot>& p, Range pixels) const {
+    p.template bind<side>(words_, terms_, pixels.begin);
+    p.piece = piece_;
+    p.piece_stride = slots_->stride;
+  }
+
+ private:
+  const Scheme* scheme_;
+  PatchBlock<Scheme>* block_;
+  const PatchSlots<Scheme>* slots_;
+  Scratch scratch_;
+  Strided<const Word> words_{};
+  const typename Scheme::Sum* terms_ = nullptr;
+  std::int64_t piece_ = 0;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

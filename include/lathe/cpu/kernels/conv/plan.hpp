@@ -1,0 +1,37 @@
+// Which kernel a convolution is packed for. gemm_plan.hpp and winograd_plan.hpp then cut each call.
+#pragma once
+
+#include <cstdint>
+
+#include "lathe/cpu/kernels/conv/winograd_plan.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+enum class ConvKernel : std::uint8_t {
+  gemm,
+  channel_gemm,  ///< NCHW with the channels in the lanes.
+  half_gemm,     ///< With F16 sums.
+  depthwise,
+  half_depthwise,
+  winograd_2x2,
+  winograd_4x4,
+};
+
+/// `may_transform` is false for 8-bit weights that are not `exact_by_winograd`.
+template <class T, class Layout>
+ConvKernel choose_conv_kernel(const ConvSpec& spec, bool may_transform = true) {
+  // Winograd saves more than F16 sums would, and loses less.
+  if constexpr (has_winograd<T>) {
+    if (const int tile = may_transform ? best_winograd_tile<T, Layout>(spec) : 1; tile > 1)
+      return tile == 4 ? ConvKernel::winograd_4x4 : ConvKernel::winograd_2x2;
+  }
+  if (simd::has_half_sums<T> && spec.accumulation == Accumulation::half)
+    return spec.depthwise() ? ConvKernel::half_depthwise : ConvKernel::half_gemm;
+  if (spec.depthwise()) return ConvKernel::depthwise;
+  // Too few pixels to fill a vector, as in a squeeze-and-excitation block.
+  const std::int64_t pixels = spec.expected_size.h * spec.expected_size.w;
+  const bool few = std::same_as<Layout, NCHW> && pixels > 0 && 2 * pixels <= simd::lanes<float>;
+  return few ? ConvKernel::channel_gemm : ConvKernel::gemm;
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,187 @@
+// Winograd's rounding errors grow with all of a tile's inputs, and one NaN among them reaches all of its outputs. The
+// guard finds the outputs whose own window is far lighter than the heaviest in their tile, or whose tile could
+// overflow, and sums those directly.
+//
+// A cell's *load* is the sum of its channels' magnitudes, each times how much the filter makes of that channel, and a
+// window's is that of its cells. On real activations the windows of a tile seldom differ by more than a few times.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <span>
+
+#include "lathe/cpu/kernels/conv/patch_rows.hpp"
+#include "lathe/cpu/kernels/gemm/driver.hpp"
+#include "lathe/cpu/kernels/gemm/packed_weights.hpp"
+#include "lathe/cpu/kernels/gemm/scheme.hpp"
+#include "lathe/cpu/kernels/gemm/sinks.hpp"
+#include "lathe/simd/blocks.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// A bit for each output of a tile, row by row with four to a row.
+using OutputSet = std::uint16_t;
+
+template <FloatType T>
+class WinogradGuard {
+  using Scheme = SchemeFor<T>;
+  using Filter = PackedWeights<Scheme, Side::right>;
+  using Floats = simd::Floats;
+  static constexpr int lanes = simd::lanes<float>;
+
+ public:
+  /// The outputs that are summed directly at a time.
+  static constexpr int batch = 48;
+
+  /// The scratch memory of `sum_directly`.
+  struct Slots {
+    GemmPasses passes;
+    std::int64_t patch_stride = 0;
+    Slot<float> patches, weights, sums;
+  };
+
+  /// For so many channels at a time.
+  static Slots plan(std::int64_t depth, std::int64_t channels, ScratchPlan& scratch) {
+    const GemmPasses passes =
+        plan_passes(Tile<simd::FloatDot>::geometry(depth, false), Filter::depth_of(depth), batch, channels, scratch);
+    const std::int64_t stride = odd_lines(passes.depth.blocks.largest() + lanes);
+    return {passes, stride, scratch.add<float>(batch * stride), Filter::plan(passes, scratch),
+            scratch.add<float>(batch * channels)};
+  }
+
+  LATHE_COMPACT explicit WinogradGuard(const Weights<T>& weights)
+      : taps_(static_cast<int>(weights.size.h)),
+        gains_(round_up(weights.size.i, lanes)),
+        filter_(1, weights.size.o, weights.depth()) {
+    // No channel counts for less, so that a finite load bounds every input.
+    std::fill_n(gains_.data(), weights.size.i, 0x1p-16F);
+    float largest = 1;
+    Packed<float> peaks(weights.size.i);
+    for (std::int64_t o = 0; o < weights.size.o; ++o) {
+      filter_.set(0, o, weights.channel(o));
+      const float peak = find_peaks(peaks.data(), weights.channel(o), weights.size.i);
+      for (std::int64_t i = 0; peak > 0 && i < weights.size.i; ++i) gains_[i] = std::max(gains_[i], peaks[i] / peak);
+      largest = std::max(largest, peak);
+    }
+    filter_.seal(0);
+    limit_ = largest < 0x1p100F ? std::bit_cast<std::uint32_t>(0x1p100F / largest) : 0;
+  }
+
+  /// Adds the loads of some channels, from `first` on, of a row of cells. `loads` has room for a vector more.
+  LATHE_KERNEL void add_cell_loads(float* loads, Strided<const float> cells, std::int64_t count, std::int64_t first,
+                                   std::int64_t channels) const {
+    const auto pairwise = [](Floats a, Floats b) { return simd::pairwise(a, b, std::plus<>{}); };
+    const float* const gains = gains_.data() + first;
+    for (std::int64_t cell = 0; cell < count; cell += 4) {
+      simd::Array<Floats, 4> sums{Floats(0), Floats(0), Floats(0), Floats(0)};
+      simd::Array<const float*, 4> four;
+      simd::unroll<4>([&](int i) { four[i] = cells[std::min(cell + i, count - 1)]; });
+      for (std::int64_t c = 0; c < channels; c += lanes) {
+        keep_rolled();
+        const Floats gain = simd::load<float>(gains + c);
+        simd::unroll<4>([&](int i) { sums[i] = simd::fma(xsimd::abs(simd::load<float>(four[i] + c)), gain, sums[i]); });
+      }
+      Floats totals = pairwise(pairwise(sums[0], sums[1]), pairwise(sums[2], sums[3]));
+      simd::unroll<std::countr_zero(unsigned{lanes / 4})>([&](int /*step*/) { totals = pairwise(totals, totals); });
+      if (first > 0) totals += simd::load<float>(loads + cell);
+      simd::store_first<16>(loads + cell, simd::cast<std::uint8_t>(totals));
+    }
+  }
+
+  /// Turns the loads of cells into those of the `rows` by `columns` windows that start at them, in place.
+  LATHE_KERNEL void add_up_windows(Strided<float> loads, std::int64_t rows, std::int64_t columns,
+                                   std::int64_t dilation) const {
+    const auto add_up = [&](std::int64_t count, std::int64_t step) {
+      for (std::int64_t row = 0; row < count; ++row) {
+        for (float* place = loads[row]; place < loads[row] + columns; place += lanes) {
+          Floats sum = simd::load<float>(place) + simd::load<float>(place + step) + simd::load<float>(place + 2 * step);
+          if (taps_ == 5) sum += simd::load<float>(place + 3 * step) + simd::load<float>(place + 4 * step);
+          simd::store(place, sum);
+        }
+      }
+    };
+    add_up(rows + taps_ - 1, dilation);
+    add_up(rows, loads.stride);
+  }
+
+  /// The outputs of one tile that Winograd must not make, from the loads of their windows, which are `step` apart.
+  LATHE_INLINE OutputSet doubtful(Strided<const float> loads, std::int64_t step, Size2d outputs) const {
+    // By their bits, NaNs are the heaviest of all.
+    const auto each = [&](const auto& visit) LATHE_INLINE_BODY {
+      for (int row = 0; row < outputs.h; ++row) {
+        for (int i = 0; i < outputs.w; ++i) visit(simd::read<std::uint32_t>(loads[row] + i * step), 4 * row + i);
+      }
+    };
+    std::uint32_t lightest = limit_;
+    std::uint32_t heaviest = 0;
+    each([&](std::uint32_t load, int /*output*/) {
+      lightest = std::min(lightest, load);
+      heaviest = std::max(heaviest, load);
+    });
+    const auto doubts = [&](std::uint32_t load) {
+      return heaviest >= limit_ || std::bit_cast<float>(load) * most_ratio < std::bit_cast<float>(heaviest);
+    };
+    unsigned set = 0;
+    if (doubts(lightest)) each([&](std::uint32_t load, int output) { set |= doubts(load) ? 1U << output : 0U; });
+    return static_cast<OutputSet>(set);
+  }
+
+  /// Makes a row of `channels` sums for each of some output pixels, which are counted through the whole batch.
+  LATHE_COMPACT Strided<const float> sum_directly(const ConvArguments<T>& call, std::span<const std::int64_t> pixels,
+                                                  Range channels, const float* bias, const Slots& slots,
+                                                  Scratch scratch) const {
+    Patches patches{{call.x, call.window, filter_.depth().values / call.window.taps(), {}, {}, {}},
+                    pixels,
+                    {scratch[slots.patches], slots.patch_stride}};
+    typename Filter::Source filter(filter_, 0, channels.begin, bias + channels.begin, scratch[slots.weights]);
+    const SumSink<float> sink{{scratch[slots.sums], round_up(channels.size(), lanes)}};
+    Gemm<simd::FloatDot, Side::right>(slots.passes, std::ssize(pixels), channels.size(), scratch)
+        .multiply(patches, filter, sink);
+    return sink.sums;
+  }
+
+ private:
+  /// By which the heaviest window of a tile may outweigh one that Winograd makes.
+  static constexpr float most_ratio = 16;
+
+  /// The source of pixels that lie anywhere.
+  struct Patches {
+    static constexpr bool packs_in_bind = false;
+
+    PatchBlock<Scheme> block;
+    std::span<const std::int64_t> pixels;
+    Strided<float> packed;
+
+    void start(const DepthBlock& depth) {
+      block.depth = depth.values;
+      for (std::int64_t row = 0; const std::int64_t pixel : pixels) {
+        block.pixels = {pixel, pixel + 1};
+        RowPacker<Scheme>::pack(block, packed.from(row++, 0));
+      }
+    }
+
+    void bind(Product<simd::FloatDot>& p, Range rows) const { p.bind<Side::left>(packed, nullptr, rows.begin); }
+  };
+
+  /// The greatest magnitude of one output's weights for each channel. Returns the greatest of those.
+  LATHE_KERNEL float find_peaks(float* peaks, const float* weights, std::int64_t channels) const {
+    float peak = 0;
+    for (std::int64_t i = 0; i < channels; ++i) {
+      peaks[i] = 0;
+      for (int tap = 0; tap < taps_ * taps_; ++tap)
+        peaks[i] = std::max(peaks[i], std::fabs(weights[tap * channels + i]));
+      peak = std::max(peak, peaks[i]);
+    }
+    return peak;
+  }
+
+  int taps_;
+  Packed<float> gains_;      // For each channel: the most that it weighs in an output, beside that output's heaviest.
+  std::uint32_t limit_ = 0;  // The bits of the least load at which a transform might overflow.
+  Filter filter_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

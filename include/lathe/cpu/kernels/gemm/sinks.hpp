@@ -1,0 +1,138 @@
+// Where a task's sums wait between blocks, and where they go after the last.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "lathe/cpu/kernels/base/epilogue.hpp"
+#include "lathe/cpu/kernels/gemm/plan.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// Leaves the sums where they waited.
+template <class Sum>
+struct SumSink {
+  static constexpr bool finishes = false;
+
+  Strided<Sum> sums;
+
+  Strided<Sum> partial() const { return sums; }
+  static bool through_memory() { return false; }
+};
+
+/// The scratch memory of an `OutputSink`.
+template <class T>
+struct OutputSlots {
+  Slot<Bias<T>> partial, pass;
+  Slot<typename T::storage> spare;
+  std::int64_t partial_stride = 0;  ///< 0 if no sums wait.
+
+  OutputSlots() = default;
+
+  /// For tasks of at most this size.
+  OutputSlots(ScratchPlan& scratch, std::int64_t rows, std::int64_t columns, bool sums_wait)
+      : partial(scratch.add<Bias<T>>(sums_wait ? rows * odd_lines(columns) + simd::lanes<float> : 0)),
+        pass(
+            scratch.add<Bias<T>>(std::max(GemmPasses::most_sums, GemmPasses::most_rows * panel_width<simd::FloatDot>))),
+        spare(scratch.add<typename T::storage>(GemmPasses::most_sums)),
+        partial_stride(sums_wait ? odd_lines(columns) : 0) {}
+};
+
+/// A task's part of an image or a matrix. Columns are 1 apart, but when the channels of NCHW are in the lanes.
+template <class Element>
+struct TaskMatrix {
+  Strided<Element> rows{};
+  std::int64_t step = 1;
+
+  Strided<Element> from(Range some_rows, Range columns) const {
+    return rows.from_if_present(some_rows.begin, columns.begin * step);
+  }
+};
+
+/// Stores the sums through the scheme's epilogue, whose channels are the columns in NHWC and the rows in NCHW.
+template <class Scheme, class Layout>
+class OutputSink {
+  using T = typename Scheme::Type;
+  using Element = typename Scheme::Element;
+  using Sum = typename Scheme::Sum;
+  using Dot = typename Scheme::Dot;
+
+ public:
+  static constexpr bool finishes = true;
+
+  OutputSink(const typename Scheme::Finish& epilogue, std::int64_t first_channel, TaskMatrix<const Element> residual,
+             TaskMatrix<Element> y, const OutputSlots<T>& slots, Scratch scratch)
+      : epilogue_(&epilogue),
+        first_channel_(first_channel),
+        residual_(residual),
+        y_(y),
+        partial_{slots.partial_stride > 0 ? scratch[slots.partial] : nullptr, slots.partial_stride},
+        pass_(scratch[slots.pass]),
+        spare_(scratch[slots.spare]),
+        direct_(epilogue.only_clamps() && residual.rows.data == nullptr && y.step == 1) {}
+
+  Strided<Sum> partial() const { return partial_; }
+
+  /// Room for one pass's sums.
+  Sum* pass() const { return pass_; }
+
+  bool through_memory() const { return !direct_; }
+
+  template <Side weights>
+  void take(Tile<Dot>& tile, Product<Dot>& p, Range rows, Range columns) const {
+    if constexpr (FloatType<T>) {
+      // Whole vectors go straight to the output. A panel that ends in part of one takes the way below.
+      if (direct_) p.columns -= p.columns % lanes == 0 ? 0 : p.columns % panel_width<Dot>;
+      if (direct_ && p.columns > 0) {
+        tile.template multiply<weights>(p, Destination<Element>{y_.from(rows, columns), epilogue_->clamp()});
+        columns.begin += p.columns;
+        if (columns.empty()) return;
+        p.skip_columns(p.columns);
+      }
+    }
+    p.columns = columns.size();
+    const Strided<Sum> sums{pass_, round_up(p.columns, lanes)};
+    tile.template multiply<weights>(p, Destination<Sum>{sums});
+    finish(sums, rows, columns);
+  }
+
+  [[gnu::noinline]] void finish(Strided<const Sum> sums, Range rows, Range columns) const {
+    constexpr bool nhwc = std::same_as<Layout, NHWC>;
+    SumBlock<T> block{sums,
+                      residual_.from(rows, columns),
+                      y_.from(rows, columns),
+                      rows.size(),
+                      columns.size(),
+                      first_channel_ + (nhwc ? columns : rows).begin};
+    if (!nhwc || (y_.step == 1 && residual_.step == 1)) return epilogue_->template finish<Layout>(block);
+
+    const auto copy = [&](Strided<Element> to, std::int64_t to_step, Strided<const Element> from,
+                          std::int64_t from_step) {
+      for (std::int64_t row = 0; row < block.rows; ++row) {
+        for (std::int64_t i = 0; i < block.columns; ++i) {
+          keep_rolled();
+          to[row][i * to_step] = from[row][i * from_step];
+        }
+      }
+    };
+    const Strided<Element> y = std::exchange(block.y, {spare_, block.columns});
+    if (block.residual.data != nullptr) copy(block.y, 1, std::exchange(block.residual, block.y), residual_.step);
+    epilogue_->template finish<Layout>(block);
+    copy(y, y_.step, block.y, 1);
+  }
+
+ private:
+  static constexpr int lanes = simd::lanes<Sum>;
+
+  const typename Scheme::Finish* epilogue_;
+  std::int64_t first_channel_;
+  TaskMatrix<const Element> residual_;
+  TaskMatrix<Element> y_;
+  Strided<Sum> partial_;
+  Sum* pass_;
+  Element* spare_;
+  bool direct_;
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu
