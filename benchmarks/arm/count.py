@@ -133,7 +133,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", choices=("lathe", "peers"), help="count one side; the peers' saved counts are used")
     parser.add_argument("--quick", action="store_true", help="count Lathe's first call, in half the time")
     parser.add_argument("--profile", action="store_true", help="show where Lathe executes its instructions")
-    parser.add_argument("--write", action="store_true", help="also put the tables into docs/")
+    parser.add_argument("--write", action="store_true", help="also put the tables into build/compare-arm/counts.md")
     options = parser.parse_args()
     options.workloads = options.workloads.resolve()
     options.call = "first" if options.quick else "second"
@@ -161,11 +161,11 @@ def main() -> int:
         workshop.build(sorted({program_of(case, isa) for case, isa in runs}))
         lathe = dict(zip(runs, pool.map(lambda run: count_lathe(run[0], run[1], options), runs)))
     compiler = workshop.run("aarch64-linux-gnu-g++", "-dumpfullversion").strip()
-    with workshop.also_into_docs("performance.md", "counts", options.write):
+    with workshop.also_into_file("counts.md", options.write):
         print(f"Executed instructions, not times. Lathe: gcc {compiler} at -O2, its {options.call} call.")
         print(f"Peers: {workshop.fetch_peers()}, on baseline AArch64.")
         met, layers = summarize(cases, lathe, peers)
-    with workshop.also_into_docs("arm.md", "counts", options.write):
+        print()
         print_layers(layers, peers)
     wrong = [f"Lathe is WRONG on {case} {isa}: {count.fault}" for (case, isa), count in lathe.items() if count.fault]
     print(*wrong, "every target is met" if met else "a target is MISSED", sep="\n")

@@ -149,7 +149,7 @@ def main() -> int:
     workshop.add_list(parser, "--family", list(FAMILIES))
     parser.add_argument("--show", action="store_true", help="print the loops that are modelled")
     parser.add_argument("--spills", nargs="+", type=Path, metavar="FILE", help="only check built files' GEMM loops")
-    parser.add_argument("--write", action="store_true", help="also put the table into docs/arm.md")
+    parser.add_argument("--write", action="store_true", help="also put the table into build/compare-arm/model.md")
     options = parser.parse_args()
     if options.spills:
         gemm = {file: [loop for loop in find_loops(file.resolve()) if loop.family == "GEMM"] for file in options.spills}
@@ -173,9 +173,7 @@ def main() -> int:
                 verdicts.append(near)
                 if options.show:
                     print(*rows[-1][:3], *(re.sub(r"\n\t(.*) <.*", r"\n\t\1", f"\n\t{line}") for line in loop.body))
-    if options.write:  # The page has the GEMM loops and the commonest depthwise one.
-        rows = [row for row in rows if row[2].startswith("GEMM") or "NHWC, 3, 1," in row[2]]
-    with workshop.also_into_docs("arm.md", "model", options.write):
+    with workshop.also_into_file("model.md", options.write):
         print("Modelled cycles of one pass / those of its multiplies alone, by llvm-mca 19. They are not times.")
         print_table(["Compiler", "Set", "Loop", "Instructions", "Multiplies", "Spills", *CORES], rows)
     return 0 if verdicts and all(verdicts) else 1

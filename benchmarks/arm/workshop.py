@@ -108,15 +108,13 @@ def build(targets: list[str]) -> None:
 
 
 @contextmanager
-def also_into_docs(name: str, section: str, wanted: bool) -> Iterator[None]:
-    """What is printed inside also replaces a marked section of a page of docs/, if that is wanted."""
+def also_into_file(name: str, wanted: bool) -> Iterator[None]:
+    """What is printed inside also goes to a file in the build folder, if that is wanted."""
     with redirect_stdout(io.StringIO()) as text:
         yield
     print(text.getvalue(), end="")
     if wanted:
-        page, marker = ROOT / "docs" / name, f"<!-- {section} -->\n"
-        before, _, after = page.read_text().split(marker)
-        page.write_text(f"{before}{marker}{text.getvalue()}\n{marker}{after}")
+        (BUILD / name).write_text(text.getvalue())
 
 
 def jobs() -> int:
