@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.21...3.31)
-project(lathe VERSION 0.1.0 DESCRIPTION "Header-only neural-network kernels for CPUs and OpenCL GPUs" LANGUAGES CXX)
+
+file(STRINGS include/lathe/version.hpp lathe_version REGEX "^#define LATHE_VERSION_")
+list(TRANSFORM lathe_version REPLACE "[^0-9]" "")
+list(JOIN lathe_version . lathe_version)
+project(lathe VERSION ${lathe_version} DESCRIPTION "Header-only neural-network kernels for CPUs and OpenCL GPUs" LANGUAGES CXX)
 
 option(LATHE_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LATHE_THOROUGH "Also build the slow tests: of lathe-bench, and of OpenCL's run time, variants and networks" OFF)

@@ -10,7 +10,6 @@ endforeach()
 
 add_library(lathe_programs STATIC common/cores.cpp common/device.cpp common/host_tensor.cpp common/input.cpp)
 target_include_directories(lathe_programs PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_compile_definitions(lathe_programs PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lathe_programs PUBLIC lathe::lathe lathe_cli11 lathe_fmt lathe_json)
 
 add_library(lathe_host_roofline OBJECT bench/roofline.cpp)

@@ -12,6 +12,7 @@
 
 #include "common/cores.hpp"
 #include "common/device.hpp"
+#include "lathe/version.hpp"
 
 namespace lathe::programs {
 
@@ -58,7 +59,8 @@ inline void add_min_time_option(CLI::App& app, double& seconds, const std::strin
 template <class Run>
 int run_program(CLI::App& app, int argc, char** argv, const Run& run) {
   app.footer("Exit status: 0 if every result is right, 1 if one is wrong, 2 if an option or a file cannot be used.");
-  app.set_version_flag("--version", LATHE_VERSION);
+  app.set_version_flag("--version",
+                       fmt::format("{}.{}.{}", LATHE_VERSION_MAJOR, LATHE_VERSION_MINOR, LATHE_VERSION_PATCH));
   try {
     app.parse(argc, argv);
     const bool right = run();

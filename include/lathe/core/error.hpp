@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "lathe/version.hpp"
+
 namespace lathe {
 
 /// Thrown for a call that cannot be carried out. Arguments are refused before anything is written.
