@@ -9,6 +9,7 @@
 
 #include "lathe/core/descriptor.hpp"
 #include "lathe/core/error.hpp"
+#include "lathe/core/float_mode.hpp"
 #include "lathe/core/message.hpp"
 #include "lathe/core/overlap.hpp"
 
@@ -70,7 +71,7 @@ class Check {
     return a == 1 ? b : a;
   }
 
-  /// Denormal scales are refused because a flush-to-zero mode would change the results.
+  /// Denormal scales are refused because GPUs and 32-bit NEON take them for 0.
   LATHE_COMPACT bool scale(const char* name, float value) {
     return that(is_finite(value) && value >= std::numeric_limits<float>::min(), name,
                 " needs a positive, finite, normal scale, got ", value);
@@ -158,6 +159,7 @@ class Check {
 template <class Params, class Layout>
 Shape<Layout> checked_shape(std::string_view name, Shape<NHWC> (*shape)(Check&, const Params&, const Shape<NHWC>&),
                             const Params& params, const Shape<Layout>& input) {
+  const FloatScope scope;
   Check check(name);
   check.sizes("input", to_layout<NHWC>(input), Layout::order);
   const Shape<NHWC> output = shape(check, params, to_layout<NHWC>(input));

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "lathe/core/float_mode.hpp"
 #include "lathe/core/types.hpp"
 
 namespace lathe {
@@ -67,6 +68,7 @@ constexpr typename T::storage saturate(std::int64_t value) {
 /// saturate(round(real / scale) + zero_point), by true float division. NaN gives the zero point.
 template <QuantizedType T>
 typename T::storage quantize(float real, const Quantization& quantization, Ties ties = Ties::away) {
+  const detail::FloatScope scope;
   const float quotient = detail::float_quotient(real, quantization.scale);
   if (detail::is_nan(quotient)) return detail::saturate<T>(quantization.zero_point);
   const float magnitude = detail::is_finite(quotient) ? std::min(std::fabs(quotient), 512.0F) : 512.0F;

@@ -67,6 +67,7 @@ struct ActivateImpl : MissingInclude<Backend> {};
 template <class T, class Layout, class Backend>
 void run_activate(Backend& backend, const ActivateParams& params, const ViewOn<const T, Layout, Backend>& x,
                   const ViewOn<T, Layout, Backend>& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_activate(params, describe(x), describe(y)));
   if (!y.empty()) ActivateImpl<T, Layout, Backend>::run(backend, params.activation, x, y);
 }

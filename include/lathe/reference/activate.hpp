@@ -36,6 +36,7 @@ namespace reference {
 
 template <detail::ComputeInputOn<Reference> X, detail::DescribedLike<X> Y>
 Definition definition(const ActivateParams& params, const X& x, const Y& y) {
+  const detail::FloatScope scope;
   detail::require(validate(params, x, y));
   return detail::oracle::define(
       y, detail::oracle::activated(params.activation, x.const_view(), detail::describe(y).quantization));

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "lathe/core/float_mode.hpp"
 #include "lathe/cpu/backend.hpp"
 #include "lathe/simd/vector.hpp"
 
@@ -119,11 +120,14 @@ class Launch {
   [[gnu::noinline]] void dispatch(std::int64_t tasks, const TaskRef& task) const {
     if (workers_ == 1 || tasks <= 1) {
       for (std::int64_t i = 0; i < tasks; ++i) task(i, 0);
-    } else if (cpu_->pool_) {
-      cpu_->pool_->run(tasks, task);
-    } else {
-      lend(tasks, task);
+      return;
     }
+    const auto as_caller = [task, mode = FloatMode::current()](std::int64_t index, int worker) {
+      const FloatScope scope(mode);
+      task(index, worker);
+    };
+    if (cpu_->pool_) return cpu_->pool_->run(tasks, TaskRef(&as_caller));
+    lend(tasks, TaskRef(&as_caller));
   }
 
   /// A worker index out of range would reach past the scratch memory, and is easy to get from a pool's thread number.
