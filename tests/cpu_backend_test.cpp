@@ -1,19 +1,27 @@
 // The Cpu back end's threads and scratch memory.
 #include <pthread.h>
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
+#include <filesystem>
+#include <fstream>
 #include <new>
+#include <optional>
 #include <span>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "core/callers_mode.hpp"
 #include "core/refusal.hpp"
 #include "harness/catch.hpp"
 #include "harness/memory.hpp"
@@ -69,6 +77,35 @@ class Layer {
   Conv2d<F32, NHWC, Cpu> conv_;
 };
 
+/// Calls `body` on all of a back end's threads at the same time. Returns on how many it held.
+int count_on_each_thread(Cpu& cpu, const auto& body) {
+  std::atomic<int> arrived = 0;
+  std::atomic<int> held = 0;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+  detail::cpu::Launch(cpu, "meet", 1e9).run(cpu.threads(), [&](std::int64_t /*task*/, detail::cpu::Scratch) {
+    ++arrived;
+    while (arrived < cpu.threads() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    held += arrived == cpu.threads() && body() ? 1 : 0;
+  });
+  return held;
+}
+
+bool holds_in_child(const auto& body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    _exit(body() ? 0 : 1);
+  }
+  int status = -1;
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
+bool is_blocked(int signal) {
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  return sigismember(&mask, signal) == 1;
+}
+
 }  // namespace
 
 TEST_CASE("the pool runs each task once, whether its threads spin or sleep", "[cpu]") {
@@ -86,16 +123,131 @@ TEST_CASE("the pool runs each task once, whether its threads spin or sleep", "[c
 TEST_CASE("sleeping threads wake and work at the same time", "[cpu]") {
   Cpu cpu({.threads = 3});
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  std::atomic<int> arrived = 0;
-  std::atomic<int> met = 0;
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
-  detail::cpu::Launch(cpu, "meet", 1e9).run(3, [&](std::int64_t /*task*/, detail::cpu::Scratch) {
-    ++arrived;
-    while (arrived < 3 && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-    met += arrived == 3 ? 1 : 0;
-  });
-  CHECK(met == 3);
+  CHECK(count_on_each_thread(cpu, [] { return true; }) == 3);
 }
+
+TEST_CASE("the child of a fork uses or destroys a back end, whatever its threads were doing", "[cpu]") {
+  const Layer layer(8);
+  const std::vector<float> expected = layer.expected();
+  std::optional<Cpu> cpu(std::in_place, CpuOptions{.threads = 4});
+  const auto fork_twice = [&] {
+    for (const bool uses : {true, false}) {
+      CHECK(holds_in_child([&] {
+        const bool right = !uses || (layer.result(*cpu) == expected && layer.result(*cpu) == expected);
+        cpu.reset();
+        return right;
+      }));
+    }
+  };
+  for (const int idle_milliseconds : {0, 0, 0, 20, 300}) {
+    CHECK(layer.result(*cpu) == expected);
+    std::this_thread::sleep_for(std::chrono::milliseconds(idle_milliseconds));
+    fork_twice();
+  }
+
+  std::atomic<int> working = 0;
+  std::atomic<bool> forked = false;
+  std::thread caller([&] {
+    count_on_each_thread(*cpu, [&] {
+      for (++working; !forked;) std::this_thread::yield();
+      return true;
+    });
+  });
+  while (working < 4) std::this_thread::yield();
+  fork_twice();
+  forked = true;
+  caller.join();
+  CHECK(layer.result(*cpu) == expected);
+}
+
+TEST_CASE("workers take no signal but those of their own faults, and the caller's mask stays", "[cpu]") {
+  Cpu cpu({.threads = 3});
+  for (const int signal : {SIGINT, SIGTERM, SIGALRM, SIGCHLD, SIGPROF, SIGUSR1}) {
+    CHECK(!is_blocked(signal));
+    CHECK(count_on_each_thread(cpu, [&] { return is_blocked(signal); }) == 2);
+  }
+  CHECK(count_on_each_thread(cpu, [] { return is_blocked(SIGSEGV); }) == 0);
+}
+
+TEST_CASE("tasks run in their caller's floating-point mode, and lent threads get their own back", "[cpu]") {
+  bool kept = false;
+  Cpu lent({.threads = 2, .parallel_for = [&](std::int64_t /*count*/, const CpuTask& task) {
+              std::thread other([&] {
+                const CallersMode own(FE_DOWNWARD, true);
+                const int before = CallersMode::observed();
+                task(1, 1);
+                kept = CallersMode::observed() == before;
+              });
+              task(0, 0);
+              other.join();
+            }});
+  Cpu pooled = [] {
+    const CallersMode inherited(FE_UPWARD, true);
+    return Cpu({.threads = 2});
+  }();
+  for (const bool flush : {false, true, false}) {
+    const CallersMode mode(FE_TONEAREST, flush);
+    const auto alike = [callers = CallersMode::observed()] { return CallersMode::observed() == callers; };
+    CHECK(count_on_each_thread(pooled, alike) == 2);
+    CHECK(count_on_each_thread(lent, alike) == 2);
+    CHECK(kept);
+  }
+}
+
+#ifdef __linux__
+TEST_CASE("threads that share one core leave it to their caller", "[cpu]") {
+  const Layer layer;
+  std::vector<float> y = layer.blank();
+  double callers_part = 0;
+  std::thread([&] {
+    cpu_set_t one{};
+    CPU_SET(static_cast<std::size_t>(sched_getcpu()), &one);
+    if (sched_setaffinity(0, sizeof one, &one) != 0) return;
+    const auto seconds = [](clockid_t clock) {
+      timespec time{};
+      clock_gettime(clock, &time);
+      return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+    };
+    Cpu cpu({.threads = 8});
+    const double start = seconds(CLOCK_PROCESS_CPUTIME_ID);
+    while (seconds(CLOCK_THREAD_CPUTIME_ID) < 0.5) layer.run(cpu, y);
+    callers_part = seconds(CLOCK_THREAD_CPUTIME_ID) / (seconds(CLOCK_PROCESS_CPUTIME_ID) - start);
+  }).join();
+  CHECK(callers_part > 0.75);  // Workers that took their turns would leave it an eighth.
+  CHECK(y == layer.expected());
+}
+
+TEST_CASE("a control group's quota counts as cores", "[cpu]") {
+  const std::filesystem::path root =
+      std::filesystem::temp_directory_path() / ("lathe-groups-" + std::to_string(getpid()));
+  const auto write = [&](const char* name, const char* text) {
+    std::filesystem::create_directories((root / name).parent_path());
+    std::ofstream(root / name) << text;
+  };
+  const auto cores = [&] { return detail::os::cores_in_quota(root.string()); };
+  CHECK(cores() == detail::os::any_cores);
+
+  write("proc/self/cgroup", "0::/pod/app\n");
+  write("sys/fs/cgroup/pod/app/cpu.max", "max 100000\n");
+  CHECK(cores() == detail::os::any_cores);
+  write("sys/fs/cgroup/pod/app/cpu.max", "250000 100000\n");
+  CHECK(cores() == 3);
+  write("sys/fs/cgroup/pod/cpu.max", "200000 100000\n");
+  CHECK(cores() == 2);
+  write("proc/self/cgroup", "0::/\n");
+  write("sys/fs/cgroup/cpu.max", "50000 100000\n");
+  CHECK(cores() == 1);
+
+  // The path is the host's, and the container's own group is the top of its tree.
+  write("proc/self/cgroup", "5:cpuset:/other\n4:cpu,cpuacct:/docker/app\n0::/\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  CHECK(cores() == detail::os::any_cores);
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "400000\n");
+  CHECK(cores() == 4);
+  std::filesystem::remove_all(root);
+}
+#endif
 
 TEST_CASE("an idle pool uses no CPU", "[cpu]") {
   Cpu cpu({.threads = 3});

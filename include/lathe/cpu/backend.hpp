@@ -42,6 +42,7 @@ struct CpuOptions {
 };
 
 /// The CPU back end: threads and working memory, for one calling thread at a time. Calls return when they are done.
+/// In the child of a `fork` it goes on with the calling thread alone.
 class Cpu {
  public:
   using Memory = Host;

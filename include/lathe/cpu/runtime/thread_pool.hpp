@@ -4,6 +4,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <system_error>
@@ -11,6 +12,7 @@
 
 #include "lathe/core/error.hpp"
 #include "lathe/core/message.hpp"
+#include "lathe/cpu/runtime/os.hpp"
 #include "lathe/simd/isa.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -33,7 +35,8 @@ class TaskRef {
 /// The calling thread, which is worker 0, and `threads - 1` others.
 ///
 /// Each worker starts on its own share of the tasks, so that from one layer to the next it meets the data that its
-/// cache holds, and then takes from the others' shares, so that a little core or a late one delays nobody.
+/// cache holds, and then takes from the others' shares, so that a little core or a late one delays nobody. So a call
+/// needs no worker but its caller: those without a core of their own stay out, and the child of a `fork` has none.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads)
@@ -47,6 +50,7 @@ class ThreadPool {
   LATHE_COMPACT ~ThreadPool() {
     stopping_ = true;
     wake();
+    stopped_.notify_all();
     for (Share& share : shares_) {
       if (share.thread.joinable()) share.thread.join();
     }
@@ -55,6 +59,8 @@ class ThreadPool {
 
   /// Not part of the constructor, so that the destructor joins the first threads if a later one fails to start.
   LATHE_COMPACT void start() {
+    quota_ = os::cores_in_quota();
+    [[maybe_unused]] const os::SignalsBlocked inherited;
     for (std::size_t worker = 1; worker < shares_.size(); ++worker) {
 #ifdef __cpp_exceptions
       try {
@@ -71,6 +77,7 @@ class ThreadPool {
   /// Returns when all tasks are done. They must not throw.
   LATHE_COMPACT void run(std::int64_t tasks, const TaskRef& task) {
     task_ = &task;
+    callers_core_.store(os::current_core(), std::memory_order_relaxed);
     unfinished_.store(tasks, std::memory_order_relaxed);
     const std::int64_t workers = std::ssize(shares_);
     std::int64_t end = 0;
@@ -111,8 +118,18 @@ class ThreadPool {
   }
 
   [[gnu::noinline]] void wake() {
+    if (os::process() != process_) forget_threads();
     const std::scoped_lock lock(mutex_);
     wakeup_.notify_all();
+  }
+
+  /// After a `fork`. Whatever they held or waited on can be neither used nor destroyed, so it is overwritten.
+  LATHE_COMPACT void forget_threads() {
+    for (Share& share : shares_) std::construct_at(&share.thread);
+    std::construct_at(&mutex_);
+    std::construct_at(&wakeup_);
+    std::construct_at(&stopped_);
+    sleepers_ = 0;
   }
 
   // `task_` and `end` are read only while holding a claim, and `run` cannot return while one is unreported.
@@ -135,8 +152,10 @@ class ThreadPool {
 
   LATHE_COMPACT void serve(std::size_t worker) {
     const auto called = [&] { return shares_[worker].unclaimed > 0 || stopping_; };
+    bool surplus = false;
+    std::chrono::steady_clock::time_point next_count;
     while (!stopping_) {
-      if (!spin_until(called)) {
+      if (surplus || !spin_until(called)) {
         // Sequential consistency: either `run` sees this sleeper, or the sleeper sees its tasks. Any wake-up, even one
         // that comes too late for a task, is followed by spinning, so that the next layer finds the thread ready.
         std::unique_lock lock(mutex_);
@@ -145,16 +164,29 @@ class ThreadPool {
         --sleepers_;
       }
       work(worker);
+
+      // A worker without a core would only take the others' time. Affinity can change, so it comes back to count again.
+      const auto now = std::chrono::steady_clock::now();
+      if (now < next_count) continue;
+      next_count = now + std::chrono::milliseconds(250);
+      const std::int64_t cores = os::cores_shared_with(callers_core_.load(std::memory_order_relaxed));
+      surplus = static_cast<std::int64_t>(worker) >= std::min(cores, quota_);
+      if (!surplus) continue;
+      std::unique_lock lock(mutex_);
+      stopped_.wait_until(lock, next_count, [&] { return stopping_.load(); });
     }
   }
 
   std::span<Share> shares_;  // Owned. A vector would bring a dozen functions into a small program.
+  int process_ = os::process();
+  std::int64_t quota_ = os::any_cores;
   std::mutex mutex_;
-  std::condition_variable wakeup_;
+  std::condition_variable wakeup_, stopped_;
   std::atomic<int> sleepers_ = 0;
   std::atomic<bool> stopping_ = false;
   alignas(128) std::atomic<std::int64_t> unfinished_ = 0;
   const TaskRef* task_ = nullptr;
+  std::atomic<int> callers_core_ = os::current_core();
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu
