@@ -1,9 +1,13 @@
 // The public API as a user writes it. The first part is the design's own example, and must keep compiling unchanged.
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "core/callers_mode.hpp"
+#include "core/refusal.hpp"
 #include "harness/catch.hpp"
 #include "instances/cpu.hpp"
 #include "instances/reference.hpp"
@@ -106,5 +110,117 @@ TEST_CASE("Slices of one tensor are the inputs and the output of a call") {
   add(cpu, {}, whole.slice(Axis::c, 0, 1), whole.slice(Axis::c, 1, 1), whole.slice(Axis::c, 2, 1));
   CHECK(memory == std::vector<float>{1, 2, 3, 3, 4, 7});
 }
+
+/// `make` builds an operator that keeps the shape of a pixel with two channels.
+template <class Backend>
+void check_moves(Backend& backend, const auto& make) {
+  const std::vector<float> input{1, 2};
+  std::vector<float> output(2);
+  const View<const F32, NHWC> x(input, {.c = 2});
+  const View<F32, NHWC> y(output, {.c = 2});
+  auto first = make();
+  auto second = std::move(first);
+  second(backend, x, y);
+  const std::vector<float> expected = output;
+  const auto check_refuses = [&](const auto& op) {
+    CHECK(test::mentions(test::refusal([&] { op(backend, x, y); }), ": the operator was moved from"));
+    CHECK(test::mentions(op.validate(x, y).message(), ": the operator was moved from"));
+    CHECK_THROWS_AS(op.output_shape(x.shape()), Error);
+    if constexpr (requires { op.algorithm(); }) CHECK_THROWS_AS(op.algorithm(), Error);
+  };
+  check_refuses(first);  // NOLINT(bugprone-use-after-move)
+  first = std::move(second);
+  check_refuses(second);  // NOLINT(bugprone-use-after-move)
+  std::ranges::fill(output, -7.0F);
+  first(backend, x, y);
+  CHECK(output == expected);
+}
+
+template <class Backend>
+void check_moved_operators() {
+  Backend on;
+  const std::vector<float> values{1, 2, 3, 4};
+  const std::span<const float> pair(values.data(), 2);
+  const Filter<F32> filter(values, Ohwi{.o = 2, .i = 2});
+  check_moves(on, [&] { return Conv2d<F32, NHWC, Backend>(on, {}, filter); });
+  check_moves(on, [&] { return DepthwiseConv2d<F32, NHWC, Backend>(on, {}, Filter<F32>(pair, Ohwi{.o = 2})); });
+  check_moves(on, [&] { return TransposedConv2d<F32, NHWC, Backend>(on, {}, filter); });
+  check_moves(on, [&] { return FullyConnected<F32, NHWC, Backend>(on, {}, filter); });
+  check_moves(on, [&] { return BatchNorm<F32, NHWC, Backend>(on, {}, {.mean = pair, .variance = pair}); });
+  check_moves(on, [&] { return InstanceNorm<F32, NHWC, Backend>(on, {}, pair, pair); });
+  check_moves(on, [&] { return GroupNorm<F32, NHWC, Backend>(on, {}, pair, pair); });
+  check_moves(on, [&] { return LayerNorm<F32, NHWC, Backend>(on, {}, pair, pair); });
+}
+
+TEST_CASE("An operator that was moved from refuses every use until it is assigned to") {
+  check_moved_operators<Cpu>();
+  check_moved_operators<Reference>();
+}
+
+TEST_CASE("A tensor that was moved from is empty") {
+  Cpu cpu;
+  Tensor<F32, NHWC, Cpu> first(cpu, {.c = 2});
+  Tensor<F32, NHWC, Cpu> second(std::move(first));
+  CHECK(first.view().empty());  // NOLINT(bugprone-use-after-move)
+  CHECK_THROWS_AS(activate(cpu, {}, first, second), Error);
+  CHECK_THROWS_AS(activate(cpu, {}, second, first), Error);
+}
+
+/// Results that lie on ties, or hang on a denormal number.
+template <class Backend>
+std::vector<int> delicate_results() {
+  Backend backend;
+  std::vector<int> results;
+  std::array<std::int8_t, 4> bytes{};
+  const auto y = [&](float scale) { return View<QASYMM8_SIGNED, NHWC>(bytes, {.c = 4}, {scale, 0}); };
+  const auto keep = [&] { results.insert(results.end(), bytes.begin(), bytes.end()); };
+
+  const std::array<float, 4> reals{0.05F, 0.25F, -0.35F, 1e-38F};
+  for (const float scale : {0.1F, 1.5e-38F}) {
+    for (const float real : reals) results.push_back(quantize<QASYMM8_SIGNED>(real, {scale, 0}));
+    convert(backend, {}, View<const F32, NHWC>(reals, {.c = 4}), y(scale));
+    keep();
+  }
+
+  // The product of two scales is denormal.
+  const std::array<std::int8_t, 4> steps{-100, -3, 35, 120};
+  const View<const QASYMM8_SIGNED, NHWC> x(steps, {.c = 4}, {1e-20F, 0});
+  const Filter<QASYMM8_SIGNED> filter(steps, Ohwi{.o = 4}, x.quantization());
+  const FullyConnected<QASYMM8_SIGNED, NHWC, Backend> layer(backend, {}, filter, {}, {x.quantization(), {2e-38F, 0}});
+  layer(backend, x.slice(Axis::c, 3, 1), y(2e-38F));
+  keep();
+  activate(backend, {Activation::linear(1e-39F, 1e-38F)}, x, y(1.5e-38F));
+  keep();
+  const Shape<NHWC> resized = output_shape(ResizeParams{.scale = {0.7F, 1.1F}}, Shape<NHWC>{1, 640, 10, 1});
+  results.insert(results.end(), {static_cast<int>(resized.h), static_cast<int>(resized.w)});
+  CHECK_THROWS_AS(add(backend, {}, x, x.slice(Axis::c, 0, 2), y(1)), Error);
+  return results;
+}
+
+TEST_CASE("The caller's floating-point mode changes no integer, and outlasts a call that throws") {
+  const std::vector<int> expected = delicate_results<Reference>();
+  for (const int rounding : {FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
+    for (const bool flush : {false, true}) {
+      const test::CallersMode mode(rounding, flush);
+      const int before = test::CallersMode::observed();
+      CHECK(delicate_results<Cpu>() == expected);
+      CHECK(delicate_results<Reference>() == expected);
+      CHECK(test::CallersMode::observed() == before);
+    }
+  }
+}
+
+#if defined(__GLIBC__) && defined(__x86_64__)
+TEST_CASE("A call sets off none of the caller's floating-point traps") {
+  Cpu cpu;
+  std::vector<float> values{0, 1};
+  const View<F32, NHWC> x(values, {.c = 2});
+  const test::CallersMode mode(FE_TONEAREST);
+  std::feclearexcept(FE_ALL_EXCEPT);
+  feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+  divide(cpu, {}, x, x, x);
+  CHECK(values[1] == 1);
+}
+#endif
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -73,14 +74,33 @@ struct Access {
   }
 };
 
-/// A base that keeps an operator from being copied, so that what compiles for one back end does for all.
-struct MoveOnly {
+/// A base that keeps an operator from being copied, so that what compiles for one back end does for all, and that knows
+/// whether its weights are gone.
+class MoveOnly {
+ public:
   MoveOnly() = default;
   MoveOnly(const MoveOnly&) = delete;
-  MoveOnly(MoveOnly&&) = default;
+  MoveOnly(MoveOnly&& other) noexcept : moved_(std::exchange(other.moved_, true)) {}
   MoveOnly& operator=(const MoveOnly&) = delete;
-  MoveOnly& operator=(MoveOnly&&) = default;
   ~MoveOnly() = default;
+
+  /// An operator that is moved to itself counts as moved from, as its vectors do.
+  MoveOnly& operator=(MoveOnly&& other) noexcept {
+    moved_ = other.moved_;
+    other.moved_ = true;
+    return *this;
+  }
+
+ protected:
+  /// Each use of the operator starts with this.
+  Check check_use(std::string_view name) const {
+    Check check(name);
+    check.that(!moved_, "the operator was moved from");
+    return check;
+  }
+
+ private:
+  bool moved_ = false;
 };
 
 /// The base of each operator's primary `...Impl` template, which the back ends specialise.
