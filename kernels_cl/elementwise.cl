@@ -12,8 +12,8 @@
 #include "map.h"
 #include "rescale.h"
 
-// In the order of Elementwise.
-enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, SQUARED_DIFFERENCE, PRELU };
+// In the order of Elementwise. The last takes 8-bit results from a table of all pairs.
+enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, SQUARED_DIFFERENCE, PRELU, LOOK_UP };
 
 // The 8-bit part is `ElementwiseMultipliers` of ops/elementwise.hpp.
 typedef struct {
@@ -62,8 +62,12 @@ INLINE int divide_steps(int a, int scaled, int b) {
   return b == 0 ? a * 256 : steps;
 }
 
-INLINE void combine(int* y, const int* a, const int* b, Task task) {
+INLINE void combine(int* y, const int* a, const int* b, Task task, global const uchar* table) {
   const int kind = KIND == ANY_KIND ? task.kind : KIND;
+  if (kind == LOOK_UP) {
+    FOR(i, RUN) y[i] = table[(a[i] + task.a.zero) * 256 + b[i] + task.b.zero] - task.y.zero;
+    return;
+  }
   int first[RUN], second[RUN];
   FOR(i, RUN) first[i] = a[i];
   FOR(i, RUN) second[i] = b[i];
@@ -95,7 +99,7 @@ INLINE void combine(int* y, const int* a, const int* b, Task task) {
     FOR(i, RUN) y[i] = a[i] < 0 ? y[i] : first[i];
 }
 #else
-INLINE void combine(float* y, const float* a, const float* b, Task task) {
+INLINE void combine(float* y, const float* a, const float* b, Task task, global const uchar* table) {
   switch (KIND == ANY_KIND ? task.kind : KIND) {
     case ADD:
       FOR(i, RUN) y[i] = a[i] + b[i];
@@ -150,8 +154,8 @@ INLINE Packet finish(value_t* values, Task task) {
   return pack(values, RUN, task.y);
 }
 
-KERNEL elementwise(index_t elements, Task task, global const element_t* a, Traversal from_a, global const element_t* b,
-                   Traversal from_b, global element_t* y, Traversal to) {
+KERNEL elementwise(index_t elements, Task task, global const uchar* table, global const element_t* a, Traversal from_a,
+                   global const element_t* b, Traversal from_b, global element_t* y, Traversal to) {
   const index_t first = get_global_id(0) * RUN;
   if (first >= elements) return;
   const int count = (int)min(elements - first, (index_t)RUN);
@@ -161,6 +165,6 @@ KERNEL elementwise(index_t elements, Task task, global const element_t* a, Trave
   value_t left[RUN], right[RUN], values[RUN];
   FOR(i, RUN) left[i] = operand_at(of_a, i, task.a);
   FOR(i, RUN) right[i] = operand_at(of_b, i, task.b);
-  combine(values, left, right, task);
+  combine(values, left, right, task, table);
   store_run(y, to, first, count, finish(values, task));
 }

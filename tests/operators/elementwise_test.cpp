@@ -62,26 +62,61 @@ TEST_CASE("Element-wise operators match their definitions", "[elementwise]") {
   });
 }
 
-TEST_CASE("8-bit element-wise operators are within a step of the exact value, for any two bytes", "[elementwise]") {
-  random_cases(1, quantized_types(), [](Case& t) {
-    // Every value of each type meets every third one.
-    const auto [lower, upper] = info(t.format.type).range;
-    const Array a = filled(t.format, {.w = 256}, sequence(lower, upper), t.quantization(t.format.type));
-    const Array b = filled(t.format, {.h = 86}, sequence(lower, upper, 3), t.quantization(t.format.type));
-    const auto real = [](const Array& x, int64_t i) {
-      return static_cast<double>(x.quantization.scale) * (x.get(i) - x.quantization.zero_point);
+/// Runs an operation on all pairs of bytes. Each result must be within a step of the real value, and be that of
+/// LiteRT's formula for a common scale wherever that is.
+void check_all_pairs(Case& t, Elementwise kind, const Quantization& qa, const Quantization& qb,
+                     const Quantization& qy) {
+  const auto range = info(t.format.type).range;
+  const Array a = filled(t.format, {.w = 256}, sequence(range.lower, range.upper), qa);
+  const Array b = filled(t.format, {.h = 256}, sequence(range.lower, range.upper), qb);
+  const Array y = combined(t, kind, {}, a, b, qy);
+  const auto by = detail::ElementwiseMultipliers::from(kind, qa, qb, qy);
+  const auto stored = [&](double steps) { return std::clamp<double>(steps + qy.zero_point, range.lower, range.upper); };
+  expect(y, {y.shape, [&](const Position& p) {
+               const auto first = static_cast<std::int32_t>(a.get(p.w)) - qa.zero_point;
+               const auto second = static_cast<std::int32_t>(b.get(p.h)) - qb.zero_point;
+               const double real = detail::oracle::combine(kind, static_cast<double>(qa.scale) * first,
+                                                           static_cast<double>(qb.scale) * second);
+               const double exact = stored(std::isnan(real) ? 0 : real / static_cast<double>(qy.scale));
+               if (!detail::CommonScaleRule::covers(kind)) return reference::Expected{exact, 1};
+               const double common = detail::oracle::combine(kind, detail::rescale(first * (1 << by.shift), by.a),
+                                                             detail::rescale(second * (1 << by.shift), by.b));
+               const double formula = stored(detail::rescale(static_cast<std::int32_t>(common), by.output));
+               return std::fabs(formula - exact) < 0.999 ? reference::Expected{formula} : reference::Expected{exact, 1};
+             }});
+}
+
+TEST_CASE("8-bit element-wise operators are within a step of the real value, for any bytes and scales",
+          "[elementwise]") {
+  random_cases(4, quantized_types(), [](Case& t) {
+    const auto around = [&](double typical, double range) {
+      const double scale = std::clamp(typical * t.magnitude(1 / range, range), 0x1p-126, 0x1p127);
+      return Quantization{static_cast<float>(scale), t.quantization(t.format.type).zero_point};
     };
     for (int index = 0; index < 8; ++index) {
       const auto kind = static_cast<Elementwise>(index);
-      const Array y = combined(t, kind, {}, a, b, draw_result(t, kind, a.quantization, b.quantization));
-      // LiteRT's squared difference keeps 6 fractional bits of the coarser input, which is too few to promise a step.
-      if (kind == Elementwise::squared_difference) continue;
-      expect(y, {y.shape, [&, least = lower, most = upper](const Position& p) {
-                   const double exact = detail::oracle::combine(kind, real(a, p.w), real(b, p.h));
-                   const double steps = std::isnan(exact) ? 0 : exact / static_cast<double>(y.quantization.scale);
-                   return reference::Expected{std::clamp<double>(steps + y.quantization.zero_point, least, most), 1};
-                 }});
+      const Quantization a = around(1, t.pick({10.0, 1e12, 1e38}));
+      // Nearly equal scales let large values cancel.
+      const Quantization b = around(static_cast<double>(a.scale), t.pick({1.0, 1.000001, 4.0, 1e4, 1e12}));
+      const auto [fine, coarse] = std::minmax<double>({static_cast<double>(a.scale), static_cast<double>(b.scale)});
+      // A sum's formula gives way at about 2^-17 of the coarser scale.
+      double typical = t.pick({fine, coarse, 0x1p-17 * coarse});
+      if (kind == Elementwise::squared_difference) typical = t.pick({fine * fine, coarse * coarse});
+      if (kind == Elementwise::multiply || (kind == Elementwise::prelu && t.chance(0.5))) typical = fine * coarse;
+      if (kind == Elementwise::divide) typical = static_cast<double>(a.scale) / static_cast<double>(b.scale);
+      check_all_pairs(t, kind, a, b, around(typical, t.pick({4.0, 4.0, 300.0, 1e12})));
     }
+  });
+}
+
+TEST_CASE("An 8-bit sum keeps scores beside an attention mask", "[elementwise]") {
+  fixed_cases({Type::qasymm8_signed}, [](Case& t) {
+    const Array scores = image(t.format, 1, {-100, -37, 12, 30, 110, 50}, {0.1F, 0});
+    const Array mask = image(t.format, 1, {127, 127, 127, 127, 127, -128}, {1e9F / 255, 127});
+    expect_pixels(sum(t, {}, scores, mask, {0.1F, 0}), {-100, -37, 12, 30, 110, -128});
+    expect_pixels(sum(t, {Activation::relu6()}, mask, scores, {0.1F, 0}), {0, 0, 12, 30, 60, 0});
+    expect_pixels(combined(t, Elementwise::subtract, {}, mask, scores, {0.1F, 0}), {100, 37, -12, -30, -110, -128});
+    expect_pixels(combined(t, Elementwise::squared_difference, {}, scores, mask, {1, 0}), {100, 14, 1, 9, 121, 127}, 1);
   });
 }
 

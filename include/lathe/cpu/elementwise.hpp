@@ -23,9 +23,9 @@ struct ElementwiseImpl<T, Layout, Cpu> {
       cpu::map_elements(launch, nest, std::array{a.data(), b.data()}, y.data(),
                         cpu::FloatCombiner<typename T::storage>(kind, activation));
     } else {
-      const cpu::ByteCoding coding(stored_range<T>, stored_bounds<T>(activation, y.quantization()));
-      const cpu::ByteCombiner<simd::Bits<typename T::storage>> kernel(kind, coding, a.quantization(), b.quantization(),
-                                                                      y.quantization());
+      const cpu::ByteCombiner<simd::Bits<typename T::storage>> kernel(
+          kind, stored_range<T>, stored_bounds<T>(activation, y.quantization()), a.quantization(), b.quantization(),
+          y.quantization());
       const std::array inputs{cpu::as_bits(a.data()), cpu::as_bits(b.data())};
       if constexpr (simd::ByteLookup::quick || std::same_as<Kind, Elementwise>) {
         // These take longer than even a lookup that is not quick.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "lathe/opencl/activation.hpp"
 #include "lathe/opencl/map.hpp"
@@ -22,11 +24,40 @@ struct ElementwiseTask {
   Function function;
 };
 
+/// LOOK_UP in elementwise.cl.
+inline constexpr std::int32_t look_up = 8;
+
+/// The result for each pair of unsigned bytes where LiteRT's formula may not do, else null.
+inline cl_mem pair_table(Runtime& runtime, Elementwise kind, Clamp bounds, const Array& a, const Array& b,
+                         const Array& y) {
+  if (!y.type.quantized || !CommonScaleRule::covers(kind)) return nullptr;
+  const auto stored = [&](std::uint32_t steps) { return static_cast<std::int32_t>(steps) + y.quantization.zero_point; };
+  const CommonScaleRule rule(kind, a.quantization, b.quantization, y.quantization,
+                             {stored(bounds.lower), stored(bounds.upper)});
+  if (rule.formula_suffices()) return nullptr;
+  const std::int32_t lowest = y.type.range.lower;
+  const Runtime::TableKey key{elementwise_values,     static_cast<int>(kind),
+                              key_of(a.quantization), key_of(b.quantization),
+                              key_of(y.quantization), lowest,
+                              bounds.lower,           bounds.upper};
+  return runtime.table(key, [&] {
+    std::vector<std::uint8_t> table(std::size_t{256} * 256);
+    for (std::int32_t pair = 0; std::uint8_t& result : table) {
+      const std::int32_t steps =
+          rule(lowest + pair / 256 - a.quantization.zero_point, lowest + pair % 256 - b.quantization.zero_point);
+      result = static_cast<std::uint8_t>(steps + y.quantization.zero_point - lowest);
+      ++pair;
+    }
+    return table;
+  });
+}
+
 inline void elementwise(Runtime& runtime, Elementwise kind, Clamp bounds, Function function, const Array& a,
                         const Array& b, const Array& y) {
+  cl_mem table = pair_table(runtime, kind, bounds, a, b, y);
   const auto by = y.type.quantized ? ElementwiseMultipliers::from(kind, a.quantization, b.quantization, y.quantization)
                                    : ElementwiseMultipliers{};
-  const ElementwiseTask task{static_cast<std::int32_t>(kind),
+  const ElementwiseTask task{table != nullptr ? look_up : static_cast<std::int32_t>(kind),
                              a.coding(),
                              b.coding(),
                              y.coding(),
@@ -47,7 +78,7 @@ inline void elementwise(Runtime& runtime, Elementwise kind, Clamp bounds, Functi
   runtime.dispatch(problem, elementwise_source, y.element(), a.wide() || b.wide() || y.wide(),
                    {{"RUN", run}, {"KIND", special ? task.kind : -1}, {"FUNCTIONS", function.present()}},
                    [&](const Program& program) {
-                     runtime.launch(program.kernels[0], ceil_div(elements, run), elements, task,  //
+                     runtime.launch(program.kernels[0], ceil_div(elements, run), elements, task, table,  //
                                     a, Traversal::of(a, y, run), b, Traversal::of(b, y, run), y,
                                     Traversal::of(y, y, run));
                    });

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -62,7 +63,7 @@ LATHE_COMPACT inline Validation validate_elementwise(Elementwise kind, const Ele
   return check.result();
 }
 
-/// The factors of an 8-bit operation. reference/elementwise.hpp shows how each is used.
+/// The factors of an 8-bit operation. `CommonScaleRule` and reference/elementwise.hpp show how each is used.
 struct ElementwiseMultipliers {
   /// A dividend has this many fractional bits, and is cut to a size at which every quotient saturates.
   static constexpr int dividend_bits = 4;
@@ -100,6 +101,51 @@ struct ElementwiseMultipliers {
   }
 };
 
+/// An 8-bit sum, difference or squared difference. LiteRT's formula for these brings both inputs to one scale, and so
+/// loses the finer one if that scale is coarse for the output. Where it is more than a step off, the real value stands
+/// in.
+class CommonScaleRule {
+ public:
+  static constexpr bool covers(Elementwise kind) {
+    return kind == Elementwise::add || kind == Elementwise::subtract || kind == Elementwise::squared_difference;
+  }
+
+  /// `clamp` has stored values.
+  LATHE_COMPACT CommonScaleRule(Elementwise kind, const Quantization& a, const Quantization& b, const Quantization& y,
+                                Bounds<std::int32_t> clamp)
+      : by_(ElementwiseMultipliers::from(kind, a, b, y)),
+        sign_(kind == Elementwise::add ? 1 : -1),
+        squares_(kind == Elementwise::squared_difference),
+        sa_(static_cast<double>(a.scale)),
+        sb_(static_cast<double>(b.scale)),
+        sy_(static_cast<double>(y.scale)),
+        steps_{clamp.lower - y.zero_point, clamp.upper - y.zero_point} {}
+
+  const ElementwiseMultipliers& multipliers() const { return by_; }
+
+  /// Whether the formula is sure to stand for all inputs. The finer one is rescaled to within 0.82 units, or exactly if
+  /// the scales are equal; a square that does not saturate magnifies that by 32 times the root of the output's factor.
+  bool formula_suffices() const { return by_.output.exponent <= (sa_ == sb_ ? -1 : squares_ ? -12 : -2); }
+
+  /// The inputs and the result are steps from their zero points.
+  std::int32_t operator()(std::int32_t a, std::int32_t b) const {
+    const std::int32_t sum = rescale(a * (1 << by_.shift), by_.a) + sign_ * rescale(b * (1 << by_.shift), by_.b);
+    const std::int32_t formula =
+        std::clamp(rescale(squares_ ? sum * sum : sum, by_.output), steps_.lower, steps_.upper);
+    const double real = exact_product(sa_, a) + exact_product(sb_, sign_ * b);
+    const double steps = std::clamp<double>(exact_quotient(squares_ ? exact_product(real, real) : real, sy_),
+                                            steps_.lower, steps_.upper);
+    return formula - 1 <= steps && steps <= formula + 1 ? formula : static_cast<std::int32_t>(std::lround(steps));
+  }
+
+ private:
+  ElementwiseMultipliers by_;
+  std::int32_t sign_;
+  bool squares_;
+  double sa_, sb_, sy_;
+  Bounds<std::int32_t> steps_;
+};
+
 ///     static void run(Backend&, Elementwise, const Activation&, const ViewOn<const T, ...>& a,
 ///                     const ViewOn<const T, ...>& b, const ViewOn<T, ...>& y);
 template <class T, class Layout, class Backend>
@@ -122,6 +168,7 @@ struct ElementwiseCalls {
 template <class T, class Layout, class Backend>
 void ElementwiseCalls<T, Layout, Backend>::run(Backend& backend, Elementwise kind, const ElementwiseParams& params,
                                                const Input& a, const Input& b, const Output& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_elementwise(kind, params, describe(a), describe(b), describe(y)));
   if (!y.empty()) ElementwiseImpl<T, Layout, Backend>::run(backend, kind, params.activation, a, b, y);
 }
@@ -129,6 +176,7 @@ void ElementwiseCalls<T, Layout, Backend>::run(Backend& backend, Elementwise kin
 template <class T, class Layout, class Backend>
 void ElementwiseCalls<T, Layout, Backend>::add(Backend& backend, const ElementwiseParams& params, const Input& a,
                                                const Input& b, const Output& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_elementwise(Elementwise::add, params, describe(a), describe(b), describe(y)));
   if (!y.empty()) ElementwiseImpl<T, Layout, Backend>::run(backend, OnlyAdd{}, params.activation, a, b, y);
 }

@@ -34,12 +34,14 @@ inline double combine(Elementwise kind, double a, double b) {
 }
 
 /// The same on 8-bit values, in steps from their zero points.
-inline std::int64_t combine(Elementwise kind, std::int32_t a, std::int32_t b, const ElementwiseMultipliers& by) {
+inline std::int64_t combine(Elementwise kind, std::int32_t a, std::int32_t b, const CommonScaleRule& rule) {
+  const ElementwiseMultipliers& by = rule.multipliers();
   const std::int32_t first = rescale(a * (1 << by.shift), by.a);
   const std::int32_t second = rescale(b * (1 << by.shift), by.b);
   switch (kind) {
-    case Elementwise::add: return rescale(first + second, by.output);
-    case Elementwise::subtract: return rescale(first - second, by.output);
+    case Elementwise::add:
+    case Elementwise::subtract:
+    case Elementwise::squared_difference: return rule(a, b);
     case Elementwise::multiply: return rescale(a * b, by.output);
     case Elementwise::divide: {
       constexpr std::int32_t limit = ElementwiseMultipliers::dividend_limit;
@@ -49,7 +51,6 @@ inline std::int64_t combine(Elementwise kind, std::int32_t a, std::int32_t b, co
     }
     case Elementwise::minimum: return std::min(first, second);
     case Elementwise::maximum: return std::max(first, second);
-    case Elementwise::squared_difference: return rescale((first - second) * (first - second), by.output);
     case Elementwise::prelu: break;
   }
   return a < 0 ? rescale(a * b, by.output) : first;
@@ -71,11 +72,11 @@ auto combination(Elementwise kind, const Activation& activation, const View<cons
 template <QuantizedType T, class Layout>
 auto combination(Elementwise kind, const Activation& activation, const View<const T, Layout>& a,
                  const View<const T, Layout>& b, const Quantization& output) {
-  const auto multipliers = ElementwiseMultipliers::from(kind, a.quantization(), b.quantization(), output);
   const Bounds<std::int32_t> limits = stored_bounds<T>(activation, output);
+  const CommonScaleRule rule(kind, a.quantization(), b.quantization(), output, limits);
   return [=](const Position& p) {
     const auto steps = [&](const View<const T, Layout>& x) { return broadcast(x, p) - x.quantization().zero_point; };
-    return stored(combine(kind, steps(a), steps(b), multipliers), output, limits);
+    return stored(combine(kind, steps(a), steps(b), rule), output, limits);
   };
 }
 
@@ -96,6 +97,7 @@ namespace reference {
 /// Of `elementwise`, and of the function that `kind` names.
 template <detail::ComputeInputOn<Reference> A, detail::InputLike<A, Reference> B, detail::DescribedLike<A> Y>
 Definition definition(Elementwise kind, const ElementwiseParams& params, const A& a, const B& b, const Y& y) {
+  const detail::FloatScope scope;
   detail::require(validate(kind, params, a, b, y));
   return detail::oracle::define(y, detail::oracle::combination(kind, params.activation, a.const_view(), b.const_view(),
                                                                detail::describe(y).quantization));

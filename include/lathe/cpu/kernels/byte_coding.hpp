@@ -1,7 +1,6 @@
 // What maps of 8-bit values share. They serve both types: a signed byte is an unsigned one with its top bit flipped.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "lathe/core/types.hpp"
@@ -27,10 +26,6 @@ class ByteCoding {
   LATHE_INLINE void store(std::uint8_t* y, simd::Bytes v) const {
     simd::expect_stores(y);
     simd::store_bits(y, simd::min(simd::max(v, all(clamp_.lower)), all(clamp_.upper)) ^ all(offset_));
-  }
-
-  std::uint8_t stored(std::int64_t value) const {
-    return static_cast<std::uint8_t>(std::clamp<std::int64_t>(value, clamp_.lower, clamp_.upper) ^ offset_);
   }
 
  private:

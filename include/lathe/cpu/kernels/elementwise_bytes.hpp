@@ -1,6 +1,6 @@
 // Operations on two rows of contiguous 8-bit values, as a kernel of `map_elements`.
 //
-// `by_formula` and `sum_by_formula` follow reference/elementwise.hpp, and take any scales. The other kernels give the
+// `by_formula` and `by_rule` follow reference/elementwise.hpp, and take any scales. The other kernels give the
 // same bytes in far fewer instructions, for the scales that networks have.
 #pragma once
 
@@ -24,17 +24,17 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 template <std::same_as<std::uint8_t> Byte>
 class ByteCombiner {
  public:
-  ByteCombiner(Elementwise kind, const ByteCoding& coding, const Quantization& a, const Quantization& b,
-               const Quantization& y)
-      : kind_(kind), coding_(coding) {
+  ByteCombiner(Elementwise kind, Bounds<std::int32_t> range, Bounds<std::int32_t> clamp, const Quantization& a,
+               const Quantization& b, const Quantization& y)
+      : kind_(kind), coding_(range, clamp), rule_(kind, a, b, y, clamp) {
     prepare(a, b, y);
     kernel_ = choose_kernel(a == y && b == y);
   }
 
   /// It names no other operation's kernel, which keeps those out of the program.
-  ByteCombiner(OnlyAdd kind, const ByteCoding& coding, const Quantization& a, const Quantization& b,
-               const Quantization& y)
-      : kind_(kind), coding_(coding) {
+  ByteCombiner(OnlyAdd kind, Bounds<std::int32_t> range, Bounds<std::int32_t> clamp, const Quantization& a,
+               const Quantization& b, const Quantization& y)
+      : kind_(kind), coding_(range, clamp), rule_(kind, a, b, y, clamp) {
     prepare(a, b, y);
     kernel_ = choose_sum();
   }
@@ -51,18 +51,12 @@ class ByteCombiner {
   using Kernel = void (ByteCombiner::*)(Byte*, std::int64_t, const Byte*, const Byte*) const;
   using enum simd::Rescaling;
 
-  /// These bring both inputs to one scale. The input with the larger scale comes first: its multiplier is 1/2, so a
-  /// shift stands in for its rescaling.
-  bool shares_scale() const {
-    return kind_ == Elementwise::add || kind_ == Elementwise::subtract || kind_ == Elementwise::squared_difference;
-  }
-
   LATHE_COMPACT void prepare(const Quantization& a, const Quantization& b, const Quantization& y) {
-    by_ = ElementwiseMultipliers::from(kind_, a, b, y);
     first_zero_ = a.zero_point + coding_.offset();
     second_zero_ = b.zero_point + coding_.offset();
     output_zero_ = y.zero_point + coding_.offset();
-    swapped_ = shares_scale() && a.scale < b.scale;
+    // On a common scale, the coarser input comes first: its multiplier is 1/2, so a shift stands in for its rescaling.
+    swapped_ = CommonScaleRule::covers(kind_) && rule_.formula_suffices() && a.scale < b.scale;
     if (swapped_) {
       std::swap(by_.a, by_.b);
       std::swap(first_zero_, second_zero_);
@@ -71,7 +65,7 @@ class ByteCombiner {
     if (kind_ == Elementwise::add || kind_ == Elementwise::subtract) estimate_ = estimate();
   }
 
-  Kernel choose_sum() const { return by_.output.exponent < 0 ? &ByteCombiner::sum : &ByteCombiner::sum_by_formula; }
+  Kernel choose_sum() const { return rule_.formula_suffices() ? &ByteCombiner::sum : &ByteCombiner::by_rule; }
 
   /// `alike` is whether all three quantisations are the same.
   Kernel choose_kernel(bool alike) const {
@@ -82,7 +76,8 @@ class ByteCombiner {
       case Elementwise::subtract: return choose_sum();
       case Elementwise::multiply: return use(shrinks, &ByteCombiner::product);
       case Elementwise::divide: return use(by_.a.exponent < 0, &ByteCombiner::quotient);
-      case Elementwise::squared_difference: return use(shrinks, &ByteCombiner::squared_difference);
+      case Elementwise::squared_difference:
+        return rule_.formula_suffices() ? &ByteCombiner::squared_difference : &ByteCombiner::by_rule;
       case Elementwise::prelu: return use(shrinks && std::abs(by_.a.exponent) <= 8, &ByteCombiner::prelu);
       case Elementwise::minimum:
       case Elementwise::maximum: break;
@@ -206,15 +201,12 @@ class ByteCombiner {
     }
   }
 
-  /// For an output whose step is under 2^-18 of an input's, so that next to every result saturates.
-  LATHE_COMPACT void sum_by_formula(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
-    const auto scaled = [this](Byte x, std::int32_t zero, Multiplier by) {
-      return rescale(((x ^ coding_.offset()) - zero) * (1 << by_.shift), by);
-    };
+  LATHE_KERNEL void by_rule(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
+    const std::int32_t flip = coding_.offset();
     for (std::int64_t i = 0; i < count; ++i) {
-      const std::int32_t total =
-          first_sign_ * scaled(first[i], first_zero_, by_.a) + second_sign_ * scaled(second[i], second_zero_, by_.b);
-      y[i] = coding_.stored(std::int64_t{rescale(total, by_.output)} + output_zero_);
+      keep_rolled();
+      const std::int32_t steps = rule_((first[i] ^ flip) - first_zero_, (second[i] ^ flip) - second_zero_);
+      y[i] = static_cast<Byte>((steps + output_zero_) ^ flip);
     }
   }
 
@@ -292,9 +284,7 @@ class ByteCombiner {
         return kind == Elementwise::multiply ? scaled : simd::select(a < Ints(0), scaled, u);
       }
       const Ints v = scale_second(simd::shift_left(b, shift));
-      if (kind == Elementwise::minimum) return xsimd::min(u, v);
-      if (kind == Elementwise::maximum) return xsimd::max(u, v);
-      return to_output((u - v) * (u - v));
+      return kind == Elementwise::minimum ? xsimd::min(u, v) : xsimd::max(u, v);
     };
     for (std::int64_t i = 0; i < count; i += simd::vector_bytes)
       coding_.store(y + i, by_quarters(first + i, second + i, combine));
@@ -302,7 +292,8 @@ class ByteCombiner {
 
   Elementwise kind_;
   ByteCoding coding_;
-  ElementwiseMultipliers by_;
+  CommonScaleRule rule_;
+  ElementwiseMultipliers by_ = rule_.multipliers();
   std::int32_t first_zero_ = 0, second_zero_ = 0, output_zero_ = 0;
   bool swapped_ = false;
   std::int32_t first_sign_ = 1, second_sign_ = 1;

@@ -373,6 +373,7 @@ class Runtime {
 enum TableKind : std::uint8_t {
   quantize_thresholds,
   softmax_terms,
+  elementwise_values,
   pool_multipliers,
   activation_values,
   gather_terms,
