@@ -35,7 +35,7 @@ INLINE float term_at(const Rows* rows, int load, int lane, Task task) {
   return term_of(input_at(rows->batch.packet[load], lane, task), rows->greatest[lane % OUTPUTS], task, 0);
 }
 
-INLINE void put_results(Place y, Rows* rows, Task task, Table table) {
+INLINE void put_results(Place y, Rows* rows, Task task, Table terms, global const ulong* table) {
   if (!y.seat.active) return;
   float offsets[OUTPUTS];
   FOR(k, OUTPUTS) offsets[k] = log_offset(rows->total[k], task);
@@ -89,6 +89,6 @@ KERNEL softmax(Plan plan, Task task, global const ulong* restrict table, global 
   if (!ROOMY && ELEMENT != Q8) forget(&rows.batch, plan);
   find_totals(&rows, task, &room);
   if (!ROOMY) forget(&rows.batch, plan);
-  put_results(to, &rows, task, terms);
+  put_results(to, &rows, task, terms, table);
   release(to);
 }

@@ -2,9 +2,9 @@
 // 41-bit terms. The floats give a bound on either side of each result. In about one row of 300 two bounds round apart,
 // and the table settles that row.
 
-// The most by which a share's estimate is off, in units of 2^-24: 21 for a term that can reach half a step, 29 for the
-// terms of the sum, 39 for its additions and 8 for the division, if exp2 is 4 ulp off and a row has 2^15 terms.
-#define SLACK (100 * 0x1p-24f)
+// The most by which a share's estimate is off, in units of 2^-24: 32 for a term that can reach half a step of 2^-16, 29
+// for the terms of the sum, 39 for its additions and 9 for the division, if exp2 is 4 ulp off and a row has 2^15 terms.
+#define SLACK (112 * 0x1p-24f)
 
 #define WORDS CEIL_DIV(VECTOR, 4)
 
@@ -68,7 +68,7 @@ INLINE float binary_logarithm(float x) {
 }
 
 // Only a row's offset is in doubt, so it is settled before anything is written.
-INLINE void put_results(Place y, Rows* rows, Task task, Table table) {
+INLINE void put_results(Place y, Rows* rows, Task task, Table terms, global const ulong* table) {
   const float factor = ldexp((float)task.to_offset.mantissa, task.to_offset.exponent - 7);
   int offsets[OUTPUTS];
   uint team = 0;
@@ -80,7 +80,7 @@ INLINE void put_results(Place y, Rows* rows, Task task, Table table) {
   }
   FOR_DOUBTS(output, team, y.room) {
     forget(&rows->batch, y.plan);
-    const ulong total = exact_total(rows, output, table, y.room);
+    const ulong total = exact_total(rows, output, terms, y.room);
     if (output < 0) continue;
     const int offset = log_offset(total, task);
     FOR(k, OUTPUTS) offsets[k] = k == output ? offset : offsets[k];
@@ -109,7 +109,7 @@ INLINE uint put_estimates(Place y, const Rows* rows, Task task) {
     uint words[VECTOR];
     FOR(lane, VECTOR) {
       const float term = term_at(rows, i, lane, task);
-      const float inverse = 256 / rows->total[lane % OUTPUTS];
+      const float inverse = task.per_step / rows->total[lane % OUTPUTS];
       const float lower = term * (inverse * (1 - SLACK)) + zero;
       const float upper = term * (inverse * (1 + SLACK)) + zero;
       differences[lane % OUTPUTS] |= as_uint(lower) ^ as_uint(upper);
@@ -123,17 +123,17 @@ INLINE uint put_estimates(Place y, const Rows* rows, Task task) {
   return doubts;
 }
 
-INLINE void put_results(Place y, Rows* rows, Task task, Table table) {
+INLINE void put_results(Place y, Rows* rows, Task task, Table terms, global const ulong* table) {
   const uint own = y.seat.active ? put_estimates(y, rows, task) : 0;
   uint team = own;
   share(&team, 1, ANY_BITS, MEMBERS, y.room);
   FOR_DOUBTS(output, team, y.room) {
     forget(&rows->batch, y.plan);
-    const ulong total = exact_total(rows, output, table, y.room);
+    const ulong total = exact_total(rows, output, terms, y.room);
     Place again = y;
     if (output >= 0 && own >> output & 1)
       FOR(i, TERMS) {
-        const int result = share_of(table[distance_of(rows, i, output)], total, task);
+        const int result = share_of(table[SHARES + distance_of(rows, i, output)], total, task);
         if (i % SPAN == 0) advance(&again, i / SPAN);
         if (is_held(&rows->batch, i / SPAN)) put(again, i / SPAN, i % SPAN + output, pack(&result, 1, task.output), 1);
       }

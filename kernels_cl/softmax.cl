@@ -74,6 +74,7 @@ KERNEL softmax(Plan plan, Task task, global const ulong* restrict table, global 
   merge_team(states, OUTPUTS, totals, plan, seat, task, true);
   if (seat.worker >= plan.terms.count) return;
 
+  const Table shares = ELEMENT == Q8 ? table + SHARES : table;
   value_t offsets[OUTPUTS];
   FOR(i, OUTPUTS) offsets[i] = task.log ? log_offset(total_of(states[i]), task) : 0;
   for (index_t i = seat.worker; i < plan.terms.count; i += seat.workers) {
@@ -83,7 +84,7 @@ KERNEL softmax(Plan plan, Task task, global const ulong* restrict table, global 
       const State state = states[lane % OUTPUTS];
       const float input = input_at(packet, lane, task);
       values[lane] = task.log ? logarithm_of(input, state.greatest, offsets[lane % OUTPUTS], task)
-                              : share_of(term_of(input, state.greatest, task, table), total_of(state), task);
+                              : share_of(term_of(input, state.greatest, task, shares), total_of(state), task);
     }
     store(y + i * SPAN * y_terms.stride[0], values, VECTOR, task.output);
   }

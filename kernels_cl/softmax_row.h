@@ -6,8 +6,9 @@ typedef struct {
   uint filler;  // The lowest value.
   Coding input, output;
   float beta;
-  float rate;    // A term doubles when its input grows by 1 / rate, in steps if it is a byte.
-  uint carrier;  // The bits of 2^23. As a constant, it would be loaded again for each byte.
+  float rate;      // A term doubles when its input grows by 1 / rate, in steps if it is a byte.
+  float per_step;  // 1 over an 8-bit output's scale.
+  uint carrier;    // The bits of 2^23. As a constant, it would be loaded again for each byte.
   int log;
   int slope;  // With the next, `LogSoftmaxSteps` of ops/softmax.hpp.
   Multiplier to_offset;
@@ -28,7 +29,8 @@ INLINE float raise_two(float power) {
 #endif
 }
 
-// Entry d of `table` is the term of a byte d steps under the maximum.
+// A `SoftmaxTable` of ops/softmax.hpp, of which a local copy has the terms alone.
+#define SHARES 256
 #if LOCAL_TABLE
 typedef local const ulong* Table;
 #else
@@ -70,10 +72,11 @@ INLINE int logarithm_of(float input, float greatest, int offset, Task task) {
   return max(logarithm_byte(steps_below(input, greatest), offset, task), 0) - task.output.zero;
 }
 
-// The estimate is the result or one more.
-INLINE int share_of(ulong term, ulong total, Task task) {
-  const uint estimate = (uint)((float)term * (256 / (float)total) + 0.75f);
-  return min((int)estimate - (512 * term + total < 2 * total * estimate), 255 - task.output.zero);
+// The estimate is the result or one more. The products that tell which may wrap, but their difference fits.
+INLINE int share_of(ulong share, ulong total, Task task) {
+  share = min(share, total);
+  const uint estimate = (uint)((float)share * (256 / (float)total) + 0.75f);
+  return min((int)estimate - (int)((512 * share + total - 2 * total * estimate) >> 63), 255 - task.output.zero);
 }
 #else
 typedef float total_t;

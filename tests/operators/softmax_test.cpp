@@ -1,5 +1,6 @@
 #include "lathe/reference/softmax.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -9,9 +10,10 @@ namespace lathe::test {
 namespace {
 
 /// Runs a softmax, and checks it against its definition.
-Array soft(Case& t, const SoftmaxParams& params, const Array& x, std::int32_t zero_point = 0, bool in_place = false) {
+Array soft(Case& t, const SoftmaxParams& params, const Array& x, std::int32_t zero_point = 0, bool in_place = false,
+           float scale = 0x1p-8F) {
   t.note(text("softmax: over ", detail::name_of(params.axis), ", beta ", params.beta));
-  Array y(x.format, x.shape, {0x1p-8F, zero_point});
+  Array y(x.format, x.shape, {scale, zero_point});
   t.run(suite().softmax(params), {in(x), in_place ? out(y, 0) : out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
@@ -35,7 +37,8 @@ TEST_CASE("softmax matches its definition", "[softmax]") {
     const Array x = t.draw_input(t.draw_shape(8'000, 150'000));
     const std::int32_t zero_point =
         t.chance(0.7) ? info(t.format.type).range.lower : t.quantization(t.format.type).zero_point;
-    soft(t, params, x, zero_point, t.chance(0.3));
+    soft(t, params, x, zero_point, t.chance(0.3),
+         t.pick({0x1p-8F, 1.0F / 255, static_cast<float>(t.magnitude(1e-7, 1))}));
   });
 }
 
@@ -46,8 +49,8 @@ TEST_CASE("Both softmaxes take lines that no buffer holds, in place too", "[soft
     // A few values then have all the weight, and 8-bit results are not just zeros.
     const float beta = t.quantized() ? static_cast<float>(t.magnitude(0.05, 2)) / x.quantization.scale : 1;
     const std::int32_t zero = info(t.format.type).range.lower;
-    soft(t, {Axis::c, beta}, x, zero, t.chance(0.5));
-    log_soft(t, {Axis::c, beta}, x, {0x1p-4F, zero + 255}, t.chance(0.5));
+    soft(t, {Axis::c, beta}, x, zero, t.chance(0.5), t.pick({0x1p-8F, 1e-4F, 1e-6F}));
+    log_soft(t, {Axis::c, beta}, x, {t.pick({0x1p-4F, 0x1p-4F, 1e-6F}), zero + 255}, t.chance(0.5));
   });
 }
 
@@ -84,6 +87,8 @@ TEST_CASE("softmax gives values worked out by hand", "[softmax]") {
     expect_pixels(soft(t, {Axis::w, 2}, image(t.format, 1, {9, 9, 10, 11}, {ln2 / 2, 3}), zero),
                   above_zero({32, 32, 64, 128}));
     expect_pixels(soft(t, {Axis::w}, image(t.format, 1, {0, 100}), zero), above_zero({0, 255}));
+    expect_pixels(soft(t, {Axis::w}, image(t.format, 1, {10, 20, 30, 42}, {0.1F, 0}), zero, false, 1.0F / 255),
+                  above_zero({7, 19, 53, 176}));
     // 256 / 512 is a tie, which goes up.
     expect_values(soft(t, {}, Array(t.format, {1, 1, 1, 512}), zero), above_zero(Values(512, 1)));
     expect_values(soft(t, {}, Array(t.format, {1, 1, 1, 513}), zero), above_zero(Values(513, 0)));
@@ -116,18 +121,40 @@ TEST_CASE("log_softmax gives values worked out by hand", "[softmax]") {
   });
 }
 
-TEST_CASE("An 8-bit log_softmax is within a step of the exact value", "[softmax]") {
-  random_cases(20, {Type::qasymm8}, [](Case& t) {
-    const Array x = t.draw_input({.c = t.size(600)});
-    const Array y = log_soft(t, {}, x, {static_cast<float>(t.magnitude(0x1p-16, 1)), 255});
-    const auto real = [&](int64_t i) { return static_cast<double>(x.quantization.scale) * x.get(i); };
-    double total = 0;
-    for (int64_t i = 0; i < x.size(); ++i) total += std::exp(real(i));
-    Values exact;
-    for (int64_t i = 0; i < x.size(); ++i) {
-      exact.push_back(std::max(255 + (real(i) - std::log(total)) / static_cast<double>(y.quantization.scale), 0.0));
+TEST_CASE("Both 8-bit softmaxes are within a step of the real value at any output scale", "[softmax]") {
+  random_cases(40, {Type::qasymm8}, [](Case& t) {
+    const auto scale = static_cast<float>(t.magnitude(t.pick({0x1p-16, 0x1p-24, 0x1p-126}), t.pick({0x1p-14, 4.0})));
+    Array x = t.draw_input({.c = t.size(600)});
+    if (t.chance(0.5)) {
+      // One value stands so far above the rest that together they have about a hundred steps.
+      for (int64_t i = 0; i < x.size(); ++i) x.set(i, static_cast<double>(i == 0 ? 255 : t.between(50, 60)));
+      x.quantization.scale =
+          static_cast<float>(std::log(2 + static_cast<double>(x.size()) / 100 / static_cast<double>(scale)) / 200);
     }
-    expect_values(y, exact, 0.75);
+    Values below;
+    for (int64_t i = 0; i < x.size(); ++i) below.push_back(x.get(i));
+    const double top = std::ranges::max(below);
+    double rest = -1.0 + static_cast<double>(std::ranges::count(below, top));
+    for (double& value : below) {
+      value = static_cast<double>(x.quantization.scale) * (top - value);
+      if (value > 0) rest += std::exp(-value);
+    }
+    Values shares;
+    Values logarithms;
+    for (const double value : below) {
+      shares.push_back(std::min(std::exp(-value) / (1 + rest) / static_cast<double>(scale), 255.0));
+      logarithms.push_back(std::max(255 - (value + std::log1p(rest)) / static_cast<double>(scale), 0.0));
+    }
+    expect_values(soft(t, {}, x, 0, false, scale), shares, 0.501);
+    expect_values(log_soft(t, {}, x, {scale, 255}), logarithms, 0.75);
+  });
+}
+
+TEST_CASE("An 8-bit softmax of the longest axis does not overflow", "[softmax]") {
+  random_cases(1, {Type::qasymm8}, [](Case& t) {
+    const int64_t length = t.budget(1 << 22, 0);
+    const Array y = soft(t, {}, Array(t.format, {.c = length}), 0, false, 0.005F / static_cast<float>(length));
+    expect_values(y, Values(static_cast<std::size_t>(length), 200));
   });
 }
 
@@ -136,11 +163,6 @@ TEST_CASE("softmax refuses bad arguments and writes nothing", "[softmax]") {
     const Array x = image(t.format, 1, {1, 2});
     Array y = x;
     t.expect_refusal("softmax: beta must be positive and finite, got -1", suite().softmax({.beta = -1}),
-                     {in(x), out(y)});
-    if (!t.quantized()) return;
-    t.expect_refusal("output must have the scale 1/256, got 1", suite().softmax({}), {in(x), out(y)});
-    y.quantization.scale = 1e-5F;
-    t.expect_refusal("log_softmax: output must have a scale of at least 2^-16", suite().log_softmax({}),
                      {in(x), out(y)});
   });
 }

@@ -23,7 +23,7 @@ inline constexpr Source held_softmax_source{"held_softmax.cl", held_softmax_text
 struct SoftmaxTask {
   std::uint32_t filler = 0;
   Coding input, output;
-  float beta = 1, rate = 1;
+  float beta = 1, rate = 1, per_step = 1;
   float carrier = 0x1p23F;
   std::int32_t log = 0;
   LogSoftmaxSteps log_steps{};
@@ -44,10 +44,10 @@ inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, c
   cl_mem table = nullptr;
   if (x.type.quantized) {
     task.log_steps = LogSoftmaxSteps::from(spec.beta, x.quantization, y.quantization);
-    table = runtime.table({softmax_terms, key_of(x.quantization), std::bit_cast<std::int32_t>(spec.beta)}, [&] {
-      const auto terms = softmax_table(spec.beta, x.quantization);
-      return std::vector(terms.begin(), terms.end());
-    });
+    task.per_step = 1 / y.quantization.scale;
+    const Runtime::TableKey key{softmax_terms, key_of(x.quantization), key_of(y.quantization),
+                                std::bit_cast<std::int32_t>(spec.beta), task.log};
+    table = runtime.table(key, [&] { return std::vector{SoftmaxTable(spec, x.quantization, y.quantization)}; });
   }
 
   const Reduction reduction(x, spec.axis, y, true);
@@ -66,7 +66,8 @@ inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, c
     return launch(held_softmax_source, layout);
   };
   const std::optional<Choice> rule = rows.rule(runtime);
-  if (rule && runtime.try_dispatch(rows.problem("softmax_held"), held_variants, *rule, held)) return;
+  const bool estimates = !x.type.quantized || y.quantization.scale >= finest_estimated_scale;
+  if (rule && estimates && runtime.try_dispatch(rows.problem("softmax_held"), held_variants, *rule, held)) return;
   runtime.dispatch(reduction.problem("softmax"), team_variants, reduction.rule(runtime.traits(), 3),
                    [&](const Variant& variant, int group) {
                      return launch(softmax_source,

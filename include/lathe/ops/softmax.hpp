@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <numbers>
 #include <string_view>
@@ -53,30 +54,48 @@ LATHE_COMPACT inline Validation validate_softmax(const SoftmaxSpec& spec, const 
   Check check(spec.name());
   check.input("input", x);
   check.output("output", y, softmax_shape(check, spec, x.shape));
-  if (x.type.quantized) {
-    const float scale = y.quantization.scale;
-    check.that(spec.log || scale == 0x1p-8F, "output must have the scale 1/256, got ", scale);
-    check.that(scale >= 0x1p-16F, "output must have a scale of at least 2^-16, got ", scale);
+  if (x.type.quantized)
     check.within("in 8 bits, the size of the axis", x.shape[spec.axis], 0, max_quantized_softmax_length);
-  }
   check.same_or_disjoint("output", y, "input", x);
   return check.result();
 }
 
-/// Entry d is 2^40 exp(-beta scale d), rounded: the term of a stored value d steps under its row's maximum.
-inline std::array<std::uint64_t, 256> softmax_table(float beta, const Quantization& input) {
-  const double step = exact_product(static_cast<double>(beta), static_cast<double>(input.scale));
-  std::array<std::uint64_t, 256> table{};
-  double distance = 0;
-  for (std::uint64_t& term : table) {
-    term = static_cast<std::uint64_t>(std::llround(0x1p40 * opaque(std::exp(exact_product(-step, distance++)))));
-  }
-  return table;
-}
+/// From this output scale up, floats settle most 8-bit results. Under it, kernels take all from the integer formula.
+inline constexpr float finest_estimated_scale = 0x1p-16F;
 
-/// 256 term / total to nearest, ties up: the output before its zero point.
-constexpr std::int64_t softmax_steps(std::uint64_t term, std::uint64_t total) {
-  return static_cast<std::int64_t>((512 * term + total) / (2 * total));
+/// A log-softmax's finer scales saturate unless a row's other terms are so small beside its maximum's that the
+/// logarithm is linear in them. So they are magnified to suit this scale.
+inline constexpr float finest_logarithm_scale = 0x1p-17F;
+
+/// Entry d is for a stored value d steps under its row's maximum.
+struct SoftmaxTable {
+  std::array<std::uint64_t, 256> terms;   ///< 2^40 exp(-beta sx d), rounded.
+  std::array<std::uint64_t, 256> shares;  ///< The same over 256 sy, cut to what no total exceeds.
+
+  LATHE_COMPACT SoftmaxTable(const SoftmaxSpec& spec, const Quantization& input, const Quantization& output) {
+    const double step = exact_product(static_cast<double>(spec.beta), static_cast<double>(input.scale));
+    const auto scale = static_cast<double>(output.scale);
+    const double to_term = spec.log && output.scale < finest_logarithm_scale
+                               ? exact_quotient(0x1p40 * static_cast<double>(finest_logarithm_scale), scale)
+                               : 0x1p40;
+    const double to_share = exact_quotient(0x1p32, scale);
+    const auto rounded = [](double value, double limit) {
+      return static_cast<std::uint64_t>(std::llround(std::min(value, limit)));
+    };
+    for (std::size_t d = 0; d < terms.size(); ++d) {
+      const double power = std::exp(exact_product(-step, static_cast<double>(d)));
+      terms[d] = rounded(exact_product(power, to_term), 0x1p40);
+      shares[d] = to_share == to_term ? terms[d] : rounded(exact_product(power, to_share), 0x1p62);
+    }
+  }
+};
+
+/// 256 share / total to nearest, ties up, and at most 256: the output before its zero point.
+constexpr std::int64_t softmax_steps(std::uint64_t share, std::uint64_t total) {
+  // The estimate is the result or one more. The products that tell which may wrap, but their difference fits.
+  share = std::min(share, total);
+  const std::uint64_t estimate = ((share >> 9U) + (total >> 17U) * 3 / 4) / (total >> 17U);
+  return static_cast<std::int64_t>(estimate - ((512 * share + total - 2 * total * estimate) >> 63U));
 }
 
 /// An 8-bit log-softmax in the output's steps: a part for each value's distance from its row's maximum, and an offset
@@ -92,7 +111,8 @@ struct LogSoftmaxSteps {
     const double slope =
         exact_quotient(exact_product(static_cast<double>(beta), static_cast<double>(input.scale)), scale);
     return {static_cast<std::int32_t>(std::lround(0x1p12 * std::min(slope, 512.0))),
-            Multiplier::from(exact_quotient(0x1p-20 * std::numbers::ln2, scale))};
+            Multiplier::from(exact_quotient(0x1p-20 * std::numbers::ln2,
+                                            static_cast<double>(std::max(output.scale, finest_logarithm_scale))))};
   }
 
   /// `total` is the sum of the row's terms. Each squaring of its mantissa gives one more bit of its logarithm.
@@ -133,6 +153,7 @@ struct SoftmaxCalls {
 template <class T, class Layout, class Backend>
 void SoftmaxCalls<T, Layout, Backend>::run(Backend& backend, const SoftmaxParams& params, const Input& x,
                                            const Output& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_softmax(params, describe(x), describe(y)));
   if (!y.empty()) SoftmaxImpl<T, Layout, Backend>::run(backend, params, x, y);
 }
@@ -140,6 +161,7 @@ void SoftmaxCalls<T, Layout, Backend>::run(Backend& backend, const SoftmaxParams
 template <class T, class Layout, class Backend>
 void SoftmaxCalls<T, Layout, Backend>::run(Backend& backend, const LogSoftmaxParams& params, const Input& x,
                                            const Output& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_softmax(params, describe(x), describe(y)));
   if (!y.empty()) SoftmaxImpl<T, Layout, Backend>::run(backend, params, x, y);
 }
@@ -166,14 +188,14 @@ Validation validate(const LogSoftmaxParams& params, const X& x, const Y& y) {
   return detail::validate_softmax(params, detail::describe(x), detail::describe(y));
 }
 
-/// y = exp(beta x) / sum(exp(beta x)) along one axis. `y` may be `x`. An 8-bit output has the scale 1/256.
+/// y = exp(beta x) / sum(exp(beta x)) along one axis. `y` may be `x`.
 template <BackendType Backend, detail::ComputeInputOn<Backend> X, detail::OutputLike<X, Backend> Y>
 void softmax(Backend& backend, const SoftmaxParams& params, const X& x, Y&& y) {
   detail::SoftmaxCalls<detail::TypeOf<X>, detail::LayoutOf<X>, Backend>::run(backend, params, x.const_view(),
                                                                              std::forward<Y>(y).view());
 }
 
-/// y = beta x - log(sum(exp(beta x))) along one axis. `y` may be `x`. An 8-bit output has any scale from 2^-16 up.
+/// y = beta x - log(sum(exp(beta x))) along one axis. `y` may be `x`.
 template <BackendType Backend, detail::ComputeInputOn<Backend> X, detail::OutputLike<X, Backend> Y>
 void log_softmax(Backend& backend, const LogSoftmaxParams& params, const X& x, Y&& y) {
   detail::SoftmaxCalls<detail::TypeOf<X>, detail::LayoutOf<X>, Backend>::run(backend, params, x.const_view(),

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 #include <vector>
 
@@ -19,8 +19,9 @@ template <class T, class Layout>
 class Softmax {
  public:
   Softmax(const SoftmaxSpec& spec, const View<const T, Layout>& x, const Quantization& output)
-      : spec_(spec), x_(x), output_(output), table_(softmax_table(spec.beta, x.quantization())) {
+      : spec_(spec), x_(x), output_(output) {
     if (x.empty()) return;
+    if (QuantizedType<T>) table_.emplace(spec, x.quantization(), output);
     if (QuantizedType<T> && spec.log) log_ = LogSoftmaxSteps::from(spec.beta, x.quantization(), output);
     shape_ = to_layout<NHWC>(x.shape());
     shape_[spec.axis] = 1;
@@ -39,8 +40,9 @@ class Softmax {
         rows_[static_cast<std::size_t>(((first.n * shape_.h + first.h) * shape_.w + first.w) * shape_.c + first.c)];
     const double below = row.maximum - widen(x_[p]);
     if constexpr (QuantizedType<T>) {
-      const std::int64_t steps = spec_.log ? log_.steps(static_cast<std::int32_t>(below), log_.offset(row.total))
-                                           : softmax_steps(term(below), row.total);
+      const std::int64_t steps = spec_.log
+                                     ? log_.steps(static_cast<std::int32_t>(below), log_.offset(row.total))
+                                     : softmax_steps(table_->shares.at(static_cast<std::size_t>(below)), row.total);
       return stored(steps, output_, stored_range<T>);
     } else if (spec_.log) {
       // The logarithm turns the sum's relative error into an absolute one.
@@ -66,7 +68,7 @@ class Softmax {
   /// Of a value that is `below` its row's maximum.
   Term term(double below) const {
     if constexpr (QuantizedType<T>) {
-      return table_.at(static_cast<std::size_t>(below));
+      return table_->terms.at(static_cast<std::size_t>(below));
     } else {
       return std::exp(-widen(spec_.beta) * below);
     }
@@ -75,7 +77,7 @@ class Softmax {
   SoftmaxSpec spec_;
   View<const T, Layout> x_;
   Quantization output_;
-  std::array<std::uint64_t, 256> table_;
+  std::optional<SoftmaxTable> table_;
   LogSoftmaxSteps log_;
   Shape<NHWC> shape_;
   std::vector<Row> rows_;
@@ -98,6 +100,7 @@ namespace reference {
 template <detail::OneOf<SoftmaxParams, LogSoftmaxParams> Params, detail::ComputeInputOn<Reference> X,
           detail::DescribedLike<X> Y>
 Definition definition(const Params& params, const X& x, const Y& y) {
+  const detail::FloatScope scope;
   detail::require(validate(params, x, y));
   return detail::oracle::define(y, detail::oracle::Softmax<detail::TypeOf<X>, detail::LayoutOf<X>>(
                                        params, x.const_view(), detail::describe(y).quantization));

@@ -91,10 +91,12 @@ class SoftmaxKernel {
       : write_(write),
         log_(spec.log),
         beta_(spec.beta),
-        output_(output),
+        zero_point_(output.zero_point),
+        estimates_(output.scale >= finest_estimated_scale),
+        per_step_(quantized && estimates_ ? 1 / output.scale : 1),
         terms_(std::numbers::log2e * static_cast<double>(spec.beta) *
                (quantized ? static_cast<double>(input.scale) : 1)),
-        formula_(spec.beta, input),
+        formula_(spec, input, output),
         measures_(log_ || keeps_input || !terms_.takes_any_top()) {}
 
   /// Of `left` lines, which go `size` to a bundle: as many as keep their terms in the nearest cache.
@@ -242,7 +244,7 @@ class SoftmaxKernel {
     Entries& shares = part.totals;
     for (int i = 0; i * lanes < lines.entries(); ++i) {
       Floats& total = shares[i / Pack::vectors][i % Pack::vectors];
-      total = simd::divide(Floats(quantized ? 256 : 1), total);
+      total = simd::divide(Floats(per_step_), total);
     }
 
     Pack* kept = &part.kept[0];
@@ -273,7 +275,7 @@ class SoftmaxKernel {
       const auto input = [&](std::int64_t i)
                              LATHE_INLINE_BODY { return keeps_input ? kept[i - steps.begin] : load(lines, b, i); };
       if constexpr (quantized) {
-        const simd::Shorts zero_point(static_cast<std::int16_t>(output_.zero_point));
+        const simd::Shorts zero_point(static_cast<std::int16_t>(zero_point_));
         const Ints slope(log_steps_.slope);
         // `LogSoftmaxSteps::steps`, with all that a line shares taken together.
         simd::Array<Ints, Pack::vectors> base;
@@ -301,14 +303,15 @@ class SoftmaxKernel {
   LATHE_INLINE Pack shifts_of(const Pack& total, [[maybe_unused]] const Bundles& all, [[maybe_unused]] int first) {
     const Pack logarithm = simd::log_from_one(total);
     if constexpr (quantized) {
-      const auto offsets = [&](float error) LATHE_INLINE_BODY {
-        const Pack steps = (logarithm + error) * (16 / output_.scale);
+      const auto offsets = [&](float slip) LATHE_INLINE_BODY {
+        const Pack steps = (logarithm + slip) * (16 * per_step_);
         return simd::each([](Floats v) { return simd::cast<float>(simd::round_to_int(v)); },
                           simd::at_most(simd::at_least(steps, 0), LogSoftmaxSteps::largest_offset));
       };
+      const float error = estimates_ ? 0x1p-16F : 512;
       Buffer<std::int32_t, Pack::lanes> settled;
-      simd::store_pack(settled.data(), offsets(-0x1p-16F));
-      for_each_set_lane(simd::each(std::bit_xor<>(), offsets(-0x1p-16F), offsets(0x1p-16F)), [&](int lane) {
+      simd::store_pack(settled.data(), offsets(-error));
+      for_each_set_lane(simd::each(std::bit_xor<>(), offsets(-error), offsets(error)), [&](int lane) {
         if (first + lane < all.entries()) settled[lane] = log_steps_.offset(formula_.line(all, first + lane).total);
       });
       return simd::load_pack(settled.data());
@@ -321,13 +324,13 @@ class SoftmaxKernel {
   // ---- 8-bit results, which wait at the start of their steps' packs until the formula has seen the input
 
   LATHE_INLINE void round_shares(const Part& part, std::int64_t b, Pack* kept, const Pack& share) {
-    // The terms, their total and the share err by under 90 u together, and by under 140 u for the longest lines.
+    // The terms, their total and the share err by under 105 u together, and by under 155 u for the longest lines.
     const float error = part.all->length <= 4096 ? 0x1p-17F : 0x1p-16F;
     const Pack low = share * (1 - error);
     const Pack high = share * (1 + error);
-    const simd::Shorts zero_point(static_cast<std::int16_t>(output_.zero_point));
+    const simd::Shorts zero_point(static_cast<std::int16_t>(zero_point_));
     const Floats origin(0x1p23F);  // From here on a float's last place is 1.
-    Pack doubt(0.0F);
+    Pack doubt(estimates_ ? 0.0F : 1.0F);
     for (Pack *term = kept, *const end = kept + part.steps.size(); term != end; ++term) {
       const Pack rounded = simd::multiply_add(*term, high, origin);
       doubt = simd::each([](Floats d, Floats p, Floats q) { return d | (p ^ q); }, doubt, rounded,
@@ -346,7 +349,7 @@ class SoftmaxKernel {
       const std::int64_t steps =
           formula_.steps(line, all.x(b, part.first + i)[lane / lanes * all.x.gap + lane % lanes]);
       reinterpret_cast<Element*>(kept + i)[lane] =
-          static_cast<Element>(std::min<std::int64_t>(steps + output_.zero_point, Terms::highest));
+          static_cast<Element>(std::min<std::int64_t>(steps + zero_point_, Terms::highest));
     }
   }
 
@@ -375,14 +378,16 @@ class SoftmaxKernel {
 
   /// In place of what bytes alone need.
   struct NoFormula {
-    NoFormula(float /*beta*/, const Quantization& /*input*/) {}
+    NoFormula(const SoftmaxSpec& /*spec*/, const Quantization& /*input*/, const Quantization& /*output*/) {}
     void forget() {}
   };
 
   Write write_;
   bool log_;
   float beta_;
-  Quantization output_;
+  std::int32_t zero_point_;
+  bool estimates_;  // Whether floats can settle any 8-bit result.
+  float per_step_;
   LogSoftmaxSteps log_steps_;
   Terms terms_;
   std::conditional_t<quantized, SoftmaxFormula<Element>, NoFormula> formula_;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "lathe/cpu/kernels/lines.hpp"
 #include "lathe/cpu/kernels/strands.hpp"
@@ -20,7 +20,8 @@ class SoftmaxFormula {
     std::uint64_t total;
   };
 
-  SoftmaxFormula(float beta, const Quantization& input) : beta_(beta), input_(input) {}
+  SoftmaxFormula(const SoftmaxSpec& spec, const Quantization& input, const Quantization& output)
+      : spec_(spec), input_(input), output_(output) {}
 
   /// Goes on to other strands.
   void forget() { known_ = 0; }
@@ -30,26 +31,28 @@ class SoftmaxFormula {
     Line& result = lines_[static_cast<int>(entry)];
     if ((known_ >> entry & 1U) != 0) return result;
     known_ |= std::uint64_t{1} << entry;
-    if (table_[0] == 0) table_ = softmax_table(beta_, input_);
+    if (!table_) table_.emplace(spec_, input_, output_);
     const Strided<const Element> x = strands.line(entry);
     Line found{*x[0], 0};
     for (std::int64_t i = 1; i < strands.length; ++i) found.top = std::max<std::int32_t>(found.top, *x[i]);
-    for (std::int64_t i = 0; i < strands.length; ++i) found.total += term(found, *x[i]);
+    for (std::int64_t i = 0; i < strands.length; ++i) found.total += table_->terms[distance(found, *x[i])];
     return result = found;
   }
 
   /// The output before its zero point.
-  std::int64_t steps(const Line& line, Element x) const { return softmax_steps(term(line, x), line.total); }
+  std::int64_t steps(const Line& line, Element x) const {
+    return softmax_steps(table_->shares[distance(line, x)], line.total);
+  }
 
  private:
   static_assert(Lines::group <= 64);
 
-  std::uint64_t term(const Line& line, Element x) const { return table_[static_cast<std::size_t>(line.top - x)]; }
+  static std::size_t distance(const Line& line, Element x) { return static_cast<std::size_t>(line.top - x); }
 
-  float beta_;
-  Quantization input_;
-  std::array<std::uint64_t, 256> table_{};  // 0 until it is needed.
-  std::uint64_t known_ = 0;                 // A bit for each entry.
+  SoftmaxSpec spec_;
+  Quantization input_, output_;
+  std::optional<SoftmaxTable> table_;  // Made when it is needed.
+  std::uint64_t known_ = 0;            // A bit for each entry.
   simd::Array<Line, Lines::group> lines_{};
 };
 
