@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "core/callers_mode.hpp"
 #include "harness/array.hpp"
 #include "lathe/core/filter.hpp"
 
@@ -45,6 +46,7 @@ std::shared_ptr<const Operator> make_operator(auto& backend, const auto& params,
         return Filter<W>(stored.weights.data<W>(), stored.layout, layer.filter.quantization);
       }
     }();
+    const CallersMode mode(FE_DOWNWARD);
     return std::make_shared<const Operator>(backend, params, filter, bias, layer.quantization);
   });
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "core/callers_mode.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -224,7 +225,10 @@ void Case::run(const Call& call, const Arguments& arguments, bool may_allocate) 
         // Printed if the call hits the fence.
         INFO(notes_ << "on " << device.name << ", fenced " << (fence == Fence::after ? "after" : "before"));
         const std::size_t start = allocations();
-        call(device, slots);
+        {
+          const CallersMode mode(fence == Fence::after ? FE_UPWARD : FE_TOWARDZERO);
+          call(device, slots);
+        }
         allocated = allocations() - start;
         if (!device.rehearse || may_allocate) return;
         const std::string deeds = device.rehearse([&] { call(device, slots); });

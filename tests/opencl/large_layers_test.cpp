@@ -45,6 +45,7 @@ TEST_CASE("softmax of rows in registers", "[large_layers]") {
       const Array x = t.draw_input(each.shape);
       const SoftmaxParams plain{.beta = 0.7F};
       check_function(t, suite().softmax(plain), plain, x, Array(x.format, x.shape, {0x1p-8F, 3}));
+      check_function(t, suite().softmax(plain), plain, x, Array(x.format, x.shape, {3e-5F, 3}));
       const LogSoftmaxParams logarithm{.beta = 0.7F};
       check_function(t, suite().log_softmax(logarithm), logarithm, x, Array(x.format, x.shape, {0x1p-4F, 120}));
     });

@@ -30,6 +30,21 @@ TEST_CASE("a GPU comes before a CPU, and a name picks any device", "[runtime]") 
   expect_words(error_of([&] { ocl::choose_device({}, ""); }), "no platform offers a device");
 }
 
+TEST_CASE("a back end or an operator that was moved from is refused until it is assigned to", "[runtime]") {
+  OpenCL first;
+  auto x = to_device(first, counting(1));
+  InstanceNorm<F32, NHWC, OpenCL> norm(first, {});
+  const auto kept = std::move(norm);
+  OpenCL second = std::move(first);
+  // NOLINTBEGIN(bugprone-use-after-move)
+  expect_words(error_of([&] { norm(second, x, x); }), "InstanceNorm: the operator was moved from");
+  expect_words(error_of([&] { kept(first, x, x); }), "OpenCL: the back end was moved from");
+  expect_words(error_of([&] { first.finish(); }), "OpenCL: the back end was moved from");
+  // NOLINTEND(bugprone-use-after-move)
+  first = std::move(second);
+  CHECK(adds_correctly(first));
+}
+
 TEST_CASE("Mali and Adreno get the kernels without local memory", "[runtime]") {
   CHECK(ocl::classify(named("Mali-G610 r0p0", "ARM Platform", true, true), false) == ocl::DeviceKind::mobile);
   CHECK(ocl::classify(named("QUALCOMM Adreno(TM)", "Snapdragon", true, true), true) == ocl::DeviceKind::mobile);

@@ -384,7 +384,7 @@ TEST_CASE("softmax and log_softmax with any arguments", "[any_arguments]") {
     const LogSoftmaxParams log_params{params.axis, params.beta};
     const bool log = t.flag("log");
     Quantization output = t.test.quantization(t.format.type);
-    if (t.test.quantized() && !log) output.scale = 0x1p-8F;
+    if (t.test.quantized() && !log && t.test.chance(0.5)) output.scale = 0x1p-8F;
     t.output(t.format, t.input(t.format, t.image()).shape, output);
     t.run([&](const Suite& on) { return log ? on.log_softmax(log_params) : on.softmax(params); },
           log ? unary(t, log_params) : unary(t, params));

@@ -67,12 +67,12 @@ class OpenCL {
   /// Every platform's devices, the GPUs first. Empty if there is no driver.
   static std::vector<OpenCLDevice> devices() { return detail::ocl::list_devices(); }
 
-  const OpenCLDevice& device() const { return runtime_->device(); }
-  const cl::Context& context() const { return runtime_->context(); }
-  const cl::CommandQueue& queue() const { return runtime_->queue(); }
+  const OpenCLDevice& device() const { return runtime().device(); }
+  const cl::Context& context() const { return runtime().context(); }
+  const cl::CommandQueue& queue() const { return runtime().queue(); }
 
   /// Waits for all work so far.
-  void finish() { runtime_->finish(); }
+  void finish() { runtime().finish(); }
 
   /// Completes when all work so far has. The work is sent to the device, so other queues can wait for it.
   cl::Event event() const {
@@ -93,27 +93,27 @@ class OpenCL {
   /// A buffer on the caller's memory, which must outlive the buffer and the work on it. From now on the host may touch
   /// that memory through `map` alone.
   cl::Buffer wrap(std::span<std::byte> memory) {
-    return runtime_->create_buffer(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, std::ssize(memory), memory.data());
+    return runtime().create_buffer(CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, std::ssize(memory), memory.data());
   }
 
   /// Names the variant that the last call ran.
-  std::string_view last_kernel() const { return runtime_->last_kernel(); }
+  std::string_view last_kernel() const { return runtime().last_kernel(); }
 
   /// Calls `work` and waits for it. Returns the time from its first kernel's start to its last one's end, by the
   /// device's clock. Needs `.profile`.
   template <class Work>
   double device_seconds(const Work& work) {
-    return runtime_->device_seconds(work);
+    return runtime().device_seconds(work);
   }
 
   /// Starts the counts afresh.
-  OpenCLProfile take_profile() { return runtime_->take_profile(); }
+  OpenCLProfile take_profile() { return runtime().take_profile(); }
 
   /// Why the file in `.tuning` was ignored, if it was.
-  const Validation& tuning_status() const { return runtime_->tuning_status(); }
+  const Validation& tuning_status() const { return runtime().tuning_status(); }
 
   /// The text of a tuning file: what was loaded, and what `.tune` has found since.
-  std::string tuning() const { return runtime_->tuning().text(); }
+  std::string tuning() const { return runtime().tuning().text(); }
 
  private:
   friend struct detail::ocl::RuntimeAccess;
@@ -121,6 +121,11 @@ class OpenCL {
   OpenCL(const cl::Context& context, const cl::CommandQueue& queue, const OpenCLDevice& device,
          const OpenCLOptions& options)
       : runtime_(std::make_unique<detail::ocl::Runtime>(context, queue, device, options)) {}
+
+  detail::ocl::Runtime& runtime() const {
+    if (!runtime_) detail::fail("OpenCL: the back end was moved from");
+    return *runtime_;
+  }
 
   static cl::CommandQueue make_queue(const cl::Context& context, const OpenCLDevice& device,
                                      const OpenCLOptions& options) {

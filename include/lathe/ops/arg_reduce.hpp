@@ -44,6 +44,7 @@ struct ArgReduceImpl : MissingInclude<Backend> {};
 template <class T, class Layout, class Backend>
 void run_arg_reduce(Backend& backend, const ArgReduceParams& params, const ViewOn<const T, Layout, Backend>& x,
                     const ViewOn<S32, Layout, Backend>& indices) {
+  const auto scope = FloatScope::of<T>();
   require(validate_arg_reduce(params, describe(x), describe(indices)));
   if (!indices.empty()) ArgReduceImpl<T, Layout, Backend>::run(backend, params, x, indices);
 }

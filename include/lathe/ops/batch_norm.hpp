@@ -101,6 +101,7 @@ template <FloatType W>
 FoldedWeights fold_batch_norm(const Filter<W>& filter, std::span<const float> bias, const BatchNormWeights& weights,
                               float epsilon = BatchNormParams{}.epsilon) {
   const Ohwi size = filter.shape();
+  const detail::FloatScope scope;
   detail::Check check("fold_batch_norm");
   detail::NormLayer norm = detail::read_norm(check, BatchNormParams{}, weights);
   norm.spec.epsilon = epsilon;

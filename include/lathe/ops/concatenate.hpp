@@ -83,6 +83,7 @@ inline Operand describe(const Operand& x) { return x; }
 template <class T, class Layout, class Backend>
 void run_concatenate(Backend& backend, const ConcatenateParams& params,
                      std::span<const ViewOn<const T, Layout, Backend>> inputs, const ViewOn<T, Layout, Backend>& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_concatenate(params, inputs, describe(y)));
   std::int64_t begin = 0;
   for (const auto& x : inputs) {

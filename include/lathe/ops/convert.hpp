@@ -40,6 +40,7 @@ struct ConvertImpl : MissingInclude<Backend> {};
 template <class From, class FromLayout, class To, class ToLayout, class Backend>
 void run_convert(Backend& backend, const ConvertParams& params, const ViewOn<const From, FromLayout, Backend>& x,
                  const ViewOn<To, ToLayout, Backend>& y) {
+  const auto scope = FloatScope::of<From, To>();
   require(validate_convert(params, describe(x), describe(y)));
   if (!y.empty()) ConvertImpl<From, FromLayout, To, ToLayout, Backend>::run(backend, params, x, y);
 }

@@ -153,7 +153,7 @@ class Convolution : MoveOnly {
 
   /// Whether a call would accept these arguments.
   Validation validate(const DescribedAs<T, Layout> auto& x, const DescribedAs<T, Layout> auto& y) const {
-    Check check(spec_.name);
+    Check check = check_use(spec_.name);
     check_conv_call(check, spec_, describe(x), nullptr, describe(y));
     return check.result();
   }
@@ -162,24 +162,27 @@ class Convolution : MoveOnly {
                       const DescribedAs<T, Layout> auto& y) const
     requires(FloatType<T> && takes_residual<Params>)
   {
-    Check check(spec_.name);
+    Check check = check_use(spec_.name);
     const Operand addend = describe(residual);
     check_conv_call(check, spec_, describe(x), &addend, describe(y));
     return check.result();
   }
 
   Shape<Layout> output_shape(const Shape<Layout>& input) const {
+    check_use(spec_.name).enforce();
     return checked_shape(spec_.name, conv_shape, spec_, input);
   }
 
   /// What the constructor chose; never `automatic`.
   Algorithm algorithm() const {
+    check_use(spec_.name).enforce();
     if constexpr (requires { impl_.algorithm(); }) return impl_.algorithm();
     return Algorithm::direct;
   }
 
   /// `half` only if the parameters allowed it and the back end took the offer.
   Accumulation accumulation() const {
+    check_use(spec_.name).enforce();
     if constexpr (requires { impl_.accumulation(); }) return impl_.accumulation();
     return Accumulation::full;
   }
@@ -205,6 +208,7 @@ class Convolution : MoveOnly {
   template <class W>
   LATHE_COMPACT static ConvLayer<T> read_layer(Check& check, const Params& params, const Filter<W>& filter,
                                                std::span<const Bias<T>> bias, const LayerQuantization& quantization) {
+    const FloatScope scope;
     ConvSpec spec = make_conv_spec(check, params, filter.shape(), TypeInfo::of<T>());
     spec.quantization = quantization;
     if constexpr (requires { params.accumulation; }) spec.accumulation = params.accumulation;
@@ -227,8 +231,9 @@ class Convolution : MoveOnly {
     return layer;
   }
 
-  // Defined out of line, so that `extern template` keeps the kernels out of a translation unit.
-  Convolution(Backend& backend, ConvLayer<T>&& layer);
+  // Defined out of line, so that `extern template` keeps the kernels out of a translation unit. The scope is an
+  // argument in order to cover the members' initialisers.
+  Convolution(Backend& backend, ConvLayer<T>&& layer, const FloatScope& scope = FloatScope());
   void run(Backend& backend, const Input& x, const std::optional<Input>& residual,
            const ViewOn<T, Layout, Backend>& y) const;
 
@@ -237,14 +242,16 @@ class Convolution : MoveOnly {
 };
 
 template <class T, class Layout, class Backend, class Params, class Impl>
-Convolution<T, Layout, Backend, Params, Impl>::Convolution(Backend& backend, ConvLayer<T>&& layer)
+Convolution<T, Layout, Backend, Params, Impl>::Convolution(Backend& backend, ConvLayer<T>&& layer,
+                                                           const FloatScope& /*scope*/)
     : spec_(layer.spec), impl_(backend, std::move(layer)) {}
 
 template <class T, class Layout, class Backend, class Params, class Impl>
 void Convolution<T, Layout, Backend, Params, Impl>::run(Backend& backend, const Input& x,
                                                         const std::optional<Input>& residual,
                                                         const ViewOn<T, Layout, Backend>& y) const {
-  Check check(spec_.name);
+  const auto scope = FloatScope::of<T>();
+  Check check = check_use(spec_.name);
   const Operand addend = residual ? describe(*residual) : Operand{};
   const Window window = check_conv_call(check, spec_, describe(x), residual ? &addend : nullptr, describe(y));
   check.enforce();

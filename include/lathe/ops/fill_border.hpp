@@ -48,6 +48,7 @@ struct FillBorderImpl : MissingInclude<Backend> {};
 
 template <class T, class Layout, class Backend>
 void run_fill_border(Backend& backend, const FillBorderParams& params, const ViewOn<T, Layout, Backend>& image) {
+  const auto scope = FloatScope::of<T>();
   require(validate_fill_border(params, describe(image)));
   if (image.empty() || params.widths == Padding{}) return;
   const Range rows{params.widths.top, image.shape().h - params.widths.bottom};

@@ -46,6 +46,7 @@ struct L2NormImpl : MissingInclude<Backend> {};
 template <class T, class Layout, class Backend>
 void run_l2_norm(Backend& backend, const L2NormParams& params, const ViewOn<const T, Layout, Backend>& x,
                  const ViewOn<T, Layout, Backend>& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_l2_norm(params, describe(x), describe(y)));
   if (y.empty()) return;
   L2NormImpl<T, Layout, Backend>::run(backend, l2_norm_spec(params, x.quantization(), y.quantization()), x, y);

@@ -104,6 +104,7 @@ struct MatmulImpl : MissingInclude<Backend> {};
 template <class T, class Layout, class Backend>
 void run_matmul(Backend& backend, const MatmulParams& params, const ViewOn<const T, Layout, Backend>& a,
                 const ViewOn<const T, Layout, Backend>& b, const ViewOn<T, Layout, Backend>& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_matmul(params, describe(a), describe(b), describe(y)));
   if (y.empty()) return;
   const MatmulCall<T, typename Backend::Memory> call{params, as_matrices(a), as_matrices(b), as_matrices(y)};

@@ -175,12 +175,13 @@ class Normalization : MoveOnly {
  public:
   /// Whether a call would accept these arguments.
   Validation validate(const DescribedAs<T, Layout> auto& x, const DescribedAs<T, Layout> auto& y) const {
-    Check check(spec_.name);
+    Check check = check_use(spec_.name);
     check_norm_call(check, spec_, describe(x), describe(y));
     return check.result();
   }
 
   Shape<Layout> output_shape(const Shape<Layout>& input) const {
+    check_use(spec_.name).enforce();
     return checked_shape(spec_.name, norm_shape, spec_, input);
   }
 
@@ -191,8 +192,9 @@ class Normalization : MoveOnly {
   }
 
  protected:
-  // Defined out of line, so that `extern template` keeps the kernels out of a translation unit.
-  Normalization(Backend& backend, NormLayer&& layer);
+  // Defined out of line, so that `extern template` keeps the kernels out of a translation unit. The scope is an
+  // argument in order to cover the members' initialisers.
+  Normalization(Backend& backend, NormLayer&& layer, const FloatScope& scope = FloatScope());
 
   static NormLayer checked_layer(const Params& params, const LayerQuantization& quantization, const auto&... weights) {
     Check check(norm_name<Params>);
@@ -213,6 +215,7 @@ class Normalization : MoveOnly {
 
   static NormLayer read_layer(Check& check, const Params& params, const LayerQuantization& quantization,
                               const auto&... weights) {
+    const FloatScope scope;
     NormLayer layer = read_norm(check, params, weights...);
     layer.spec.name = norm_name<Params>;
     layer.spec.epsilon = params.epsilon;
@@ -229,12 +232,14 @@ class Normalization : MoveOnly {
 };
 
 template <class T, class Layout, class Backend, class Params>
-Normalization<T, Layout, Backend, Params>::Normalization(Backend& backend, NormLayer&& layer)
+Normalization<T, Layout, Backend, Params>::Normalization(Backend& backend, NormLayer&& layer,
+                                                         const FloatScope& /*scope*/)
     : spec_(layer.spec), impl_(backend, std::move(layer)) {}
 
 template <class T, class Layout, class Backend, class Params>
 void Normalization<T, Layout, Backend, Params>::run(Backend& backend, const ViewOn<const T, Layout, Backend>& x,
                                                     const ViewOn<T, Layout, Backend>& y) const {
+  const auto scope = FloatScope::of<T>();
   require(validate(x, y));
   if (!y.empty()) impl_.run(backend, x, y);
 }

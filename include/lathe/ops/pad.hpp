@@ -56,6 +56,7 @@ struct PadTerm {
 template <class T, class Layout, class Backend>
 void run_pad(Backend& backend, const PadParams& params, const ViewOn<const T, Layout, Backend>& x,
              const ViewOn<T, Layout, Backend>& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_pad(params, describe(x), describe(y)));
   if (y.empty()) return;
   const PadTerm term{params.mode, params.before, to_layout<NHWC>(x.shape()), strides_of(x)};

@@ -99,6 +99,7 @@ struct Pool2dImpl : MissingInclude<Backend> {};
 template <class T, class Layout, class Backend>
 void run_pool2d(Backend& backend, const Pool2dParams& params, const ViewOn<const T, Layout, Backend>& x,
                 const ViewOn<T, Layout, Backend>& y, const std::optional<ViewOn<S32, Layout, Backend>>& indices) {
+  const auto scope = FloatScope::of<T>();
   Check check("pool2d");
   const Operand places = indices ? describe(*indices) : Operand{};
   const Window window = check_pool2d(check, params, describe(x), describe(y), indices ? &places : nullptr);

@@ -58,6 +58,7 @@ struct ReduceImpl : MissingInclude<Backend> {};
 template <class T, class Out, class Layout, class Backend>
 void run_reduce(Backend& backend, const ReduceParams& params, const ViewOn<const T, Layout, Backend>& x,
                 const ViewOn<Out, Layout, Backend>& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_reduce(params, describe(x), describe(y)));
   if (!y.empty()) ReduceImpl<T, Out, Layout, Backend>::run(backend, params, x, y);
 }

@@ -72,6 +72,7 @@ LATHE_COMPACT inline Shape<NHWC> resize_shape(Check& check, const ResizeParams& 
 }
 
 LATHE_COMPACT inline Validation validate_resize(const ResizeParams& params, const Operand& x, const Operand& y) {
+  const FloatScope scope;
   Check check("resize");
   return validate_gather(check, x, y, resize_shape(check, params, x.shape));
 }
@@ -168,6 +169,7 @@ struct BilinearImpl : MissingInclude<Backend> {};
 template <class T, class Layout, class Backend>
 void run_resize(Backend& backend, const ResizeParams& params, const ViewOn<const T, Layout, Backend>& x,
                 const ViewOn<T, Layout, Backend>& y) {
+  const auto scope = FloatScope::of<T>();
   require(validate_resize(params, describe(x), describe(y)));
   if (y.empty()) return;
   const Samplings samplings(params, x.shape(), y.shape());

@@ -38,6 +38,7 @@ namespace reference {
 
 template <detail::InputOn<Reference> X, detail::Described Y>
 Definition definition(const ConvertParams& params, const X& x, const Y& y) {
+  const detail::FloatScope scope;
   detail::require(validate(params, x, y));
   return detail::oracle::define(
       y, detail::oracle::conversion<detail::TypeOf<Y>>(params, x.const_view(), detail::describe(y).quantization));

@@ -103,6 +103,7 @@ template <class T, class Layout, class Params, class Impl>
 Definition definition(const detail::Convolution<T, Layout, Reference, Params, Impl>& conv,
                       const detail::InputOf<T, Layout, Reference> auto& x,
                       const detail::DescribedAs<T, Layout> auto& y) {
+  const detail::FloatScope scope;
   detail::require(conv.validate(x, y));
   return detail::oracle::define(y, detail::Access::impl(conv).elements(x.const_view(), std::nullopt));
 }
@@ -113,6 +114,7 @@ Definition definition(const detail::Convolution<T, Layout, Reference, Params, Im
                       const detail::InputOf<T, Layout, Reference> auto& x,
                       const detail::InputOf<T, Layout, Reference> auto& residual,
                       const detail::DescribedAs<T, Layout> auto& y) {
+  const detail::FloatScope scope;
   detail::require(conv.validate(x, residual, y));
   return detail::oracle::define(y, detail::Access::impl(conv).elements(x.const_view(), residual.const_view()));
 }

@@ -97,6 +97,7 @@ class Definition {
       detail::fail(detail::join({"Definition: the position ", detail::InOrder<Position>{p, NHWC::order},
                                  " is outside the output ", detail::InOrder<Shape<NHWC>>{shape_, NHWC::order}}));
     }
+    const detail::FloatScope scope;
     return element_(p);
   }
 

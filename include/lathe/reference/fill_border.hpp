@@ -34,6 +34,7 @@ namespace reference {
 /// Of the whole image, border and interior.
 template <detail::InputOn<Reference> Image>
 Definition definition(const FillBorderParams& params, const Image& image) {
+  const detail::FloatScope scope;
   detail::require(validate(params, image));
   const detail::Range rows{params.widths.top, image.shape().h - params.widths.bottom};
   const detail::Range columns{params.widths.left, image.shape().w - params.widths.right};

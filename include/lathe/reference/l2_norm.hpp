@@ -24,6 +24,7 @@ namespace reference {
 
 template <detail::ComputeInputOn<Reference> X, detail::DescribedLike<X> Y>
 Definition definition(const L2NormParams& params, const X& x, const Y& y) {
+  const detail::FloatScope scope;
   detail::require(validate(params, x, y));
   const detail::NormSpec spec = detail::l2_norm_spec(params, x.quantization(), detail::describe(y).quantization);
   return detail::oracle::define(

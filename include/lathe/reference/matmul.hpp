@@ -51,6 +51,7 @@ namespace reference {
 
 template <detail::ComputeInputOn<Reference> A, detail::InputLike<A, Reference> B, detail::DescribedLike<A> Y>
 Definition definition(const MatmulParams& params, const A& a, const B& b, const Y& y) {
+  const detail::FloatScope scope;
   detail::require(validate(params, a, b, y));
   const auto element =
       detail::oracle::matrix_product(params, detail::as_matrices(a.const_view()), detail::as_matrices(b.const_view()),

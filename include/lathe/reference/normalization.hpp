@@ -124,6 +124,7 @@ template <class T, class Layout, class Params>
 Definition definition(const detail::Normalization<T, Layout, Reference, Params>& norm,
                       const detail::InputOf<T, Layout, Reference> auto& x,
                       const detail::DescribedAs<T, Layout> auto& y) {
+  const detail::FloatScope scope;
   detail::require(norm.validate(x, y));
   return detail::oracle::define(y, detail::Access::impl(norm).elements(x.const_view()));
 }

@@ -7,6 +7,7 @@ namespace lathe::reference {
 
 template <detail::InputOn<Reference> X, detail::DescribedLike<X> Y>
 Definition definition(const PadParams& params, const X& x, const Y& y) {
+  const detail::FloatScope scope;
   detail::require(validate(params, x, y));
   const auto view = x.const_view();
   const auto constant = detail::border_constant<detail::TypeOf<X>>(params.value, view.quantization());

@@ -95,6 +95,7 @@ namespace reference {
 
 template <detail::ComputeInputOn<Reference> X, detail::Described Y>
 Definition definition(const ReduceParams& params, const X& x, const Y& y) {
+  const detail::FloatScope scope;
   detail::require(validate(params, x, y));
   return detail::oracle::define(
       y, detail::oracle::reduction<detail::TypeOf<Y>>(params, x.const_view(), detail::describe(y).quantization));

@@ -55,6 +55,7 @@ namespace reference {
 
 template <detail::ComputeInputOn<Reference> X, detail::DescribedLike<X> Y>
 Definition definition(const ResizeParams& params, const X& x, const Y& y) {
+  const detail::FloatScope scope;
   detail::require(validate(params, x, y));
   const detail::Samplings samplings(params, detail::describe(x).shape, detail::describe(y).shape);
   if (params.interpolation == Interpolation::bilinear)

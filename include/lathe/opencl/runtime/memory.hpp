@@ -122,7 +122,7 @@ class Buffer {
 struct RuntimeAccess {
   template <class Backend>
   static auto& of(Backend& backend) {
-    return *backend.runtime_;
+    return backend.runtime();
   }
 };
 
