@@ -13,6 +13,10 @@ target_include_directories(lathe_programs PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/g
 target_compile_definitions(lathe_programs PUBLIC LATHE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(lathe_programs PUBLIC lathe::lathe lathe_cli11 lathe_fmt lathe_json)
 
+# The readers that lathe-net and the classify example share.
+add_library(lathe_readers STATIC net/safetensors.cpp)
+target_link_libraries(lathe_readers PUBLIC lathe_programs)
+
 add_library(lathe_host_roofline OBJECT bench/roofline.cpp)
 target_link_libraries(lathe_host_roofline PRIVATE lathe_programs)
 target_compile_options(lathe_host_roofline PRIVATE ${LATHE_CPU_FLAGS})
@@ -27,11 +31,13 @@ add_library(lathe_bench_core STATIC
 add_library(lathe_net_core STATIC
   net/builtins.cpp net/main.cpp net/memory_plan.cpp net/network.cpp net/on_reference.cpp net/photo.cpp net/report.cpp
   net/runner.cpp net/stb.cpp net/verify.cpp net/workspace.cpp)
-target_link_libraries(lathe_net_core PRIVATE lathe_stb)
+target_link_libraries(lathe_net_core PRIVATE lathe_readers lathe_stb)
 foreach(core lathe_bench_core lathe_net_core)
   target_link_libraries(${core} PUBLIC lathe_reference_instances lathe_programs)
-  target_compile_options(${core} PRIVATE -O0)
-  set_target_properties(${core} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endforeach()
+foreach(library lathe_bench_core lathe_net_core lathe_readers)
+  target_compile_options(${library} PRIVATE -O0)
+  set_target_properties(${library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endforeach()
 set_source_files_properties(bench/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # A test has its own.
 set_source_files_properties(bench/problem.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -26,4 +26,6 @@ if(OpenMP_CXX_FOUND)
 endif()
 
 # dispatch/ is a project of its own, which tests/embedding/dispatch builds.
-add_subdirectory(classify)
+if(LATHE_BUILD_PROGRAMS)
+  add_subdirectory(classify)
+endif()

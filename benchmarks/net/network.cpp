@@ -2,133 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <limits>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <span>
 
 #include "common/input.hpp"
+#include "net/safetensors.hpp"
 
 namespace lathe::programs::net {
 namespace {
-
-using Json = nlohmann::json;
-
-constexpr std::size_t max_header_bytes = 4 << 20;  // Enough for some ten thousand layers.
-constexpr std::int64_t max_int32 = std::numeric_limits<std::int32_t>::max();
-constexpr std::int64_t max_tensor_elements = sizeof(void*) >= 8 ? max_int32 : max_int32 / 8;
-
-Json parse_json(std::string_view what, std::string_view text) {
-  Json json = Json::parse(text, nullptr, false);
-  require(!json.is_discarded(), "{} is not valid JSON", what);
-  return json;
-}
-
-const Json& member(const Json& object, std::string_view key, Json::value_t kind = Json::value_t::discarded) {
-  require(object.contains(key), "'{}' is missing", key);
-  const Json& value = object[key];
-  require(kind == Json::value_t::discarded || value.type() == kind, "'{}' must be a JSON {}, got a JSON {}", key,
-          Json(kind).type_name(), value.type_name());
-  return value;
-}
-
-const std::string& text(const Json& object, std::string_view key) {
-  return member(object, key, Json::value_t::string).get_ref<const std::string&>();
-}
-
-double real(const Json& object, const std::string& key) {
-  const Json& value = member(object, key);
-  require(value.is_number() && std::fabs(value.get<double>()) <= 3e38, "'{}' must be a number that fits a float", key);
-  return value.get<double>();
-}
-
-std::int64_t whole(const Json& value, std::string_view what, std::int64_t most = max_int32) {
-  require(value.is_number_unsigned() && value.get<std::uint64_t>() <= static_cast<std::uint64_t>(most),
-          "'{}' takes whole numbers from 0 to {}", what, most);
-  return value.get<std::int64_t>();
-}
-
-std::vector<std::int64_t> wholes(const Json& object, const std::string& key, std::size_t count,
-                                 std::int64_t most = max_int32) {
-  const Json& array = member(object, key, Json::value_t::array);
-  require(array.size() == count, "'{}' must have {} elements, got {}", key, count, array.size());
-  std::vector<std::int64_t> numbers;
-  for (const Json& value : array) numbers.push_back(whole(value, key, most));
-  return numbers;
-}
-
-/// The type and the shape of an entry of the header or of `tensors`.
-HostTensor describe_tensor(const Json& entry) {
-  static const std::map<std::string, Type> types{
-      {"F32", Type::f32}, {"U8", Type::qasymm8}, {"I8", Type::qasymm8_signed}, {"I32", Type::s32}};
-  const std::string& dtype = text(entry, "dtype");
-  require(types.contains(dtype), "the dtype must be F32, U8, I8 or I32, got '{}'", dtype);
-  const std::size_t rank = member(entry, "shape", Json::value_t::array).size();
-  require(rank <= 4, "the shape has {} axes, and at most 4 are supported", rank);
-  std::vector<std::int64_t> sizes = wholes(entry, "shape", rank);
-  sizes.insert(sizes.begin(), 4 - rank, 1);
-  std::int64_t count = 1;
-  for (const std::int64_t size : sizes) {
-    count *= size;
-    require(count >= 1 && count <= max_tensor_elements, "the shape must have from 1 to {} elements, got {}",
-            max_tensor_elements, fmt::join(sizes, "x"));
-  }
-  return {types.at(dtype), {sizes[0], sizes[1], sizes[2], sizes[3]}, {}, {}};
-}
-
-/// The container: a little-endian 64-bit size, a JSON header of that size, then the data.
-class Safetensors {
- public:
-  /// `content` may end after the header, if no tensor is to be loaded.
-  Safetensors(std::string_view content, std::uint64_t file_size) {
-    std::uint64_t size = 0;
-    require(content.size() > sizeof size && content[sizeof size] == '{', "this is not a safetensors file");
-    std::memcpy(&size, content.data(), sizeof size);
-    content.remove_prefix(sizeof size);
-    const std::uint64_t left = file_size - sizeof size;
-    require(size <= left, "the file is truncated: its header needs {} bytes, {} are left", size, left);
-    require(size <= max_header_bytes, "the header has {} bytes, more than {} MiB", size, max_header_bytes >> 20U);
-    header_ = parse_json("the header", content.substr(0, static_cast<std::size_t>(size)));
-    data_ = content.substr(static_cast<std::size_t>(size));
-    data_bytes_ = static_cast<std::int64_t>(left - size);
-
-    std::int64_t total = 0;
-    for (const auto& item : header_.items()) {
-      if (item.key() != "__metadata__") total += within(item.key(), [&] { return locate(item.value()).size(); });
-    }
-    require(total == data_bytes_, "the tensors take {} bytes, the file has {} of data", total, data_bytes_);
-  }
-
-  const Json& metadata() const { return member(header_, "__metadata__", Json::value_t::object); }
-  bool contains(const std::string& key) const { return header_.contains(key); }
-
-  HostTensor load(const std::string& key) const {
-    HostTensor tensor = describe_tensor(member(header_, key));
-    const auto [begin, end] = locate(header_[key]);
-    const auto* const bytes = reinterpret_cast<const std::byte*>(data_.data());
-    tensor.bytes.assign(bytes + begin, bytes + end);
-    return tensor;
-  }
-
- private:
-  detail::Range locate(const Json& entry) const {
-    const std::int64_t needed = describe_tensor(entry).byte_count();
-    const std::vector<std::int64_t> offsets = wholes(entry, "data_offsets", 2, std::int64_t{1} << 62);
-    require(offsets[1] - offsets[0] == needed, "its shape needs {} bytes, its offsets span {}", needed,
-            offsets[1] - offsets[0]);
-    require(offsets[1] <= data_bytes_, "the file is truncated: the tensor ends at byte {} of {}", offsets[1],
-            data_bytes_);
-    return {offsets[0], offsets[1]};
-  }
-
-  Json header_;
-  std::string_view data_;
-  std::int64_t data_bytes_ = 0;
-};
 
 void read_quantization(const Safetensors& file, NetworkTensor& tensor) {
   const HostTensor scales = file.load(tensor.key + ".scale");
@@ -282,20 +164,11 @@ class NetworkReader {
 
 }  // namespace
 
-Network parse_network(std::string_view content) { return NetworkReader(Safetensors(content, content.size())).take(); }
+Network parse_network(std::string content) { return NetworkReader(Safetensors(std::move(content))).take(); }
 
 Network read_network(const std::string& path) {
-  // A large file is first judged by its header, so that a wrong or a truncated one is not read to its end.
-  constexpr std::size_t head_bytes = sizeof(std::uint64_t) + max_header_bytes;
-  std::error_code unknown_size;
-  if (const auto size = std::filesystem::file_size(path, unknown_size); !unknown_size && size > head_bytes) {
-    std::string head(head_bytes, '\0');
-    if (std::ifstream(path, std::ios::binary).read(head.data(), head_bytes)) {
-      within(path, [&] { return Safetensors(head, size); });
-    }
-  }
-  const std::string content = read_file(path, 2047);
-  return within(path, [&] { return parse_network(content); });
+  const Safetensors file = Safetensors::read(path);
+  return within(path, [&] { return NetworkReader(file).take(); });
 }
 
 Axis axis_of(const NetworkTensor& tensor, std::int64_t number) {

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "common/host_tensor.hpp"
@@ -70,7 +69,7 @@ struct Network {
 };
 
 /// Throws with the cause if the file's content is not a whole, consistent network.
-Network parse_network(std::string_view content);
+Network parse_network(std::string content);
 
 /// The same from a file or a pipe, whose name goes in front of the cause.
 Network read_network(const std::string& path);

@@ -44,6 +44,12 @@ class SmallNetworks(NetTest):
         self.assertIn("Whole network: ", table)
         self.assertIn("3 of 3 layers match", table)
 
+    def test_unused_tensors_may_have_any_type(self) -> None:
+        file = negative()
+        file.store("steps", "I32", [2], [7, 0])
+        file.header["steps"].update(dtype="I64", shape=[])
+        self.assertEqual(len(self.report(self.save(file))["layers"]), 3)
+
     def test_f16_halves_the_memory(self) -> None:
         network = self.save(negative())
         single, half = self.report(network), self.report(network, "--type", "f16")
@@ -183,6 +189,7 @@ class UnusableFiles(NetTest):
             "at most 4 are supported": lambda f: f.tensors["t3"].update(shape=[1] * 5),
             "t1: it is stored as": lambda f: f.tensors["t1"].update(shape=[30, 1, 1, 3]),
             "the dtype must be": lambda f: f.tensors["t1"].update(dtype="BF16"),
+            "t1: it ends at byte 0, before its start": lambda f: f.header["t1"].update(data_offsets=[9, 0]),
             "t1: its shape needs 90 bytes": lambda f: f.header["t1"].update(shape=[30, 1, 1, 3]),
         }
         for cause, change in changes.items():

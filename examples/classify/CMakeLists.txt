@@ -1,15 +1,16 @@
-# Built as a user would build it, from the headers alone. `./dev classify` sets these.
+# The network is built as a user would build it, from the headers alone. Files are read as lathe-net reads them.
+# `./dev classify` sets these.
 set(CLASSIFY_TYPE F32 CACHE STRING "The classify example's type: F32 or F16")
 set(CLASSIFY_LAYOUT NHWC CACHE STRING "The classify example's layout: NHWC or NCHW")
 set(CLASSIFY_BACKEND Cpu CACHE STRING "The classify example's back end: Cpu, OpenCL or Reference")
 string(TOLOWER ${CLASSIFY_BACKEND} header)
 
-foreach(dependency cli11 json stb)
+foreach(dependency cli11 stb)
   lathe_dependency(${dependency})
 endforeach()
 
 add_executable(classify EXCLUDE_FROM_ALL main.cpp photo.cpp)
-target_link_libraries(classify PRIVATE lathe::lathe lathe_cli11 lathe_json lathe_stb)
+target_link_libraries(classify PRIVATE lathe::lathe lathe_cli11 lathe_readers lathe_stb)
 if(CLASSIFY_BACKEND STREQUAL OpenCL AND TARGET lathe::opencl)
   target_link_libraries(classify PRIVATE lathe::opencl)
 endif()

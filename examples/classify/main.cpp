@@ -49,9 +49,8 @@ void print_top_five(std::vector<float> scores, const std::vector<std::string>& l
 void classify(const Options& options) {
   const std::vector<float> photo = load_photo(options.photo, Network::side);
   const std::vector<std::string> labels = read_labels(options.labels);
-  Checkpoint checkpoint(options.weights);
   Backend backend;
-  Network network(backend, checkpoint);
+  Network network(backend, Checkpoint(options.weights));
 
   std::vector<float> logits(Network::classes);
   auto fastest = std::chrono::duration<double, std::milli>::max();

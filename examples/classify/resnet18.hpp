@@ -19,7 +19,7 @@ class ResNet18 {
   static constexpr int classes = 1000;
 
   /// Packs the weights and allocates every tensor. The back end must outlive the network; the checkpoint need not.
-  ResNet18(Backend& backend, Checkpoint& checkpoint)
+  ResNet18(Backend& backend, const Checkpoint& checkpoint)
       : backend_(backend),
         photo_(backend, {.h = side, .w = side, .c = 3}),
         input_(backend, lathe::to_layout<Layout>(photo_.shape())),
@@ -73,7 +73,7 @@ class ResNet18 {
   static constexpr lathe::Pool2dParams global_pool{.kind = lathe::Pool::average, .global = true};
 
   /// A convolution with the batch norm after it folded in.
-  Conv load_conv(Checkpoint& checkpoint, const std::string& conv, const std::string& norm,
+  Conv load_conv(const Checkpoint& checkpoint, const std::string& conv, const std::string& norm,
                  const lathe::Shape<Layout>& input, std::int64_t channels, std::int64_t window, std::int64_t stride,
                  const lathe::Activation& activation) {
     const std::vector<float> weights = checkpoint.read(conv + ".weight", {channels, input.c, window, window});
@@ -90,7 +90,7 @@ class ResNet18 {
     return Conv(backend_, params, folded.filter(), folded.bias());
   }
 
-  Block load_block(Checkpoint& checkpoint, const std::string& name, const lathe::Shape<Layout>& input,
+  Block load_block(const Checkpoint& checkpoint, const std::string& name, const lathe::Shape<Layout>& input,
                    std::int64_t channels) {
     constexpr lathe::Activation relu = lathe::Activation::relu();
     const std::int64_t stride = channels == input.c ? 1 : 2;
@@ -105,7 +105,7 @@ class ResNet18 {
   }
 
   /// Four stages of two blocks, with 64 to 512 channels.
-  std::vector<Block> load_blocks(Checkpoint& checkpoint) {
+  std::vector<Block> load_blocks(const Checkpoint& checkpoint) {
     std::vector<Block> blocks;
     lathe::Shape<Layout> shape = pooled_.shape();
     for (unsigned i = 0; i < 8; ++i) {
@@ -116,7 +116,7 @@ class ResNet18 {
     return blocks;
   }
 
-  Head load_head(Checkpoint& checkpoint) {
+  Head load_head(const Checkpoint& checkpoint) {
     const std::vector<float> weights = checkpoint.read("fc.weight", {classes, means_.shape().c});
     const std::vector<float> bias = checkpoint.read("fc.bias", {classes});
     return Head(backend_, {}, lathe::Filter<lathe::F32>(weights, lathe::Oihw{classes, means_.shape().c}), bias);

@@ -1,0 +1,41 @@
+// The safetensors container: a little-endian 64-bit size, a JSON header of that size, then the data.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "common/host_tensor.hpp"
+#include "net/json_fields.hpp"
+
+namespace lathe::programs::net {
+
+/// The type and the shape of an entry such as `{"dtype": "F32", "shape": [2, 3]}`, with leading 1s for a lower rank.
+HostTensor describe_tensor(const Json& entry);
+
+class Safetensors {
+ public:
+  /// Throws with the cause unless the content is a whole file. A tensor's type and shape matter only if it is loaded.
+  explicit Safetensors(std::string content) : Safetensors(content.size(), std::move(content)) {}
+
+  /// From a file or a pipe, whose name goes in front of the cause.
+  static Safetensors read(const std::string& path);
+
+  const Json& metadata() const { return member(header_, "__metadata__", Json::value_t::object); }
+  bool contains(const std::string& key) const { return header_.contains(key); }
+  HostTensor load(const std::string& key) const;
+
+ private:
+  /// `content` may end after the header, if no tensor is to be loaded.
+  Safetensors(std::uint64_t file_size, std::string&& content);
+
+  detail::Range locate(const Json& entry) const;
+
+  std::string content_;
+  Json header_;
+  std::size_t data_start_ = 0;
+  std::int64_t data_bytes_ = 0;
+};
+
+}  // namespace lathe::programs::net
