@@ -29,7 +29,7 @@ add_library(lathe_bench_core STATIC
   bench/csv.cpp bench/main.cpp bench/measure.cpp bench/on_reference.cpp bench/problem.cpp bench/report.cpp
   bench/workloads.cpp)
 add_library(lathe_net_core STATIC
-  net/builtins.cpp net/main.cpp net/memory_plan.cpp net/network.cpp net/on_reference.cpp net/photo.cpp net/report.cpp
+  net/builtins.cpp net/main.cpp net/memory_plan.cpp net/network.cpp net/on_reference.cpp net/picture.cpp net/report.cpp
   net/runner.cpp net/stb.cpp net/verify.cpp net/workspace.cpp)
 target_link_libraries(lathe_net_core PRIVATE lathe_readers lathe_stb)
 foreach(core lathe_bench_core lathe_net_core)

@@ -10,7 +10,7 @@
 
 #include "common/command_line.hpp"
 #include "common/input.hpp"
-#include "net/photo.hpp"
+#include "net/picture.hpp"
 #include "net/runner.hpp"
 
 namespace lathe::programs::net {

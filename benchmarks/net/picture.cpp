@@ -1,4 +1,4 @@
-#include "net/photo.hpp"
+#include "net/picture.hpp"
 
 #include <algorithm>
 #include <cctype>
