@@ -2,10 +2,12 @@ foreach(dependency cli11 fmt json stb)
   lathe_dependency(${dependency})
 endforeach()
 
-foreach(suite workloads workloads_extended)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suite}.csv)
-  file(READ ${suite}.csv layers)
-  file(CONFIGURE OUTPUT generated/${suite}.inc CONTENT "R\"csv(${layers})csv\"\n" @ONLY)
+# Each of these files becomes a string literal, generated/NAME.inc.
+foreach(file workloads.csv workloads_extended.csv common/read_photo.sh)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  get_filename_component(name ${file} NAME_WE)
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"text(@text@)text\"\n" @ONLY)
 endforeach()
 
 add_library(lathe_programs STATIC common/cores.cpp common/device.cpp common/host_tensor.cpp common/input.cpp)
@@ -14,7 +16,7 @@ target_compile_definitions(lathe_programs PUBLIC LATHE_VERSION="${PROJECT_VERSIO
 target_link_libraries(lathe_programs PUBLIC lathe::lathe lathe_cli11 lathe_fmt lathe_json)
 
 # The readers that lathe-net and the classify example share.
-add_library(lathe_readers STATIC net/safetensors.cpp)
+add_library(lathe_readers STATIC common/photo.cpp net/safetensors.cpp)
 target_link_libraries(lathe_readers PUBLIC lathe_programs)
 
 add_library(lathe_host_roofline OBJECT bench/roofline.cpp)

@@ -68,8 +68,8 @@ function(lathe_dependency name)
   elseif(name STREQUAL json)
     lathe_find_headers(json HEADER nlohmann/json.hpp GITHUB nlohmann/json VERSION v3.11.2 FOLDER include)
   elseif(name STREQUAL stb)
-    lathe_find_headers(stb HEADER stb_image.h GITHUB nothings/stb VERSION 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55
-      SUFFIX stb)
+    lathe_find_headers(stb HEADER stb_image_write.h SUFFIX stb
+      GITHUB nothings/stb VERSION 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55)
   elseif(name STREQUAL fmt)
     lathe_find_headers(fmt HEADER fmt/format.h GITHUB fmtlib/fmt VERSION 9.1.0 FOLDER include)
     target_compile_definitions(lathe_fmt INTERFACE FMT_HEADER_ONLY)

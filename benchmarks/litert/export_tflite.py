@@ -6,6 +6,7 @@ The file holds the input, the constants, and what each layer gave. docs/benchmar
 import argparse
 import json
 import struct
+import subprocess
 import sys
 import warnings
 import zlib
@@ -18,10 +19,11 @@ import safetensors.numpy
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
 
 Array = NDArray[Any]
 Json = dict[str, Any]
+
+READ_PHOTO = Path(__file__).resolve().parents[1] / "common/read_photo.sh"
 
 
 def names(enum: type) -> dict[int, str]:
@@ -87,8 +89,11 @@ def read_photo(path: Path, shape: list[int], dtype: Any) -> Array:
     """As lathe-net reads one: the centre, scaled to the input, from 0 to 255 or less 128 for a signed type."""
     if len(shape) != 4 or shape[0] != 1 or shape[3] not in (1, 3):
         raise ValueError(f"a photo needs an input that is one image of 1 or 3 channels, not {shape}")
-    image = ImageOps.fit(Image.open(path).convert("RGB" if shape[3] == 3 else "L"), (shape[2], shape[1]))
-    pixels: Array = np.asarray(image, np.int32) - (128 if dtype == np.int8 else 0)
+    command = ["sh", str(READ_PHOTO), *map(str, (shape[2], shape[1], shape[3], 100))]
+    done = subprocess.run(command, input=path.read_bytes(), capture_output=True, check=False)
+    if done.returncode:
+        raise ValueError(f"{path}: {done.stderr.decode(errors='replace').strip()}")
+    pixels: Array = np.frombuffer(done.stdout, np.uint8).astype(np.int32) - (128 if dtype == np.int8 else 0)
     return pixels.astype(dtype).reshape(shape)
 
 

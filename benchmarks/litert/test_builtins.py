@@ -13,7 +13,7 @@ import builtin_cases
 import export_tflite
 import numpy as np
 import safetensors.numpy
-from PIL import Image
+from PIL import ExifTags, Image
 from tflite_graph import Graph
 
 PROGRAM = os.environ.get("LATHE_PROGRAM", "lathe-net")
@@ -94,6 +94,16 @@ class Exporter(LiteRtTest):
         self.assertEqual(safetensors.numpy.load_file(self.network)["t2"].tolist(), [[[[-100, 2, 122]] * 2] * 2])
         self.check("--output", self.folder / "out.png")
         self.assertEqual(np.asarray(Image.open(self.folder / "out.png")).tolist(), [[[28, 130, 250]] * 2] * 2)
+
+    def test_a_photo_is_turned_upright(self) -> None:
+        graph = Graph("uint8")
+        x = graph.input(1, 2, 1, 1)
+        graph.layer("MAXIMUM", [x, x], x)
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = 8
+        Image.frombytes("L", (2, 1), bytes([10, 200])).save(self.folder / "photo.jpg", quality=100, exif=exif)
+        self.export(graph.encode(), "--input", self.folder / "photo.jpg")
+        np.testing.assert_allclose(safetensors.numpy.load_file(self.network)["t0"].ravel(), [200, 10], atol=1)
 
     def test_refusals(self) -> None:
         cast, root = Graph("float32"), Graph("float32")

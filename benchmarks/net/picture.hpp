@@ -1,3 +1,4 @@
+// Images as a network's input and output.
 #pragma once
 
 #include <string>
@@ -6,8 +7,8 @@
 
 namespace lathe::programs::net {
 
-/// A PNG, JPEG, BMP or PNM file as a network's input: its centre, cropped to the proportions of `input` and scaled to
-/// its size. The stored values are the pixels from 0 to 255, less 128 for a signed type.
+/// A photo as a network's input, by `read_photo`. The stored values are the pixels from 0 to 255, less 128 for a signed
+/// type.
 HostTensor load_photo(const std::string& path, HostTensor input);
 
 /// Throws unless `save_picture` can write a tensor of this shape to a file of this name.

@@ -1,4 +1,3 @@
-#define STB_IMAGE_IMPLEMENTATION
-#define STB_IMAGE_RESIZE_IMPLEMENTATION
 #define STB_IMAGE_WRITE_IMPLEMENTATION
-#include "net/stb.hpp"
+#define STBI_WRITE_NO_STDIO
+#include <stb_image_write.h>

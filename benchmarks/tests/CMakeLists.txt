@@ -16,6 +16,7 @@ function(lathe_add_program_test name program test)
 endfunction()
 
 lathe_add_program_test(net.small_networks lathe-net test_net.SmallNetworks)
+lathe_add_program_test(net.photos lathe-net test_net.Photos)
 lathe_add_program_test(net.rounding lathe-net test_net.Rounding)
 lathe_add_program_test(net.altered_files lathe-net test_net.AlteredFiles)
 lathe_add_program_test(net.unusable_files lathe-net test_net.UnusableFiles)

@@ -104,6 +104,14 @@ def negative() -> NetworkFile:
     return file
 
 
+def identity(height: int, width: int, channels: int) -> NetworkFile:
+    """Gives back its 8-bit input."""
+    file = NetworkFile()
+    shape, zeros = [1, height, width, channels], [0] * (height * width * channels)
+    file.layer("RESHAPE", [file.tensor("U8", shape, zeros)], shape, zeros)
+    return file
+
+
 def doubled(kind: str, stored: list[int]) -> NetworkFile:
     """An 8-bit MEAN or REDUCE_MAX that gives 20 and 41, then a sum that expects the `stored` values in their place."""
     file = NetworkFile()

@@ -1,16 +1,18 @@
 """Runs the program under test, which CTest names in LATHE_PROGRAM."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
 BACKEND = os.environ.get("LATHE_BACKEND") or "cpu"
+EMULATOR = [shutil.which(word) or word for word in os.environ.get("LATHE_EMULATOR", "").split()]  # A test changes PATH.
 
 
 def command(*arguments: object) -> list[str]:
-    return [*os.environ.get("LATHE_EMULATOR", "").split(), os.environ["LATHE_PROGRAM"], *map(str, arguments)]
+    return [*EMULATOR, os.environ["LATHE_PROGRAM"], *map(str, arguments)]
 
 
 class ProgramTest(unittest.TestCase):

@@ -3,11 +3,14 @@
 import json
 import os
 import struct
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
-from network_file import NetworkFile, brightest_channel, doubled, float_batch, greatest, negative
+from network_file import NetworkFile, brightest_channel, doubled, float_batch, greatest, identity, negative
+from photo_file import png, pnm, with_orientation
 from program import BACKEND, ProgramTest
 
 
@@ -71,6 +74,79 @@ class SmallNetworks(NetTest):
         text = self.launch("--help").stdout
         for flag in ("backend", "layout", "threads", "photo", "labels", "type", "output"):
             self.assertIn(f"--{flag} ", text)
+
+
+class Photos(NetTest):
+    COLOURS = [200, 0, 0, 0, 150, 0, 10, 20, 250, 255, 255, 255]  # 2x2 pixels
+    GREYS = [0, 85, 170, 255]
+
+    def pixels(self, photo: bytes, height: int = 2, width: int = 2, channels: int = 3) -> list[int]:
+        """What the network gets, in RGB."""
+        picture = self.write("out.bmp", b"")
+        network = self.save(identity(height, width, channels))
+        self.report(network, "--photo", self.write("a 'photo'[1].png", photo), "--output", picture)
+        data, row = picture.read_bytes()[54:], (3 * width + 3) // 4 * 4  # From the bottom up, and blue is first.
+        return [data[y * row + 3 * x + c] for y in reversed(range(height)) for x in range(width) for c in (2, 1, 0)]
+
+    def encoded(self, photo: bytes, *options: str) -> bytes:
+        return subprocess.check_output(["convert", "-", "-quality", "100", *options], input=photo)
+
+    def assert_close(self, actual: list[int], expected: list[int], steps: int) -> None:
+        self.assertEqual(len(actual), len(expected))
+        self.assertLessEqual(max(abs(a - b) for a, b in zip(actual, expected)), steps, actual)
+
+    def test_each_orientation(self) -> None:
+        """The stored picture has the rows abc and def."""
+        greys = dict(zip("abcdef", range(0, 256, 50)))
+        jpeg = self.encoded(pnm("P5", 3, 2, 255, list(greys.values())), "jpeg:-")
+        upright = ["abcdef", "cbafed", "fedcba", "defabc", "adbecf", "daebfc", "fcebda", "cfbead"]
+        for orientation, order in enumerate(upright, 1):
+            with self.subTest(orientation=orientation):
+                photo = with_orientation(jpeg, orientation, "<>"[orientation % 2])
+                pixels = self.pixels(photo, *((2, 3) if orientation < 5 else (3, 2)))
+                self.assert_close(pixels[::3], [greys[cell] for cell in order], 2)
+
+    def test_any_depth(self) -> None:
+        for most in (255, 1000, 1023, 4095, 65535):
+            colours, greys = ([round(value * most / 255) for value in part] for part in (self.COLOURS, self.GREYS))
+            with self.subTest(most=most):
+                self.assertEqual(self.pixels(pnm("P6", 2, 2, most, colours)), self.COLOURS)
+                self.assertEqual(self.pixels(pnm("P5", 2, 2, most, greys))[::3], self.GREYS)
+        self.assertEqual(self.pixels(pnm("P5", 2, 2, 3, [0, 1, 2, 3]), channels=1)[::3], self.GREYS)
+        self.assertEqual(self.pixels(png(2, 2, 16, 2, colours)), self.COLOURS)
+        self.assertEqual(self.pixels(png(2, 2, 16, 0, greys))[1::3], self.GREYS)
+
+    def test_any_kind_of_colour(self) -> None:
+        rgb = pnm("P6", 2, 2, 255, self.COLOURS)
+        rgba = [value for i in range(4) for value in (*self.COLOURS[3 * i : 3 * i + 3], self.GREYS[i])]
+        self.assertEqual(self.pixels(png(2, 2, 8, 6, rgba)), self.COLOURS)
+        self.assertEqual(self.pixels(png(2, 2, 8, 3, range(4), PLTE=bytes(self.COLOURS))), self.COLOURS)
+        self.assert_close(self.pixels(self.encoded(rgb, "-colorspace", "CMYK", "jpeg:-")), self.COLOURS, 3)
+        self.assert_close(self.pixels(rgb, channels=1)[::3], [60, 88, 43, 255], 1)
+
+    def test_harmless_flaws(self) -> None:
+        self.assertEqual(self.pixels(png(2, 2, 8, 2, self.COLOURS, iCCP=b"a\0\0")), self.COLOURS)
+        jpeg = self.encoded(pnm("P5", 2, 2, 255, self.GREYS), "jpeg:-")
+        self.assert_close(self.pixels(jpeg[:-2] + bytes(20) + jpeg[-2:] + b"a video")[::3], self.GREYS, 2)
+        bmp = self.encoded(pnm("P6", 2, 2, 255, self.COLOURS), "bmp:-")
+        self.assertEqual(self.pixels(bmp[:2] + bytes(4) + bmp[6:]), self.COLOURS)  # Without the file's size.
+
+    def test_refusals(self) -> None:
+        network = self.save(brightest_channel())
+        noise = pnm("P6", 32, 32, 255, [i * i % 251 for i in range(3 * 32 * 32)])
+        for kind in ("ppm", "bmp", "png", "jpeg", "pjpeg"):
+            photo = self.write("photo", self.encoded(noise, f"{kind}:-")[:-100])
+            self.assert_refused("photo: the image is truncated", network, "--photo", photo)
+        self.assert_refused("not a PNG", network, "--photo", network)
+        self.assert_refused("not a PNG", network, "--photo", self.write("empty.jpg", b""))
+        self.assert_refused("absent: No such file", network, "--photo", "absent")
+
+    def test_only_photos_need_imagemagick(self) -> None:
+        network, photo = self.save(identity(2, 2, 1)), self.write("photo", pnm("P5", 2, 2, 255, self.GREYS))
+        with mock.patch.dict(os.environ, PATH=str(photo.parent)):
+            self.report(network, "--output", photo.with_name("out.png"))
+            arguments = (network, "--photo", photo, "--output", photo.with_name("out.png"))
+            self.assert_refused("install the package imagemagick", *arguments)
 
 
 class Rounding(NetTest):
@@ -202,7 +278,6 @@ class UnusableFiles(NetTest):
         self.assert_refused("FILE is required")
         self.assert_refused("--layout", network, "--layout", "chwn")
         self.assert_refused("it has 2 labels, the network 3", network, "--labels", self.write("labels", b"a\nb\n"))
-        self.assert_refused("not a PNG", network, "--photo", network)
         self.assert_refused("vector of class scores", self.save(float_batch()), "--photo", network)
         self.assert_refused("--type needs a float network", network, "--type", "f16")
         self.assert_refused("one image of 1 or 3 channels", self.save(float_batch()), "--output", "out.png")

@@ -5,12 +5,8 @@ set(CLASSIFY_LAYOUT NHWC CACHE STRING "The classify example's layout: NHWC or NC
 set(CLASSIFY_BACKEND Cpu CACHE STRING "The classify example's back end: Cpu, OpenCL or Reference")
 string(TOLOWER ${CLASSIFY_BACKEND} header)
 
-foreach(dependency cli11 stb)
-  lathe_dependency(${dependency})
-endforeach()
-
-add_executable(classify EXCLUDE_FROM_ALL main.cpp photo.cpp)
-target_link_libraries(classify PRIVATE lathe::lathe lathe_cli11 lathe_readers lathe_stb)
+add_executable(classify EXCLUDE_FROM_ALL main.cpp)
+target_link_libraries(classify PRIVATE lathe::lathe lathe_readers)
 if(CLASSIFY_BACKEND STREQUAL OpenCL AND TARGET lathe::opencl)
   target_link_libraries(classify PRIVATE lathe::opencl)
 endif()

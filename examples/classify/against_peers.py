@@ -69,7 +69,7 @@ def main() -> int:
     model = timm.create_model("resnet18.a1_in1k", checkpoint_path=str(weights)).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     scale, crop = transform.transforms[:2]
-    photo = Image.open(args.photo).convert("RGB")
+    photo = ImageOps.exif_transpose(Image.open(args.photo)).convert("RGB")
     x = transform(photo)[None]
     with torch.no_grad():
         expected = model(x)[0].numpy()

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <fstream>
@@ -12,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "photo.hpp"
+#include "common/photo.hpp"
 #include "resnet18.hpp"
 
 namespace {
@@ -25,6 +26,18 @@ struct Options {
   int runs = 1;
   bool logits = false;
 };
+
+/// As timm's ImageNet models expect it: the central 95% of the shorter side, scaled and normalised.
+std::vector<float> load_photo(const std::string& path) {
+  constexpr std::array mean{0.485F, 0.456F, 0.406F};
+  constexpr std::array deviation{0.229F, 0.224F, 0.225F};
+  std::vector<float> values;
+  for (const float pixel : lathe::programs::read_photo(path, {.h = Network::side, .w = Network::side, .c = 3}, 95)) {
+    const std::size_t channel = values.size() % 3;
+    values.push_back((pixel / 255 - mean[channel]) / deviation[channel]);
+  }
+  return values;
+}
 
 std::vector<std::string> read_labels(const std::string& path) {
   if (path.empty()) return std::vector<std::string>(Network::classes);
@@ -47,7 +60,7 @@ void print_top_five(std::vector<float> scores, const std::vector<std::string>& l
 }
 
 void classify(const Options& options) {
-  const std::vector<float> photo = load_photo(options.photo, Network::side);
+  const std::vector<float> photo = load_photo(options.photo);
   const std::vector<std::string> labels = read_labels(options.labels);
   Backend backend;
   Network network(backend, Checkpoint(options.weights));
@@ -73,7 +86,7 @@ void classify(const Options& options) {
 int main(int argc, char** argv) try {
   Options options;
   CLI::App app("Prints a photo's five likeliest ImageNet classes, by ResNet-18.", "classify");
-  app.add_option("PHOTO", options.photo, "A PNG, JPEG, BMP or PNM file")->required();
+  app.add_option("PHOTO", options.photo, "A PNG, a JPEG or any other image that ImageMagick reads")->required();
   app.add_option("--weights", options.weights, "ResNet-18's model.safetensors")->required();
   app.add_option("--labels", options.labels, "The classes' names, one a line");
   app.add_option("--runs", options.runs, "Report the fastest of so many runs")->check(CLI::Range(1, 1'000'000));

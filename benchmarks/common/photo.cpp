@@ -1,0 +1,53 @@
+#include "common/photo.hpp"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <string_view>
+
+#include "common/input.hpp"
+
+namespace lathe::programs {
+namespace {
+
+constexpr std::string_view photo_script =
+#include "read_photo.inc"
+    ;
+
+/// A file without a name, which a child process inherits.
+class TemporaryFile {
+ public:
+  explicit TemporaryFile(std::string_view content = "") : file_(std::tmpfile(), std::fclose) {
+    require(file_ && std::fwrite(content.data(), 1, content.size(), file_.get()) == content.size(),
+            "cannot write a temporary file: {}", std::strerror(errno));
+  }
+
+  /// For reading or writing it from its start.
+  std::string path() const {
+    require(std::fseek(file_.get(), 0, SEEK_SET) == 0, "cannot write a temporary file: {}", std::strerror(errno));
+    return fmt::format("/dev/fd/{}", fileno(file_.get()));
+  }
+
+ private:
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+};
+
+}  // namespace
+
+std::vector<std::uint8_t> read_photo(const std::string& path, const Shape<NHWC>& shape, int percent) {
+  const TemporaryFile photo(read_file(path, 256));
+  const TemporaryFile pixels;
+  const TemporaryFile cause;
+  const std::string command = fmt::format("set -- {} {} {} {}; exec <{} >{} 2>{}\n{}", shape.w, shape.h, shape.c,
+                                          percent, photo.path(), pixels.path(), cause.path(), photo_script);
+  // NOLINTNEXTLINE(bugprone-command-processor): only numbers go into the command.
+  const bool succeeded = std::system(command.c_str()) == 0;
+  const std::string bytes = read_file(succeeded ? pixels.path() : cause.path(), 1024);
+  require(succeeded, "{}: {}", path, bytes.substr(0, bytes.find('\n')));
+  require(std::ssize(bytes) == shape.size(), "{}: ImageMagick gave {} bytes for {}", path, bytes.size(), shape.size());
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace lathe::programs
