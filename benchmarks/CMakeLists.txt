@@ -16,7 +16,7 @@ target_compile_definitions(lathe_programs PUBLIC LATHE_VERSION="${PROJECT_VERSIO
 target_link_libraries(lathe_programs PUBLIC lathe::lathe lathe_cli11 lathe_fmt lathe_json)
 
 # The readers that lathe-net and the classify example share.
-add_library(lathe_readers STATIC common/photo.cpp net/safetensors.cpp)
+add_library(lathe_readers STATIC common/labels.cpp common/photo.cpp net/safetensors.cpp)
 target_link_libraries(lathe_readers PUBLIC lathe_programs)
 
 add_library(lathe_host_roofline OBJECT bench/roofline.cpp)

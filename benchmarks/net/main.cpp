@@ -3,13 +3,13 @@
 #include <cmath>
 #include <map>
 #include <memory>
-#include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "common/command_line.hpp"
 #include "common/input.hpp"
+#include "common/labels.hpp"
 #include "net/picture.hpp"
 #include "net/runner.hpp"
 
@@ -39,15 +39,6 @@ std::size_t class_count(const Network& network) {
 Shape<NHWC> picture_shape(const NetworkTensor& output) {
   const Shape<NHWC>& shape = output.host.shape;
   return output.type == Type::s32 && output.rank < 4 ? Shape<NHWC>{shape.h, shape.w, shape.c, 1} : shape;
-}
-
-std::vector<std::string> read_labels(const std::string& path, std::size_t classes) {
-  std::vector<std::string> labels;
-  std::istringstream lines(read_file(path, 16));
-  for (std::string line; std::getline(lines, line);) labels.push_back(line.substr(0, line.find('\r')));
-  while (labels.size() > classes && labels.back().empty()) labels.pop_back();
-  require(labels.size() == classes, "{}: it has {} labels, the network {} classes", path, labels.size(), classes);
-  return labels;
 }
 
 std::vector<Prediction> top_classes(const HostTensor& output, const std::vector<std::string>& labels) {

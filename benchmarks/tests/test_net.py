@@ -47,6 +47,21 @@ class SmallNetworks(NetTest):
         self.assertIn("Whole network: ", table)
         self.assertIn("3 of 3 layers match", table)
 
+    def test_labels_as_any_editor_saves_them(self) -> None:
+        network = self.save(brightest_channel())
+        for start, end, last in (
+            ("", "\n", ""),
+            ("\ufeff", "\r\n", "\r\n\r\n"),
+            ("", "\r", "\r"),
+            ("", "\r\r\n", "\n"),
+        ):
+            labels = self.write("labels.txt", (start + end.join(["blau", "grün", "rot"]) + last).encode())
+            classes = self.report(network, "--labels", labels)["classes"]
+            self.assertEqual([entry["label"] for entry in classes], ["grün", "blau", "rot"])
+        for encoding, line in {"utf-16": 1, "utf-16-le": 1, "utf-16-be": 1, "cp1252": 2}.items():
+            labels = self.write("labels.txt", "blau\ngrün\nrot\n".encode(encoding))
+            self.assert_refused(f"line {line} is in UTF-16 or another encoding", network, "--labels", labels)
+
     def test_unused_tensors_may_have_any_type(self) -> None:
         file = negative()
         file.store("steps", "I32", [2], [7, 0])

@@ -6,13 +6,13 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
-#include <fstream>
+#include <exception>
 #include <iostream>
 #include <lathe/reference/softmax.hpp>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "common/labels.hpp"
 #include "common/photo.hpp"
 #include "resnet18.hpp"
 
@@ -39,15 +39,6 @@ std::vector<float> load_photo(const std::string& path) {
   return values;
 }
 
-std::vector<std::string> read_labels(const std::string& path) {
-  if (path.empty()) return std::vector<std::string>(Network::classes);
-  std::vector<std::string> labels;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) labels.push_back(line);
-  if (labels.size() != Network::classes) throw std::runtime_error(path + ": expected 1000 names, one a line");
-  return labels;
-}
-
 void print_top_five(std::vector<float> scores, const std::vector<std::string>& labels) {
   lathe::Reference host;
   const lathe::View<lathe::F32, lathe::NHWC> view(scores, {.c = Network::classes});
@@ -61,7 +52,8 @@ void print_top_five(std::vector<float> scores, const std::vector<std::string>& l
 
 void classify(const Options& options) {
   const std::vector<float> photo = load_photo(options.photo);
-  const std::vector<std::string> labels = read_labels(options.labels);
+  std::vector<std::string> labels(Network::classes);
+  if (!options.labels.empty()) labels = lathe::programs::read_labels(options.labels, Network::classes);
   Backend backend;
   Network network(backend, Checkpoint(options.weights));
 
