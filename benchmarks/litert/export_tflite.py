@@ -65,6 +65,9 @@ SAME_BYTES = {
     *("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "RESIZE_NEAREST_NEIGHBOR"),
 }
 
+# The most that float layers' outputs add to a file. lathe-net goes on from them, so rounding does not add up.
+FLOAT_BYTES = 512 << 20
+
 
 def key(index: int) -> str:
     """An optional input that is absent has the index -1, and the empty name."""
@@ -151,6 +154,16 @@ class Export:
                 self.add_layer(kind, operator)
             except ValueError as error:
                 raise ValueError(f"layer {len(self.operators)} ({kind}): {error}") from None
+        self.store_floats()
+
+    def store_floats(self) -> None:
+        """The smallest first. A layer that does not fit keeps its statistics."""
+        floats = [index for index in self.written if self.tensors[key(index)]["dtype"] == "F32"]
+        room = FLOAT_BYTES
+        for size, index in sorted((self.values(index).nbytes, index) for index in floats):
+            room -= size
+            if room >= 0:
+                self.add_tensor(index, store=True)
 
     def values(self, index: int) -> Array:
         values: Array = np.asarray(self.interpreter.get_tensor(index))

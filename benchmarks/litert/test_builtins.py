@@ -6,8 +6,10 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import builtin_cases
 import export_tflite
@@ -21,6 +23,11 @@ PROGRAM = os.environ.get("LATHE_PROGRAM", "lathe-net")
 
 def run(*command: object) -> subprocess.CompletedProcess[str]:
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+
+
+def export(graph: Graph) -> export_tflite.Export:
+    content = graph.encode()
+    return export_tflite.export(content, export_tflite.open_reference(content), graph.inputs)
 
 
 class LiteRtTest(unittest.TestCase):
@@ -47,8 +54,7 @@ class Builtins(LiteRtTest):
             graph = Graph(dtype)
             for add_group in builtin_cases.GROUPS:
                 add_group(graph)
-            content = graph.encode()
-            network = export_tflite.export(content, export_tflite.open_reference(content), graph.inputs)
+            network = export(graph)
             self.network.write_bytes(network.encode())
             for options in [("--type", "f32"), ("--type", "f16")] if dtype == "float32" else [()]:
                 for layout in ("nhwc", "nchw"):
@@ -83,6 +89,39 @@ class Exporter(LiteRtTest):
             steps = {layer["type"]: layer["steps"] for layer in self.check()["layers"] if "steps" in layer}
             self.assertEqual(list(steps), ["RESIZE_BILINEAR", "LEAKY_RELU", "MEAN", "SOFTMAX", "MUL"])
             self.assertGreater(max(steps.values()), 0)
+
+    def test_a_wrong_float_layer_is_the_only_mismatch(self) -> None:
+        graph = Graph("float32")
+        builtin_cases.chain(graph)
+        del graph.graph.outputs[:-1]
+
+        def nudge_a_weight(network: export_tflite.Export) -> None:
+            network.stored[network.operators[1]["inputs"][1]].flat[7] += 0.005
+
+        changes: list[tuple[int, Callable[[export_tflite.Export], object]]] = [
+            (0, lambda network: network.operators[0]["options"].update(half_pixel_centers=False)),
+            (1, nudge_a_weight),
+            (2, lambda network: network.operators[2]["options"].update(alpha=0.201)),
+            (3, lambda network: network.operators[3].update(type="REDUCE_MAX")),
+            (4, lambda network: network.operators[4]["options"].update(beta=1.01)),
+        ]
+        for wrong, change in changes:
+            network = export(graph)
+            change(network)
+            self.network.write_bytes(network.encode())
+            layers = json.loads(run(PROGRAM, self.network, "--min-time", 0, "--format", "json").stdout)["layers"]
+            self.assertEqual([i for i, layer in enumerate(layers) if not layer["correct"]], [wrong])
+
+    def test_the_largest_float_outputs_are_left_out_of_a_full_file(self) -> None:
+        graph = Graph("float32")
+        builtin_cases.chain(graph)
+        del graph.graph.outputs[:-1]
+        with mock.patch.object(export_tflite, "FLOAT_BYTES", 100):
+            network = export(graph)
+        stored = [layer["type"] for layer in network.operators if layer["output"] in network.stored]
+        self.assertEqual(stored, ["MEAN", "SOFTMAX", "MUL"])
+        self.network.write_bytes(network.encode())
+        self.check()
 
     def test_a_photo_and_an_array_as_inputs(self) -> None:
         graph = Graph("int8")

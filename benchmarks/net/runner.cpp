@@ -33,6 +33,7 @@ Report Runner::check_and_time(double min_seconds) {
   write(network_->input, input);
   check_layers();
   time_layers(min_seconds / 3);
+  check_again(output);
   time_network(min_seconds * 2 / 3);
   check_again(output);
   const HostTensor& expected = network_->tensors[network_->output].host;
@@ -57,25 +58,22 @@ void Runner::check_layers() {
     report_.layers[i].seconds = within(network_->layers[i].label, [&] { return device_->time_once(calls_[i]); });
     report_.layers[i].kernel = device_->last_kernel();
     const Layer& layer = network_->layers[i];
-    const Verdict verdict = verify(*network_, layer, read(layer.output));
-    record(i, verdict);
-    if (verdict.departs) write(layer.output, network_->tensors[layer.output].host);
+    record(i, verify(*network_, layer, read(layer.output)));
+    // So that this layer's rounding is not charged to the later ones.
+    const HostTensor& stored = network_->tensors[layer.output].host;
+    if (!stored.bytes.empty()) write(layer.output, stored);
   }
 }
 
-// Without a wait between the layers, and on memory that earlier runs have used, the result must be the same.
+// With or without a wait between the layers, and on memory that earlier runs have used, the result must be the same.
 void Runner::check_again(const HostTensor& first_output) {
+  if (read(network_->output).bytes == first_output.bytes) return;
   const auto last = std::ranges::find(network_->layers, network_->output, &Layer::output);
-  const auto index = static_cast<std::size_t>(last - network_->layers.begin());
-  if (read(network_->output).bytes != first_output.bytes) return record(index, {"it differs from run to run", {}});
-  // These runs did not go on from stored values, so after a layer that departs from them nothing more is known.
-  if (std::ranges::any_of(report_.layers, [](const LayerResult& layer) { return layer.verdict.departs; })) return;
-  const Verdict verdict = verify(*network_, *last, first_output);
-  if (!verdict.fault.empty()) record(index, verdict);
+  record(static_cast<std::size_t>(last - network_->layers.begin()), {"it differs from run to run", {}});
 }
 
 void Runner::record(std::size_t index, const Verdict& verdict) {
-  // Later layers read the wrong values, so only the first mismatch tells anything.
+  // Later layers may read the wrong values, so the first mismatch tells the most.
   if (!verdict.fault.empty() && report_.matches() == std::ssize(calls_)) {
     fmt::print(stderr, "{} does not match: {}\n", network_->layers[index].label, verdict.fault);
   }
@@ -84,11 +82,12 @@ void Runner::record(std::size_t index, const Verdict& verdict) {
 
 // In the network's order, so that each layer finds the caches as the one before left them.
 void Runner::time_layers(double min_seconds) {
-  for (const Stopwatch watch; watch.seconds() < min_seconds;) {
+  const Stopwatch watch;
+  do {
     for (std::size_t i = 0; i < calls_.size(); ++i) {
       report_.layers[i].seconds = std::min(report_.layers[i].seconds, device_->time_once(calls_[i]));
     }
-  }
+  } while (watch.seconds() < min_seconds);
 }
 
 void Runner::time_network(double min_seconds) {

@@ -12,8 +12,8 @@
 namespace lathe::programs::net {
 namespace {
 
-/// Of a float layer's largest magnitude, or of its rms. Rounding differs between libraries and adds up over a
-/// network's depth; a wrong kernel is off by far more.
+/// Of a float layer's largest magnitude, or of its rms. Rounding differs between libraries, and adds up over layers
+/// whose outputs are not stored; a wrong kernel is off by far more.
 constexpr double float_tolerance(Type type) { return type == Type::f16 ? 1e-2 : 1e-4; }
 
 /// Whether LiteRT's 8-bit kernel rounds in another way than Lathe's: mostly twice, or after approximating a function.

@@ -13,7 +13,7 @@ inline constexpr int allowed_steps = 2;
 struct Verdict {
   std::string fault;         ///< Empty if the output matches.
   std::optional<int> steps;  ///< The largest difference, in a layer that gets `allowed_steps`.
-  /// Whether the output matches but has other integers than the stored ones, from which later layers are to be checked.
+  /// Whether the output matches but has other integers than the stored ones.
   bool departs = false;
 };
 

@@ -122,6 +122,17 @@ def doubled(kind: str, stored: list[int]) -> NetworkFile:
     return file
 
 
+def amplified(stored: list[float]) -> NetworkFile:
+    """A float sum that gives 1 and 2 and expects `stored`, then a difference that leaves little but their error."""
+    file = NetworkFile()
+    x = file.tensor("F32", [2], [0.5, 1])
+    total = file.layer("ADD", [x, x], [2], stored)
+    file.store(total, "F32", [2], stored)
+    errors = [stored[0] - 1, stored[1] - 2]
+    file.store(file.layer("SUB", [total, file.tensor("F32", [2], [1, 2])], [2], errors), "F32", [2], errors)
+    return file
+
+
 def greatest(values: list[float], index: int) -> NetworkFile:
     """An ARG_MAX that expects `index`."""
     file = NetworkFile()

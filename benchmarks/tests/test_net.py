@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from network_file import NetworkFile, brightest_channel, doubled, float_batch, greatest, identity, negative
+from network_file import NetworkFile, amplified, brightest_channel, doubled, float_batch, greatest, identity, negative
 from photo_file import png, pnm, with_orientation
 from program import BACKEND, ProgramTest
 
@@ -192,6 +192,17 @@ class Rounding(NetTest):
         file = doubled("MEAN", [22, 40])
         file.operators[0]["crc32"] ^= 1
         self.assert_mismatch(file, "layer 0 (MEAN) does not match: the checksum is")
+
+    def test_a_float_layer_answers_for_its_own_error_alone(self) -> None:
+        def verdicts(file: NetworkFile, status: int) -> list[bool]:
+            done = self.launch(self.save(file), "--min-time", 0, "--format", "json", status=status)
+            return [layer["correct"] for layer in json.loads(done.stdout)["layers"]]
+
+        file = amplified([1 + 2**-15, 2])
+        self.assertEqual(verdicts(file, 0), [True, True])
+        file.operators[1]["inputs"].reverse()
+        self.assertEqual(verdicts(file, 1), [True, False])
+        self.assertEqual(verdicts(amplified([1 + 2**-11, 2]), 1), [False, True])
 
     def test_either_of_two_nearly_equal_floats_may_be_the_greatest(self) -> None:
         self.assertRegex(self.launch(self.save(greatest([1, 5, 4.9999], 2)), "--min-time", 0).stdout, "ARG_MAX .* ties")
