@@ -2,15 +2,21 @@ foreach(dependency cli11 fmt json stb)
   lathe_dependency(${dependency})
 endforeach()
 
-foreach(suite workloads workloads_extended)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suite}.csv)
-  file(READ ${suite}.csv layers)
-  file(CONFIGURE OUTPUT generated/${suite}.inc CONTENT "R\"csv(${layers})csv\"\n" @ONLY)
+# Each of these files becomes a string literal, generated/NAME.inc.
+foreach(file workloads.csv workloads_extended.csv common/read_photo.sh)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  get_filename_component(name ${file} NAME_WE)
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"text(@text@)text\"\n" @ONLY)
 endforeach()
 
 add_library(lathe_programs STATIC common/cores.cpp common/device.cpp common/host_tensor.cpp common/input.cpp)
 target_include_directories(lathe_programs PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(lathe_programs PUBLIC lathe::lathe lathe_cli11 lathe_fmt lathe_json)
+
+# The readers that lathe-net and the classify example share.
+add_library(lathe_readers STATIC common/labels.cpp common/photo.cpp net/safetensors.cpp)
+target_link_libraries(lathe_readers PUBLIC lathe_programs)
 
 add_library(lathe_host_roofline OBJECT bench/roofline.cpp)
 target_link_libraries(lathe_host_roofline PRIVATE lathe_programs)
@@ -24,13 +30,15 @@ add_library(lathe_bench_core STATIC
   bench/csv.cpp bench/main.cpp bench/measure.cpp bench/on_reference.cpp bench/problem.cpp bench/report.cpp
   bench/workloads.cpp)
 add_library(lathe_net_core STATIC
-  net/builtins.cpp net/main.cpp net/memory_plan.cpp net/network.cpp net/on_reference.cpp net/photo.cpp net/report.cpp
+  net/builtins.cpp net/main.cpp net/memory_plan.cpp net/network.cpp net/on_reference.cpp net/picture.cpp net/report.cpp
   net/runner.cpp net/stb.cpp net/verify.cpp net/workspace.cpp)
-target_link_libraries(lathe_net_core PRIVATE lathe_stb)
+target_link_libraries(lathe_net_core PRIVATE lathe_readers lathe_stb)
 foreach(core lathe_bench_core lathe_net_core)
   target_link_libraries(${core} PUBLIC lathe_reference_instances lathe_programs)
-  target_compile_options(${core} PRIVATE -O0)
-  set_target_properties(${core} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endforeach()
+foreach(library lathe_bench_core lathe_net_core lathe_readers)
+  target_compile_options(${library} PRIVATE -O0)
+  set_target_properties(${library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endforeach()
 set_source_files_properties(bench/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # A test has its own.
 set_source_files_properties(bench/problem.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -104,6 +104,14 @@ def negative() -> NetworkFile:
     return file
 
 
+def identity(height: int, width: int, channels: int) -> NetworkFile:
+    """Gives back its 8-bit input."""
+    file = NetworkFile()
+    shape, zeros = [1, height, width, channels], [0] * (height * width * channels)
+    file.layer("RESHAPE", [file.tensor("U8", shape, zeros)], shape, zeros)
+    return file
+
+
 def doubled(kind: str, stored: list[int]) -> NetworkFile:
     """An 8-bit MEAN or REDUCE_MAX that gives 20 and 41, then a sum that expects the `stored` values in their place."""
     file = NetworkFile()
@@ -111,6 +119,17 @@ def doubled(kind: str, stored: list[int]) -> NetworkFile:
     x = file.layer(kind, [x, file.tensor("I32", [2], [1, 2])], [1, 2], stored)
     file.store(x, "U8", [1, 2], stored)
     file.layer("ADD", [x, x], [1, 2], [2 * value for value in stored])
+    return file
+
+
+def amplified(stored: list[float]) -> NetworkFile:
+    """A float sum that gives 1 and 2 and expects `stored`, then a difference that leaves little but their error."""
+    file = NetworkFile()
+    x = file.tensor("F32", [2], [0.5, 1])
+    total = file.layer("ADD", [x, x], [2], stored)
+    file.store(total, "F32", [2], stored)
+    errors = [stored[0] - 1, stored[1] - 2]
+    file.store(file.layer("SUB", [total, file.tensor("F32", [2], [1, 2])], [2], errors), "F32", [2], errors)
     return file
 
 

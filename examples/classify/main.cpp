@@ -3,16 +3,17 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
-#include <fstream>
+#include <exception>
 #include <iostream>
 #include <lathe/reference/softmax.hpp>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "photo.hpp"
+#include "common/labels.hpp"
+#include "common/photo.hpp"
 #include "resnet18.hpp"
 
 namespace {
@@ -26,13 +27,16 @@ struct Options {
   bool logits = false;
 };
 
-std::vector<std::string> read_labels(const std::string& path) {
-  if (path.empty()) return std::vector<std::string>(Network::classes);
-  std::vector<std::string> labels;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) labels.push_back(line);
-  if (labels.size() != Network::classes) throw std::runtime_error(path + ": expected 1000 names, one a line");
-  return labels;
+/// As timm's ImageNet models expect it: the central 95% of the shorter side, scaled and normalised.
+std::vector<float> load_photo(const std::string& path) {
+  constexpr std::array mean{0.485F, 0.456F, 0.406F};
+  constexpr std::array deviation{0.229F, 0.224F, 0.225F};
+  std::vector<float> values;
+  for (const float pixel : lathe::programs::read_photo(path, {.h = Network::side, .w = Network::side, .c = 3}, 95)) {
+    const std::size_t channel = values.size() % 3;
+    values.push_back((pixel / 255 - mean[channel]) / deviation[channel]);
+  }
+  return values;
 }
 
 void print_top_five(std::vector<float> scores, const std::vector<std::string>& labels) {
@@ -47,11 +51,11 @@ void print_top_five(std::vector<float> scores, const std::vector<std::string>& l
 }
 
 void classify(const Options& options) {
-  const std::vector<float> photo = load_photo(options.photo, Network::side);
-  const std::vector<std::string> labels = read_labels(options.labels);
-  Checkpoint checkpoint(options.weights);
+  const std::vector<float> photo = load_photo(options.photo);
+  std::vector<std::string> labels(Network::classes);
+  if (!options.labels.empty()) labels = lathe::programs::read_labels(options.labels, Network::classes);
   Backend backend;
-  Network network(backend, checkpoint);
+  Network network(backend, Checkpoint(options.weights));
 
   std::vector<float> logits(Network::classes);
   auto fastest = std::chrono::duration<double, std::milli>::max();
@@ -74,7 +78,7 @@ void classify(const Options& options) {
 int main(int argc, char** argv) try {
   Options options;
   CLI::App app("Prints a photo's five likeliest ImageNet classes, by ResNet-18.", "classify");
-  app.add_option("PHOTO", options.photo, "A PNG, JPEG, BMP or PNM file")->required();
+  app.add_option("PHOTO", options.photo, "A PNG, a JPEG or any other image that ImageMagick reads")->required();
   app.add_option("--weights", options.weights, "ResNet-18's model.safetensors")->required();
   app.add_option("--labels", options.labels, "The classes' names, one a line");
   app.add_option("--runs", options.runs, "Report the fastest of so many runs")->check(CLI::Range(1, 1'000'000));
