@@ -84,6 +84,8 @@ typedef struct {
 #include "gemm_input.h"
 #include "gemm_output.h"
 
+#include "gemm_laps.h"
+
 #if METHOD == DIRECT
 #include "gemm_direct.h"
 #elif METHOD == TILED

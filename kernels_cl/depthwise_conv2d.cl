@@ -6,6 +6,7 @@
 
 #include "common.h"
 #include "epilogue.h"
+#include "laps.h"
 #include "products.h"
 #include "stencil.h"
 
@@ -75,6 +76,10 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
 #else
   value_t sums[1][1][LANES];
   FOR(lane, LANES) sums[0][0][lane] = 0;
+#if LAP
+  float totals[LANES] = {0};
+  uint terms = 0;
+#endif
   const Taps rows = real_taps(window.h, place.h);
   const Taps columns = real_taps(window.w, place.w);
   for (index_t i = rows.begin; i < rows.end; ++i) {
@@ -84,8 +89,15 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
         const value_t weight = (value_t)weight_at(weights, strides, i * window.w.size + j, place.c, lane);
         sums[0][0][lane] += value_at(cell, lane, x_coding) * weight;
       }
+#if LAP
+      if (++terms % LAP == 0)
+        FOR(lane, LANES) totals[lane] = end_lap(totals[lane], &sums[0][0][lane]);
+#endif
     }
   }
+#if LAP
+  FOR(lane, LANES) sums[0][0][lane] += totals[lane];
+#endif
 #endif
 
   Channel channel[LANES];

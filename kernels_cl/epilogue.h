@@ -1,7 +1,8 @@
 // What a layer with weights does to its sums: the bias, the rescaling and the activation. See opencl/layer.hpp.
 //
-//   FUNCTION  The kind of the activation, which is 0 for a clamp; or ANY_FUNCTION, to take it from the argument.
-//   CLAMPS    0 if the results are known to have no bounds but their type's.
+//   FUNCTION   The kind of the activation, which is 0 for a clamp; or ANY_FUNCTION, to take it from the argument.
+//   CLAMPS     0 if the results are known to have no bounds but their type's.
+//   WIDE_SUMS  Whether an 8-bit sum may pass 32 bits with its bias.
 
 #include "activation.h"
 #include "rescale.h"
@@ -41,7 +42,12 @@ INLINE void store_results(global element_t* to, const value_t* values, int count
 
 // `finish_sums` does all but the activation, to `pixels` rows of `lanes` channels.
 #if ELEMENT == Q8
-typedef int4 Channel;  // The bias, and a Rescaler.
+// What is added to the sum, and a Rescaler. With WIDE_SUMS the bias follows, without the zero points' share.
+#if WIDE_SUMS
+typedef int8 Channel;
+#else
+typedef int4 Channel;
+#endif
 
 INLINE Channel channel_at(global const Channel* first, int lane, int lanes) { return first[lane]; }
 
@@ -50,16 +56,28 @@ INLINE Rescaler rescaler_of(Channel channel) {
   return rescaler;
 }
 
+// For a sum with its bias, modulo 2^32. A result past +-511 may come out smaller, but not under 511.
+INLINE int rescale_wide(int wrapped, int bias, Rescaler rescaler) {
+  const long x = (long)bias + (int)((uint)wrapped - (uint)bias);
+  if (rescaler.left > 0) return rescale(shift_left(convert_int_sat(x), rescaler), rescaler);
+  const long high = (x * rescaler.mantissa + (1 << 30)) >> 31;
+  return convert_short_sat((high + (1L << rescaler.right) + (high >> 63)) >> (rescaler.right + 1));
+}
+
 // Without CLAMPS the results include the zero point. Such programs are large layers', and worth a second copy of the
 // loop.
 INLINE void finish_sums(int* sums, int pixels, const Channel* channels, int lanes, Coding coding) {
   const int offset = CLAMPS ? 0 : coding.zero;
+  FOR(i, pixels * lanes) sums[i] = (int)((uint)sums[i] + (uint)channels[i % lanes].x);
+#if WIDE_SUMS
+  FOR(i, pixels * lanes)
+    sums[i] = rescale_wide(sums[i], channels[i % lanes].s4, rescaler_of(channels[i % lanes])) + offset;
+#else
   bool usual = !CLAMPS, amplifies = false;
   FOR(lane, lanes) {
     usual &= is_usual(rescaler_of(channels[lane]));
     amplifies |= rescaler_of(channels[lane]).left > 0;
   }
-  FOR(i, pixels * lanes) sums[i] = (int)((uint)sums[i] + (uint)channels[i % lanes].x);
   if (usual) {
     FOR(i, pixels * lanes) sums[i] = rescale_usual(sums[i], rescaler_of(channels[i % lanes]), offset);
     return;
@@ -67,6 +85,7 @@ INLINE void finish_sums(int* sums, int pixels, const Channel* channels, int lane
   if (amplifies)
     FOR(i, pixels * lanes) sums[i] = shift_left(sums[i], rescaler_of(channels[i % lanes]));
   FOR(i, pixels * lanes) sums[i] = rescale(sums[i], rescaler_of(channels[i % lanes])) + offset;
+#endif
 }
 #else
 typedef float Channel;  // The bias.

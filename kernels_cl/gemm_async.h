@@ -110,6 +110,8 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
     }
     end_batch();
   }
+  Laps laps;
+  start_laps(&laps);
   // The last steps have a loop of their own, as they start no copies.
   int current = 0;
   index_t chunk = chunks.begin;
@@ -118,6 +120,8 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
     for (; chunk + (last ? 0 : STAGES * STEP) < chunks.end; chunk += STEP) {
       multiply_step(sums, stages + current, call, loader, tile, chunk, warp_pixel, warp_slab, !last);
       current = current == STAGES - 1 ? 0 : current + 1;
+      count_laps(&laps, sums->blocks, chunk + STEP);
     }
   }
+  finish_laps(&laps, sums->blocks);
 }

@@ -17,6 +17,8 @@ INLINE void multiply(const Call* call, Point tile) {
     FOR(p, 4) totals[i][p] = 0;
   }
 
+  Laps laps;
+  start_laps(&laps);
   for (index_t chunk = 0; chunk < call->layer.chunks; ++chunk) {
     uint4 inputs[PIXEL_BLOCKS][4];
     FOR(i, PIXEL_BLOCKS)
@@ -31,7 +33,9 @@ INLINE void multiply(const Call* call, Point tile) {
         FOR(i, PIXEL_BLOCKS) multiply_block(&blocks[i][j], word_of_each(inputs[i], word), weights);
       }
     }
+    count_laps(&laps, blocks, chunk + 1);
   }
+  finish_laps(&laps, blocks);
 
   FOR(j, CHANNEL_BLOCKS) {
     const Quad quad = find_quad(call, channel + 4 * j);

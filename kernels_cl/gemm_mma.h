@@ -25,6 +25,8 @@
 
 INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, Chunks chunks,
                            int warp_pixel, int warp_slab) {
+  Laps laps;
+  start_laps(&laps);
   fetch_step(loader, call, chunks.begin);
   const index_t slab = tile.at[0] * TILE_SLABS + warp_slab;
   Fragment next[CHANNEL_BLOCKS];
@@ -49,7 +51,9 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
     }
     const Inputs inputs = read_inputs(stage, warp_pixel);
     FOR(part, 2) multiply_part(sums, stage, &weights, &inputs, part);
+    count_laps(&laps, sums->blocks, chunk + STEP);
   }
+  finish_laps(&laps, sums->blocks);
 }
 
 #endif

@@ -83,6 +83,9 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages, local Lo
     FOR(p, 4) sums.totals[i][p] = 0;
   }
 
+  Laps laps;
+  start_laps(&laps);
+
   Loader loader;
   Packet next_weights[WEIGHT_LOADS];
   start_loader(&loader, call, pixel);
@@ -111,7 +114,9 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages, local Lo
           for (int word = 0; word < 4 * STEP; ++word) multiply_word(&sums, stage, word, down, across, j, 1);
         }
     }
+    count_laps(&laps, sums.blocks, chunk + STEP);
   }
+  finish_laps(&laps, sums.blocks);
 
   if (PHASES) barrier(CLK_LOCAL_MEM_FENCE);  // No item uses the stages any more.
   FOR(j, CHANNEL_BLOCKS) {

@@ -86,10 +86,10 @@ KERNEL pack_matrix(Grid grid, Packing packing, global const long* restrict place
     }
   }
 
-  global int* const channels = (global int*)packed + packing.first_channel;
+  global uint* const channels = (global uint*)packed + packing.first_channel;
   const index_t channel = point.at[3] * packing.packed_outputs + first;
   FOR(c, 4) {
-    if (ELEMENT == Q8 && input_zero != 0) atomic_add(channels + 4 * (channel + c), -input_zero * sums[c]);
+    if (ELEMENT == Q8 && input_zero != 0) atomic_add(channels + 4 * (channel + c), (uint)(-input_zero * sums[c]));
     if (ELEMENT != Q8 && point.at[1] == 0) channels[channel + c] = 0;
   }
 }

@@ -4,12 +4,14 @@
 // An item takes one channel of one tile. The grid runs over channels if they are last, the columns and rows of tiles,
 // images, and channels otherwise.
 //
-//   TILE  The outputs along each side of a tile: 4 or 2.
+//   TILE     The outputs along each side of a tile: 4 or 2.
+//   GUARDED  Whether winograd_guard.h applies. The first groups of `spread_input` then measure the peaks.
 
 #define CLAMPS 1
 
 #include "common.h"
 #include "epilogue.h"
+#include "winograd_guard.h"
 
 #define NEAR M_SQRT1_2_F
 #define FAR M_SQRT2_F
@@ -36,9 +38,15 @@ INLINE void collect(float* m, int step) {
 }
 
 KERNEL spread_input(Grid grid, Window window, global const element_t* restrict x, Image image,
-                    global float* restrict cells, Walk walk, index_t cell_stride) {
-  if (get_global_id(0) >= grid.count) return;
-  const Point point = unravel(grid, get_global_id(0));
+                    global float* restrict cells, Walk walk, index_t cell_stride, Guard guard) {
+  local uint parts[GROUP];
+  if (GUARDED && get_group_id(0) < guard.groups) {
+    measure_peaks(guard, window, x, image, (global uint*)cells, parts);
+    return;
+  }
+  const index_t item = get_global_id(0) - guard.groups * GROUP;
+  if (item >= grid.count) return;
+  const Point point = unravel(grid, item);
   const index_t top = first_cell(window.h, TILE * point.at[2]);
   const index_t left = first_cell(window.w, TILE * point.at[1]);
   const index_t first = settled(image_at(image, point.at[3], top, left, point.at[0] + point.at[4]));
@@ -59,7 +67,9 @@ KERNEL spread_input(Grid grid, Window window, global const element_t* restrict x
 // `aligned` says that a tile's rows are whole and start on a multiple of their size.
 KERNEL collect_output(Grid grid, Window window, global const float* restrict cells, Walk walk, index_t cell_stride,
                       global const float* restrict bias, Activation activation, global const element_t* residual,
-                      Image residual_image, int has_residual, global element_t* y, Image image, int aligned) {
+                      Image residual_image, int has_residual, global element_t* y, Image image, int aligned,
+                      Guard guard, global const element_t* restrict x, Image x_image,
+                      global const float* restrict weights) {
   if (get_global_id(0) >= grid.count) return;
   const Point point = unravel(grid, get_global_id(0));
   const index_t n = point.at[3], top = TILE * point.at[2], left = TILE * point.at[1], c = point.at[0] + point.at[4];
@@ -68,10 +78,11 @@ KERNEL collect_output(Grid grid, Window window, global const float* restrict cel
   float tile[36];
   FOR(i, 36) tile[i] = cells[walk_to(walk, point) + i * cell_stride];
   FOR(w, 6) collect(tile + w, 6);
+  FOR(h, TILE) collect(tile + 6 * h, 1);
+  if (GUARDED) guard_tile(tile, guard, window, (global const uint*)cells, x, x_image, weights, n, top, left, c);
   FOR(h, TILE) {
     if (top + h >= window.h.output) continue;
     float* const row = tile + 6 * h;
-    collect(row, 1);
     FOR(w, TILE) {
       row[w] += bias[c];
       if (has_residual && left + w < window.w.output) {

@@ -122,6 +122,28 @@ TEST_CASE("An audit of Winograd's algorithm is exact on 8-bit results") {
   CHECK_FALSE(audit.ok());
 }
 
+TEST_CASE("An audit of Winograd's algorithm holds each element to its own window, unless that was asked for") {
+  Reference backend;
+  const std::vector<float> ones(9, 1);
+  const std::vector<float> x{1, 1, 1, 1, -2, 1, 1, 1, 1};
+  const auto define = [&](Algorithm algorithm) {
+    const Conv2d<F32, NHWC, Reference> conv(backend, {.algorithm = algorithm}, Filter<F32>(ones, Ohwi{1, 3, 3, 1}));
+    return definition(conv, View<const F32, NHWC>(x, {1, 3, 3, 1}), Descriptor<F32, NHWC>{})({});
+  };
+  CHECK(near(define(Algorithm::automatic).winograd_error.value_or(0), 0x1p-14 * 9 * 2 + (14 * 10 + 4) * u));
+
+  // The first element hides any error of the second in the norm.
+  const auto passes = [&](Algorithm asked, float actual) {
+    Audit audit(Algorithm::winograd);
+    audit.add({}, {1e8}, 1e8F);
+    audit.add({}, define(asked), actual);
+    return audit.ok();
+  };
+  CHECK(passes(Algorithm::automatic, 6.001F));
+  CHECK_FALSE(passes(Algorithm::automatic, 6.002F));
+  CHECK(passes(Algorithm::winograd, 7));
+}
+
 TEST_CASE("An audit of Winograd's algorithm bounds the relative L2 error before rounding") {
   const auto passes = [](auto first, double exact) {
     Audit audit(Algorithm::winograd);

@@ -120,7 +120,46 @@ Layer fixed_layer(Format format, const Ohwi& size, const Values& weights, const 
   return {format, filter, FilterOrder::ohwi, {}, bias, {filter.quantization, filter.quantization}};
 }
 
-void check_extreme_channels(Case& test, const Ohwi& size, const std::function<LayerCase(const Layer&)>& pack) {
+void check_like_terms(Case& test, const Ohwi& size, const Sizes& input, int64_t terms, const PackLayer& pack) {
+  Array x = filled(test.format, input, {0.1});
+  Layer layer = fixed_layer(test.format, size, {0.7});
+  const double sum = static_cast<double>(terms) * x.get(0) * layer.filter.get(0);
+  // A bias that cancels the sum shows what F16's rounding would hide.
+  for (int64_t o = 0; o < size.o; ++o) layer.bias.push_back(o % 2 == 0 ? -sum : 0);
+  const LayerCase op = pack(layer);
+  op.run_within(x, 1e-5 * sum);
+  x.set(0, inf);
+  op.run_within(x, 1e-5 * sum);
+}
+
+void check_own_windows(Case& test, int64_t channels, const PackLayer& pack) {
+  Layer layer = draw_layer(test, {channels + 1, 3, 3, channels}, Data::spread);
+  layer.bias.assign(static_cast<std::size_t>(channels + 1), 0.375);
+  const LayerCase op = pack(layer);
+  Array plain(test.format, {2, 10, 13, channels});
+  for (int64_t i = 0; i < plain.size(); ++i) plain.set(i, test.real(-1, 1));
+
+  Array x = plain;
+  const double huge = test.format.type == Type::f16 ? 6e4 : 3e38;
+  for (int64_t i = 0; const double value : {nan, inf, -inf, huge, -huge, 15.0, 40.0, std::sqrt(huge)}) {
+    x.set({i % 2, i / 4 * 6 + i % 3, i / 2 % 2 * 7 + i % 5, i * 7 % channels}, value);
+    ++i;
+  }
+  op.run(x);
+  Array residual = op.run(plain);
+  op.run(x, &residual, true);
+
+  x = plain;
+  detail::for_each_position(x.shape, [&](const Position& p) {
+    if (p.h >= 5 || p.w < 3) x.set(p, p.n == 0 ? 0 : 1e-3 * x.get(p));
+  });
+  const Array y = op.run(x);
+  detail::for_each_position(y.shape, [&](const Position& p) {
+    if (p.n == 0 && (p.h >= 6 || p.w < 1) && y.get(p) != 0.375) fail(text("zeros gave ", y.get(p), " at ", p));
+  });
+}
+
+void check_extreme_channels(Case& test, const Ohwi& size, const PackLayer& pack) {
   // Each sum is 127 (x - 5) for each real term. In steps of 2^25 the biases are 64 and -64, and the sums far under 1/2.
   Layer layer = fixed_layer(test.format, size, {127});
   layer.filter.format.type = Type::qsymm8;
@@ -161,6 +200,17 @@ Array LayerCase::run(const Array& x, const Array* residual, bool in_place) const
   if (packed_.algorithm == Algorithm::automatic) fail("algorithm() must say what was chosen");
   expect(y, define_(x, residual, y), packed_.algorithm);
   return y;
+}
+
+void LayerCase::run_within(const Array& x, double tolerance) const {
+  Array y(x.format, output_shape_(x.shape));
+  test_->run(packed_.call, {in(x), out(y)});
+  const reference::Definition definition = define_(x, nullptr, y);
+  expect(y, {y.shape, [&](const Position& p) {
+               const double value = definition(p).value;
+               const bool rounds = x.format.type == Type::f16 && std::isfinite(value);
+               return reference::Expected{value, tolerance + (rounds ? 0x1p-11 * std::fabs(value) : 0)};
+             }});
 }
 
 void LayerCase::run_random(const Sizes& input, Data data, bool residuals, bool nonfinite) const {

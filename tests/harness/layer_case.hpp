@@ -51,6 +51,9 @@ class LayerCase {
   /// The same on drawn data; floats may get a residual, and NaNs and infinities if `nonfinite`.
   void run_random(const Sizes& input, Data data, bool residuals, bool nonfinite) const;
 
+  /// The same with one tolerance for all sums, to which an F16 output's rounding is added.
+  void run_within(const Array& x, double tolerance) const;
+
  private:
   LayerCase(Case& test, const Layer& layer);
 
@@ -61,7 +64,15 @@ class LayerCase {
   std::function<reference::Definition(const Array& x, const Array* residual, const Array& y)> define_;
 };
 
+using PackLayer = std::function<LayerCase(const Layer&)>;
+
+/// In floats: sums of `terms` equal products must stay within 1e-5, and keep an infinity. No window may meet padding.
+void check_like_terms(Case& test, const Ohwi& size, const Sizes& input, int64_t terms, const PackLayer& pack);
+
+/// In floats: zeros, outliers, NaNs, infinities and values near overflow affect no other window of a 3x3 convolution.
+void check_own_windows(Case& test, int64_t channels, const PackLayer& pack);
+
 /// In 8 bits: biases at both ends of 32 bits, and scales that are zero or denormal. A filter with `i = 1` is depthwise.
-void check_extreme_channels(Case& test, const Ohwi& size, const std::function<LayerCase(const Layer&)>& pack);
+void check_extreme_channels(Case& test, const Ohwi& size, const PackLayer& pack);
 
 }  // namespace lathe::test

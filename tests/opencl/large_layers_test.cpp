@@ -166,6 +166,18 @@ TEST_CASE("matmul reads its second operand where it lies", "[large_layers]") {
   }
 }
 
+TEST_CASE("Winograd's algorithm is guarded where it was not asked for", "[large_layers]") {
+  for (const Format format :
+       {Format{Type::f32, Order::nhwc}, Format{Type::f32, Order::nchw}, Format{Type::f16, Order::nhwc}}) {
+    if (format.type == Type::f16 && runtime().traits().ptx) continue;
+    as_large(format, "gemm/winograd", [](Case& t) {
+      check_own_windows(t, 65, [&](const Layer& layer) {
+        return LayerCase::make<Conv2d>(t, suite().conv2d, Conv2dParams{.padding = Padding::same()}, layer);
+      });
+    });
+  }
+}
+
 // With a 3x3 filter the phases are uneven, and an infinity must not meet the zeros that pad them.
 TEST_CASE("a transposed convolution weaves its phases in local memory", "[large_layers]") {
   struct Way {

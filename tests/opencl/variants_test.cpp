@@ -90,6 +90,25 @@ TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
   for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8, Type::qasymm8_signed}, {}, body, {.mma = true});
 }
 
+/// Long sums in floats, and sums of 33 bits in 8 bits.
+void long_case(Case& t, std::size_t /*turn*/) {
+  runtime().overrides().large = true;
+  const PackLayer pack = [&](const Layer& layer) {
+    return LayerCase::make<Conv2d>(t, suite().conv2d, Conv2dParams{.algorithm = Algorithm::direct}, layer);
+  };
+  if (t.floating()) check_like_terms(t, {36, 3, 3, 256}, {1, 4, 5, 256}, 2304, pack);
+  if (t.quantized()) check_extreme_channels(t, {36, 3, 3, 16}, pack);
+}
+
+TEST_CASE("long sums in every variant of the GEMM", "[gemm_variants]") {
+  for_each_variant(ocl::word_gemms, {Type::f16, Type::qasymm8, Type::f32}, {}, long_case, {.mma = false});
+}
+
+TEST_CASE("long sums in every variant for tensor cores", "[mma_variants]") {
+  if (runtime().traits().max_group < 32) return;
+  for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8_signed}, {}, long_case, {.mma = true});
+}
+
 TEST_CASE("Winograd's algorithm on a 5x5 window", "[gemm_variants]") {
   fixed_cases({Type::f32}, [](Case& t) {
     if (t.placement != Placement::dense || opencl_settings().find("large") != std::string::npos) return;
@@ -139,6 +158,16 @@ TEST_CASE("every variant of the sliding window", "[window_variants]") {
   for_each_variant(ocl::row_stencils, {Type::qasymm8_signed, Type::f16, Type::f32}, Order::nchw, depthwise_case);
   for_each_variant(ocl::channel_stencils, {Type::f16, Type::qasymm8_signed, Type::f32}, Order::nhwc, pool_case);
   for_each_variant(ocl::row_stencils, {Type::f32, Type::f16, Type::qasymm8}, Order::nchw, pool_case);
+}
+
+TEST_CASE("sums of 33 bits in a tiled depthwise window", "[window_variants]") {
+  for (const bool dot : {false, true}) {
+    with_overrides({Type::qasymm8, dot ? Order::nhwc : Order::nchw}, {.choice = {{2, 64}}, .dot = dot}, [](Case& t) {
+      check_extreme_channels(t, {12, 3, 3, 1}, [&](const Layer& layer) {
+        return LayerCase::make<DepthwiseConv2d>(t, suite().depthwise_conv2d, DepthwiseConv2dParams{}, layer);
+      });
+    });
+  }
 }
 
 // The windows leave three, two, one and no spare taps in their last word, and two take one element at a time.

@@ -67,8 +67,8 @@ TEST_CASE("Conv2d matches its definition", "[conv2d]") {
     const Sizes input = draw_input(t, window, filter, params.groups);
     const bool nonfinite = t.chance(0.12);
     params.activation = draw_fused(t, layer.quantization.output);
-    // Winograd's bound is on the sum, and a function may be steep.
-    if (nonfinite || !params.activation.is_clamp() || t.chance(0.3)) params.algorithm = Algorithm::direct;
+    // Winograd's bound on the norm is for the sum, and a function may be steep.
+    if (!params.activation.is_clamp() || t.chance(0.3)) params.algorithm = Algorithm::direct;
     if (t.chance(0.4)) params.expected_size = t.chance(0.6) ? Size2d{input.h, input.w} : t.size(120);
 
     const LayerCase op = conv(t, params, layer);
@@ -260,6 +260,24 @@ TEST_CASE("Conv2d: a filter whose one scale is zero or denormal", "[conv2d][case
     expect_pixels(conv(t, {}, layer).run(x), {11, 87});
     layer.filter.quantization.scale = -0x1p-140F;
     expect_error("Filter: the filter needs a finite scale of 0 or more", [&] { conv(t, {}, layer); });
+  });
+}
+
+TEST_CASE("Conv2d does not drift on like terms", "[conv2d][cases]") {
+  fixed_cases(float_types(), [](Case& t) {
+    const PackLayer pack = [&](const Layer& layer) { return conv(t, {}, layer); };
+    for (const int64_t depth : {500, 2000, 40'000})
+      check_like_terms(t, {5, 1, 1, depth}, {1, 2, 3, depth}, depth, pack);
+    check_like_terms(t, {2, 7, 7, 300}, {1, 8, 9, 300}, 14'700, pack);
+    check_like_terms(t, {64, 3, 3, 600}, {1, 6, 6, 600}, 5400, pack);
+  });
+}
+
+TEST_CASE("Conv2d by default keeps each window's trouble to itself", "[conv2d][cases]") {
+  fixed_cases(float_types(), [](Case& t) {
+    for (const int64_t channels : {16, 67}) {
+      check_own_windows(t, channels, [&](const Layer& layer) { return conv(t, {.padding = Padding::same()}, layer); });
+    }
   });
 }
 

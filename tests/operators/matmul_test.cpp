@@ -105,6 +105,20 @@ TEST_CASE("matmul gives values worked out by hand", "[matmul]") {
   });
 }
 
+TEST_CASE("matmul does not drift on like terms", "[matmul][cases]") {
+  fixed_cases(float_types(), [](Case& t) {
+    for (const bool transposed : {false, true}) {
+      const int64_t depth = 60'000;
+      Array a = filled(t.format, matrices(t, 1, 1, 2, depth), {0.1});
+      a.set(0, inf);
+      const Array b = filled(t.format, transposed ? matrices(t, 1, 1, 3, depth) : matrices(t, 1, 1, depth, 3), {0.7});
+      const double sum = depth * a.get(1) * b.get(0);
+      expect_values(product(t, {.transpose_b = transposed}, a, b), {inf, inf, inf, sum, sum, sum},
+                    (t.format.type == Type::f16 ? 0x1p-11 : 1e-5) * sum);
+    }
+  });
+}
+
 TEST_CASE("matmul refuses bad arguments and writes nothing", "[matmul]") {
   fixed_cases({Type::qasymm8}, [](Case& t) {
     const auto zeros = [&](int64_t outer, int64_t rows, int64_t columns) {

@@ -31,9 +31,9 @@ class Conv2dImpl<T, Layout, OpenCL> {
     const ConvSpec& spec = layer.spec;
     if (spec.depthwise()) return ocl::Depthwise(runtime, layer, std::same_as<Layout, NHWC>);
     if constexpr (FloatType<T>) {
-      const bool pays = ocl::Winograd::pays(runtime.traits(), spec, ocl::element_of<T>);
+      const bool pays = ocl::Winograd::pays(runtime, spec, ocl::element_of<T>);
       if (spec.algorithm == Algorithm::winograd || (spec.algorithm == Algorithm::automatic && pays)) {
-        return ocl::Winograd(runtime, spec.name, layer.weights);
+        return ocl::Winograd(runtime, spec, layer.weights);
       }
     }
     return ocl::Gemm(runtime, spec.name, layer.weights, spec.groups);

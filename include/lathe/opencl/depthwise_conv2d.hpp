@@ -41,6 +41,8 @@ class Depthwise {
       const Table& weights = by_quads ? *quads_ : floats_;
       target.wide = call.wide() || weights.buffer.allocation().bytes >= narrow_limit;
       macros.add({{"QUADS", by_quads ? ceil_div(call.window.w.size, 4) : 0},
+                  {"WIDE_SUMS", epilogue_.wide},
+                  {"LAP", lap_length(call.x.element(), call.window.taps())},
                   {"DOT", runtime.traits().dot},
                   epilogue_.activation.macro(call.large(runtime))});
       const Program* program = runtime.program(depthwise_source, target, macros);

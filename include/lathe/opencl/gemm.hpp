@@ -23,6 +23,7 @@ struct GemmOperands {
   std::int64_t first_channel = 0;  ///< Counted in `Channel`s. Those of floats start at a multiple of 4.
   Fused activation;
   Matrix matrix{};
+  bool wide_sums = false;
 };
 
 /// `Layer` in conv2d.cl.
@@ -127,6 +128,8 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
                         {"PHASES", access.phases},
                         operands.activation.macro(access.large),
                         {"CLAMPS", !unclamped},
+                        {"WIDE_SUMS", operands.wide_sums},
+                        {"LAP", shape.lap},
                         {"DOT", runtime.traits().dot}};
     const Program* program = runtime.program(conv2d_source, {shape.element, group, wide}, macros);
     if (program == nullptr) return false;
@@ -155,13 +158,17 @@ class Gemm {
         weights_(pack(runtime, weights, groups)),
         epilogue_(Epilogue::pack(runtime, weights, groups, shape_.packed_outputs, input_zero(weights))) {}
 
+  /// For a caller that magnifies the sums' errors.
+  void set_lap(int terms) { shape_.lap = terms; }
+
   std::string_view name() const { return name_; }
 
   void require_own(const Runtime& runtime) const { runtime.require_own(name_, "the operator", weights_.allocation()); }
 
   void run(Runtime& runtime, const LayerCall& call) const {
     require_own(runtime);
-    run_gemm(runtime, shape_, call, {weights_.allocation(), epilogue_.channels.allocation(), 0, epilogue_.activation});
+    run_gemm(runtime, shape_, call,
+             {weights_.allocation(), epilogue_.channels.allocation(), 0, epilogue_.activation, {}, epilogue_.wide});
   }
 
  private:

@@ -25,6 +25,7 @@ struct GemmShape {
   int run;
   std::int64_t runs, chunks, packed_chunks, packed_outputs;
   std::int64_t weight_zero;  ///< 8-bit weights are packed as signed bytes, with this zero point.
+  int lap;
 
   GemmShape(Runtime& runtime, Element type, const Ohwi& size, std::int64_t group_count, std::int64_t zero)
       : element(type),
@@ -37,7 +38,8 @@ struct GemmShape {
         chunks(ceil_div(size.h * size.w * runs * run, depth())),
         packed_chunks(round_up(chunks, 4)),
         packed_outputs(round_up(outputs, mma ? 32 : 4)),
-        weight_zero(zero) {}
+        weight_zero(zero),
+ lap(lap_length(type, size.h * size.w * size.i)) {}
 
   static bool takes_mma(Runtime& runtime, Element type) {
     return type != Element::f32 && runtime.overrides().mma.value_or(runtime.traits().ptx);

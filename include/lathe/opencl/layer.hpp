@@ -57,14 +57,17 @@ std::int32_t signed_input_zero(const Weights<T>& weights) {
   return weights.quantization.input.zero_point - (std::same_as<T, QASYMM8> ? 128 : 0);
 }
 
-/// For the kernels that multiply the inputs without taking their zero point `zero` off.
+/// For the kernels that multiply the inputs without taking their zero point `zero` off. It is modulo 2^32.
 template <QuantizedType T>
 std::int32_t bias_with_zero(const Weights<T>& weights, std::int64_t o, std::int32_t zero) {
-  std::int32_t bias = weights.bias[static_cast<std::size_t>(o)];
+  std::int64_t bias = weights.bias[static_cast<std::size_t>(o)];
   for (const int weight : std::span(weights.channel(o), static_cast<std::size_t>(weights.depth())))
     bias -= zero * weight;
-  return bias;
+  return static_cast<std::int32_t>(bias);
 }
+
+/// LAP in laps.h, for a sum of so many terms. The sum of `n` like terms is off by up to `n / 4` roundings: under 1e-5.
+inline int lap_length(Element element, std::int64_t terms) { return element != Element::q8 && terms > 576 ? 576 : 0; }
 
 /// `Activation` in epilogue.h.
 struct Fused {
@@ -79,30 +82,33 @@ struct Fused {
 struct Epilogue {
   Buffer channels;
   Fused activation;
+  bool wide = false;  ///< WIDE_SUMS, with which a `Channel` is twice as long.
 
   /// Each of `groups` is padded to `padded` channels. `input_zero` is that of `bias_with_zero`.
   template <class T>
   static Epilogue pack(Runtime& runtime, const Weights<T>& weights, std::int64_t groups, std::int64_t padded,
                        std::int32_t input_zero = 0) {
     using Channel = std::conditional_t<FloatType<T>, float, std::array<std::int32_t, 4>>;
-    std::vector<Channel> channels(static_cast<std::size_t>(groups * padded));
+    const std::int64_t step = weights.wide ? 2 : 1;
+    std::vector<Channel> channels(static_cast<std::size_t>(groups * padded * step));
     const std::int64_t outputs = weights.size.o / groups;
     // The padding gets a usual factor, so that it does not send its neighbours the slow way.
     if constexpr (QuantizedType<T>) std::ranges::fill(channels, Channel{0, 0, 0, 1});
     for (std::int64_t o = 0; o < weights.size.o; ++o) {
       const auto source = static_cast<std::size_t>(o);
-      Channel& channel = channels[static_cast<std::size_t>(o / outputs * padded + o % outputs)];
+      Channel* const channel = channels.data() + (o / outputs * padded + o % outputs) * step;
       if constexpr (FloatType<T>) {
-        channel = weights.bias[source];
+        *channel = weights.bias[source];
       } else {
         const Rescaler rescaler(weights.multipliers[source]);
-        channel = {bias_with_zero(weights, o, input_zero), rescaler.mantissa, rescaler.left, rescaler.right};
+        *channel = {bias_with_zero(weights, o, input_zero), rescaler.mantissa, rescaler.left, rescaler.right};
+        if (weights.wide) channel[1] = {weights.bias[source]};
       }
     }
     if constexpr (FloatType<T>) {
       return {runtime.constant(channels), {Clamp::real(weights.clamp), Function::of(weights.activation)}};
     } else {
-      return {runtime.constant(channels), {Clamp::steps(weights.clamp, weights.quantization.output)}};
+      return {runtime.constant(channels), {Clamp::steps(weights.clamp, weights.quantization.output)}, weights.wide};
     }
   }
 };

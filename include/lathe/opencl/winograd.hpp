@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
+#include <vector>
 
 #include "lathe/opencl/gemm.hpp"
 #include "lathe/opencl/sources/winograd.hpp"
@@ -16,15 +17,21 @@ inline constexpr Source winograd_source{"winograd.cl", winograd_text, {"spread_i
 
 class Winograd {
  public:
+  /// A layer that did not ask for it is guarded: see winograd_guard.h.
   template <FloatType T>
-  Winograd(Runtime& runtime, std::string_view name, const Weights<T>& weights)
-      : gemm_(runtime, name, transform(weights.size, weights.values), cells),
-        epilogue_(Epilogue::pack(runtime, weights, 1, weights.size.o)) {}
+  Winograd(Runtime& runtime, const ConvSpec& spec, const Weights<T>& weights)
+      : gemm_(runtime, spec.name, transform(weights.size, weights.values), cells),
+        epilogue_(Epilogue::pack(runtime, weights, 1, weights.size.o)),
+        guarded_(spec.algorithm != Algorithm::winograd),
+        filter_(guarded_ ? runtime.constant(outputs_last(weights.size, weights.values)) : Buffer()) {
+    if (guarded_ && weights.size.i > 256) gemm_.set_lap(128);
+  }
 
   /// The transformed tensors cross global memory, which many channels and a desktop GPU's bandwidth make up for.
   /// Tensor cores are faster without it.
-  static bool pays(const Traits& traits, const ConvSpec& spec, Element element) {
-    return spec.suits_winograd() && spec.window.size == 3 && traits.desktop() &&
+  static bool pays(Runtime& runtime, const ConvSpec& spec, Element element) {
+    const Traits& traits = runtime.traits();
+    return spec.suits_winograd() && spec.window.size == 3 && (traits.desktop() || runtime.overrides().large) &&
            (element == Element::f32 || !traits.ptx) && std::min(spec.input_channels, spec.output_channels) >= 64 &&
            (spec.expected_size == 0 || std::min(spec.expected_size.h, spec.expected_size.w) >= 3);
   }
@@ -34,7 +41,7 @@ class Winograd {
     gemm_.require_own(runtime);
     const auto [n, h, w, c] = call.y.shape;
     const std::int64_t tile = tile_size(call.window);
-    const std::int64_t row_bytes = ceil_div(w, tile) * cells * (call.x.shape.c + c) * 4;
+    const std::int64_t row_bytes = ceil_div(w, tile) * cells * (call.x.shape.c + c + 1) * 4;
     const std::int64_t rows = tile * std::max<std::int64_t>(runtime.max_scratch() / row_bytes, 1);
     const std::int64_t images = std::max<std::int64_t>(rows / round_up(h, tile), 1);
     for (std::int64_t image = 0; image < n; image += images) {
@@ -53,6 +60,13 @@ class Winograd {
 
  private:
   static constexpr std::int64_t cells = 36;
+
+  /// `Guard` in winograd_guard.h.
+  struct Guard {
+    using AllIndices = void;
+    Grid cells;
+    std::int64_t offset, groups, inputs, outputs;
+  };
 
   /// The outputs along each side of a tile of 6x6 inputs.
   static std::int64_t tile_size(const Window& window) { return 7 - window.w.size; }
@@ -94,6 +108,14 @@ class Winograd {
     return result;
   }
 
+  static std::vector<float> outputs_last(const Ohwi& size, const std::vector<float>& values) {
+    const auto outputs = static_cast<std::size_t>(size.o);
+    const std::size_t depth = values.size() / outputs;
+    std::vector<float> turned(values.size());
+    for (std::size_t i = 0; i < turned.size(); ++i) turned[i] = values[i % outputs * depth + i / outputs];
+    return turned;
+  }
+
   void run_part(Runtime& runtime, const LayerCall& call, std::int64_t images, bool wide) const {
     static constexpr std::array variants{Variant{"winograd"}};
     const Array& x = call.x;
@@ -107,7 +129,9 @@ class Winograd {
     // Both lie in the tensors' own layout, as one row of tiles with 36 times the channels.
     Array model = x;
     model.type = TypeInfo::of<F32>();
-    const Allocation& scratch = runtime.scratch(tiles * cells * (x.shape.c + y.shape.c) * 4);
+    const Grid under_tiles(across * tile + 2, down * tile + 2, images);
+    Guard guard{under_tiles, tiles * cells * (x.shape.c + y.shape.c), 0, x.shape.c, y.shape.c};
+    const Allocation& scratch = runtime.scratch((guard.offset + under_tiles.count) * 4);
     const Array inputs = model.dense_in(scratch, 0, {1, 1, tiles, cells * x.shape.c});
     const Array products = model.dense_in(scratch, inputs.shape.size(), {1, 1, tiles, cells * y.shape.c});
 
@@ -117,17 +141,21 @@ class Winograd {
       const Position& strides = side.strides;
       const Walk walk{side.offset, {1, strides.w, across * strides.w, across * down * strides.w, strides.c}};
       const Problem problem{"winograd", x.element(), channels_last, {size_class(grid.count), static_cast<int>(kernel)}};
-      const Macros macros{{"TILE", tile}, epilogue_.activation.macro(call.large(runtime))};
+      const Macros macros{{"TILE", tile}, {"GUARDED", guarded_}, epilogue_.activation.macro(call.large(runtime))};
       runtime.dispatch(problem, variants, {0, runtime.traits().group(128)}, [&](const Variant&, int group) {
-        const Program* program =
-            runtime.program(winograd_source, {x.element(), group, wide || products.wide()}, macros);
+        const Program* program = runtime.program(
+            winograd_source,
+            {x.element(), group, wide || products.wide() || filter_.allocation().bytes >= narrow_limit}, macros);
         if (program != nullptr) launch(program->kernels.at(kernel), grid, walk, channels * strides.c);
         return program != nullptr;
       });
     };
 
     transform_with(0, inputs, [&](const Kernel& kernel, const Grid& grid, const Walk& walk, std::int64_t cell_stride) {
-      runtime.launch(kernel, grid.count, grid, call.window, x, x.image(), inputs, walk, cell_stride);
+      const int group = kernel.target.group;
+      guard.groups = guarded_ ? ceil_div(under_tiles.count, std::max(group / 8, 1)) : 0;
+      runtime.launch(kernel, guard.groups * group + grid.count, grid, call.window, x, x.image(), inputs, walk,
+                     cell_stride, guard);
     });
     gemm_.run(runtime, {{.h = {}, .w = {.input = tiles, .output = tiles}}, inputs, products, false, products});
     transform_with(1, products,
@@ -135,12 +163,14 @@ class Winograd {
                      runtime.launch(kernel, grid.count, grid, call.window, products, walk, cell_stride,
                                     epilogue_.channels, epilogue_.activation,  //
                                     call.residual, call.residual.image(), call.has_residual, y, y.image(),
-                                    !channels_last && y.alignment() >= tile);
+                                    !channels_last && y.alignment() >= tile, guard, x, x.image(), filter_);
                    });
   }
 
   Gemm gemm_;
   Epilogue epilogue_;
+  bool guarded_;
+  Buffer filter_;  ///< For the outputs that the guard sums directly.
 };
 
 }  // namespace lathe::detail::ocl

@@ -12,8 +12,9 @@
 
 namespace lathe::reference {
 
-/// Each element must be within its own bound. The float results of `Algorithm::winograd` are judged together instead:
-/// less the output's rounding, their error must be under 1e-5 of their values before the activation, in the L2 norm.
+/// Each element must be within its own bound. The float results of Winograd's algorithm are judged together: less the
+/// output's rounding, their error must be under 1e-5 of their values before the activation, in the L2 norm. They have a
+/// bound of their own only if the layer did not ask for that algorithm.
 class Audit {
  public:
   /// For a convolution, pass what its `algorithm()` reports.
@@ -24,13 +25,12 @@ class Audit {
   void add(const Position& position, const Expected& expected, Stored actual) {
     const double miss = detail::oracle::distance(actual, expected.value);
     ++count_;
-    if (miss > expected.error) ++mismatches_;
-    if (miss - expected.error > worst_.excess) {
-      worst_ = {position, expected, detail::oracle::widen(actual), miss - expected.error};
-    }
-    if constexpr (std::integral<Stored>) {
-      winograd_ = false;
-    } else {
+    if (std::integral<Stored>) winograd_ = false;
+    const double error = winograd_ ? expected.winograd_error.value_or(expected.error) : expected.error;
+    if (miss > error && (!winograd_ || expected.winograd_error)) ++mismatches_;
+    if (miss - error > worst_.excess)
+      worst_ = {position, {expected.value, error}, detail::oracle::widen(actual), miss - error};
+    if constexpr (!std::integral<Stored>) {
       if (!winograd_) return;
       const double rounding = detail::oracle::spacing<Stored>(std::fabs(detail::oracle::widen(actual))) / 2;
       squared_error_ += std::pow(std::max(miss - rounding, 0.0), 2);
@@ -38,15 +38,16 @@ class Audit {
     }
   }
 
-  bool ok() const { return winograd_ ? relative_error() <= winograd_limit : mismatches_ == 0; }
+  bool ok() const { return mismatches_ == 0 && (!winograd_ || relative_error() <= winograd_limit); }
   explicit operator bool() const { return ok(); }
 
   /// Names the element that is furthest outside its bound. Empty if `ok()`.
   std::string message() const {
     if (ok()) return {};
-    const std::string verdict = winograd_ ? detail::join({"the relative L2 error of ", count_, " elements is ",
-                                                          relative_error(), ", over Winograd's ", winograd_limit})
-                                          : detail::join({mismatches_, " of ", count_, " elements are wrong"});
+    const std::string verdict = mismatches_ == 0
+                                    ? detail::join({"the relative L2 error of ", count_, " elements is ",
+                                                    relative_error(), ", over Winograd's ", winograd_limit})
+                                    : detail::join({mismatches_, " of ", count_, " elements are wrong"});
     return detail::join({verdict, "; the worst is at ", detail::InOrder<Position>{worst_.position, NHWC::order},
                          ": expected ", worst_.expected.value, " within ", worst_.expected.error, ", got ",
                          worst_.actual});

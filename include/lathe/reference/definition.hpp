@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
@@ -76,6 +77,8 @@ struct Expected {
   double error = 0;
   /// The value before the activation, to which Winograd's error is relative.
   double unclamped = value;
+  /// What stands for `error` if `Algorithm::automatic` has chosen Winograd's algorithm.
+  std::optional<double> winograd_error{};
 
   /// `actual` is an element of the output, in its storage type.
   template <class Stored>
