@@ -1,7 +1,7 @@
 // The normalisations, for lines that stay in registers.
 //
 //   POOL     How many lines, side by side, have one mean: 1, or a multiple of OUTPUTS.
-//   FACTORS  With PER_TERM, where gamma and beta come from: ANYWHERE; IN_A_ROW, if all lines have the same ones and
+//   FACTORS  If it WEIGHS, where gamma and beta come from: ANYWHERE; IN_A_ROW, if all lines have the same ones and
 //            those follow one another; or a LOCAL_COPY of that row, for lines that lie side by side.
 
 #include "common.h"
@@ -9,6 +9,8 @@
 #include "team.h"
 
 #include "held.h"
+
+#define STEEP 0
 #include "normalize.h"
 
 #define ANYWHERE 0
@@ -46,14 +48,9 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
   }
   share(sums, 2 * MEANS, INTEGER_SUM, MEMBERS, room);
   const int count = plan.terms.count * SPAN * POOL;
-  const float inverse = 1 / (float)count;
   FOR(k, OUTPUTS) {
-    // Around a whole number near the mean the sums are small, so nothing cancels.
     const int sum = sums[k % MEANS];
-    const int mean = convert_int_rte(sum * inverse);
-    const int excess = sum - mean * count;
-    const uint squares = sums[MEANS + k % MEANS] - (uint)mean * (uint)(sum + excess);
-    const State state = {count, mean + 128 - task.input.zero, excess * inverse, squares - excess * inverse * excess};
+    const State state = {sum + 128 * count, sums[MEANS + k % MEANS] + 256L * (sum + 64 * count)};
     states[k] = state;
   }
 }
@@ -64,15 +61,19 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
 
 INLINE bool is_sampled(int load) { return !SAMPLES || (load % 4 == 0 && load < BATCH - 1); }
 
+INLINE float distance_to(const float* means, const State* states, Packet packet, int lane, Task task) {
+  return value_at(packet, lane, task.input) * unit_of(states[lane % MEANS]) - means[lane % MEANS];
+}
+
 // The first pass starts from the line's `first` term, so that a constant line has an exact mean. The second finds the
-// squares, and what the first has lost.
-INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task task, local Room* room) {
+// squares, and what the first has lost. The states come with their units.
+INLINE void measure_in_units(State* states, Batch* batch, Packet first, Plan plan, Task task, local Room* room) {
   const float count = plan.terms.count * SPAN * POOL;
   const float inverse = 1 / count;
   float means[MEANS], sums[2 * MEANS];
-  FOR(k, MEANS) means[k] = value_at(first, k, task.input), sums[k] = 0;
+  FOR(k, MEANS) means[k] = value_at(first, k, task.input) * unit_of(states[k]), sums[k] = 0;
   FOR_HELD(i, lane)
-    if (is_sampled(i)) sums[lane % MEANS] += value_at(batch->packet[i], lane, task.input) - means[lane % MEANS];
+    if (is_sampled(i)) sums[lane % MEANS] += distance_to(means, states, batch->packet[i], lane, task);
   share_floats(sums, MEANS, FLOAT_SUM, room);
   FOR(k, MEANS) means[k] += sums[k] * (SAMPLES ? 1.0f / (CEIL_DIV(BATCH - 1, 4) * TEAM * SPAN * POOL) : inverse);
   if (!ROOMY) forget(batch, plan);
@@ -80,7 +81,7 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
   float rests[VECTOR], squares[VECTOR];
   FOR(lane, VECTOR) rests[lane] = squares[lane] = 0;
   FOR_HELD(i, lane) {
-    const float distance = value_at(batch->packet[i], lane, task.input) - means[lane % MEANS];
+    const float distance = distance_to(means, states, batch->packet[i], lane, task);
     rests[lane] += distance;
     squares[lane] += distance * distance;
   }
@@ -91,9 +92,21 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
   share_floats(sums, 2 * MEANS, FLOAT_SUM, room);
   FOR(k, OUTPUTS) {
     const float rest = sums[k % MEANS] * inverse;
-    const State state = {count, means[k % MEANS], rest, at_least(sums[MEANS + k % MEANS] - rest * sums[k % MEANS], 0)};
+    const State state = {count, means[k % MEANS], rest, at_least(sums[MEANS + k % MEANS] - rest * sums[k % MEANS], 0),
+                         states[k].unit};
     states[k] = state;
   }
+}
+
+INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task task, local Room* room) {
+  FOR(k, OUTPUTS) states[k].unit = task.unit;
+  uint again;
+  do {
+    measure_in_units(states, batch, first, plan, task, room);
+    again = 0;
+    FOR(k, OUTPUTS)
+      if (overflows(states[k], task)) states[k].unit *= UNIT_STEP, again = 1;
+  } while (ELEMENT == F32 && vote(again, room));
 }
 #endif
 
@@ -101,32 +114,32 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
 #define COPIES CEIL_DIV(BATCH* TEAM, GROUP)
 
 // Each load's gamma and beta would otherwise wait for memory in their turn.
-INLINE void fetch_factors(float2* copies, global const float* gamma, global const float* beta, index_t terms) {
+INLINE void fetch_factors(value_pair* copies, global const value_t* gamma, global const value_t* beta, index_t terms) {
   const index_t sector = get_global_id(0);
   if (FACTORS == IN_A_ROW && sector < CEIL_DIV(terms, 8)) warm(gamma + 8 * sector), warm(beta + 8 * sector);
   if (FACTORS == LOCAL_COPY)
     FOR(i, COPIES) {
       const index_t term = min((index_t)(i * GROUP + get_local_id(0)), terms - 1);
-      copies[i] = (float2)(gamma[term], beta[term]);
+      copies[i] = (value_pair)(gamma[term], beta[term]);
     }
 }
 
-KERNEL normalize_lines(Plan plan, Task task, global const float* restrict gamma, global const float* restrict beta,
+KERNEL normalize_lines(Plan plan, Task task, global const value_t* restrict gamma, global const value_t* restrict beta,
                        Walk factors_walk, Walk factors_terms, global const element_t* x, Walk x_walk, Walk x_terms,
                        global element_t* y, Walk y_walk, Walk y_terms) {
   local Room room;
   const Seat seat = find_held_seat(plan);
   const Place from = find_place((global element_t*)x, x_walk, x_terms, plan, seat, &room);
   const Place to = find_place(y, y_walk, y_terms, plan, seat, &room);
-  local float2 pairs[FACTORS == LOCAL_COPY ? COPIES * GROUP : 1];  // Their betas include the zero point.
-  float2 copies[COPIES];
+  local value_pair pairs[FACTORS == LOCAL_COPY ? COPIES * GROUP : 1];
+  value_pair copies[COPIES];
   const index_t factor = walk_to(factors_walk, seat.point);
   fetch_factors(copies, gamma, beta, plan.terms.count * SPAN);
   Packet first = repeat_word(0);
   if (ELEMENT != Q8 && seat.active) first = load(from.line + (STAGED ? from.start : -(seat.point.at[0] % POOL)), MEANS);
   Batch batch = hold(from, 0);
   if (FACTORS == LOCAL_COPY) {
-    FOR(i, COPIES) pairs[i * GROUP + get_local_id(0)] = copies[i] + (float2)(0, task.output.zero);
+    FOR(i, COPIES) pairs[i * GROUP + get_local_id(0)] = copies[i];
     if (MEMBERS < 32) barrier(CLK_LOCAL_MEM_FENCE);  // Larger teams meet in `measure`.
   }
   State states[OUTPUTS];
@@ -142,15 +155,17 @@ KERNEL normalize_lines(Plan plan, Task task, global const float* restrict gamma,
     FOR_LOADS(i, &batch) {
       advance(&results, i);
       place += step_to(i, plan, factors_terms, seat);
-      float values[VECTOR];
-      standardize(values, batch.packet[i], lines, ELEMENT == Q8, task);
+      if (PER_LOAD)
+        FOR(k, OUTPUTS) lines[k] = finish_line(states[k], gamma, beta, place + k * factors_walk.stride[0], task);
+      value_t values[VECTOR];
+      standardize(values, batch.packet[i], lines, task);
       if (FACTORS == LOCAL_COPY) {
-        const float2 pair = (pairs + seat.worker)[i * TEAM];
-        FOR(lane, VECTOR) values[lane] = values[lane] * pair.x + pair.y;
-      } else if (PER_TERM) {
-        weigh(values, gamma + place, beta + place, factors_terms.stride[0]);
+        const value_pair pair = (pairs + seat.worker)[i * TEAM];
+        FOR(lane, VECTOR) values[lane] = weighed(values[lane], pair.x, pair.y, task);
+      } else if (WEIGHS) {
+        weigh(values, gamma + place, beta + place, factors_terms.stride[0], task);
       }
-      put(results, i, 0, pack_results(values, FACTORS == LOCAL_COPY ? 0 : task.output.zero, task), VECTOR);
+      put(results, i, 0, pack_results(values, task), VECTOR);
     }
   release(to);
 }

@@ -82,10 +82,6 @@ INLINE value_t term_value(const Batch* batch, int term, int output, Coding codin
   return value_at(batch->packet[term / SPAN], term % SPAN + output, coding);
 }
 
-INLINE float term_float(const Batch* batch, int term, int output, Coding coding) {
-  return float_at(batch->packet[term / SPAN], term % SPAN + output, coding);
-}
-
 // Room for each item's states. It stands at the top of a kernel.
 #if LOCAL
 #define DECLARE_SHARED(name, outputs) local State name[(outputs) * GROUP]

@@ -74,22 +74,34 @@ TEST_CASE("an 8-bit softmax in registers settles what floats cannot", "[large_la
   }
 }
 
+/// In place, and with a scale at which no line can be steep.
+NormOutput held_output(const Case& t) { return {t.quantized() ? Quantization{0.02F, 100} : Quantization{}, true}; }
+
 TEST_CASE("normalisations of lines in registers", "[large_layers]") {
   for (const HeldCase& each : held_cases) {
     as_large(each.format, "reduction/held", [&](Case& t) {
       const Array x = draw_norm_input(t, each.shape, each.shape.c);
       const std::vector<float> gamma = draw_reals(t, x.shape.c);
       const View<const F32, NHWC> factors(gamma, {.c = x.shape.c});
-      run_norm<LayerNorm>(t, suite().layer_norm, x, {t.quantization(t.format.type), true}, LayerNormParams{}, factors,
-                          factors);
+      run_norm<LayerNorm>(t, suite().layer_norm, x, held_output(t), LayerNormParams{}, factors, factors);
+    });
+  }
+  // Lines that must be measured again in another unit, among some that need not be.
+  for (const Order order : {Order::nhwc, Order::nchw}) {
+    as_large({Type::f32, order}, "reduction/held", [](Case& t) {
+      Array x = t.array(t.format, {2, 2, 6, 70}, {}, Data::spread);
+      const std::array sizes{1.0, 1e20, 1e-30, 1e38, 0.0};
+      for (int64_t i = 0; i < x.size(); ++i) x.set(i, x.get(i) * sizes.at(static_cast<std::size_t>(i / 70 % 5)));
+      const View<const F32, NHWC> none(std::span<const float>{}, {.c = 0});
+      run_norm<LayerNorm>(t, suite().layer_norm, x, {{}, true}, LayerNormParams{.epsilon = 0}, none, none);
     });
   }
   for (const Format format :
        {Format{Type::f16, Order::nhwc}, Format{Type::qasymm8, Order::nhwc}, Format{Type::qasymm8, Order::nchw}}) {
     as_large(format, "reduction/held", [](Case& t) {
       const std::vector<float> gamma = draw_reals(t, 24);
-      run_norm<GroupNorm>(t, suite().group_norm, draw_norm_input(t, {2, 5, 4, 24}, 8),
-                          {t.quantization(t.format.type), true}, GroupNormParams{3}, gamma, gamma);
+      run_norm<GroupNorm>(t, suite().group_norm, draw_norm_input(t, {2, 5, 4, 24}, 8), held_output(t),
+                          GroupNormParams{3}, gamma, gamma);
     });
   }
 }

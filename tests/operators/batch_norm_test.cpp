@@ -1,6 +1,7 @@
 #include "lathe/reference/batch_norm.hpp"
 
 #include <array>
+#include <cmath>
 #include <vector>
 
 #include "harness/norm_case.hpp"
@@ -32,6 +33,43 @@ TEST_CASE("BatchNorm matches its definition", "[batch_norm]") {
   });
 }
 
+TEST_CASE("BatchNorm takes numbers of any size", "[batch_norm]") {
+  random_cases(16, compute_types(), [](Case& t) {
+    const WildNorm wild(t, t.draw_shape(3'000, 100'000));
+    const int64_t channels = wild.x.shape.c;
+    Trained trained{wild.factors(channels), wild.factors(channels)};
+    const double step = t.quantized() ? static_cast<double>(wild.x.quantization.scale) : 1;
+    const bool usual = t.chance(0.4);
+    for (int64_t c = 0; c < channels; ++c) {
+      const double close = (wild.x.get(c) - wild.x.quantization.zero_point) * step * t.pick({1, 1, -1});
+      trained.mean.push_back(std::fabs(close) < 3e38 && t.chance(0.8) ? static_cast<float>(close) : wild.any_size());
+      trained.variance.push_back(usual ? static_cast<float>(t.real(0.1, 2)) : wild.any_size());
+    }
+    by_batch(t, {wild.epsilon}, trained, wild.x, wild.output);
+  });
+}
+
+TEST_CASE("BatchNorm takes any positive variance + epsilon", "[batch_norm][cases]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const Array x = filled(t.format, {1, 1, 3, 1}, {1, 3, 7});
+    expect_values(by_batch(t, {0}, {{3}, {4}, {3}, {4}}, x), {1, 4, 10});
+    expect_values(by_batch(t, {5}, {{3}, {4}, {3}, {-1}}, x), {1, 4, 10});
+  });
+  fixed_cases({Type::f32}, [](Case& t) {
+    // Neither x - mean nor variance + epsilon is a float.
+    const Array x = filled(t.format, {1, 1, 2, 1}, {0x1p127, -0x1p127});
+    expect_values(by_batch(t, {0x1p127F}, {{0x1p-60F}, {}, {-0x1p127F}, {0x1p127F}}, x), {16, 0});
+  });
+  const Trained trained{{3}, {4}, {3}, {4}};
+  const std::array<float, 1> weight{2};
+  const Filter<F32> filter(weight, Ohwi{});
+  const FoldedWeights folded = fold_batch_norm(filter, {}, trained.weights(), 0);
+  CHECK(folded.filter().weight(0, 0, 0, 0) == 3);
+  CHECK(folded.bias()[0] == -0.5F);
+  expect_error("fold_batch_norm: variance + epsilon must be positive, got 0 + 0 in channel 0",
+               [&] { fold_batch_norm(filter, {}, Trained{.mean = {0}, .variance = {0}}.weights(), 0); });
+}
+
 TEST_CASE("BatchNorm gives values worked out by hand", "[batch_norm]") {
   fixed_cases(compute_types(), [](Case& t) {
     // The deviations with epsilon are 2 and 5.
@@ -54,7 +92,7 @@ TEST_CASE("BatchNorm refuses bad arguments and writes nothing", "[batch_norm]") 
     };
     refuses("mean and variance must have one element for each channel, got 1 and 0", {.mean = {0}});
     refuses("gamma must have 0, 1 or 2 elements, got 3", {{1, 2, 3}, {}, two.mean, two.variance});
-    refuses("variance must be finite and not negative", {.mean = {0}, .variance = {-1}});
+    refuses("variance + epsilon must be positive", {.mean = {0}, .variance = {-1}});
   });
 }
 

@@ -27,8 +27,19 @@ TEST_CASE("GroupNorm matches its definition", "[group_norm]") {
   });
 }
 
+TEST_CASE("GroupNorm takes numbers of any size", "[group_norm]") {
+  random_cases(12, compute_types(), [](Case& t) {
+    Sizes shape = t.draw_shape(3'000, 150'000);
+    const int64_t groups = std::min(t.size(6), shape.c);
+    shape.c -= shape.c % groups;
+    const WildNorm wild(t, shape);
+    const std::vector<float> gamma = wild.factors(shape.c);
+    by_groups(t, {groups, wild.epsilon}, gamma, wild.factors(shape.c), wild.x, wild.output);
+  });
+}
+
 TEST_CASE("GroupNorm takes groups wider than a kernel does", "[group_norm]") {
-  fixed_cases({Type::f32}, [](Case& t) {
+  fixed_cases({Type::f32, Type::qasymm8}, [](Case& t) {
     const Array x = draw_norm_input(t, {2, 2, 4, 1200}, 600);
     by_groups(t, {2}, draw_reals(t, 1200), {}, x);
   });

@@ -1,5 +1,7 @@
 #include "lathe/reference/instance_norm.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "harness/norm_case.hpp"
@@ -26,6 +28,72 @@ TEST_CASE("InstanceNorm matches its definition", "[instance_norm]") {
     norm.params = {draw_epsilon(t), draw_fused(t, norm.output.quantization)};
     normalized(t, norm, x);
   });
+}
+
+TEST_CASE("InstanceNorm takes numbers of any size", "[instance_norm]") {
+  random_cases(24, compute_types(), [](Case& t) {
+    const WildNorm wild(t, t.draw_shape(3'000, 150'000));
+    normalized(t, {{wild.epsilon}, wild.factors(wild.x.shape.c), wild.factors(wild.x.shape.c), wild.output}, wild.x);
+  });
+}
+
+TEST_CASE("InstanceNorm: squares may overflow or underflow", "[instance_norm][cases]") {
+  fixed_cases({Type::f32}, [](Case& t) {
+    for (const double size : {1e19, 1e20, 3.4e38, 1e-20, 1e-37}) {
+      const Norm norm{{size > 1 ? 1e-5F : 0}};
+      expect_pixels(normalized(t, norm, image(t.format, 1, {size, -size, size, -size})), {1, -1, 1, -1}, 2e-5);
+    }
+    // The last value is further than any float from the mean.
+    expect_pixels(normalized(t, {}, image(t.format, 1, {3e38, 3e38, 3e38, 3e38, -3e38})), {0.5, 0.5, 0.5, 0.5, -2},
+                  3e-5);
+    expect_pixels(normalized(t, {{3e38F}}, image(t.format, 1, {1e19, -1e19})), {0.5, -0.5}, 2e-5);
+  });
+}
+
+TEST_CASE("InstanceNorm with an epsilon of 0 gives beta for a constant plane", "[instance_norm]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    for (const double value : {0, 77}) {
+      expect_pixels(normalized(t, {{0}, {3}, {5}}, image(t.format, 1, {value, value, value})), {5, 5, 5});
+    }
+  });
+}
+
+TEST_CASE("InstanceNorm in 8 bits: a beta may cancel a gamma of any size", "[instance_norm]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    const Array x = image(t.format, 1, {10, 13});
+    const double top = info(t.format.type).range.upper;
+    expect_pixels(normalized(t, {{0}, {1e7F}, {1e7F + 20}}, x), {20, top});
+    expect_pixels(normalized(t, {{0}, {1e30F}, {1e30F}, {{1, 7}}}, x), {7, top});
+  });
+}
+
+TEST_CASE("8-bit norms are within a step for sets of any size", "[instance_norm]") {
+  namespace oracle = detail::oracle;
+  using detail::ByteTotals, detail::NormLayer, detail::NormSpec, detail::Statistics;
+  Random random(1);
+  double worst = 0;
+  for (int trial = 0; trial < 20'000; ++trial) {
+    // Two values, of which the second may be rare.
+    const auto count = static_cast<int64_t>(random.magnitude(2, 0x1p46));
+    const auto few = static_cast<int64_t>(random.magnitude(1, oracle::widen(count)));
+    const int64_t a = random.between(0, 255);
+    const int64_t b = random.chance(0.5) ? a ^ 1 : random.between(0, 255);
+    const ByteTotals totals{(count - few) * a + few * b, (count - few) * a * a + few * b * b};
+    const NormSpec spec{.statistics = random.pick({Statistics::moments, Statistics::length}),
+                        .epsilon = random.pick({0.0F, 1e-12F, 1e-5F}),
+                        .quantization = {{0.1F, 0}, {1, 0}}};
+    const int64_t byte = random.pick({a, b});
+    const double t = real_standard(spec, count, totals, byte);
+    // Beta brings the result into range.
+    const auto gamma = static_cast<float>(random.magnitude(1, 1e6) / std::max(std::fabs(t), 1e-6));
+    const auto beta = static_cast<float>(random.real(-200, 200) - oracle::widen(gamma) * t);
+    const NormLayer layer{spec, {gamma}, {beta}};
+    const auto result =
+        oracle::QuantizedNorm<QASYMM8, NHWC>(layer, count).element(layer, &totals, 0, oracle::widen(byte));
+    worst = std::max(worst,
+                     std::fabs(result.value - std::clamp(oracle::widen(gamma) * t + oracle::widen(beta), 0.0, 255.0)));
+  }
+  CHECK(worst < 0.7);
 }
 
 TEST_CASE("InstanceNorm fuses any activation in floats, and a clamp alone in 8 bits", "[instance_norm]") {
@@ -96,8 +164,8 @@ TEST_CASE("InstanceNorm refuses bad arguments and writes nothing", "[instance_no
     const std::vector<float> three(3, 1);
     t.expect_refusal("InstanceNorm: input must have 3 channels, got 19",
                      suite().instance_norm(t.format, {}, three, {}, quantization), {in(x), out(y)});
-    expect_error("InstanceNorm: epsilon must be positive",
-                 [&] { suite().instance_norm(t.format, {.epsilon = 0}, {}, {}, quantization); });
+    expect_error("InstanceNorm: epsilon must be finite and not negative",
+                 [&] { suite().instance_norm(t.format, {.epsilon = -1}, {}, {}, quantization); });
   });
 }
 

@@ -40,6 +40,17 @@ TEST_CASE("LayerNorm matches its definition", "[layer_norm]") {
   });
 }
 
+TEST_CASE("LayerNorm takes numbers of any size", "[layer_norm]") {
+  random_cases(24, compute_types(), [](Case& t) {
+    const Axes axes = draw_axes(t);
+    const WildNorm wild(t, t.draw_shape(3'000, 100'000));
+    Sizes factors;
+    for (const Axis axis : NHWC::order) factors[axis] = axes.contains(axis) && t.chance(0.85) ? wild.x.shape[axis] : 1;
+    const Shaped gamma{factors, wild.factors(factors.size())};
+    by_layer(t, {axes, wild.epsilon}, gamma, {factors, wild.factors(factors.size())}, wild.x, wild.output);
+  });
+}
+
 TEST_CASE("LayerNorm gives values worked out by hand", "[layer_norm]") {
   fixed_cases(compute_types(), [](Case& t) {
     const double tolerance = t.floating() ? 1e-4 : 1;

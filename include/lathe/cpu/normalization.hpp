@@ -1,8 +1,6 @@
 // What the normalisations share on Cpu, which is everything.
 #pragma once
 
-#include <utility>
-
 #include "lathe/cpu/kernels/normalize.hpp"
 #include "lathe/ops/normalization.hpp"
 
@@ -18,8 +16,7 @@ void normalize_on(Cpu& backend, const NormSpec& spec, const cpu::NormWeights& we
 template <class T, class Layout>
 class NormImpl<T, Layout, Cpu> {
  public:
-  NormImpl(Cpu& /*backend*/, NormLayer layer)
-      : spec_(layer.spec), packed_(in_kernel_units(std::move(layer)), QuantizedType<T>) {}
+  NormImpl(Cpu& /*backend*/, const NormLayer& layer) : spec_(layer.spec), packed_(layer, T{}) {}
 
   void run(Cpu& backend, const View<const T, Layout>& x, const View<T, Layout>& y) const {
     normalize_on(backend, spec_, packed_.weights(), x, y);

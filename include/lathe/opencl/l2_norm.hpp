@@ -10,7 +10,8 @@ struct L2NormImpl<T, Layout, OpenCL> {
   static void run(OpenCL& backend, const NormSpec& spec, const ocl::DeviceView<const T, Layout>& x,
                   const ocl::DeviceView<T, Layout>& y) {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
-    const ocl::Normalizer normalizer(spec, NormUnits(spec), ocl::Clamp::of<T>({}, y.quantization()));
+    const ocl::Normalizer normalizer(spec, ocl::NormFor<T>(spec, TypeInfo::of<T>()),
+                                     ocl::Clamp::of<T>({}, y.quantization()));
     normalizer.run(runtime, runtime.admit(spec.name, "input", x), runtime.admit(spec.name, "output", y));
   }
 };

@@ -15,7 +15,7 @@
 namespace lathe {
 
 struct BatchNormParams {
-  /// Added to the variance, in real units. Positive.
+  /// Added to the variance, in real units. Not negative, and each sum must be positive.
   float epsilon = 1e-5F;
   Activation activation{};
 };
@@ -44,8 +44,7 @@ LATHE_COMPACT inline NormLayer read_norm(Check& check, const BatchNormParams& /*
     check.that(count <= 1 || count == channels, name, " must have 0, 1 or ", channels, " elements, got ", count);
   }
   check.that(std::ranges::all_of(mean, is_finite), "mean must be finite");
-  check.that(std::ranges::all_of(variance, [](float value) { return is_finite(value) && value >= 0; }),
-             "variance must be finite and not negative");
+  check.that(std::ranges::all_of(variance, is_finite), "variance must be finite");
   return {{.statistics = Statistics::given, .axes = Axis::h | Axis::w, .factors = {.c = std::ssize(mean)}},
           spread_factors(gamma, channels, 1),
           spread_factors(beta, channels, 0),
@@ -116,7 +115,7 @@ FoldedWeights fold_batch_norm(const Filter<W>& filter, std::span<const float> bi
   std::vector<float> offsets;
   values.reserve(static_cast<std::size_t>(size.o * size.h * size.w * size.i));
   for (std::size_t o = 0; o < norm.mean.size(); ++o) {
-    const double scale = wide(norm.gamma[o]) / std::sqrt(wide(norm.variance[o]) + wide(epsilon));
+    const double scale = wide(norm.gamma[o]) / std::sqrt(norm.square(o));
     const double offset = (bias.empty() ? 0 : wide(bias[o])) - wide(norm.mean[o]);
     offsets.push_back(static_cast<float>(offset * scale + wide(norm.beta[o])));
     detail::for_each_position(Shape<NHWC>{1, size.h, size.w, size.i}, [&](const Position& p) {

@@ -11,7 +11,7 @@ namespace lathe {
 struct GroupNormParams {
   /// Divides the channels. Each group is a run of neighbours.
   std::int64_t groups = 1;
-  /// Added to the variance, in real units. Positive.
+  /// Added to the variance, in real units. Even with 0, a constant set gives beta.
   float epsilon = 1e-5F;
   Activation activation{};
 };

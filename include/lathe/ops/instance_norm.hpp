@@ -8,7 +8,7 @@
 namespace lathe {
 
 struct InstanceNormParams {
-  /// Added to the variance, in real units. Positive.
+  /// Added to the variance, in real units. Even with 0, a constant set gives beta.
   float epsilon = 1e-5F;
   Activation activation{};
 };

@@ -9,7 +9,8 @@ namespace lathe {
 struct L2NormParams {
   /// At least one. Values that differ along these alone form one vector.
   Axes axes = Axis::c;
-  /// The least sum of squares, in real units. Positive. LiteRT's and PyTorch's bound the length, so square theirs.
+  /// The least sum of squares, in real units. LiteRT's and PyTorch's bound the length, so square theirs. Even with 0,
+  /// zeros give zeros.
   float epsilon = 1e-12F;
 };
 

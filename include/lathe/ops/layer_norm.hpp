@@ -15,7 +15,7 @@ namespace lathe {
 struct LayerNormParams {
   /// At least one. Values that differ along these alone share a mean and a variance.
   Axes axes = Axis::c;
-  /// Added to the variance, in real units. Positive.
+  /// Added to the variance, in real units. Even with 0, a constant set gives beta.
   float epsilon = 1e-5F;
   Activation activation{};
 };

@@ -3,10 +3,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <span>
 #include <string_view>
 #include <utility>
@@ -17,7 +15,7 @@
 
 namespace lathe::detail {
 
-/// What a value is centred on and divided by.
+/// What a value is centred on and divided by. If that is 0, so is the normalised value.
 enum class Statistics : std::uint8_t {
   moments,  ///< The mean, and sqrt(variance + epsilon).
   length,   ///< 0, and sqrt(max(sum of squares, epsilon)).
@@ -60,11 +58,15 @@ struct NormLayer {
   NormSpec spec;
   std::vector<float> gamma{}, beta{};
   std::vector<float> mean{}, variance{};  ///< For `Statistics::given` alone.
+
+  /// The square of such a channel's divisor.
+  double square(std::size_t channel) const {
+    return static_cast<double>(variance[channel]) + static_cast<double>(spec.epsilon);
+  }
 };
 
 LATHE_COMPACT inline bool check_epsilon(Check& check, float epsilon) {
-  return check.that(is_finite(epsilon) && epsilon >= std::numeric_limits<float>::min(),
-                    "epsilon must be positive, finite and normal, got ", epsilon);
+  return check.that(is_finite(epsilon) && epsilon >= 0, "epsilon must be finite and not negative, got ", epsilon);
 }
 
 /// `values` has `count` elements, one for all, or none.
@@ -86,6 +88,10 @@ LATHE_COMPACT inline NormLayer read_factors(Check& check, NormSpec spec, std::sp
 
 LATHE_COMPACT inline void check_norm_layer(Check& check, const NormLayer& layer, const TypeInfo& type) {
   check_epsilon(check, layer.spec.epsilon);
+  for (std::size_t i = 0; i < layer.variance.size() && check.ok(); ++i) {
+    check.that(layer.square(i) > 0, "variance + epsilon must be positive, got ", layer.variance[i], " + ",
+               layer.spec.epsilon, " in channel ", i);
+  }
   check_fused_activation(check, layer.spec.activation, type);
   check.that(std::ranges::all_of(layer.gamma, is_finite) && std::ranges::all_of(layer.beta, is_finite),
              "gamma and beta must be finite");
@@ -111,53 +117,6 @@ LATHE_COMPACT inline void check_norm_call(Check& check, const NormSpec& spec, co
   check.quantized_as("input", x, spec.quantization.input);
   check.quantized_as("output", y, spec.quantization.output);
   check.same_or_disjoint("output", y, "input", x);
-}
-
-/// Kernels work in floats, and on 8-bit values in steps from their zero points. This is the way to those units.
-struct NormUnits {
-  double input = 1, output = 1;  ///< The real size of a step.
-  float epsilon;                 ///< In the input's steps, squared.
-  double gain;                   ///< Turns a real gamma into the kernel's.
-
-  explicit NormUnits(const NormSpec& spec) {
-    if (spec.quantization.input != Quantization{}) {
-      input = static_cast<double>(spec.quantization.input.scale);
-      output = static_cast<double>(spec.quantization.output.scale);
-    }
-    const double exact = static_cast<double>(spec.epsilon) / (input * input);
-    epsilon = finite(std::max(exact, 0x1p-126));
-    // An epsilon beyond floats dwarfs any 8-bit variance, so what it loses is a plain factor.
-    gain = std::sqrt(std::min(static_cast<double>(epsilon) / exact, 1.0)) / output;
-  }
-
-  static float finite(double value) {
-    constexpr auto largest = static_cast<double>(std::numeric_limits<float>::max());
-    return static_cast<float>(std::clamp(value, -largest, largest));
-  }
-};
-
-/// A layer in the kernels' units. Given statistics become y = (x - mean) gamma + beta, without a variance.
-inline NormLayer in_kernel_units(NormLayer layer) {
-  const NormUnits units(layer.spec);
-  for (std::size_t i = 0; i < layer.gamma.size(); ++i) {
-    double gamma = static_cast<double>(layer.gamma[i]) * units.gain;
-    double beta = static_cast<double>(layer.beta[i]) / units.output;
-    if (layer.spec.statistics == Statistics::given) {
-      const double variance = static_cast<double>(layer.variance[i]) + static_cast<double>(layer.spec.epsilon);
-      gamma = static_cast<double>(layer.gamma[i]) * units.input / (units.output * std::sqrt(variance));
-      // An 8-bit mean becomes a whole number of steps, to which a zero point can be added without rounding.
-      const double mean = static_cast<double>(layer.mean[i]) / units.input;
-      const bool quantized = layer.spec.quantization.input != Quantization{};
-      const double kept = quantized ? std::round(std::clamp(mean, -512.0, 512.0)) : mean;
-      layer.mean[i] = static_cast<float>(kept);
-      beta += (kept - mean) * gamma;
-    }
-    layer.gamma[i] = NormUnits::finite(gamma);
-    layer.beta[i] = NormUnits::finite(beta);
-  }
-  layer.spec.epsilon = units.epsilon;
-  layer.variance = {};
-  return layer;
 }
 
 ///     Impl(Backend&, NormLayer);

@@ -5,97 +5,151 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "lathe/ops/normalization.hpp"
+#include "lathe/ops/byte_norm.hpp"
 #include "lathe/reference/reduce.hpp"
 
 namespace lathe {
 namespace detail {
 namespace oracle {
 
+template <class T, class Layout>
+class FloatNorm {
+ public:
+  /// What a value is centred on and divided by.
+  struct Set {
+    double mean;
+    double deviation;
+  };
+
+  FloatNorm(const NormLayer& /*layer*/, std::int64_t /*count*/) {}
+
+  static Set measure(const NormSpec& spec, const View<const T, Layout>& values) {
+    const double count = widen(values.shape().size());
+    const bool centres = spec.statistics == Statistics::moments;
+    double sum = 0;
+    for_each_value(values, [&](double value) { sum += value; });
+    if (!std::isfinite(sum)) return {0, std::nan("")};
+    const double mean = centres ? sum / count : 0;
+    double squares = 0;
+    for_each_value(values, [&](double value) { squares += (value - mean) * (value - mean); });
+    const double square = centres ? squares / count + widen(spec.epsilon) : std::max(squares, widen(spec.epsilon));
+    return {mean, square == 0 ? infinity : std::sqrt(square)};
+  }
+
+  static Expected element(const NormLayer& layer, const Set* set, std::size_t factor, double x) {
+    const NormSpec& spec = layer.spec;
+    const auto [mean, deviation] =
+        set == nullptr ? Set{widen(layer.mean[factor]), std::sqrt(layer.square(factor))} : *set;
+    const double gamma = widen(layer.gamma[factor]);
+    const double t = (x - mean) / deviation;
+    const double value = gamma * t + widen(layer.beta[factor]);
+    double bound = (1 + std::fabs(t)) * (1e-5 + 4 * u * std::fabs(mean) / deviation);
+    if (spec.statistics == Statistics::length) bound = 1e-5 * std::fabs(t);
+    if (spec.statistics == Statistics::given) bound = 4 * u * std::fabs(t);
+    // The sum is an F32 before a function takes it.
+    const bool rounded = spec.statistics == Statistics::given || !spec.activation.is_clamp();
+    return roughly<T>(value, std::fabs(gamma) * bound + (rounded ? u * std::fabs(value) : 0), spec.activation);
+  }
+};
+
+template <class T, class Layout>
+class QuantizedNorm {
+ public:
+  using Set = ByteTotals;
+
+  QuantizedNorm(const NormLayer& layer, std::int64_t count)
+      : norm_(ByteNorm(layer.spec, layer.gamma, offset).for_sets_of(count)),
+        factors_(norm_, layer),
+        bounds_(stored_bounds<T>(layer.spec.activation, layer.spec.quantization.output)) {}
+
+  static Set measure(const NormSpec& /*spec*/, const View<const T, Layout>& values) {
+    Set totals{0, 0};
+    for_each_position(values.shape(), [&](const Position& p) {
+      const std::int64_t byte = values[p] + offset;
+      totals = {totals.sum + byte, totals.squares + byte * byte};
+    });
+    return totals;
+  }
+
+  Expected element(const NormLayer& layer, const Set* set, std::size_t factor, double x) const {
+    return stored(steps(layer, set, factor, static_cast<std::int64_t>(x) + offset), layer.spec.quantization.output,
+                  bounds_);
+  }
+
+ private:
+  static constexpr std::int32_t offset = unsigned_offset<typename T::storage>;
+
+  std::int64_t steps(const NormLayer& layer, const Set* set, std::size_t factor, std::int64_t byte) const {
+    const std::int32_t gamma = factors_.gamma[factor];
+    const std::int32_t beta = factors_.beta[factor];
+    if (set == nullptr) return ByteNorm::steps(ByteNorm::apply({gamma, beta}, byte));
+    const auto spread = norm_.spread(*set);
+    const auto root = norm_.root<OneLane>(spread);
+    if (norm_.per_term == 0) {
+      auto line = norm_.line<OneLane>(spread.mean, root, gamma, beta);
+      if (norm_.is_steep(line.slope, beta))
+        line = norm_.fit(norm_.precise(*set), layer.gamma[factor], layer.beta[factor]);
+      return ByteNorm::steps(ByteNorm::apply(line, byte));
+    }
+    const auto line = norm_.line<OneLane>(spread.mean, root, norm_.largest_gamma, 0);
+    if (!norm_.is_steep(line.slope, 0))
+      return ByteNorm::steps(ByteNorm::weigh(ByteNorm::apply(line, byte), gamma, beta));
+    return norm_.result(norm_.precise(*set), byte, layer.gamma[factor], layer.beta[factor]).fixed(0, 512);
+  }
+
+  ByteNorm norm_;
+  ByteFactors factors_;
+  Bounds<std::int32_t> bounds_;
+};
+
 /// Takes all the statistics when it is built; after that an element depends on its own input alone, so `y` may be `x`.
 template <class T, class Layout>
 class Normalized {
  public:
   Normalized(NormLayer layer, const View<const T, Layout>& x)
-      : layer_(std::move(layer)), x_(x), strides_(layer_.spec.factor_strides(Layout::order)) {
+      : layer_(std::move(layer)),
+        x_(x),
+        strides_(layer_.spec.factor_strides(Layout::order)),
+        group_(layer_.spec.group_size(x.shape().c)),
+        formula_(layer_, x.empty() ? 1 : values_of({}).shape().size()) {
     if (x.empty() || layer_.spec.statistics == Statistics::given) return;
-    const NormSpec& spec = layer_.spec;
-    group_ = spec.group_size(x.shape().c);
-    for (const Axis axis : NHWC::order) sets_[axis] = spec.axes.contains(axis) ? 1 : x.shape()[axis];
-    sets_.c /= group_;
-    for_each_position(sets_, [&](const Position& p) {
-      const View<const T, Layout> values =
-          group_ == 1 ? reduced_part(x, spec.axes, p)
-                      : reduced_part(x.slice(Axis::c, p.c * group_, group_), spec.axes | Axis::c, {.n = p.n});
-      standards_.push_back(measure(values));
-    });
+    for (const Axis axis : NHWC::order) shape_[axis] = layer_.spec.axes.contains(axis) ? 1 : x.shape()[axis];
+    shape_.c /= group_;
+    for_each_position(shape_, [&](const Position& p) { sets_.push_back(Formula::measure(layer_.spec, values_of(p))); });
   }
 
   Expected operator()(const Position& p) const {
     const auto factor =
         static_cast<std::size_t>(p.n * strides_.n + p.h * strides_.h + p.w * strides_.w + p.c * strides_.c);
-    const NormSpec& spec = layer_.spec;
-    const auto [mean, deviation] =
-        spec.statistics == Statistics::given
-            ? Standard{widen(layer_.mean[factor]), std::sqrt(widen(layer_.variance[factor]) + widen(spec.epsilon))}
-            : standard_at(p);
-    const double gamma = widen(layer_.gamma[factor]);
-    const double t = (real(widen(x_[p])) - mean) / deviation;
-    const double value = gamma * t + widen(layer_.beta[factor]);
-    if constexpr (QuantizedType<T>) {
-      const Quantization& output = spec.quantization.output;
-      const auto [lower, upper] = stored_bounds<T>(spec.activation, output);
-      return {clamp(value / widen(output.scale) + output.zero_point, {widen(lower), widen(upper)}), 1};
-    } else {
-      double bound = (1 + std::fabs(t)) * (1e-5 + 4 * u * std::fabs(mean) / deviation);
-      if (spec.statistics == Statistics::length) bound = 1e-5 * std::fabs(t);
-      if (spec.statistics == Statistics::given) bound = 4 * u * std::fabs(t);
-      // The sum is an F32 before a function takes it.
-      const bool rounded = spec.statistics == Statistics::given || !spec.activation.is_clamp();
-      return roughly<T>(value, std::fabs(gamma) * bound + (rounded ? u * std::fabs(value) : 0), spec.activation);
-    }
+    return formula_.element(layer_, sets_.empty() ? nullptr : &sets_[set_of(p)], factor, widen(x_[p]));
   }
 
  private:
-  /// What a value is centred on and divided by.
-  struct Standard {
-    double mean;
-    double deviation;
-  };
+  using Formula = std::conditional_t<QuantizedType<T>, QuantizedNorm<T, Layout>, FloatNorm<T, Layout>>;
 
-  Standard measure(const View<const T, Layout>& values) const {
-    const double count = widen(values.shape().size());
-    const double epsilon = widen(layer_.spec.epsilon);
-    const bool centres = layer_.spec.statistics == Statistics::moments;
-    double sum = 0;
-    for_each_value(values, [&](double value) { sum += real(value); });
-    if (!std::isfinite(sum)) return {0, std::nan("")};
-    const double mean = centres ? sum / count : 0;
-    double squares = 0;
-    for_each_value(values, [&](double value) { squares += (real(value) - mean) * (real(value) - mean); });
-    return {mean, std::sqrt(centres ? squares / count + epsilon : std::max(squares, epsilon))};
+  View<const T, Layout> values_of(const Position& set) const {
+    if (group_ == 1) return reduced_part(x_, layer_.spec.axes, set);
+    return reduced_part(x_.slice(Axis::c, set.c * group_, group_), layer_.spec.axes | Axis::c, {.n = set.n});
   }
 
-  Standard standard_at(Position p) const {
+  std::size_t set_of(Position p) const {
     p.c /= group_;
     std::int64_t index = 0;
-    for (const Axis axis : NHWC::order) index = index * sets_[axis] + (sets_[axis] == 1 ? 0 : p[axis]);
-    return standards_[static_cast<std::size_t>(index)];
-  }
-
-  double real(double value) const {
-    return QuantizedType<T> ? widen(x_.quantization().scale) * (value - x_.quantization().zero_point) : value;
+    for (const Axis axis : NHWC::order) index = index * shape_[axis] + (shape_[axis] == 1 ? 0 : p[axis]);
+    return static_cast<std::size_t>(index);
   }
 
   NormLayer layer_;
   View<const T, Layout> x_;
   Position strides_;  // Of gamma and beta.
-  std::int64_t group_ = 1;
-  Shape<NHWC> sets_;  // Of the values that share their statistics.
-  std::vector<Standard> standards_;
+  std::int64_t group_;
+  Formula formula_;
+  Shape<NHWC> shape_;  // Of the sets: the values that share their statistics.
+  std::vector<typename Formula::Set> sets_;
 };
 
 }  // namespace oracle
@@ -105,6 +159,7 @@ class NormImpl<T, Layout, Reference> {
  public:
   NormImpl(Reference& /*backend*/, NormLayer layer) : layer_(std::move(layer)) {}
 
+  const NormLayer& layer() const { return layer_; }
   oracle::Normalized<T, Layout> elements(const View<const T, Layout>& x) const { return {layer_, x}; }
 
   void run(Reference& /*backend*/, const View<const T, Layout>& x, const View<T, Layout>& y) const {

@@ -33,6 +33,7 @@ class Trials {
       pairs();
       activations();
       windows();
+      norms();
       conversions();
     }
     bool varied = true;
@@ -169,6 +170,30 @@ class Trials {
     }
     const PadParams border{.before = {.h = 1}, .value = RealValue{scale(-3)}};
     record("pad", output_shape(border, shape), x.quantization(), [&](Image& y) { pad(cpu_, border, x, y); });
+  }
+
+  void norms() {
+    const Image x = input();
+    const auto reals = [&](int exponent) {
+      std::vector<float> values(channels);
+      for (float& value : values) value = scale(exponent);
+      return values;
+    };
+    // The finer outputs make lines that 16 bits cannot hold, or 32.
+    const LayerQuantization both{x.quantization(), quantization(std::array{-6, -6, -12, -22}.at(below(4)))};
+    const float epsilon = std::array{0.0F, 1e-5F, 0.5F}.at(below(3));
+    const std::vector<float> gamma = reals(-2);
+    const std::vector<float> beta = reals(-4);
+    const std::vector<float> mean = reals(-3);
+    const std::vector<float> variance = reals(0);
+    const auto run = [&](const std::string& name, const auto& norm) {
+      record(name, shape, both.output, [&](Image& y) { norm(cpu_, x, y); });
+    };
+    run("batch_norm", BatchNorm<T, Layout, Cpu>(cpu_, {epsilon}, {gamma, beta, mean, variance}, both));
+    run("group_norm", GroupNorm<T, Layout, Cpu>(cpu_, {1, epsilon}, gamma, beta, both));
+    run("instance_norm", InstanceNorm<T, Layout, Cpu>(cpu_, {epsilon}, gamma, beta, both));
+    run("layer_norm", LayerNorm<T, Layout, Cpu>(cpu_, {Axis::c, epsilon}, gamma, beta, both));
+    record("l2_norm", shape, quantization(-10), [&](Image& y) { l2_norm(cpu_, {Axis::c, epsilon}, x, y); });
   }
 
   /// The floats are other bytes' real values, so many quotients are ties. A NaN and both infinities are among them.

@@ -44,6 +44,12 @@ class Trials {
     audit("pool2d", pool, wide, wide.shape(), [&](Image& y) { pool2d(cpu_, pool, wide, y); });
     norm<InstanceNorm>("instance_norm", far);
     norm<LayerNorm>("layer_norm", input(wide.shape(), 1000, 1001));
+    for (const float size : {1e20F, 1e38F}) {
+      const Image x = input(size < 1e30F ? far.shape() : wide.shape(), -size, size);
+      norm<InstanceNorm>("instance_norm of large values", x);
+      norm<LayerNorm>("layer_norm of large values", x);
+      audit("l2_norm of large values", L2NormParams{}, x, x.shape(), [&](Image& y) { l2_norm(cpu_, {}, x, y); });
+    }
     return passed_;
   }
 

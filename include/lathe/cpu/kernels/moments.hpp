@@ -6,12 +6,14 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <type_traits>
 
 #include "lathe/core/shape.hpp"
 #include "lathe/cpu/kernels/rows.hpp"
+#include "lathe/ops/byte_norm.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/blocks.hpp"
 #include "lathe/simd/byte_moments.hpp"
@@ -55,7 +57,21 @@ struct Moments {
   /// `share` is one over the number of values.
   static Moments about(double origin, double deviations, double squared_deviations, double share) {
     const double shift = deviations * share;
-    return {origin + shift, std::max(squared_deviations - deviations * shift, 0.0)};
+    return {origin + shift, std::fabs(squared_deviations - deviations * shift)};  // A maximum might drop a NaN.
+  }
+};
+
+/// The same for bytes.
+struct ExactMoments : ByteTotals {
+  void merge(std::int64_t count, const ByteTotals& other, std::int64_t /*added*/) {
+    sum = (count == 0 ? 0 : sum) + other.sum;
+    squares = (count == 0 ? 0 : squares) + other.squares;
+  }
+
+  static ExactMoments pooled(const ExactMoments* sets, std::int64_t number, std::int64_t count) {
+    ExactMoments all = sets[0];
+    for (std::int64_t i = 1; i < number; ++i) all.merge(i * count, sets[i], count);
+    return all;
   }
 };
 
@@ -66,21 +82,9 @@ struct LineSums {
   static constexpr std::int64_t most_values = 32768;
 
   /// Of `count` values a line: the sums of (value - origin) and of its square. A vector may overhang the last line.
+  /// Bytes have no origins, and their sums are the bits of integers.
   Buffer<float, most_lines + simd::lanes<std::int16_t>> origins{}, sums{}, squares{};
   std::int64_t count = 0;
-
-  /// Takes the exact sums of bytes and of their squares, as the bits of `sums` and `squares`, to that form.
-  LATHE_KERNEL void centre(std::int64_t lines) {
-    const simd::Floats share(1 / static_cast<float>(count));
-    for (int i = 0; i < lines; i += simd::lanes<float>) {
-      const simd::Ints sum = simd::load<std::int32_t>(&sums[i]);
-      const simd::Ints origin = simd::round_to_int(xsimd::to_float(sum) * share);
-      const simd::Ints rest = sum - origin * static_cast<std::int32_t>(count);
-      simd::store(&origins[i], xsimd::to_float(origin));
-      simd::store(&sums[i], xsimd::to_float(rest));
-      simd::store(&squares[i], xsimd::to_float(simd::load<std::int32_t>(&squares[i]) - origin * (sum + rest)));
-    }
-  }
 
   /// Merges them into the moments of `before` earlier values a line.
   void merge_into(Moments* moments, std::int64_t lines, std::int64_t before) const {
@@ -89,6 +93,15 @@ struct LineSums {
       const Moments added = Moments::about(static_cast<double>(origins[i]), static_cast<double>(sums[i]),
                                            static_cast<double>(squares[i]), share);
       moments[i].merge(before, added, count);
+    }
+  }
+
+  /// `offset` makes the bytes unsigned.
+  void merge_into(ExactMoments* moments, std::int64_t lines, std::int64_t before, std::int64_t offset) const {
+    for (int i = 0; i < lines; ++i) {
+      const std::int64_t sum = simd::read<std::int32_t>(&sums[i]);
+      const std::int64_t raised = sum + offset * count;
+      moments[i].merge(before, {raised, simd::read<std::int32_t>(&squares[i]) + offset * (sum + raised)}, count);
     }
   }
 
@@ -108,6 +121,11 @@ struct LineSums {
     }
   }
 };
+
+/// All ones in the lanes that the `remaining` lines fill.
+LATHE_INLINE simd::Ints lines_in_use(std::int64_t remaining) {
+  return simd::first_lanes<std::int32_t>(static_cast<int>(std::min<std::int64_t>(remaining, simd::lanes<float>)));
+}
 
 struct Deviations {
   simd::Floats sum, squares;

@@ -94,4 +94,27 @@ struct NormPlan {
   }
 };
 
+/// Rows of an input and its output.
+template <class Element>
+struct NormRows {
+  Strided<const Element> x;
+  Strided<Element> y;
+  std::int64_t rows, width;
+  std::int64_t x_lead = lead(x.stride), y_lead = lead(y.stride);  ///< In bytes.
+
+  /// Asks for what follows so many elements.
+  template <int count>
+  LATHE_INLINE void expect(const Element* from, const Element* to) const {
+    simd::expect_loads<count * sizeof(Element)>(from, x_lead);
+    simd::expect_stores<count * sizeof(Element)>(to, y_lead);
+  }
+
+  /// What follows a short row in memory may not be needed for a long time, so it is the same part of a later row.
+  std::int64_t lead(std::int64_t stride) const {
+    constexpr std::int64_t size = sizeof(Element);
+    if (stride <= width || width * size > 2 * simd::stream_lead) return simd::stream_lead;
+    return later_rows<Element>(stride, width);
+  }
+};
+
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,10 +1,14 @@
 // Any normalisation of strided views: a band of lines is measured, and then written while it is in the cache.
+// A band that the vector kernels' arithmetic cannot hold is found before any of it is written, and goes to
+// `run_slowly`.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
+#include "lathe/cpu/kernels/norm_bytes.hpp"
 #include "lathe/cpu/kernels/norm_output.hpp"
 #include "lathe/cpu/kernels/norm_plan.hpp"
 #include "lathe/cpu/kernels/transpose.hpp"
@@ -17,25 +21,7 @@ class NormCall {
   using Element = typename T::storage;
 
   NormCall(const NormSpec& spec, const NormWeights& weights, const NormPlan& plan, const Element* x, Element* y)
-      : plan_(plan),
-        weights_(weights),
-        statistics_(spec.statistics),
-        zero_(static_cast<float>(spec.quantization.input.zero_point)),
-        writer_{spec.activation,
-                {spec.activation.lower(), spec.activation.upper()},
-                spec.activation != Activation::none(),
-                spec.quantization.output.zero_point,
-                weights.fixed},
-        x_(x),
-        y_(y) {
-    if constexpr (QuantizedType<T>) {
-      const auto [lower, upper] = stored_bounds<T>(spec.activation, spec.quantization.output);
-      writer_.bounds = {static_cast<float>(lower - writer_.zero_point), static_cast<float>(upper - writer_.zero_point)};
-      // Stores saturate, so only a result beyond 32 bits needs a clamp. A normalised value is at most sqrt(terms).
-      const double reach = measures() ? std::sqrt(static_cast<double>(plan.count * plan.group)) : 1024;
-      writer_.clamps = writer_.clamps || weights.largest * (reach + 1) > 0x1p29;
-    }
-  }
+      : plan_(plan), weights_(weights), statistics_(spec.statistics), writer_(make_writer(spec)), x_(x), y_(y) {}
 
   void run(Launch& launch) const {
     if (plan_.parts.parts() > 1) return run_in_parts(launch);
@@ -49,9 +35,12 @@ class NormCall {
   static constexpr int lanes = simd::lanes<float>;
   static constexpr std::size_t input = NormPlan::input, factor = NormPlan::factor, output = NormPlan::output;
 
+  using Writer = std::conditional_t<QuantizedType<T>, ByteNormWriter<Element>, NormWriter<Element>>;
+  using Totals = std::conditional_t<QuantizedType<T>, ExactMoments, Moments>;
+
   struct Workspace {
     LineSums sums;
-    AffineTable table;
+    Writer::Table table;
   };
 
   /// Some lines of one image, and where the first starts in each operand.
@@ -68,6 +57,15 @@ class NormCall {
     bool planar;
     Factors factors;  ///< Along the pixels.
   };
+
+  Writer make_writer(const NormSpec& spec) const {
+    if constexpr (QuantizedType<T>) {
+      return {weights_.bytes.norm.for_sets_of(plan_.count * plan_.group), weights_.bytes,
+              stored_bounds<T>(spec.activation, spec.quantization.output), spec.quantization.output.zero_point};
+    } else {
+      return {spec.activation};
+    }
+  }
 
   bool measures() const { return statistics_ != Statistics::given; }
 
@@ -108,35 +106,37 @@ class NormCall {
     const Range blocks = plan_.all_blocks();
     if (blocks.size() == 1 && plan_.group == 1) {
       const Block only = block(lines, 0);
-      if (plan_.transposed) return run_transposed(work, lines, only);
-      if (sums_at_once(only)) return run_block(work, lines, only);
+      if (plan_.transposed ? run_transposed(work, lines, only) : sums_at_once(only) && run_block(work, lines, only))
+        return;
     }
-    Buffer<Moments, LineSums::most_lines> moments;
+    Buffer<Totals, LineSums::most_lines> moments;
     if (measures()) measure(work, lines, blocks, moments.data());
-    normalize(work, lines, blocks, moments.data());
+    if (!normalize(work, lines, blocks, moments.data())) run_slowly(lines, moments.data());
   }
 
   /// Nothing has to be merged, so no step takes the lines one at a time.
-  void run_block(Workspace& work, const Lines& lines, const Block& only) const {
+  bool run_block(Workspace& work, const Lines& lines, const Block& only) const {
     if (measures()) sum(work, only);
-    fill_table(work, lines);
+    if (!fill_table(work, lines, nullptr)) return false;
     write(work, only);
+    return true;
   }
 
-  void run_transposed(Workspace& work, const Lines& lines, const Block& only) const {
+  bool run_transposed(Workspace& work, const Lines& lines, const Block& only) const {
     Buffer<Element, lanes * NormPlan::most_transposed> buffer;
     const Strided<Element> turned{buffer.data(), NormPlan::most_transposed};
     transpose_matrix(turned, only.x, only.lines, only.pixels);
-    run_block(work, lines, {turned, turned, only.lines, only.pixels, false, only.factors});
+    if (!run_block(work, lines, {turned, turned, only.lines, only.pixels, false, only.factors})) return false;
     transpose_matrix(only.y, turned, only.pixels, only.lines);
+    return true;
   }
 
   void run_in_parts(Launch& launch) const {
     const Partition& parts = plan_.parts;
     ScratchPlan scratch;
     const std::int64_t most_groups = plan_.bands.largest() / plan_.group;
-    const Slot<Moments> slot = scratch.add<Moments>(parts.parts() * most_groups);
-    const Strided<Moments> moments{launch.reserve({}, scratch)[slot], most_groups};
+    const Slot<Totals> slot = scratch.add<Totals>(parts.parts() * most_groups);
+    const Strided<Totals> moments{launch.reserve({}, scratch)[slot], most_groups};
     for (std::int64_t item = 0; item < plan_.items(); ++item) {
       const Lines lines = band(item);
       if (measures()) {
@@ -151,10 +151,13 @@ class NormCall {
             moments[0][i].merge(before, moments[part][i], added);
         }
       }
+      bool written = false;
       run_ranges(launch, plan_.all_blocks().end, [&](Range blocks, Scratch /*scratch*/) {
         Workspace work;
-        normalize(work, lines, blocks, moments[0]);
+        const bool done = normalize(work, lines, blocks, moments[0]);
+        if (blocks.begin == 0 && blocks.end > 0) written = done;  // All ranges agree.
       });
+      if (!written) run_slowly(lines, moments[0]);
     }
   }
 
@@ -170,7 +173,6 @@ class NormCall {
     if constexpr (QuantizedType<T>) {
       planar ? sum_byte_rows(work.sums, x, lines, pixels)
              : ColumnSummer<false, Element>(work.sums, lines, plan_.joined).run(x, pixels);
-      work.sums.centre(lines);
     } else if (statistics_ == Statistics::length) {
       planar ? sum_short_rows<false>(work.sums, x, lines, pixels)
              : ColumnSummer<false, Element>(work.sums, lines, plan_.joined).run(x, pixels);
@@ -180,14 +182,17 @@ class NormCall {
     }
   }
 
-  void measure_lines(Workspace& work, const Lines& lines, Range blocks, Moments* moments) const {
+  void measure_lines(Workspace& work, const Lines& lines, Range blocks, Totals* moments) const {
     std::int64_t count = 0;
     for (std::int64_t index = blocks.begin; index < blocks.end; ++index) {
       const Block some = block(lines, index);
-      if (sums_at_once(some)) {
+      if constexpr (QuantizedType<T>) {
+        sum(work, some);
+        work.sums.merge_into(moments, lines.count, count, unsigned_offset<Element>);
+      } else if (sums_at_once(some)) {
         sum(work, some);
         work.sums.merge_into(moments, lines.count, count);
-      } else if constexpr (FloatType<T>) {
+      } else {
         for (int i = 0; i < lines.count; ++i) moments[i].merge(count, row_moments(some.x[i], some.pixels), some.pixels);
       }
       count += some.pixels;
@@ -195,46 +200,58 @@ class NormCall {
   }
 
   /// Leaves the moments of each group of a band.
-  void measure(Workspace& work, const Lines& all, Range blocks, Moments* groups) const {
+  void measure(Workspace& work, const Lines& all, Range blocks, Totals* groups) const {
     if (plan_.group == 1) return measure_lines(work, all, blocks, groups);
     const std::int64_t count = plan_.pixels_in(blocks);
     for (std::int64_t first = 0; first < all.count; first += plan_.slab) {
       const Lines lines = slab(all, first);
-      Buffer<Moments, LineSums::most_lines> moments;
+      Buffer<Totals, LineSums::most_lines> moments;
       measure_lines(work, lines, blocks, moments.data());
       // A band of several slabs is one group.
       const std::int64_t members = std::min(plan_.group, lines.count);
       for (std::int64_t i = 0; i * members < lines.count; ++i) {
-        groups[i].merge(first * count, Moments::pooled(moments.data() + i * members, members, count), members * count);
+        groups[i].merge(first * count, Totals::pooled(moments.data() + i * members, members, count), members * count);
       }
     }
   }
 
   // ---- The second pass
 
-  void normalize(Workspace& work, const Lines& all, Range blocks, const Moments* groups) const {
+  /// The slabs of a band have the same statistics, so either all of them are written or none.
+  bool normalize(Workspace& work, const Lines& all, Range blocks, const Totals* groups) const {
     for (std::int64_t first = 0; first < all.count; first += plan_.slab) {
       const Lines lines = slab(all, first);
-      if (measures()) work.sums.assign(lines.count, groups, plan_.group, plan_.count * plan_.group);
-      fill_table(work, lines);
+      if (!fill_table(work, lines, groups)) return false;
       // Backwards, as the blocks that were measured last may still be in a near cache.
       for (std::int64_t index = blocks.end; index-- > blocks.begin;) write(work, block(lines, index));
     }
+    return true;
   }
 
-  void fill_table(Workspace& work, const Lines& lines) const {
+  /// Without `groups`, the statistics are the workspace's sums.
+  bool fill_table(Workspace& work, const Lines& lines, const Totals* groups) const {
+    auto& [sums, table] = work;
     const Factors across = plan_.per_pixel ? Factors::none() : factors(lines.first[factor], plan_.lines);
-    if (measures()) {
-      work.table.fill(work.sums, lines.count, statistics_, weights_.epsilon, zero_, static_cast<float>(plan_.count),
-                      across);
+    if constexpr (QuantizedType<T>) {
+      if (!measures()) {
+        table.fill(lines.count, weights_.bytes, across);
+      } else if (groups != nullptr
+                     ? !table.fill(groups, plan_.group, lines.count, writer_.norm, weights_.bytes, across)
+                     : !table.fill(sums, unsigned_offset<Element>, lines.count, writer_.norm, weights_.bytes, across)) {
+        return false;
+      }
+      table.repeat(lines.count, plan_.joined);
+      table.shorten(lines.count * plan_.joined, plan_.per_pixel, weights_.bytes, writer_.zero_point);
     } else {
-      work.table.fill(lines.count, weights_.mean + lines.first[factor], zero_, across);
+      if (measures() && groups != nullptr) sums.assign(lines.count, groups, plan_.group, plan_.count * plan_.group);
+      if (measures() ? !table.fill(sums, lines.count, statistics_, weights_, static_cast<float>(plan_.count), across)
+                     : !table.fill(lines.count, weights_, across)) {
+        return false;
+      }
+      if (!writer_.clamps && !plan_.per_pixel) table.fold(lines.count);
+      table.repeat(lines.count, plan_.joined);
     }
-    if (FloatType<T> && !writer_.clamps && !plan_.per_pixel) work.table.fold(lines.count);
-    work.table.repeat(lines.count, plan_.joined);
-    if constexpr (QuantizedType<T>)
-      work.table.fix(lines.count * plan_.joined, writer_.centre, writer_.zero_point,
-                     plan_.per_pixel ? &weights_.fixed : nullptr);
+    return true;
   }
 
   void write(const Workspace& work, const Block& block) const {
@@ -250,11 +267,82 @@ class NormCall {
     if (done < pixels) writer_.pixels({x.from(done, 0), y.from(done, 0), 1, (pixels - done) * lines}, work.table);
   }
 
+  // ---- One element at a time
+
+  /// Calls `visit(x, y, factor)` for each element of the group that starts with some line of a band.
+  void for_each_element(const Lines& all, std::int64_t first, const auto& visit) const {
+    for (std::int64_t run = 0; run < plan_.group * plan_.runs.count(); ++run) {
+      const auto line = moved(all.first, plan_.lines, first + run % plan_.group);
+      const auto start = plan_.runs[run / plan_.group];
+      for (std::int64_t pixel = 0; pixel < plan_.pixels.size; ++pixel) {
+        keep_rolled();
+        const auto at = moved(start, plan_.pixels, pixel);
+        visit(x_[line[input] + at[input]], y_[line[output] + at[output]], line[factor] + at[factor]);
+      }
+    }
+  }
+
+  /// Some line is steep, and gamma and beta vary along it.
+  [[gnu::noinline]] void run_slowly(const Lines& all, const Totals* totals) const
+    requires QuantizedType<T>
+  {
+    const ByteNorm& norm = writer_.norm;
+    for (std::int64_t i = 0; i < all.count; ++i) {
+      const auto spread = norm.spread(totals[i]);
+      const auto line = norm.line<OneLane>(spread.mean, norm.root<OneLane>(spread), norm.largest_gamma, 0);
+      const PreciseSet set = norm.precise(totals[i]);
+      for_each_element(all, i, [&](Element x, Element& y, std::int64_t k) {
+        const std::int64_t byte = x + unsigned_offset<Element>;
+        const auto& [gamma, beta] = weights_.bytes.factors;
+        const std::int64_t steps =
+            norm.is_steep(line.slope, 0)
+                ? norm.result(set, byte, weights_.gamma[k], weights_.beta[k]).fixed(0, 512)
+                : ByteNorm::steps(ByteNorm::weigh(ByteNorm::apply(line, byte), gamma[k], beta[k]));
+        y = static_cast<Element>(
+            std::clamp<std::int64_t>(steps + writer_.zero_point, writer_.bounds.lower, writer_.bounds.upper));
+      });
+    }
+  }
+
+  /// In doubles, which hold the square of any float.
+  [[gnu::noinline]] void run_slowly(const Lines& all, const Totals* /*moments*/) const {
+    const auto wide = [](auto value) { return static_cast<double>(static_cast<float>(value)); };
+    const auto terms = static_cast<double>(plan_.count * plan_.group);
+    const double epsilon = wide(weights_.epsilon);
+    for (std::int64_t i = 0; i < all.count; i += plan_.group) {
+      const auto first = moved(all.first, plan_.lines, i);
+      const auto add_up = [&](double origin) {
+        Moments sums{0, 0};
+        for_each_element(all, i, [&](Element x, Element& /*y*/, std::int64_t /*factor*/) {
+          sums = {sums.mean + (wide(x) - origin), sums.squares + (wide(x) - origin) * (wide(x) - origin)};
+        });
+        return sums;
+      };
+      double mean = 0;
+      double square = 0;
+      if (statistics_ == Statistics::given) {
+        mean = wide(weights_.mean[first[factor]]);
+        square = wide(weights_.variance[first[factor]]) + epsilon;
+      } else if (statistics_ == Statistics::moments) {
+        const double start = wide(x_[first[input]]);  // So a constant set has an exact mean.
+        mean = start + add_up(start).mean / terms;
+        square = add_up(mean).squares / terms + epsilon;
+      } else {
+        square = std::max(add_up(0).squares, epsilon);
+        square += square * 0;  // An infinity makes all of its line NaN.
+      }
+      const double scale = square == 0 ? 0 : 1 / std::sqrt(square);
+      for_each_element(all, i, [&](Element x, Element& y, std::int64_t k) {
+        const double t = opaque((wide(x) - mean) * scale);
+        y = static_cast<float>(evaluate(writer_.activation, t * wide(weights_.gamma[k]) + wide(weights_.beta[k])));
+      });
+    }
+  }
+
   NormPlan plan_;
   NormWeights weights_;
   Statistics statistics_;
-  float zero_;
-  NormWriter<Element> writer_;
+  Writer writer_;
   const Element* x_;
   Element* y_;
 };
