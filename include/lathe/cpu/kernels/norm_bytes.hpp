@@ -171,39 +171,37 @@ struct ByteNormWriter {
   /// How the lines, or the factors of `weigh`, change within a block.
   enum Change : std::uint8_t { absent, by_row, by_column };
 
-  /// `(*this)(i)` is the scale and the shift of one row's elements from i on.
-  template <class Lane>
-  struct RowCoefficients {
+  /// A function of i, which gives the scale and the shift of one row's elements from i on.
+  template <Change change, class Lane>
+  LATHE_INLINE static auto along_row(Coefficients<Lane> all, std::int64_t first, std::int64_t row) {
     using Pair = simd::Array<simd::Vec<Lane>, 2>;
-
-    Change change;
-    Coefficients<Lane> from;
-    Pair fixed;
-
-    LATHE_INLINE RowCoefficients(Change how, Coefficients<Lane> all, std::int64_t first, std::int64_t row)
-        : change(how),
-          from(how == by_column ? Coefficients<Lane>{all.scales + first, all.shifts + first} : all),
-          fixed{simd::Vec<Lane>(how == by_row ? all.scales[first + row] : Lane{}),
-                simd::Vec<Lane>(how == by_row ? all.shifts[first + row] : Lane{})} {}
-
-    LATHE_INLINE Pair operator()(std::int64_t i) const {
-      return change == by_column ? Pair{simd::load<Lane>(from.scales + i), simd::load<Lane>(from.shifts + i)} : fixed;
+    if constexpr (change == by_column) {
+      return [scales = all.scales + first, shifts = all.shifts + first](std::int64_t i)
+                 LATHE_INLINE_BODY { return Pair{simd::load<Lane>(scales + i), simd::load<Lane>(shifts + i)}; };
+    } else if constexpr (change == by_row) {
+      return [pair = Pair{simd::Vec<Lane>(all.scales[first + row]), simd::Vec<Lane>(all.shifts[first + row])}](
+                 std::int64_t /*i*/) LATHE_INLINE_BODY { return pair; };
+    } else {
+      return nullptr;
     }
-  };
+  }
+
+  bool clamps() const {
+    return bounds.lower > std::numeric_limits<Element>::min() || bounds.upper < std::numeric_limits<Element>::max();
+  }
 
   template <Change lines, Change weighing>
   void write(const NormRows<Element>& block, const ByteTable& table, const Factors& factors) const {
     if (table.is_short()) return write_shorts<lines, weighing>(block, table.shorts(), factors.first, factors.step);
-    write_ints(block, table.ints(), lines, weighing, factors);
+    write_ints<lines, weighing>(block, table.ints(), factors.first, factors.step);
   }
 
   template <Change lines, Change weighing>
   LATHE_KERNEL void write_shorts(const NormRows<Element> block, const Coefficients<std::int16_t> table,
                                  std::int64_t first, std::int64_t step) const {
     using Values = simd::Vec<Element>;
-    using Limits = std::numeric_limits<Element>;
     constexpr int half = simd::lanes<std::int16_t>;
-    const bool clamping = bounds.lower > Limits::min() || bounds.upper < Limits::max();
+    const bool clamping = clamps();
     const Values lower(static_cast<Element>(bounds.lower));
     const Values upper(static_cast<Element>(bounds.upper));
     const Values middle(static_cast<Element>(128 - unsigned_offset<Element>));
@@ -211,8 +209,8 @@ struct ByteNormWriter {
     const auto affine = [](simd::Shorts x, const simd::Array<simd::Shorts, 2>& by)
                             LATHE_INLINE_BODY { return simd::saturating_add(simd::scale_shorts(x, by[0]), by[1]); };
     for (std::int64_t row = 0; row < block.rows; ++row) {
-      const RowCoefficients<std::int16_t> line(lines, table, 0, row);
-      const RowCoefficients<std::int16_t> weight(weighing, factors, first, row * step);
+      const auto line = along_row<lines>(table, 0, row);
+      [[maybe_unused]] const auto weight = along_row<weighing>(factors, first, row * step);
       const auto result = [&](const Element* x, std::int64_t i) LATHE_INLINE_BODY {
         const auto raised = simd::raise_bytes(simd::cast<std::int8_t>(simd::load<Element>(x) ^ middle));
         const auto part = [&](int k) LATHE_INLINE_BODY {
@@ -243,19 +241,29 @@ struct ByteNormWriter {
   }
 
   /// A product may wrap, but the sum that it goes into does not.
-  LATHE_KERNEL void write_ints(const NormRows<Element> block, const Coefficients<std::int32_t> table, Change lines,
-                               Change weighing, const Factors& factors) const {
+  template <Change lines, Change weighing>
+  LATHE_KERNEL void write_ints(const NormRows<Element> block, const Coefficients<std::int32_t> table,
+                               std::int64_t first, std::int64_t step) const {
     using simd::Ints;
+    const bool clamping = clamps();
     const Ints lower(bounds.lower - zero_point);
     const Ints upper(bounds.upper - zero_point);
+    const Coefficients<std::int32_t> factors = weights.factors;
     for (std::int64_t row = 0; row < block.rows; ++row) {
-      const RowCoefficients<std::int32_t> line(lines, table, 0, row);
-      const RowCoefficients<std::int32_t> weight(weighing, weights.factors, factors.first, row * factors.step);
+      const auto line = along_row<lines>(table, 0, row);
+      [[maybe_unused]] const auto weight = along_row<weighing>(factors, first, row * step);
       const auto result = [&, x = block.x[row]](std::int64_t i, auto count) LATHE_INLINE_BODY {
         const Ints centred = simd::load<std::int32_t>(x + i, count) + (unsigned_offset<Element> - 128);
-        Ints v = (centred * line(i)[0] + (line(i)[1] << 7) + 64) >> 7;
-        if (weighing != absent) v = simd::multiply_high(v << 1, (weight(i)[0] + 32768) << 15) - v + weight(i)[1];
-        return xsimd::min(xsimd::max((v + 8) >> 4, lower), upper);
+        Ints v = centred * line(i)[0] + ((line(i)[1] << 7) + (weighing == absent ? 64 + 1024 : 64));
+        if constexpr (weighing == absent) {
+          v = v >> 11;
+        } else {
+          // In two parts, as the product has 35 bits.
+          const Ints gamma = weight(i)[0];
+          v = (v >> 11) * gamma + (((((v >> 7) & Ints(15)) * gamma) + (1 << 14)) >> 4);
+          v = ((v >> 11) + (weight(i)[1] + 8)) >> 4;
+        }
+        return clamping ? xsimd::min(xsimd::max(v, lower), upper) : v;
       };
       write_row(block.y[row], block.width, result, zero_point);
     }

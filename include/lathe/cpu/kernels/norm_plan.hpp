@@ -46,7 +46,7 @@ struct NormPlan {
     pixels = runs.pop();
     count = runs.count() * pixels.size;
     planar = steps_by(pixels, 1);
-    choose_slab(spec.axes.contains(Axis::c));
+    choose_slab(spec.axes.contains(Axis::c), x.type.quantized);
     bands = Partition::at_most(lines.size, slab, group > 1 ? group : slab < 32 ? 1 : 32);
     if (!planar && !per_pixel && lines.size <= slab && steps_by(pixels, lines.size)) join_pixels();
     const std::int64_t longest = std::min(planar ? row_moments_block : column_block * joined, LineSums::most_values);
@@ -72,12 +72,12 @@ struct NormPlan {
     return loop.strides[input] == stride && loop.strides[output] == stride;
   }
 
-  void choose_slab(bool across_planes) {
+  void choose_slab(bool across_planes, bool bytes) {
     if (planar) {
       // Lines go together, so that their roots and divisions share vectors, while they stay in a near cache.
       transposed = count == pixels.size && count < simd::lanes<float> && lines.size >= 4 && group == 1;
       const std::int64_t elements =
-          count > short_row ? 16384 : std::max<std::int64_t>(4096, count * simd::lanes<float>);
+          bytes || count > short_row ? 16384 : std::max<std::int64_t>(4096, count * simd::lanes<float>);
       slab = transposed ? most_transposed : std::clamp<std::int64_t>(elements / count, 1, LineSums::most_lines);
       if (slab > simd::lanes<float>) slab -= slab % simd::lanes<float>;
     } else if (steps_by(lines, 1)) {
