@@ -15,6 +15,17 @@ namespace fs = std::filesystem;
 /// Of ONNX 1.12's cases. Fewer means that one is left out which used to run.
 constexpr int least_cases = 391;
 
+/// A case whose stored output comes from ONNX's Python reference, and is not what ONNX Runtime gives.
+struct KnownDifference {
+  std::string reason;
+  Values output;  ///< ONNX Runtime's, to which Lathe is held.
+};
+
+const std::map<std::string, KnownDifference> known_differences{
+    {"test_resize_downsample_scales_linear_align_corners",
+     {"the reference aligns the corners of an output of 4 x 0.6 = 2.4 cells, ONNX Runtime those of its 2", {1, 4}}},
+};
+
 /// With the tolerance of ONNX's own runner. Integers must be equal.
 void expect_close(const std::string& name, const Value& actual, const Value& expected) {
   if (actual.type != expected.type || actual.dims != expected.dims) fail(name + " has the wrong type or shape");
@@ -63,7 +74,10 @@ int run_case(const fs::path& folder) {
     }
     if (calls == 0) throw Lacks("the operator " + model.nodes.front().type);
     for (std::size_t i = 0; const std::string& name : model.outputs) {
-      expect_close(name + (order == Order::nhwc ? " in NHWC" : " in NCHW"), values.at(name), stored("output", i++));
+      Value expected = stored("output", i++);
+      if (const auto known = known_differences.find(folder.filename().string()); known != known_differences.end())
+        expected.elements = known->second.output;
+      expect_close(name + (order == Order::nhwc ? " in NHWC" : " in NCHW"), values.at(name), expected);
     }
   }
   return calls;
@@ -95,6 +109,8 @@ TEST_CASE("ONNX's conformance cases", "[.][onnx]") {
   }
 
   for (const auto& [what, name] : left_out) std::cout << "left out " << name << ": Lathe lacks " << what << '\n';
+  for (const auto& [name, known] : known_differences)
+    std::cout << "known difference " << name << ": " << known.reason << '\n';
   std::cout << passed + failed << " of " << names.size() << " cases ran in both layouts: " << passed << " passed ("
             << in_one_call << " of them in one call of Lathe), " << failed << " failed.\n";
   CHECK(passed >= least_cases);

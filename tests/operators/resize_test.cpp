@@ -83,6 +83,8 @@ TEST_CASE("resize: bilinear values worked out by hand", "[resize]") {
     expect_resized(t, rule(Coordinates::asymmetric), {0, 80}, {0, 40, 80, 80});
     expect_resized(t, rule(Coordinates::align_corners), {0, 80}, {0, 20, 40, 60, 80});
     expect_resized(t, rule(Coordinates::half_pixel), {0, 80}, {40});
+    // PyTorch's exporter names a rounding for every mode.
+    expect_resized(t, {.interpolation = Interpolation::bilinear, .rounding = Rounding::floor}, {0, 80}, {40});
     expect_resized(t, rule(Coordinates::pytorch_half_pixel), {0, 80}, {0});
     expect_resized(t, rule(Coordinates::align_corners), {0, 80}, {0});
     // Five cells at a scale of 1/2 are two and a half, so the sizes alone would give other coordinates.
@@ -121,6 +123,40 @@ TEST_CASE("resize: nearest values worked out by hand", "[resize]") {
   });
 }
 
+TEST_CASE("resize by a scale gives what ONNX Runtime 1.32 gives", "[resize][cases]") {
+  const auto size = [](int64_t input, float scale) {
+    return output_shape(ResizeParams{.scale = scale}, Sizes{1, input, input, 1}).w;
+  };
+  CHECK(size(640, 0.7F) == 448);
+  CHECK(size(640, 0.9F) == 576);
+  CHECK(size(3, 10.0F / 3) == 10);
+  CHECK(size(9, 0.5F) == 4);
+
+  fixed_cases(compute_types(), [](Case& t) {
+    using enum Coordinates;
+    const auto picks = [&](int input, float scale, Coordinates coordinates, Rounding rounding, const Values& cells) {
+      expect_resized(t, {.scale = scale, .coordinates = coordinates, .rounding = rounding}, sequence(0, input - 1),
+                     cells);
+    };
+    picks(12, 1.0F / 3, asymmetric, Rounding::floor, {0, 3, 6, 9});
+    picks(12, 1.0F / 3, asymmetric, Rounding::ceil, {0, 3, 6, 9});
+    picks(10, 0.7F, asymmetric, Rounding::ceil, {0, 2, 3, 5, 6, 8, 9});
+    picks(20, 0.3F, half_pixel, Rounding::half_up, {1, 5, 8, 11, 15, 18});
+    picks(20, 0.3F, half_pixel, Rounding::half_down, {1, 4, 8, 11, 14, 18});
+    picks(10, 0.6F, pytorch_half_pixel, Rounding::half_down, {0, 2, 4, 5, 7, 9});
+    picks(10, 0.6F, tf_half_pixel_for_nn, Rounding::half_up, {1, 3, 4, 6, 8, 9});
+    picks(9, 0.5F, align_corners, Rounding::half_up, {0, 3, 5, 8});
+    expect_resized(t, {Interpolation::bilinear, 0, 0.5F, align_corners}, sequence(0, 24, 3), {0, 8, 16, 24});
+
+    // An axis with the scale 1 stays as it is, and so does an image that keeps its size.
+    const Array row = image(t.format, 1, {0, 1, 2, 3, 4});
+    expect_pixels(resized(t, {{}, 0, {2, 1}, tf_half_pixel_for_nn, Rounding::ceil}, row),
+                  {0, 1, 2, 3, 4, 0, 1, 2, 3, 4});
+    expect_pixels(resized(t, {.scale = {1, 1.1F}, .rounding = Rounding::floor}, row), {0, 1, 2, 3, 4});
+    expect_pixels(resized(t, {.scale = {2, 1.1F}, .rounding = Rounding::floor}, row), {0, 0, 1, 2, 3, 0, 0, 1, 2, 3});
+  });
+}
+
 TEST_CASE("resize refuses bad arguments and writes nothing", "[resize]") {
   fixed_cases({Type::qasymm8}, [](Case& t) {
     const Array x(t.format, {1, 2, 2, 1});
@@ -133,7 +169,6 @@ TEST_CASE("resize refuses bad arguments and writes nothing", "[resize]") {
     refuses("the output's size must be from 1", {.scale = 0.25F});
     refuses("the output's size must be from 1", {.scale = 1e30F});
     refuses("the width needs a positive, finite, normal scale", {.size = 4, .scale = {2, static_cast<float>(nan)}});
-    refuses("rounding is for nearest interpolation alone", {Interpolation::bilinear, 4, 0, {}, Rounding::floor});
     refuses("output must have the shape", {.scale = 3});
     y.quantization.scale = 2;
     refuses("output must have the quantisation", {.scale = 2});

@@ -15,7 +15,7 @@ enum class Interpolation : std::uint8_t { nearest, bilinear };
 /// Where in the input the output cell `i` lies. The names are ONNX's, and `s` is the scale.
 enum class Coordinates : std::uint8_t {
   half_pixel,            ///< (i + 1/2) / s - 1/2
-  align_corners,         ///< i (input - 1) / (input s - 1)
+  align_corners,         ///< i (input - 1) / (output - 1)
   asymmetric,            ///< i / s
   pytorch_half_pixel,    ///< As `half_pixel`, but 0 in an output of one cell.
   tf_half_pixel_for_nn,  ///< (i + 1/2) / s
@@ -35,23 +35,30 @@ struct Scale2d {
 
 struct ResizeParams {
   Interpolation interpolation = Interpolation::nearest;
-  /// The output's height and width. If 0, they are floor(input * scale).
+  /// The output's height and width. If 0, they are floor(input * scale), with the product rounded to F32.
   Size2d size = 0;
-  /// If 0, it is exactly size / input.
+  /// With a scale the coordinates are ONNX Runtime's, in F32. If 0, it is size / input and they are exact.
   Scale2d scale = 0;
   Coordinates coordinates = Coordinates::half_pixel;
-  /// For `Interpolation::nearest`.
+  /// `Interpolation::bilinear` ignores it.
   Rounding rounding = Rounding::half_up;
 };
 
 namespace detail {
 
+/// The product's rounding makes up for a scale that a float holds a little short, such as 0.7.
+LATHE_COMPACT inline Size2d scaled_size(const Size2d& input, const Scale2d& scale) {
+  const auto times = [](std::int64_t size, float factor) {
+    const double product = exact_product(static_cast<double>(size), static_cast<double>(factor));
+    return static_cast<std::int64_t>(opaque(static_cast<float>(std::min(product, 0x1p62))));
+  };
+  return {times(input.h, scale.h), times(input.w, scale.w)};
+}
+
 LATHE_COMPACT inline Shape<NHWC> resize_shape(Check& check, const ResizeParams& params, const Shape<NHWC>& input) {
   check.enumerator("interpolation", params.interpolation, Interpolation::bilinear);
   check.enumerator("coordinates", params.coordinates, Coordinates::tf_half_pixel_for_nn);
   check.enumerator("rounding", params.rounding, Rounding::ceil);
-  check.that(params.interpolation == Interpolation::nearest || params.rounding == Rounding::half_up,
-             "rounding is for nearest interpolation alone");
   check.sizes("input", input);
   check_positive(check, "the input's size", {input.h, input.w});
   const bool scaled = is_nan(params.scale.h) || is_nan(params.scale.w) || params.scale != 0;
@@ -59,12 +66,7 @@ LATHE_COMPACT inline Shape<NHWC> resize_shape(Check& check, const ResizeParams& 
   if (scaled && check.scale("the height", params.scale.h)) check.scale("the width", params.scale.w);
   if (!check.ok()) return {};
 
-  const auto times = [](std::int64_t size, float scale) {
-    return static_cast<std::int64_t>(
-        std::min(exact_product(static_cast<double>(size), static_cast<double>(scale)), 0x1p62));
-  };
-  const Size2d size =
-      params.size != 0 ? params.size : Size2d{times(input.h, params.scale.h), times(input.w, params.scale.w)};
+  const Size2d size = params.size != 0 ? params.size : scaled_size({input.h, input.w}, params.scale);
   const Shape<NHWC> shape{input.n, size.h, size.w, input.c};
   check_positive(check, "the output's size", size);
   check.sizes("output", shape);
@@ -89,30 +91,34 @@ struct Blend {
   std::int16_t steps() const { return static_cast<std::int16_t>(std::min(share * 0x1p15 + 0.5, 0x1p15 - 1)); }
 };
 
-/// The coordinates along the height or the width. Every back end takes them from here. Each is one quotient of numbers
-/// that a double holds exactly, for sizes under 2^26, so a tie is seen as one.
+/// The coordinates along the height or the width. Every back end takes them from here.
+///
+/// Without a scale, each is one quotient of numbers that a double holds exactly, for sizes under 2^26, so a tie is seen
+/// as one. A scale is itself rounded, and with one they are rounded to F32 at the steps where ONNX Runtime's are.
 class Sampling {
  public:
   /// `scale` may be 0.
   Sampling(Coordinates coordinates, std::int64_t input, std::int64_t output, float scale)
-      : last_(static_cast<double>(input - 1)) {
-    // The scale is p / q.
-    const double p = scale == 0 ? static_cast<double>(output) : static_cast<double>(scale);
-    const double q = scale == 0 ? static_cast<double>(input) : 1;
+      : last_(static_cast<double>(input - 1)), in_floats_(scale != 0 ? 1 : 0) {
+    if (output == input && (scale == 0 || scale == 1)) return;
     if (coordinates == Coordinates::align_corners) {
-      const double span = (scale == 0 ? p : exact_product(last_ + 1, p)) - 1;
-      if (span > 0) set(last_, 0, span);
-    } else if (coordinates == Coordinates::asymmetric) {
-      set(q, 0, p);
+      step_ = last_;
+      divisor_ = static_cast<double>(std::max<std::int64_t>(output - 1, 1));
     } else if (coordinates != Coordinates::pytorch_half_pixel || output > 1) {
-      set(2 * q, coordinates == Coordinates::tf_half_pixel_for_nn ? q : q - p, 2 * p);
+      // A lesser scale would give the same cells, from coordinates that overflow.
+      divisor_ = scale == 0 ? static_cast<double>(output) : std::max(static_cast<double>(scale), 0x1p-64);
+      step_ = scale == 0 ? static_cast<double>(input) : 1;
+      if (coordinates == Coordinates::asymmetric) return;
+      start_ = step_ / 2;
+      shift_ = coordinates == Coordinates::tf_half_pixel_for_nn ? 0 : 0.5;
     }
   }
 
   std::int64_t nearest(std::int64_t i, Rounding rounding) const {
     const auto [cell, fraction] = locate(i);
-    const bool up = rounding == Rounding::half_up     ? fraction >= 0.5
-                    : rounding == Rounding::half_down ? fraction > 0.5
+    const double tie = in_floats_ != 0 ? 1e-6 : 0;  // How far from one half ONNX Runtime still sees a tie.
+    const bool up = rounding == Rounding::half_up     ? fraction >= 0.5 - tie
+                    : rounding == Rounding::half_down ? fraction > 0.5 + tie
                                                       : rounding == Rounding::ceil && fraction > 0;
     return cell + (up ? 1 : 0);
   }
@@ -123,31 +129,35 @@ class Sampling {
   }
 
  private:
-  void set(double step, double start, double divisor) {
-    step_ = step;
-    start_ = start;
-    divisor_ = divisor;
+  /// (i step + start) / divisor - shift. The products and sums of doubles are exact, however they are compiled.
+  double coordinate(std::int64_t i) const {
+    const double dividend = static_cast<double>(i) * step_ + start_;
+    if (in_floats_ == 0) return exact_quotient(dividend - shift_ * divisor_, divisor_);
+    const float quotient = float_quotient(opaque(static_cast<float>(dividend)), static_cast<float>(divisor_));
+    return static_cast<double>(opaque(quotient - static_cast<float>(shift_)));
   }
 
   /// The whole and the fractional part of a coordinate, which is first cut to the input.
   std::pair<std::int64_t, double> locate(std::int64_t i) const {
-    const double place =
-        std::clamp(exact_quotient(exact_product(static_cast<double>(i), step_) + start_, divisor_), 0.0, last_);
+    const double place = std::clamp(coordinate(i), 0.0, last_);
     const auto cell = static_cast<std::int64_t>(place);
     return {cell, place - static_cast<double>(cell)};
   }
 
   double last_;
-  double step_ = 0, start_ = 0, divisor_ = 1;
+  std::int64_t in_floats_;  // A whole word, as the object's bits are the key of OpenCL's tables.
+  double step_ = 1, start_ = 0, divisor_ = 1, shift_ = 0;
 };
 
 struct Samplings {
   Sampling h, w;
 
-  template <class Layout>
-  Samplings(const ResizeParams& params, const Shape<Layout>& input, const Shape<Layout>& output)
-      : h(params.coordinates, input.h, output.h, params.scale.h),
-        w(params.coordinates, input.w, output.w, params.scale.w) {}
+  /// A scale too near 1 to change either size leaves the image as it is, as in ONNX Runtime and PyTorch.
+  LATHE_COMPACT static Samplings of(const ResizeParams& params, const Operand& x, const Operand& y) {
+    const Size2d input{x.shape.h, x.shape.w};
+    const Scale2d scale = y.shape == x.shape && scaled_size(input, params.scale) == input ? 0 : params.scale;
+    return {{params.coordinates, input.h, y.shape.h, scale.h}, {params.coordinates, input.w, y.shape.w, scale.w}};
+  }
 };
 
 struct NearestTerm {
@@ -170,7 +180,7 @@ void run_resize(Backend& backend, const ResizeParams& params, const ViewOn<const
                 const ViewOn<T, Layout, Backend>& y) {
   require(validate_resize(params, describe(x), describe(y)));
   if (y.empty()) return;
-  const Samplings samplings(params, x.shape(), y.shape());
+  const Samplings samplings = Samplings::of(params, describe(x), describe(y));
   if (params.interpolation == Interpolation::bilinear)
     return BilinearImpl<T, Layout, Backend>::run(backend, samplings, x, y);
   const NearestTerm term{samplings, params.rounding, strides_of(x)};

@@ -56,7 +56,7 @@ namespace reference {
 template <detail::ComputeInputOn<Reference> X, detail::DescribedLike<X> Y>
 Definition definition(const ResizeParams& params, const X& x, const Y& y) {
   detail::require(validate(params, x, y));
-  const detail::Samplings samplings(params, detail::describe(x).shape, detail::describe(y).shape);
+  const auto samplings = detail::Samplings::of(params, detail::describe(x), detail::describe(y));
   if (params.interpolation == Interpolation::bilinear)
     return detail::oracle::define(y, detail::oracle::bilinear(samplings, x.const_view()));
   return detail::oracle::define_moves(x, y, [=](const Position& p) {
