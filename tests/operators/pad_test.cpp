@@ -20,8 +20,9 @@ TEST_CASE("pad matches its definition", "[pad]") {
     for (const Axis axis : NHWC::order) {
       if (t.chance(axis == Axis::h || axis == Axis::w ? 0.2 : 0.75)) continue;
       const int64_t most = axis == Axis::n || t.large ? 1 : t.pick({2, 2, 4, 9});
-      params.before[axis] = t.between(0, most);
-      params.after[axis] = t.between(0, most);
+      const int64_t crop = t.chance(0.3) ? std::min(shape[axis], 2 * most) : 0;
+      params.before[axis] = t.between(-crop, most);
+      params.after[axis] = t.between(-crop - std::min<int64_t>(params.before[axis], 0), most);
     }
     if (params.mode == Border::constant) params.value = StoredValue{static_cast<std::int32_t>(t.between(-128, 127))};
     const Array x = t.draw_input(shape);
@@ -59,6 +60,31 @@ TEST_CASE("pad gives values worked out by hand", "[pad]") {
   });
 }
 
+TEST_CASE("pad crops by negative widths", "[pad][cases]") {
+  fixed_cases(element_types(), [](Case& t) {
+    for (const Axis axis : NHWC::order) {
+      Sizes shape;
+      shape[axis] = 4;
+      const auto expect_line = [&](Border mode, int64_t before, int64_t after, const Values& expected) {
+        PadParams params{mode};
+        params.before[axis] = before;
+        params.after[axis] = after;
+        expect_values(padded(t, params, filled(t.format, shape, {1, 2, 3, 4})), expected);
+      };
+      expect_line(Border::constant, -1, 2, {2, 3, 4, 0, 0});
+      expect_line(Border::constant, -1, -1, {2, 3});
+      expect_line(Border::constant, -4, 2, {0, 0});
+      expect_line(Border::constant, -2, -2, {});
+      expect_line(Border::replicate, 2, -2, {1, 1, 1, 2});
+      expect_line(Border::reflect, -1, 2, {2, 3, 4, 3, 2});
+      expect_line(Border::symmetric, 2, -1, {2, 1, 1, 2, 3});
+      // ONNX Runtime refuses these two, and PyTorch reads the cells that are cropped.
+      expect_line(Border::reflect, -2, 3, {3, 4, 3, 2, 1});
+      expect_line(Border::replicate, -4, 2, {4, 4});
+    }
+  });
+}
+
 TEST_CASE("pad refuses bad arguments and writes nothing", "[pad]") {
   fixed_cases({Type::qasymm8}, [](Case& t) {
     const Array x = filled(t.format, {1, 1, 2, 1}, {1, 2});
@@ -66,7 +92,10 @@ TEST_CASE("pad refuses bad arguments and writes nothing", "[pad]") {
     const auto refuses = [&](std::string_view reason, const PadParams& params) {
       t.expect_refusal(reason, suite().pad(params), {in(x), out(y)});
     };
-    refuses("pad: before.w must be from 0 to 2147483647, got -1", {.before = {.w = -1}, .after = {.w = 2}});
+    refuses("pad: cannot crop 3 cells along w, where the input has 2", {.before = {.w = -3}, .after = {.w = 4}});
+    refuses("cannot crop 3 cells along w", {.before = {.w = -1}, .after = {.w = -2}});
+    refuses("before and after must be from -2147483647 to 2147483647, got 0 and 2147483648 along c",
+            {.after = {.c = int64_t{1} << 31}});
     refuses("output must have the shape", {.after = {.h = 1}});
     refuses("output has more than 2^46 elements", {.after = {1 << 30, 1 << 30, 1 << 30, 1 << 30}});
     refuses("value is for a constant border alone", {Border::reflect, {.w = 1}, {}, StoredValue{1}});

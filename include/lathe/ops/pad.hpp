@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 
@@ -10,7 +11,8 @@ namespace lathe {
 
 struct PadParams {
   Border mode = Border::constant;
-  /// The cells that each axis gains at its start and at its end: `{.h = 1, .w = 1}`.
+  /// The cells that each axis gains at its start and at its end: `{.h = 1, .w = 1}`. A negative number crops. What one
+  /// end gains is made from the whole input, as in PyTorch, whatever the other loses.
   Position before{}, after{};
   /// For `Border::constant`.
   BorderValue value{};
@@ -22,10 +24,15 @@ LATHE_COMPACT inline Shape<NHWC> pad_shape(Check& check, const PadParams& params
   if (!check.sizes("input", input)) return {};
   Shape<NHWC> shape = input;
   for (const Axis axis : NHWC::order) {
-    if (!check.member("before", name_of(axis), params.before[axis]) ||
-        !check.member("after", name_of(axis), params.after[axis]))
+    const auto [least, most] = std::minmax({params.before[axis], params.after[axis]});
+    if (!check.that(-max_parameter <= least && most <= max_parameter, "before and after must be from ", -max_parameter,
+                    " to ", max_parameter, ", got ", params.before[axis], " and ", params.after[axis], " along ",
+                    name_of(axis)))
       return {};
-    shape[axis] += params.before[axis] + params.after[axis];
+    const std::int64_t cropped = std::max({std::int64_t{0}, -least, -least - most});
+    check.that(cropped <= input[axis], "cannot crop ", cropped, " cells along ", name_of(axis),
+               ", where the input has ", input[axis]);
+    shape[axis] += least + most;
     check.that(params.mode == Border::constant || input[axis] > 0 || shape[axis] == 0, "input is empty along ",
                name_of(axis), ", which only a constant can pad");
   }
@@ -75,7 +82,7 @@ Validation validate(const PadParams& params, const X& x, const Y& y) {
   return detail::validate_pad(params, detail::describe(x), detail::describe(y));
 }
 
-/// Copies `x` into the middle of `y`, and fills the rest.
+/// Copies `x` into the middle of `y`, and fills the rest. Negative widths crop.
 template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
 void pad(Backend& backend, const PadParams& params, const X& x, Y&& y) {
   detail::run_pad<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(), std::forward<Y>(y).view());
