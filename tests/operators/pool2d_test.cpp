@@ -29,7 +29,7 @@ Array pool(Case& t, const Pool2dParams& params, const Array& x, std::optional<Qu
   return y;
 }
 
-bool has_no_empty_window(const Pool2dParams& params, const Sizes& input) {
+bool is_accepted(const Pool2dParams& params, const Sizes& input) {
   detail::Check check("pool2d");
   detail::resolve_window(check, params, input);
   return check.ok();
@@ -40,14 +40,14 @@ TEST_CASE("pool2d matches its definition", "[pool2d]") {
     const Pool kind = t.floating() && t.chance(0.15) ? Pool::l2 : t.pick({Pool::max, Pool::average});
     Pool2dParams params{.kind = kind, .global = true};
     Sizes input = t.draw_shape(20'000, 400'000);
-    while (t.chance(0.85) || !has_no_empty_window(params, input)) {
+    while (t.chance(0.85) || !is_accepted(params, input)) {
       WindowParams window = t.window({2, 2, 2, 3, 3, 3, 3, 5, 7, 9, 13});
       if (t.chance(0.03)) window.size = {t.between(14, 24), t.between(14, 24)};  // Past 16-bit sums.
       if (t.chance(0.1)) window.stride = window.size;
       const int64_t cost = window.size.h * window.size.w + 3 * window.stride.h * window.stride.w + 20;
       params = {kind, window.size, window.stride, window.padding, window.dilation, t.chance(0.4), t.chance(0.3)};
       input = t.input_for(window, t.draw_shape(300'000 / cost, 4'000'000 / cost));
-      if (has_no_empty_window(params, input)) break;
+      if (is_accepted(params, input)) break;
     }
     const Array x = t.draw_input(input);
     const Quantization output = t.requantization(t.format.type, x.quantization);
@@ -160,6 +160,37 @@ TEST_CASE("pool2d: an empty last window, and sides mixed up", "[pool2d][cases]")
   });
 }
 
+TEST_CASE("pool2d: a window of counted padding alone gives 0", "[pool2d][cases]") {
+  fixed_cases(compute_types(), [](Case& t) {
+    const Array x = image(t.format, 1, {2, 4, 6, 10});
+    Pool2dParams params{Pool::average, {1, 2}, {1, 2}, {.left = 2, .right = 2}, 1, true};
+    expect_pixels(pool(t, params, x), {0, 3, 8, 0});
+    if (t.quantized()) {
+      const Array shifted = image(t.format, 1, {2, 4, 6, 10}, {1, 50});
+      expect_pixels(pool(t, params, shifted), {50, 3, 8, 50});
+      expect_pixels(pool(t, params, shifted, Quantization{1, 70}), {70, 23, 28, 70});
+    } else {
+      params.kind = Pool::l2;
+      expect_pixels(pool(t, params, image(t.format, 1, {1, -7})), {0, 5, 0}, 1e-5);
+    }
+    // The taps of the middle window lie on both sides of the input.
+    expect_pixels(pool(t, {Pool::average, {1, 2}, 1, {.left = 2, .right = 2}, {1, 5}, true}, x), {5, 0, 1});
+    expect_pixels(pool(t, {Pool::average, {1, 3}, {1, 3}, {.left = 3}, 1, true, true}, x), {0, 4, 10});
+  });
+  random_cases(60, compute_types(), [](Case& t) {
+    const Size2d window = t.pick<Size2d>({1, 2, 2, 3, 3, 5, 9, 17, {1, 61}});
+    const Size2d dilation = t.chance(0.7) ? 1 : Size2d{t.between(1, 9), t.between(1, 3)};
+    const auto side = [&](int64_t size, int64_t step) { return t.pick<int64_t>({0, 1, size * step, size * step + 3}); };
+    Padding padding{
+        {}, window.h * dilation.h, side(window.h, dilation.h), side(window.w, dilation.w), window.w * dilation.w};
+    if (t.chance(0.3)) padding.left = padding.right = (window.w - 1) * dilation.w / 2 + (window.w + 1) % 2;
+    const Pool kind = t.floating() && t.chance(0.2) ? Pool::l2 : Pool::average;
+    const Array x = t.draw_input({t.between(1, 2), t.between(1, 6), t.pick({2, 7, 70, 140}), t.pick({1, 3, 37})});
+    pool(t, {kind, window, t.between(1, 2), padding, dilation, true, t.chance(0.3)}, x,
+         t.requantization(t.format.type, x.quantization));
+  });
+}
+
 TEST_CASE("pool2d: the start value of a maximum", "[pool2d][cases]") {
   fixed_cases({Type::f32, Type::f16, Type::qasymm8_signed}, [](Case& t) {
     expect_pixels(pool(t, {.window = {1, 2}, .padding = {.left = 1, .right = 1}}, image(t.format, 1, {-7, -3, -9})),
@@ -198,6 +229,8 @@ TEST_CASE("pool2d refuses bad arguments and writes nothing", "[pool2d]") {
     refuses("pool2d: stride must be from 1 to 2147483647, got 0x0", {.stride = 0});
     refuses("pool2d: output must have the shape", {.window = 2});
     refuses("would hold nothing but padding", {.stride = 2, .padding = Padding::all(1)});
+    refuses("would hold nothing but padding", {.stride = 2, .padding = Padding::all(1), .count_padding = true});
+    refuses("would hold nothing but padding", {.kind = Pool::average, .stride = 2, .padding = Padding::all(1)});
     refuses("a global pool takes no window", {.window = 2, .global = true});
     if (t.quantized()) refuses("an L2 pool needs floats", {.kind = Pool::l2});
     t.expect_refusal("output must not overlap input", suite().pool2d({}), {in(x), out(y, 0)});

@@ -63,12 +63,19 @@ struct Pool2dImpl<T, Layout, Cpu> {
         axes.kept.push({x.shape()[axis], {x.strides()[axis], y.strides()[axis]}});
       Position first;
       std::int64_t divisor = 1;
+      bool empty = false;
       for (const Axis axis : {Axis::h, Axis::w}) {
         const WindowAxis& along = axis == Axis::h ? window.h : window.w;
         const Range taps = along.real_taps(out[axis]);
         if (taps.size() > 1) axes.reduced.push({taps.size(), {along.dilation * x.strides()[axis]}});
         first[axis] = along.cell(out[axis], taps.begin);
         divisor *= counted_cells(along, out[axis], count_padding);
+        empty = empty || taps.empty();
+      }
+      if (empty) {
+        for (std::int64_t i = 0; i < axes.kept.count(); ++i)
+          y.data(out)[axes.kept[i][1]] = static_cast<Element>(static_cast<float>(y.quantization().zero_point));
+        continue;
       }
       const cpu::ReduceCall<Element, Element, std::same_as<Layout, NCHW>> reduce{
           launch, axes, x.data(first), y.data(out), x.quantization(), y.quantization()};

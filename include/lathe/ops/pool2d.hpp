@@ -23,6 +23,7 @@ struct Pool2dParams {
   Padding padding{};
   Size2d dilation = 1;
   /// Whether the divisor of an average or L2 pool counts declared padding. It never counts ceil mode's overhang.
+  /// A window of counted padding alone gives 0; any other window without a real cell is refused.
   bool count_padding = false;
   /// Rounds the output size up, then drops a last window that would start past the input.
   bool ceil_mode = false;
@@ -32,7 +33,7 @@ struct Pool2dParams {
 
 namespace detail {
 
-/// One call's checked arguments. The output is not empty, and each window holds a real cell.
+/// One call's checked arguments. The output is not empty, and each window holds a real cell or counted padding.
 template <class T, class Layout, class Memory>
 struct PoolCall {
   Pool kind;
@@ -71,8 +72,10 @@ LATHE_COMPACT inline Window resolve_window(Check& check, const Pool2dParams& par
   const Window window = resolve_window(
       check, WindowParams{params.window, params.stride, params.padding, params.dilation, params.ceil_mode}, input);
   check.that(window.taps() <= max_elements, "window has more than 2^46 cells: ", params.window);
-  check.that(!has_empty_window(window.h) && !has_empty_window(window.w), "a window of ", params.window,
-             " would hold nothing but padding on an input of ", Size2d{input.h, input.w});
+  check.that(
+      (params.count_padding && params.kind != Pool::max) || !(has_empty_window(window.h) || has_empty_window(window.w)),
+      "a window of ", params.window, " would hold nothing but padding on an input of ", Size2d{input.h, input.w},
+      ", which only an average or L2 pool with count_padding allows");
   return window;
 }
 

@@ -29,7 +29,7 @@ class FlatPooler {
     const WindowAxis& w = window.w;
     return window.h.stride == 1 && w.stride == 1 && w.output == w.input && w.input >= lanes &&
            window.h.size <= most_taps && w.extent() <= std::min<std::int64_t>(most_taps, w.input / 2) &&
-           (w.size + 1) * (w.input + reach) <= capacity;
+           (w.size + 1) * (w.input + reach) <= capacity && !has_empty_window(window.h);
   }
 
   FlatPooler(const Kind& kind, const Window& window, bool count_padding)

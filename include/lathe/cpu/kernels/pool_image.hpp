@@ -99,6 +99,7 @@ class ImagePooler {
     const std::int64_t channels = tile.channels;
     const Range cells{std::max<std::int64_t>(w_.cell(tile.columns.begin), 0),
                       std::min(w_.cell(tile.columns.end - 1) + w_.extent(), w_.input)};
+    if (cells.empty()) return clear(y, tile.rows, tile.columns, channels);
     // In a plane, a stride would leave lanes idle. Sorted by their column modulo the stride, cells are contiguous
     // again.
     const std::int64_t phases = channels == 1 && w_.stride <= most_pool_phases ? w_.stride : 1;
@@ -108,6 +109,7 @@ class ImagePooler {
 
     const std::int64_t band = std::max<std::int64_t>(capacity / pitch, 1);
     for_each_window_run(h_, count_padding_, tile.rows, band, [&](const WindowRun& rows) {
+      if (rows.taps == 0) return clear(y, rows.outputs, tile.columns, channels);
       const std::int64_t height = rows.outputs.size();
       const TapOffsets down(rows.taps, rows.tap_step * x.row_stride);
       const PixelGrid<const Element> windows{x.at(rows.first_cell, cells.begin), rows.output_step * x.row_stride,
@@ -153,10 +155,21 @@ class ImagePooler {
   template <class Pass, bool padded, int... usual>
   void finish_runs(PixelGrid<const typename Pass::Element> origins, TapSpan taps, PixelGrid<Element> y,
                    const WindowRun& rows, const WindowRun& columns, std::int64_t channels) const {
+    if (taps.empty()) return clear(y, rows.outputs, columns.outputs, channels);
     const auto finish = kind_.finish(rows.taps * columns.taps, rows.divisor * columns.divisor);
     y.data = y.at(rows.outputs.begin, columns.outputs.begin);
     pool_pixels<Pass, padded, Element, usual...>(y, origins, taps, {rows.outputs.size(), columns.outputs.size()},
                                                  channels, finish);
+  }
+
+  /// For windows of counted padding alone.
+  LATHE_COMPACT void clear(PixelGrid<Element> y, Range rows, Range columns, std::int64_t channels) const {
+    if constexpr (requires { kind_.zero(); }) {
+      for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+        for (std::int64_t column = columns.begin; column < columns.end; ++column)
+          std::fill_n(y.at(row, column), channels, kind_.zero());
+      }
+    }
   }
 
   Kind kind_;

@@ -1,4 +1,5 @@
 // Each kind of pool: a reducer `Op`, and `finish(cells, divisor)`, which gives the way to store a window's result.
+// Those that can count padding have `zero()`, the result of a window that holds nothing else.
 // The `common` kinds also get the kernels that serve particular windows, which would double the others' code.
 #pragma once
 
@@ -29,6 +30,8 @@ template <class Element, bool l2>
 struct FloatPooling {
   using Op = std::conditional_t<l2, FloatSquares<Element>, FloatSum<Element>>;
   static constexpr bool common = !l2;
+
+  static Element zero() { return Element{}; }
 
   struct Finish {
     float factor;
@@ -85,6 +88,8 @@ struct ByteAveraging {
   };
 
   Quantization input, output;
+
+  Element zero() const { return static_cast<Element>(output.zero_point); }
 
   [[gnu::noinline]] Finish finish(std::int64_t cells, std::int64_t divisor) const {
     // A reciprocal just too large takes ties away from zero. It is exact while the excess cannot move a quotient of 255

@@ -122,6 +122,7 @@ class SlidingPool {
     const WindowAxis& w = window_.w;
     const std::int64_t interior = w.interior().size();
     if (w.stride != 2 || w.dilation != 1 || w.size < 2 || w.size > 3 || interior < lanes) return false;
+    if (has_empty_window(window_.h) || has_empty_window(w)) return false;
     const std::int64_t vectors = ceil_div(interior, lanes) + (w.output - interior);
     return window_.taps() <= most_pool_taps && (2 * vectors * lanes <= 3 * w.output || !planes_fill_vectors());
   }

@@ -20,7 +20,7 @@ struct PoolTile {
 struct WindowRun {
   Range outputs;
   std::int64_t first_cell;  ///< The first real one of the first output.
-  std::int64_t taps;        ///< On real cells.
+  std::int64_t taps;        ///< On real cells. 0 for a window of counted padding alone.
   std::int64_t divisor;
   /// In cells, between the taps and between the outputs. 0 where there is only one, as it may then be of any size.
   std::int64_t tap_step, output_step;
@@ -34,7 +34,7 @@ struct WindowRun {
   const std::int64_t end =
       taps.size() < axis.size ? out + 1 : std::min({axis.interior().end, outputs.end, out + limit});
   return {{out, end},
-          axis.cell(out, taps.begin),
+          taps.empty() ? 0 : axis.cell(out, taps.begin),
           taps.size(),
           count_padding ? axis.padded_taps(out).size() : taps.size(),
           taps.size() > 1 ? axis.dilation : 0,
