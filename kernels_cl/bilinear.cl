@@ -6,8 +6,10 @@
 //                  addresses.
 //   GAPS           The gaps that an item takes.
 //   GAP_ROWS       The most output rows in one of them.
+//   RESCALES       Whether an 8-bit output has its own quantisation.
 
 #include "common.h"
+#include "rescale.h"
 
 // A cell, and the weight of the next: a float, or for 8-bit types a number of 2^-15ths. Unless it is positive, the cell
 // stands in for the next, which need not exist. Floats then have -1/2, because 0 would turn an infinity into NaN.
@@ -21,18 +23,33 @@ typedef struct __attribute__((aligned(16))) {
   int weights[8];
 } Gap;
 
+// From the input's zero point, by the factor for 128ths of its steps, to the output.
+typedef struct {
+  Coding input, output;
+  Multiplier multiplier;
+} Task;
+
 #if ELEMENT == Q8
 // Bytes gain seven fractional bits along the width, and lose them again along the height.
 INLINE int across(int a, int b, int weight) { return (a * (32768 - weight) + b * weight + 128) >> 8; }
 
-// Each sum is scaled so that the result is its top byte, and has both of its roundings.
-INLINE Packet down(const int* top, const int* bottom, uint weight, Coding coding) {
+INLINE Packet down(const int* top, const int* bottom, uint weight, Task task) {
+#if RESCALES
+  int steps[LANES];
+  FOR(k, LANES) {
+    const int mixed = top[k] + (((bottom[k] - top[k]) * (int)weight + (1 << 14)) >> 15);
+    steps[k] = saturate_steps(rescale_once(mixed - 128 * task.input.zero, task.multiplier), task.output);
+  }
+  return pack(steps, LANES, task.output);
+#else
+  // Each sum is scaled so that the result is its top byte, and has both of its roundings.
   uint words[LANES];
   FOR(k, LANES) {
-    const uint start = ((uint)top[k] << 17) + ((1 << 16) + (1 << 23) + (coding.flip << 24));
+    const uint start = ((uint)top[k] << 17) + ((1 << 16) + (1 << 23) + (task.output.flip << 24));
     words[k] = start + (bottom[k] - top[k]) * (4 * weight);
   }
   return take_bytes(words, LANES, 3, 0);
+#endif
 }
 #else
 INLINE float across(float a, float b, int weight) {
@@ -40,10 +57,10 @@ INLINE float across(float a, float b, int weight) {
   return a * (1 - share) + b * share;
 }
 
-INLINE Packet down(const float* top, const float* bottom, int weight, Coding coding) {
+INLINE Packet down(const float* top, const float* bottom, int weight, Task task) {
   float values[LANES];
   FOR(k, LANES) values[k] = weight > 0 ? across(top[k], bottom[k], weight) : top[k];
-  return pack(values, LANES, coding);
+  return pack(values, LANES, task.output);
 }
 #endif
 
@@ -78,13 +95,13 @@ INLINE void read_row(value_t* values, global const element_t* row, const Columns
 
 // The grid runs over channels if they are last, columns, channels otherwise, bands of gaps, and images. A column's next
 // cell is `step` further.
-KERNEL bilinear(Grid grid, global const Tap* restrict taps, global const Gap* restrict gaps, int step, uint flip,
+KERNEL bilinear(Grid grid, global const Tap* restrict taps, global const Gap* restrict gaps, int step, Task task,
                 global const element_t* restrict x, Image x_image, global element_t* restrict y, Image y_image) {
   if (get_global_id(0) >= grid.count) return;
   const Point point = unravel(grid, get_global_id(0));
   const index_t w = point.at[1] * TAPS;
   const index_t c = point.at[0] * LANES + point.at[2];
-  const Coding coding = {0, flip};  // The result does not depend on the zero point.
+  const Coding coding = {0, task.input.flip};  // Blending does not depend on the zero point.
   const Columns columns = find_columns(taps + w, CHANNELS_LAST ? x_image.w : 1, step);
   gaps += point.at[3] * GAPS;
   x += image_at(x_image, point.at[4], 0, 0, c);
@@ -96,7 +113,7 @@ KERNEL bilinear(Grid grid, global const Tap* restrict taps, global const Gap* re
     const int count = gaps[i].count;
     FOR(h, GAP_ROWS) {
       const int weight = load_bytes(gaps[i].weights + h / 4 * 4, 16).word[h % 4];
-      const Packet results = down(rows[i], rows[i + 1], weight, coding);
+      const Packet results = down(rows[i], rows[i + 1], weight, task);
       if (h < count) store_bytes(y + h * y_image.h, results, LANES * BYTES);
     }
     y += count * y_image.h;

@@ -32,6 +32,11 @@ TEST_CASE("channel_shuffle gives values worked out by hand, and refuses bad argu
     expect_values(shuffled(t, {3}, x), {0, 2, 4, 1, 3, 5});
 
     Array y = x;
+    if (t.quantized()) {
+      y.quantization = {0.5F, 1};
+      t.run(suite().channel_shuffle({2}), {in(x), out(y)});
+      expect_values(y, {1, 7, 3, 9, 5, 11});
+    }
     t.expect_refusal("channel_shuffle: groups must divide the input's 6 channels, got 4", suite().channel_shuffle({4}),
                      {in(x), out(y)});
     t.expect_refusal("groups must be from 1", suite().channel_shuffle({0}), {in(x), out(y)});

@@ -51,6 +51,17 @@ TEST_CASE("depth_to_space gives values worked out by hand", "[depth_to_space]") 
   });
 }
 
+TEST_CASE("depth_to_space and space_to_depth into another quantisation", "[depth_to_space]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    Array deep = filled(t.format, {1, 1, 2, 4}, sequence(0, 7));
+    Array shallow(t.format, {1, 2, 4, 1}, {0.5F, 1});
+    t.run(suite().depth_to_space({}), {in(deep), out(shallow)});
+    expect_values(shallow, {1, 3, 9, 11, 5, 7, 13, 15});
+    t.run(suite().space_to_depth({}), {in(shallow), out(deep)});
+    expect_values(deep, sequence(0, 7));
+  });
+}
+
 TEST_CASE("depth_to_space and space_to_depth refuse bad arguments and write nothing", "[depth_to_space]") {
   fixed_cases({Type::f32}, [](Case& t) {
     const Array x(t.format, {1, 2, 3, 6});

@@ -1,13 +1,16 @@
 #include "lathe/reference/pad.hpp"
 
+#include <algorithm>
+#include <optional>
+
 #include "harness/case.hpp"
 
 namespace lathe::test {
 namespace {
 
-Array padded(Case& t, const PadParams& params, const Array& x) {
+Array padded(Case& t, const PadParams& params, const Array& x, std::optional<Quantization> quantization = {}) {
   t.note(text("pad: mode ", static_cast<int>(params.mode), ", before ", params.before, ", after ", params.after));
-  Array y(x.format, output_shape(params, x.shape), x.quantization);
+  Array y(x.format, output_shape(params, x.shape), quantization.value_or(x.quantization));
   t.run(suite().pad(params), {in(x), out(y)});
   return y;
 }
@@ -26,7 +29,7 @@ TEST_CASE("pad matches its definition", "[pad]") {
     }
     if (params.mode == Border::constant) params.value = StoredValue{static_cast<std::int32_t>(t.between(-128, 127))};
     const Array x = t.draw_input(shape);
-    const Array y = padded(t, params, x);
+    const Array y = padded(t, params, x, t.requantization(t.format.type, x.quantization));
     dispatch<F32, S16, QASYMM8_SIGNED>(
         t.format.type, [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   });
@@ -57,6 +60,11 @@ TEST_CASE("pad gives values worked out by hand", "[pad]") {
     const Array x = image(t.format, 1, {1}, {0.5F, 100});
     expect_pixels(padded(t, {.before = {.w = 1}}, x), {100, 1});
     expect_pixels(padded(t, {.before = {.w = 1}, .value = RealValue{3}}, x), {106, 1});
+    // The value is quantised for the output alone: the input's steps are too coarse for it.
+    const Array near = image(t.format, 1, {99}, x.quantization);
+    const Quantization finer{0.125F, 10};
+    expect_pixels(padded(t, {.before = {.w = 1}, .value = RealValue{0.125F}}, near, finer), {11, 6});
+    expect_pixels(padded(t, {Border::replicate, {.w = 1}}, near, finer), {6, 6});
   });
 }
 
@@ -101,8 +109,6 @@ TEST_CASE("pad refuses bad arguments and writes nothing", "[pad]") {
     refuses("value is for a constant border alone", {Border::reflect, {.w = 1}, {}, StoredValue{1}});
     t.expect_refusal("input is empty along w", suite().pad({Border::replicate, {.w = 3}}),
                      {in(Array(t.format, {1, 1, 0, 1})), out(y)});
-    y.quantization.zero_point = 1;
-    refuses("output must have the quantisation", {.after = {.w = 1}});
     Array same = x;
     t.expect_refusal("output must not overlap input", suite().pad({}), {in(x), out(same, 0)});
   });

@@ -1,6 +1,7 @@
 #include "lathe/reference/resize.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "harness/case.hpp"
 
@@ -8,11 +9,11 @@ namespace lathe::test {
 namespace {
 
 /// Resizes, and checks the result against its definition.
-Array resized(Case& t, const ResizeParams& params, const Array& x) {
+Array resized(Case& t, const ResizeParams& params, const Array& x, std::optional<Quantization> quantization = {}) {
   t.note(text("resize: ", params.interpolation == Interpolation::nearest ? "nearest" : "bilinear", ", coordinates ",
               static_cast<int>(params.coordinates), ", rounding ", static_cast<int>(params.rounding), ", scale ",
               params.scale.h, " x ", params.scale.w));
-  Array y(x.format, output_shape(params, x.shape), x.quantization);
+  Array y(x.format, output_shape(params, x.shape), quantization.value_or(x.quantization));
   t.run(suite().resize(params), {in(x), out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
@@ -46,8 +47,8 @@ TEST_CASE("resize matches its definition", "[resize]") {
   random_cases(90, compute_types(), [](Case& t) {
     ResizeParams params{Interpolation::bilinear};
     if (t.chance(0.35)) params = {.rounding = Rounding{static_cast<std::uint8_t>(t.between(0, 3))}};
-    const Sizes input = draw_resize(t, params);
-    resized(t, params, t.draw_input(input));
+    const Array x = t.draw_input(draw_resize(t, params));
+    resized(t, params, x, t.chance(0.5) ? x.quantization : t.requantization(t.format.type, x.quantization));
   });
 }
 
@@ -157,6 +158,15 @@ TEST_CASE("resize by a scale gives what ONNX Runtime 1.32 gives", "[resize][case
   });
 }
 
+TEST_CASE("resize into another quantisation", "[resize]") {
+  fixed_cases(quantized_types(), [](Case& t) {
+    const Array x = image(t.format, 1, {10, 11}, {1, 10});
+    const Quantization finer{0.125F, 3};
+    expect_pixels(resized(t, {.size = {1, 4}}, x, finer), {3, 3, 11, 11});
+    expect_pixels(resized(t, {Interpolation::bilinear, {1, 4}}, x, finer), {3, 5, 9, 11});
+  });
+}
+
 TEST_CASE("resize refuses bad arguments and writes nothing", "[resize]") {
   fixed_cases({Type::qasymm8}, [](Case& t) {
     const Array x(t.format, {1, 2, 2, 1});
@@ -170,8 +180,6 @@ TEST_CASE("resize refuses bad arguments and writes nothing", "[resize]") {
     refuses("the output's size must be from 1", {.scale = 1e30F});
     refuses("the width needs a positive, finite, normal scale", {.size = 4, .scale = {2, static_cast<float>(nan)}});
     refuses("output must have the shape", {.scale = 3});
-    y.quantization.scale = 2;
-    refuses("output must have the quantisation", {.scale = 2});
   });
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "lathe/cpu/convert.hpp"
 #include "lathe/cpu/kernels/line_gather.hpp"
 #include "lathe/cpu/kernels/strided_copy.hpp"
 #include "lathe/ops/gather.hpp"

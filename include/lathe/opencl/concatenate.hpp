@@ -1,5 +1,4 @@
 #pragma once
 
-#include "lathe/opencl/convert.hpp"
 #include "lathe/opencl/gather.hpp"
 #include "lathe/ops/concatenate.hpp"

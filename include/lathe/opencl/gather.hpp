@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "lathe/opencl/convert.hpp"
 #include "lathe/opencl/sources/gather.hpp"
-#include "lathe/opencl/transfer.hpp"
 #include "lathe/ops/gather.hpp"
 
 namespace lathe::detail {

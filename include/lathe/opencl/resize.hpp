@@ -51,6 +51,12 @@ struct Gap {
   std::array<std::int32_t, 8> weights{};
 };
 
+/// The `Task` of bilinear.cl.
+struct BilinearTask {
+  Coding input, output;
+  Multiplier multiplier;
+};
+
 /// Calls `visit` with each gap, which has at most `most` rows. The last one only ends the one before.
 template <class Visit>
 void for_each_gap(const Sampling& sampling, const Array& y, int most, const Visit& visit) {
@@ -109,6 +115,10 @@ inline void bilinear(Runtime& runtime, const Samplings& samplings, const Array& 
     return table;
   });
 
+  const bool rescales = x.quantization != y.quantization;
+  const BilinearTask task{x.coding(), y.coding(),
+                          rescales ? mean_multiplier(x.quantization, y.quantization, 128) : Multiplier{}};
+
   const Problem problem{"bilinear", y.element(), last, {size_class(y.shape.size()), lanes, gap_rows}};
   // Taller bands share more of the work along the width, which is most of it in a plane of bytes.
   const std::string_view name = !large || !y.type.quantized ? "bilinear/2-gaps"
@@ -117,14 +127,17 @@ inline void bilinear(Runtime& runtime, const Samplings& samplings, const Array& 
   const Choice rule{index_of(variants, name), runtime.traits().group(y.type.quantized ? 128 : 256)};
   runtime.dispatch(problem, variants, rule, [&](const Variant& variant, int group) {
     const int band = variant.sizes[0];
-    const Program* program = runtime.program(
-        bilinear_source, {y.element(), group, x.wide() || y.wide()},
-        {{"CHANNELS_LAST", last}, {"LANES", lanes}, {"STEP", fixed_step}, {"GAPS", band}, {"GAP_ROWS", gap_rows}});
+    const Program* program = runtime.program(bilinear_source, {y.element(), group, x.wide() || y.wide()},
+                                             {{"CHANNELS_LAST", last},
+                                              {"LANES", lanes},
+                                              {"STEP", fixed_step},
+                                              {"GAPS", band},
+                                              {"GAP_ROWS", gap_rows},
+                                              {"RESCALES", rescales}});
     if (program == nullptr) return false;
     const Grid grid(last ? y.shape.c / lanes : 1, last ? y.shape.w : y.shape.w / lanes, last ? 1 : y.shape.c,
                     ceil_div(count, band), y.shape.n);
-    runtime.launch(program->kernels[0], grid.count, grid, taps, gaps, step, y.coding().flip, x, x.image(), y,
-                   y.image());
+    runtime.launch(program->kernels[0], grid.count, grid, taps, gaps, step, task, x, x.image(), y, y.image());
     return true;
   });
 }

@@ -35,7 +35,7 @@ void run_channel_shuffle(Backend& backend, const ChannelShuffleParams& params,
   const std::int64_t group_size = x.shape().c / params.groups;
   RegularTerm term(to_layout<NHWC>(y.shape()), strides_of(x));
   term[Axis::c] = {{{params.groups, group_size * x.strides().c}, {group_size, x.strides().c}}};
-  if (!y.empty()) GatherImpl<T, Layout, Backend>::run(backend, {"channel_shuffle", &term}, x, y);
+  if (!y.empty()) run_gather<T, Layout>(backend, {"channel_shuffle", &term}, x, y);
 }
 
 }  // namespace detail

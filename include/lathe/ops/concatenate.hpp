@@ -8,7 +8,6 @@
 #include <tuple>
 #include <utility>
 
-#include "lathe/ops/convert.hpp"
 #include "lathe/ops/gather.hpp"
 
 namespace lathe {

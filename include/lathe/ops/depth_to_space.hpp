@@ -98,7 +98,7 @@ void Blocks<T, Layout, Backend>::run(Backend& backend, const DepthToSpaceParams&
   require(validate_depth_to_space(params, describe(x), describe(y)));
   if (y.empty()) return;
   const RegularTerm term = term_of(params, to_layout<NHWC>(y.shape()), strides_of(x));
-  GatherImpl<T, Layout, Backend>::run(backend, {"depth_to_space", &term}, x, y);
+  run_gather<T, Layout>(backend, {"depth_to_space", &term}, x, y);
 }
 
 template <class T, class Layout, class Backend>
@@ -107,7 +107,7 @@ void Blocks<T, Layout, Backend>::run(Backend& backend, const SpaceToDepthParams&
   require(validate_space_to_depth(params, describe(x), describe(y)));
   if (y.empty()) return;
   const RegularTerm term = term_of(params, to_layout<NHWC>(y.shape()), strides_of(x));
-  GatherImpl<T, Layout, Backend>::run(backend, {"space_to_depth", &term}, x, y);
+  run_gather<T, Layout>(backend, {"space_to_depth", &term}, x, y);
 }
 
 }  // namespace detail

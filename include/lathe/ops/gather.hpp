@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/ops/convert.hpp"
 
 namespace lathe::detail {
 
@@ -92,12 +93,29 @@ class Gather {
 template <class T, class Layout, class Backend>
 struct GatherImpl : MissingInclude<Backend> {};
 
+/// Takes elements that have been moved into `y` from the input's quantisation to its own, as `convert` does.
+template <class T, class Layout, class Backend>
+void requantize_moved(Backend& backend, const Quantization& input, const ViewOn<T, Layout, Backend>& y) {
+  if constexpr (QuantizedType<T>) {
+    if (input == y.quantization() || y.empty()) return;
+    ConvertImpl<T, Layout, T, Layout, Backend>::run(backend, {}, {Unchecked{}, y.data(), y.shape(), y.strides(), input},
+                                                    y);
+  }
+}
+
+/// For a gather without a constant. The output is not empty.
+template <class T, class Layout, class Backend>
+void run_gather(Backend& backend, const Gather& gather, const ViewOn<const T, Layout, Backend>& x,
+                const ViewOn<T, Layout, Backend>& y) {
+  GatherImpl<T, Layout, Backend>::run(backend, gather, x, y);
+  requantize_moved<T, Layout>(backend, x.quantization(), y);
+}
+
 /// The checks that follow an operator's own.
 LATHE_COMPACT inline Validation validate_gather(Check& check, const Operand& x, const Operand& y,
                                                 const Shape<NHWC>& output_shape) {
   check.input("input", x);
   check.output("output", y, output_shape);
-  check.quantized_as("output", y, x.quantization);
   check.disjoint("output", y, "input", x);
   return check.result();
 }

@@ -68,6 +68,17 @@ void run_pad(Backend& backend, const PadParams& params, const ViewOn<const T, La
   const PadTerm term{params.mode, params.before, to_layout<NHWC>(x.shape()), strides_of(x)};
   GatherImpl<T, Layout, Backend>::run(backend, {"pad", &term, border_constant<T>(params.value, y.quantization())}, x,
                                       y);
+  if constexpr (QuantizedType<T>) {
+    if (x.quantization() == y.quantization()) return;
+    // The constant has the output's quantisation already.
+    ViewOn<T, Layout, Backend> moved = y;
+    for (const Axis axis : Layout::order) {
+      const std::int64_t begin = std::max<std::int64_t>(params.before[axis], 0);
+      const std::int64_t end = y.shape()[axis] - std::max<std::int64_t>(params.after[axis], 0);
+      if (params.mode == Border::constant) moved = moved.slice(axis, begin, end - begin);
+    }
+    requantize_moved<T, Layout>(backend, x.quantization(), moved);
+  }
 }
 
 }  // namespace detail

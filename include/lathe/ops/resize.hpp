@@ -184,7 +184,7 @@ void run_resize(Backend& backend, const ResizeParams& params, const ViewOn<const
   if (params.interpolation == Interpolation::bilinear)
     return BilinearImpl<T, Layout, Backend>::run(backend, samplings, x, y);
   const NearestTerm term{samplings, params.rounding, strides_of(x)};
-  GatherImpl<T, Layout, Backend>::run(backend, {"resize", &term}, x, y);
+  run_gather<T, Layout>(backend, {"resize", &term}, x, y);
 }
 
 }  // namespace detail

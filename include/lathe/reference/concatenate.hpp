@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "lathe/ops/concatenate.hpp"
-#include "lathe/reference/convert.hpp"
 #include "lathe/reference/gather.hpp"
 
 namespace lathe::reference {

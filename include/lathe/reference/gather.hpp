@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "lathe/ops/gather.hpp"
-#include "lathe/reference/definition.hpp"
+#include "lathe/reference/convert.hpp"
 
 namespace lathe::detail {
 
@@ -32,7 +32,9 @@ namespace oracle {
 /// Of an operator whose output at `p` is its input at `source(p)`.
 template <class X, class Y, class Source>
 reference::Definition define_moves(const X& x, const Y& y, Source source) {
-  return define(y, [view = x.const_view(), source](const Position& p) { return Expected{widen(view[source(p)])}; });
+  return define(y, [view = x.const_view(), output = describe(y).quantization, source](const Position& p) {
+    return selected<TypeOf<X>>(widen(view[source(p)]), view.quantization(), output);
+  });
 }
 
 }  // namespace oracle

@@ -9,7 +9,8 @@ template <detail::InputOn<Reference> X, detail::DescribedLike<X> Y>
 Definition definition(const PadParams& params, const X& x, const Y& y) {
   detail::require(validate(params, x, y));
   const auto view = x.const_view();
-  const auto constant = detail::border_constant<detail::TypeOf<X>>(params.value, view.quantization());
+  const Quantization output = detail::describe(y).quantization;
+  const auto constant = detail::border_constant<detail::TypeOf<X>>(params.value, output);
   return detail::oracle::define(y, [=](Position p) {
     for (const Axis axis : NHWC::order) {
       const detail::Range interior{0, view.shape()[axis]};
@@ -18,7 +19,7 @@ Definition definition(const PadParams& params, const X& x, const Y& y) {
       if (params.mode == Border::constant) return Expected{detail::oracle::widen(constant)};
       p[axis] = detail::border_source(params.mode, interior, p[axis]);
     }
-    return Expected{detail::oracle::widen(view[p])};
+    return detail::oracle::selected<detail::TypeOf<X>>(detail::oracle::widen(view[p]), view.quantization(), output);
   });
 }
 

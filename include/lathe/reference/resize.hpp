@@ -12,7 +12,7 @@ namespace detail {
 namespace oracle {
 
 template <class T, class Layout>
-auto bilinear(const Samplings& samplings, const View<const T, Layout>& x) {
+auto bilinear(const Samplings& samplings, const View<const T, Layout>& x, const Quantization& output) {
   return [=](const Position& p) -> Expected {
     const Blend rows = samplings.h.blend(p.h);
     const Blend columns = samplings.w.blend(p.w);
@@ -23,7 +23,9 @@ auto bilinear(const Samplings& samplings, const View<const T, Layout>& x) {
       const auto across = [&](std::int64_t h) {
         return mix(128 * x[{p.n, h, columns.first, p.c}], 128 * x[{p.n, h, columns.second, p.c}], columns);
       };
-      return {widen((mix(across(rows.first), across(rows.second), rows) + 64) >> 7)};
+      const std::int64_t value = mix(across(rows.first), across(rows.second), rows);
+      if (output == x.quantization()) return {widen((value + 64) >> 7)};
+      return {widen(quantized_mean<T>(value, 128, x.quantization(), output))};
     } else {
       double greatest = 0;
       const auto at = [&](std::int64_t h, std::int64_t w) {
@@ -45,7 +47,7 @@ template <class T, class Layout>
 struct BilinearImpl<T, Layout, Reference> {
   static void run(Reference& /*backend*/, const Samplings& samplings, const View<const T, Layout>& x,
                   const View<T, Layout>& y) {
-    oracle::fill(y, oracle::bilinear(samplings, x));
+    oracle::fill(y, oracle::bilinear(samplings, x, y.quantization()));
   }
 };
 
@@ -58,7 +60,8 @@ Definition definition(const ResizeParams& params, const X& x, const Y& y) {
   detail::require(validate(params, x, y));
   const auto samplings = detail::Samplings::of(params, detail::describe(x), detail::describe(y));
   if (params.interpolation == Interpolation::bilinear)
-    return detail::oracle::define(y, detail::oracle::bilinear(samplings, x.const_view()));
+    return detail::oracle::define(
+        y, detail::oracle::bilinear(samplings, x.const_view(), detail::describe(y).quantization));
   return detail::oracle::define_moves(x, y, [=](const Position& p) {
     return Position{p.n, samplings.h.nearest(p.h, params.rounding), samplings.w.nearest(p.w, params.rounding), p.c};
   });

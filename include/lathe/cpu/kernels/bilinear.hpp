@@ -9,6 +9,7 @@
 #include <span>
 
 #include "lathe/core/descriptor.hpp"
+#include "lathe/cpu/kernels/requantize.hpp"
 #include "lathe/cpu/kernels/rows.hpp"
 #include "lathe/cpu/kernels/runs.hpp"
 #include "lathe/cpu/kernels/window_indices.hpp"
@@ -58,6 +59,33 @@ struct Blender<Element> {
   }
 };
 
+/// For an output with its own quantisation, which is made from the fractional bits too.
+template <simd::Byte Element>
+class RescalingBlender {
+ public:
+  RescalingBlender(const Quantization& input, const Quantization& output)
+      : origin_(128 * input.zero_point + 64),
+        zero_point_(static_cast<std::int16_t>(output.zero_point)),
+        rescale_(mean_multiplier(input, output, 128)) {}
+
+  LATHE_KERNEL simd::Vec<Element> down(const std::int16_t* top, const std::int16_t* bottom, simd::Shorts weight) const {
+    simd::Array<simd::Ints, 4> steps;
+    simd::unroll<2>([&](int half) {
+      const auto load = [&](const std::int16_t* line) {
+        return simd::load<std::int16_t>(line + half * simd::lanes<std::int16_t>);
+      };
+      const auto mixed = simd::widen(Blender<Element>::mix(load(top), load(bottom), weight));
+      simd::unroll<2>([&](int i) { steps[2 * half + i] = rescale_(mixed[i] - simd::Ints(origin_)); });
+    });
+    return simd::narrow<Element>(steps, simd::Shorts(zero_point_));
+  }
+
+ private:
+  std::int32_t origin_;
+  std::int16_t zero_point_;
+  RescaleOnce rescale_;
+};
+
 template <class Element>
 class Bilinear {
  public:
@@ -67,6 +95,8 @@ class Bilinear {
         from_(input.strides),
         to_(output.strides),
         shape_(output.shape),
+        input_(input.quantization),
+        output_(output.quantization),
         input_width_(input.shape.w),
         planes_(output.order.back() == Axis::c ? 1 : shape_.c),
         cell_(shape_.c / planes_),
@@ -342,9 +372,17 @@ class Bilinear {
     }
   }
 
+  std::int64_t down(Element* y, Range rows, std::int64_t ready, const Strip& strip) const {
+    if constexpr (simd::Byte<Element>) {
+      if (input_ != output_) return down(RescalingBlender<Element>(input_, output_), y, rows, ready, strip);
+    }
+    return down(Blender<Element>{}, y, rows, ready, strip);
+  }
+
   /// Makes the first of `rows` whose lines are before `ready`, and returns the next. A row is one run, or one for each
   /// pixel if the output has gaps between them.
-  LATHE_KERNEL std::int64_t down(Element* y, Range rows, std::int64_t ready, const Strip& strip) const {
+  LATHE_KERNEL std::int64_t down(const auto& blender, Element* y, Range rows, std::int64_t ready,
+                                 const Strip& strip) const {
     const std::int64_t step = to_.w;
     const std::int64_t runs = step == cell_ ? 1 : strip.columns.size();
     const std::int64_t length = step == cell_ ? strip.columns.size() * cell_ : cell_;
@@ -355,7 +393,7 @@ class Bilinear {
                                const Lane* const top = ring + table[h].top;
                                const Lane* const bottom = ring + table[h].bottom;
                                write(h, y + h * stride, [&, weight = Vector(table[h].weight)](std::int64_t i) {
-                                 return Blender<Element>::down(top + i, bottom + i, weight);
+                                 return blender.down(top + i, bottom + i, weight);
                                });
                              }
                              return h;
@@ -384,6 +422,7 @@ class Bilinear {
   Element* y_;
   Position from_, to_;  // The strides.
   Shape<NHWC> shape_;   // The output's.
+  Quantization input_, output_;
   std::int64_t input_width_;
   std::int64_t planes_, cell_;  // The channels are one or the other.
   bool shuffles_;
