@@ -4,8 +4,8 @@
 
 #include "common.h"
 #include "rescale.h"
+#include "squares.h"
 #include "stencil.h"
-#include "sum.h"
 
 #define POOL_MAX 0
 #define POOL_AVERAGE 1
@@ -13,7 +13,16 @@
 
 #if TILED
 
-INLINE float combine(float a, float b) { return KIND == POOL_MAX ? greater_of(a, b) : a + b; }
+#if KIND == POOL_L2
+// The second sum is of shrunk values, in case the first overflows.
+typedef float2 total_t;
+INLINE total_t term_of(float cell) { return (float2)(cell * cell, shrunk_square(cell)); }
+INLINE total_t combine(total_t a, total_t b) { return a + b; }
+#else
+typedef float total_t;
+INLINE total_t term_of(float cell) { return cell; }
+INLINE total_t combine(total_t a, total_t b) { return KIND == POOL_MAX ? greater_of(a, b) : a + b; }
+#endif
 
 INLINE Packet lowest(Coding coding) {
   return repeat_word(ELEMENT == F32 ? 0xff800000u : ELEMENT == F16 ? 0xfc00fc00u : coding.flip);
@@ -27,14 +36,18 @@ INLINE float counted_cells(Axis axis, index_t out, int size, int dilation, int c
   return count;
 }
 
-INLINE value_t finish_window(float total, float count, Coding coding) {
-  if (KIND == POOL_MAX) return (value_t)total;
-#if ELEMENT == Q8
+INLINE value_t finish_window(total_t total, float count, Coding coding) {
+#if KIND == POOL_MAX
+  return (value_t)total;
+#elif KIND == POOL_L2
+  const Sum sum = {total.x < INFINITY ? total.x : total.y, 0};
+  return root_mean(sum, count);
+#elif ELEMENT == Q8
   // Exact for up to 256 cells: the added quarter keeps the quotient 2^-10 from an integer, and its error is 2^-13.
   const float stored = total + count * stored_zero(coding);
   return (int)((stored + copysign(0.5f * count + 0.25f, stored)) * (1 / count)) - stored_zero(coding);
 #else
-  return KIND == POOL_L2 ? sqrt(total * (1 / count)) : total * (1 / count);
+  return total * (1 / count);
 #endif
 }
 
@@ -43,16 +56,15 @@ KERNEL pool2d(Grid grid, Window window, int count_padding, global const element_
   if (get_global_id(0) >= grid.count) return;
   const Place place = find_place(grid);
 
-  float totals[TILE_H][TILE_W][LANES];
+  total_t totals[TILE_H][TILE_W][LANES];
   FOR(r, TILE_ROWS) {
     const Row row = load_row(x, x_image, window, place, r, KIND == POOL_MAX ? lowest(coding) : zeros(coding));
     FOR(w, TILE_W)
       FOR(lane, LANES) {
         // The window is separable: its part in this row serves every output row that covers it.
-        float part = 0;
+        total_t part = 0;
         FOR(tap, WINDOW_W) {
-          const float cell = cell_at(&row, w, tap, lane, coding);
-          const float term = KIND == POOL_L2 ? cell * cell : cell;
+          const total_t term = term_of(cell_at(&row, w, tap, lane, coding));
           part = tap == 0 ? term : combine(part, term);
         }
         FOR(h, TILE_H) {
@@ -111,9 +123,11 @@ KERNEL pool2d(Grid grid, Window window, int kind, int count_padding, global cons
       const Packet cell = load_cell(x, x_image, window, place, i, j);
       FOR(lane, LANES) {
         const value_t value = value_at(cell, lane, x_coding);
-        if (kind != POOL_MAX) {
+        if (ELEMENT != Q8 && kind == POOL_L2) {
+          sums[lane] = add_squares(sums[lane], value * value > GREATEST_SQUARE ? shrunk_square(value) : value * value);
+        } else if (kind != POOL_MAX) {
           if (ELEMENT == Q8) steps[lane] += value;
-          if (ELEMENT != Q8) sums[lane] = add_term(sums[lane], kind == POOL_L2 ? value * value : value);
+          if (ELEMENT != Q8) sums[lane] = add_term(sums[lane], value);
         } else if (where[lane] < 0 || (!(value <= greatest[lane]) && greatest[lane] == greatest[lane])) {
           greatest[lane] = value;
           where[lane] = cell_under(window.h, place.h, i) * window.w.input + cell_under(window.w, place.w, j);
@@ -137,8 +151,9 @@ KERNEL pool2d(Grid grid, Window window, int kind, int count_padding, global cons
       values[lane] = (int)((stored + (stored < 0 ? -count : count) / 2) / count) - stored_zero(x_coding);
     }
 #else
-    const float mean = sums[lane].total / (float)count;
-    values[lane] = kind == POOL_MAX ? greatest[lane] : kind == POOL_L2 ? sqrt(mean) : mean;
+    values[lane] = kind == POOL_MAX  ? greatest[lane]
+                   : kind == POOL_L2 ? root_mean(sums[lane], (float)count)
+                                     : sums[lane].total / (float)count;
 #endif
     if (has_indices) indices[image_at(indices_image, place.n, place.h, place.w, place.c + lane)] = (int)where[lane];
   }

@@ -2,7 +2,7 @@
 
 #include "common.h"
 #include "rescale.h"
-#include "sum.h"
+#include "squares.h"
 #include "team.h"
 
 #define SUM 0
@@ -26,6 +26,7 @@ typedef struct {
   Coding input, output;
   int ending;
   Multiplier multiplier;
+  float share;  // A power of two by which each term of a float sum is multiplied, so that a mean's cannot overflow.
 } Task;
 
 #if ELEMENT == Q8
@@ -81,7 +82,8 @@ INLINE State empty_state(Task task) {
 }
 
 INLINE State merge(State a, State b, Task task) {
-  if (task.kind < PRODUCT || task.kind > MAX) return add_term(a, b.total);
+  if (task.kind < PRODUCT) return add_term(a, b.total);
+  if (task.kind == ROOT_MEAN_SQUARE) return add_squares(a, b.total);
   a.total = task.kind == MAX   ? greater_of(a.total, b.total)
             : task.kind == MIN ? lesser_of(a.total, b.total)
                                : a.total * b.total;
@@ -99,19 +101,24 @@ INLINE State absorb(State state, const Batch* batch, int output, Task task) {
     // At most 32 terms are added one after another.
     float part = 0;
     if (task.kind <= MEAN) {
-      FOR(i, TERMS) part += term_value(batch, i, output, task.input);
+      FOR(i, TERMS) part += term_value(batch, i, output, task.input) * task.share;
     } else {
       FOR(i, TERMS) part += term_value(batch, i, output, task.input) * term_value(batch, i, output, task.input);
     }
-    state = add_term(state, part);
+    if (task.kind != ROOT_MEAN_SQUARE) return add_term(state, part);
+    if (part > GREATEST_SQUARE) {
+      part = 0;
+      FOR(i, TERMS) part += shrunk_square(term_value(batch, i, output, task.input));
+    }
+    state = add_squares(state, part);
   }
   return state;
 }
 
 INLINE void finish(State state, global void* y, index_t place, Task task) {
   float value = state.total;
-  if (task.kind == MEAN || task.kind == ROOT_MEAN_SQUARE) value /= (float)(index_t)task.count;
-  if (task.kind == ROOT_MEAN_SQUARE) value = sqrt(value);
+  if (task.kind == MEAN) value /= (float)(index_t)task.count * task.share;
+  if (task.kind == ROOT_MEAN_SQUARE) value = root_mean(state, (float)(index_t)task.count);
   store((global element_t*)y + place, &value, 1, task.output);
 }
 

@@ -125,6 +125,26 @@ TEST_CASE("pool2d: F16 sums, counts and rounding", "[pool2d][cases]") {
   });
 }
 
+TEST_CASE("pool2d: a result is finite although its sum is not", "[pool2d][cases]") {
+  fixed_cases({Type::f32}, [](Case& t) {
+    constexpr double large = 0x1p100;
+    const Pool2dParams pairs{.kind = Pool::l2, .window = {1, 2}, .stride = 2};
+    expect_pixels(pool(t, pairs, image(t.format, 1, {large, -7 * large, 7 * large, 17 * large})),
+                  {5 * large, 13 * large}, 1e-5 * large);
+    expect_pixels(pool(t, global_average, image(t.format, 7, Values(49, 0x1p127))), {0x1p127}, 1e-5 * 0x1p127);
+    // Small windows hold no large value, and then keep their own precision.
+    Values mixed(97, 1e-3);
+    mixed[3] = 3e38;
+    mixed[20] = -1e19;
+    mixed[21] = 2e19;
+    mixed[60] = 1e12;
+    const Array x = filled(t.format, {1, 150, 170, 11}, mixed);
+    pool(t, {.kind = Pool::l2, .window = 2}, x);
+    pool(t, {.kind = Pool::l2, .window = 11, .stride = 9}, x);
+    pool(t, {.kind = Pool::l2, .global = true}, x);
+  });
+}
+
 TEST_CASE("pool2d: NaN by position", "[pool2d][cases]") {
   fixed_cases(float_types(), [](Case& t) {
     for (const std::size_t at : {0U, 9U, 18U}) {

@@ -79,6 +79,17 @@ TEST_CASE("reduce over the few channels of many pixels", "[reduce]") {
   });
 }
 
+TEST_CASE("reduce: a mean is finite although the sum is not", "[reduce][cases]") {
+  fixed_cases({Type::f32}, [](Case& t) {
+    constexpr double huge = 0x1.8p127;
+    expect_pixels(reduced(t, {Reduce::mean, Axis::w}, image(t.format, 3, {huge, huge, 1, 3, -inf, huge})),
+                  {huge, 2, -inf});
+    const Array x = filled(t.format, {2, 40, 70, 5}, {huge, huge, -huge, 1, huge, 1e30, huge});
+    for (const Axes axes : std::array<Axes, 3>{Axis::c, Axis::h, Axis::n | Axis::h | Axis::w})
+      reduced(t, {Reduce::mean, axes}, x);
+  });
+}
+
 TEST_CASE("reduce gives values worked out by hand", "[reduce]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = filled(t.format, {2, 1, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 0});

@@ -18,12 +18,29 @@ struct Pool2dImpl<T, Layout, Cpu> {
   using Element = typename T::storage;
 
   static void run(Cpu& backend, const Call& call) {
-    const cpu::Launch launch = slides(call) ? slide(backend, call) : reduce_windows(backend, call);
+    cpu::Launch launch = slides(call) ? slide(backend, call) : reduce_windows(backend, call);
     if (call.kind == Pool::max) cpu::requantize_selected(launch, call.x.quantization(), call.y);
+    if constexpr (std::same_as<T, F32>) {
+      if (call.kind == Pool::l2 && !all_finite(call.y))
+        for_each_window(launch, call,
+                        [](const WindowCall& reduce, std::int64_t divisor) { reduce.mend(divisor, true); });
+    }
     if (call.indices) cpu::pool_indices(launch, call.window, call.x, *call.indices);
   }
 
  private:
+  using WindowCall = cpu::ReduceCall<Element, Element, std::same_as<Layout, NCHW>>;
+
+  static bool all_finite(const View<F32, Layout>& y) {
+    cpu::Nest<1> rows;
+    for (const Axis axis : Layout::order) rows.push({y.shape()[axis], {y.strides()[axis]}});
+    const std::int64_t length = rows.pop_if(rows.innermost().strides[0] == 1).size;
+    for (std::int64_t i = 0; i < rows.count(); ++i) {
+      if (!cpu::all_finite(y.data() + rows[i][0], length)) return false;
+    }
+    return true;
+  }
+
   /// If not, each window is a reduction of its own: it is the whole image, or too large for the sliding kernels.
   static bool slides(const Call& call) {
     const Window& window = call.window;
@@ -55,7 +72,19 @@ struct Pool2dImpl<T, Layout, Cpu> {
                        cpu::reduction_work<Element>(cells * static_cast<double>(x.shape().n * x.shape().c)));
     // A later window must not be the first to find that the scratch is too small.
     if (window.outputs() > 1) launch.reserve({}, cpu::ReductionPlan::shared_scratch());
+    for_each_window(launch, call, [&](const WindowCall& reduce, std::int64_t divisor) {
+      if (call.kind == Pool::max) reduce.template extreme<true>();
+      if (call.kind == Pool::average) reduce.mean(divisor);
+      if constexpr (FloatType<T>) {
+        if (call.kind == Pool::l2) reduce.root_mean_square(divisor);
+      }
+    });
+    return launch;
+  }
 
+  /// Calls `visit(reduce, divisor)` for each window that holds a real cell, and stores 0 for the others.
+  LATHE_COMPACT static void for_each_window(cpu::Launch& launch, const Call& call, const auto& visit) {
+    const auto& [kind, count_padding, window, x, y, indices] = call;
     for (std::int64_t pixel = 0; pixel < window.outputs(); ++pixel) {
       const Position out{.h = pixel / window.w.output, .w = pixel % window.w.output};
       cpu::ReductionAxes axes;
@@ -72,20 +101,11 @@ struct Pool2dImpl<T, Layout, Cpu> {
         divisor *= counted_cells(along, out[axis], count_padding);
         empty = empty || taps.empty();
       }
-      if (empty) {
-        for (std::int64_t i = 0; i < axes.kept.count(); ++i)
-          y.data(out)[axes.kept[i][1]] = static_cast<Element>(static_cast<float>(y.quantization().zero_point));
-        continue;
-      }
-      const cpu::ReduceCall<Element, Element, std::same_as<Layout, NCHW>> reduce{
-          launch, axes, x.data(first), y.data(out), x.quantization(), y.quantization()};
-      if (kind == Pool::max) reduce.template extreme<true>();
-      if (kind == Pool::average) reduce.mean(divisor);
-      if constexpr (FloatType<T>) {
-        if (kind == Pool::l2) reduce.root_mean_square(divisor);
-      }
+      if (!empty)
+        visit(WindowCall{launch, axes, x.data(first), y.data(out), x.quantization(), y.quantization()}, divisor);
+      for (std::int64_t i = 0; empty && i < axes.kept.count(); ++i)
+        y.data(out)[axes.kept[i][1]] = static_cast<Element>(static_cast<float>(y.quantization().zero_point));
     }
-    return launch;
   }
 };
 

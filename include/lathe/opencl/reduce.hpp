@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "lathe/core/rescale.hpp"
@@ -24,6 +25,7 @@ struct alignas(8) ReduceTask {
   Coding input, output;
   std::int32_t ending = as_s32;
   Multiplier multiplier;
+  float share = 1;
 };
 
 /// With `root`, a sum of squares becomes the square root of their mean, which is a global L2 pool.
@@ -38,6 +40,8 @@ inline void reduce(Runtime& runtime, Reduce kind, Axes axes, const Array& x, con
                   .input = x.coding(),
                   .output = y.coding(),
                   .multiplier = {}};
+  if (kind == Reduce::mean)
+    task.share /= static_cast<float>(std::bit_ceil(static_cast<std::uint64_t>(count.value) + 1));
   if (kind == Reduce::product) task.filler = Filler::one(x);
   if (kind == Reduce::min) task.filler = Filler::highest(x);
   if (kind == Reduce::max) task.filler = Filler::lowest(x);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
@@ -12,6 +14,15 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
+/// It looks at bits, so -ffast-math changes nothing.
+LATHE_KERNEL inline bool all_finite(const float* x, std::int64_t count) {
+  simd::Ints carries(0);  // Only an exponent of all ones carries into the next bit.
+  simd::for_each_vector<float>(count, [&](std::int64_t i, auto lanes) {
+    carries |= (simd::load<std::int32_t>(x + i, lanes) >> 1 & simd::Ints(0x3fc00000)) + simd::Ints(0x00400000);
+  });
+  return !xsimd::any(carries >= simd::Ints(0x40000000));
+}
+
 template <class Element>
 struct FloatResults {
   using Out = Element;
@@ -19,12 +30,16 @@ struct FloatResults {
 
   float factor = 1;
   bool root = false;
+  std::atomic<bool>* finite = nullptr;  ///< If given, it is cleared by an F32 result that is not.
 
   LATHE_KERNEL void operator()(Out* y, std::int64_t count, const float* totals) const {
     simd::for_each_vector<float>(count, [&, self = *this](std::int64_t i, auto lanes) {
       const simd::Floats v = simd::load<float>(totals + i) * simd::Floats(self.factor);
       simd::store(y + i, self.root ? simd::sqrt(v) : v, lanes);
     });
+    if constexpr (std::is_same_v<Out, float>) {
+      if (finite != nullptr && !all_finite(y, count)) finite->store(false, std::memory_order_relaxed);
+    }
   }
 };
 
@@ -164,12 +179,30 @@ struct ReduceCall {
     if constexpr (simd::Byte<Element>) {
       sum_of_bytes(ByteResults<Out>{ByteTotals::mean(axes.reduced.count(), divisor, input, output)});
     } else {
-      run(FloatSum<Element>{}, FloatResults<Out>{1 / static_cast<float>(divisor)});
+      average(FloatSum<Element>{}, divisor, false);
     }
   }
 
-  void root_mean_square(std::int64_t divisor) const {
-    run(FloatSquares<Element>{}, FloatResults<Out>{1 / static_cast<float>(divisor), true});
+  void root_mean_square(std::int64_t divisor) const { average(FloatSquares<Element>{}, divisor, true); }
+
+  /// Works out again, in double precision, each mean or root mean square whose sum may have overflowed.
+  LATHE_COMPACT void mend(std::int64_t divisor, bool root) const {
+    Nest<1> rows = axes.reduced;
+    const Loop<1> row = rows.pop();
+    for (std::int64_t i = 0; i < axes.kept.count(); ++i) {
+      const auto [from, to] = axes.kept[i];
+      if (is_finite(y[to])) continue;
+      double sum = 0;
+      for (std::int64_t j = 0; j < rows.count(); ++j) {
+        const float* const terms = x + from + rows[j][0];
+        for (std::int64_t k = 0; k < row.size; ++k) {
+          const auto term = static_cast<double>(terms[k * row.strides[0]]);
+          sum += root ? term * term : term;
+        }
+      }
+      const double mean = sum / static_cast<double>(divisor);
+      y[to] = static_cast<float>(root ? std::sqrt(mean) : mean);
+    }
   }
 
   void product() const { run(Reducer<Element, float, Times>{}, FloatResults<Out>{}); }
@@ -178,7 +211,7 @@ struct ReduceCall {
     if constexpr (simd::Byte<Element>) {
       sum_of_bytes(scaled(-axes.reduced.count() * input.zero_point, [&] { return mean_multiplier(input, output); }));
     } else {
-      mean(1);
+      run(FloatSum<Element>{}, FloatResults<Out>{});
     }
   }
 
@@ -194,6 +227,15 @@ struct ReduceCall {
   template <class Op, class Finish>
   [[gnu::noinline]] void run(const Op& op, const Finish& finish) const {
     Reduction<Op, Finish, for_rows>(axes, op, finish).run(launch, x, y);
+  }
+
+  template <class Op>
+  void average(const Op& op, std::int64_t divisor, bool root) const {
+    std::atomic<bool> finite = true;
+    run(op, FloatResults<Out>{1 / static_cast<float>(divisor), root, &finite});
+    if constexpr (std::is_same_v<Out, float>) {
+      if (!finite.load(std::memory_order_relaxed)) mend(divisor, root);
+    }
   }
 
   template <class Finish>
