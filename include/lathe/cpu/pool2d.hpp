@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstdint>
 
@@ -18,7 +17,7 @@ struct Pool2dImpl<T, Layout, Cpu> {
   using Element = typename T::storage;
 
   static void run(Cpu& backend, const Call& call) {
-    cpu::Launch launch = slides(call) ? slide(backend, call) : reduce_windows(backend, call);
+    cpu::Launch launch = pool_by_kind(backend, call);
     if (call.kind == Pool::max) cpu::requantize_selected(launch, call.x.quantization(), call.y);
     if constexpr (std::same_as<T, F32>) {
       if (call.kind == Pool::l2 && !all_finite(call.y))
@@ -41,37 +40,36 @@ struct Pool2dImpl<T, Layout, Cpu> {
     return true;
   }
 
-  /// If not, each window is a reduction of its own: it is the whole image, or too large for the sliding kernels.
-  static bool slides(const Call& call) {
-    const Window& window = call.window;
-    const bool covers = window.outputs() == 1 && window.w.real_taps(0).size() == window.w.input;
-    if (covers || (QuantizedType<T> && call.kind != Pool::max && window.taps() > cpu::ByteSum<Element>::most))
-      return false;
-    return window.taps() <= cpu::most_pool_taps || cpu::fits_separable(window);
-  }
-
-  static cpu::Launch slide(Cpu& backend, const Call& call) {
-    const auto with = [&]<class Kind>(const Kind& kind) {
-      return cpu::SlidingPool<Kind, Layout>(kind, call.window, call.count_padding, call.x.shape().n, call.x.shape().c,
-                                            {call.x.data(), strides_of(call.x)}, {call.y.data(), strides_of(call.y)})
-          .run(backend);
-    };
-    if (call.kind == Pool::max) return with(cpu::MaxPooling<Element>{});
+  static cpu::Launch pool_by_kind(Cpu& backend, const Call& call) {
+    if (call.kind == Pool::max) return pool(backend, call, cpu::MaxPooling<Element>{});
     if constexpr (FloatType<T>) {
-      return call.kind == Pool::l2 ? with(cpu::FloatPooling<Element, true>{})
-                                   : with(cpu::FloatPooling<Element, false>{});
+      return call.kind == Pool::l2 ? pool(backend, call, cpu::FloatPooling<Element, true>{})
+                                   : pool(backend, call, cpu::FloatPooling<Element, false>{});
     } else {
-      return with(cpu::ByteAveraging<Element>{call.x.quantization(), call.y.quantization()});
+      return pool(backend, call, cpu::ByteAveraging<Element>{call.x.quantization(), call.y.quantization()});
     }
   }
 
-  LATHE_COMPACT static cpu::Launch reduce_windows(Cpu& backend, const Call& call) {
-    const auto& [kind, count_padding, window, x, y, indices] = call;
-    const auto cells = static_cast<double>(std::min(window.taps(), window.h.input * window.w.input));
-    cpu::Launch launch(backend, "pool_reduction",
-                       cpu::reduction_work<Element>(cells * static_cast<double>(x.shape().n * x.shape().c)));
+  /// Returns its launch, for the passes that may follow.
+  template <class Kind>
+  static cpu::Launch pool(Cpu& backend, const Call& call, const Kind& kind) {
+    const cpu::PoolProblem problem{cpu::pool_traits<Kind>, call.window,        call.x.shape().n,
+                                   call.x.shape().c,       strides_of(call.x), strides_of(call.y)};
+    const cpu::PoolPath path = cpu::choose_pool_path<Layout>(problem);
+    cpu::Launch launch(backend, cpu::kernel_name(path), problem.work(path));
+    if (path == cpu::PoolPath::reduction) {
+      reduce_windows(launch, call);
+    } else {
+      cpu::SlidingPool<Kind, Layout>(kind, call.window, call.count_padding, {call.x.data(), problem.x_strides},
+                                     {call.y.data(), problem.y_strides})
+          .run(launch, cpu::plan_pool<Layout>(problem, path, {launch.workers()}));
+    }
+    return launch;
+  }
+
+  LATHE_COMPACT static void reduce_windows(cpu::Launch& launch, const Call& call) {
     // A later window must not be the first to find that the scratch is too small.
-    if (window.outputs() > 1) launch.reserve({}, cpu::ReductionPlan::shared_scratch());
+    if (call.window.outputs() > 1) launch.reserve({}, cpu::ReductionPlan::shared_scratch());
     for_each_window(launch, call, [&](const WindowCall& reduce, std::int64_t divisor) {
       if (call.kind == Pool::max) reduce.template extreme<true>();
       if (call.kind == Pool::average) reduce.mean(divisor);
@@ -79,7 +77,6 @@ struct Pool2dImpl<T, Layout, Cpu> {
         if (call.kind == Pool::l2) reduce.root_mean_square(divisor);
       }
     });
-    return launch;
   }
 
   /// Calls `visit(reduce, divisor)` for each window that holds a real cell, and stores 0 for the others.

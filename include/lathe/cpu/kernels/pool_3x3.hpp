@@ -13,8 +13,7 @@ class Average3x3 {
  public:
   using Strips = Strips3x3<Element>;
 
-  static bool suits(const Window& window) { return window.h.input > 1 && window.h.output > 1 && Strips::suits(window); }
-
+  /// The input and the output have at least two rows.
   Average3x3(const Window& window, bool count_padding) : window_(window) {
     const auto cells = [&](const WindowAxis& axis, Edge edge) {
       return edge == Edge::none ? 3 : counted_cells(axis, edge == Edge::before ? 0 : axis.output - 1, count_padding);

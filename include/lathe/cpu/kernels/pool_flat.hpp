@@ -20,18 +20,6 @@ class FlatPooler {
   using Element = typename Op::Element;
   using Lane = typename Op::Lane;
 
-  /// An 8-bit average is not among them, as it would need a divisor for each lane.
-  static constexpr bool possible = Kind::common && (Op::rounds || std::is_same_v<typename Op::Algebra, Extremum<true>>);
-  static constexpr std::int64_t capacity = 16384 / sizeof(Lane);
-
-  /// Windows over half a row wide would spend most of their time on masked cells.
-  static bool suits(const Window& window) {
-    const WindowAxis& w = window.w;
-    return window.h.stride == 1 && w.stride == 1 && w.output == w.input && w.input >= lanes &&
-           window.h.size <= most_taps && w.extent() <= std::min<std::int64_t>(most_taps, w.input / 2) &&
-           (w.size + 1) * (w.input + reach) <= capacity && !has_empty_window(window.h);
-  }
-
   FlatPooler(const Kind& kind, const Window& window, bool count_padding)
       : kind_(kind), h_(window.h), w_(window.w), count_padding_(count_padding) {
     const Strided<Lane> table{table_.data(), w_.input + reach};
@@ -66,7 +54,7 @@ class FlatPooler {
  private:
   static constexpr int lanes = Op::width;
   static constexpr int reach = 4 * lanes;
-  static constexpr int most_taps = 31;
+  static constexpr std::int64_t capacity = flat_vectors * lanes;
   static constexpr int margin = 64;
 
   struct Divided {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "lathe/cpu/kernels/pool_tiling.hpp"
+#include "lathe/cpu/kernels/pool_plan.hpp"
 #include "lathe/cpu/kernels/transpose.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -46,7 +46,7 @@ class ImagePooler {
   void direct(PixelGrid<const Element> x, PixelGrid<Element> y, const PoolTile& tile) const {
     // The edges of a band of rows are done while it is in the cache.
     const std::int64_t band =
-        round_up(32768 / int{sizeof(Element)} / (tile.columns.size() * tile.channels) + 1, stacked_rows);
+        round_up(CacheBudget::first.share<Element>(1) / (tile.columns.size() * tile.channels) + 1, stacked_rows);
     for_each_window_run(h_, count_padding_, tile.rows, band, [&](const WindowRun& rows) {
       for_each_window_run(w_, count_padding_, tile.columns, max_elements, [&](const WindowRun& columns) {
         const TapOffsets taps(rows.taps, rows.tap_step * x.row_stride, columns.taps, columns.tap_step * x.pixel_stride);
@@ -134,7 +134,7 @@ class ImagePooler {
   }
 
  private:
-  static constexpr std::int64_t capacity = separable_bytes / sizeof(Lane);
+  static constexpr std::int64_t capacity = separable_vectors * Op::width;
 
   /// NHWC seldom has one channel, and does without the code of a transpose.
   template <class Layout>

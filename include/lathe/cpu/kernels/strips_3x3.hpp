@@ -14,6 +14,7 @@
 
 #include "lathe/cpu/kernels/lookahead.hpp"
 #include "lathe/cpu/kernels/rows.hpp"
+#include "lathe/cpu/runtime/cache_budget.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
 #include "lathe/ops/window.hpp"
 #include "lathe/simd/blocks.hpp"
@@ -25,6 +26,37 @@ enum class Edge : std::uint8_t { none, before, after };
 
 /// What a row has under each tap of a vector of windows.
 using Cells3 = simd::Array<simd::Floats, 3>;
+
+/// The planes of a batch as bands of the output's rows, and those as tasks.
+class StripBands {
+ public:
+  StripBands() = default;
+
+  StripBands(const Window& window, std::int64_t images, std::int64_t planes, Workers workers) : images_(images) {
+    // The strips of a band share cache lines, which should stay in the nearest cache.
+    const std::int64_t band = CacheBudget::first.share<float>(1, 2) / (window.h.stride * window.w.input);
+    bands_ = split_axis(workers, images * planes, window.h.output, std::max<std::int64_t>(band, 8));
+    channels_ = split_axis(workers, images, planes, planes);
+    groups_ = Partition(bands_.parts(), ceil_div(workers.tasks_wanted(), images * channels_.parts()));
+  }
+
+  /// Shares out `visit(image, channel, rows)`.
+  template <class Visit>
+  void for_each(const Launch& launch, const Visit& visit) const {
+    launch.run(images_ * channels_.parts() * groups_.parts(), [&](std::int64_t task, Scratch /*scratch*/) {
+      const std::int64_t n = task / groups_.parts() / channels_.parts();
+      const Range some = channels_[task / groups_.parts() % channels_.parts()];
+      const Range group = groups_[task % groups_.parts()];
+      for (std::int64_t c = some.begin; c < some.end; ++c) {
+        for (std::int64_t i = group.begin; i < group.end; ++i) visit(n, c, bands_[i]);
+      }
+    });
+  }
+
+ private:
+  std::int64_t images_ = 0;
+  Partition bands_, channels_, groups_;
+};
 
 template <class Element>
 class Strips3x3 {
@@ -48,19 +80,7 @@ class Strips3x3 {
   template <class Visit>
   static void for_each_band(const Launch& launch, const Window& window, std::int64_t images, std::int64_t planes,
                             const Visit& visit) {
-    // The strips of a band share cache lines, which should stay in the nearest cache.
-    const std::int64_t band = std::max<std::int64_t>(4096 / (window.h.stride * window.w.input), 8);
-    const Partition bands = split_axis(launch, images * planes, window.h.output, band);
-    const Partition channels = split_axis(launch, images, planes, planes);
-    const Partition groups(bands.parts(), ceil_div(launch.tasks_wanted(), images * channels.parts()));
-    launch.run(images * channels.parts() * groups.parts(), [&](std::int64_t task, Scratch /*scratch*/) {
-      const std::int64_t n = task / groups.parts() / channels.parts();
-      const Range some = channels[task / groups.parts() % channels.parts()];
-      const Range group = groups[task % groups.parts()];
-      for (std::int64_t c = some.begin; c < some.end; ++c) {
-        for (std::int64_t i = group.begin; i < group.end; ++i) visit(n, c, bands[i]);
-      }
-    });
+    StripBands(window, images, planes, {launch.workers()}).for_each(launch, visit);
   }
 
   template <int stride, class Rule>

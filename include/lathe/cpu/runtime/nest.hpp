@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "lathe/cpu/runtime/launch.hpp"
+#include "lathe/cpu/runtime/workers.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -74,10 +75,15 @@ void run_ranges(const Launch& launch, std::int64_t count, const Body& body) {
 }
 
 /// Cuts an axis into parts of at most `limit`, and finer if the `others` items around it are too few for the workers.
-[[gnu::noinline]] inline Partition split_axis(const Launch& launch, std::int64_t others, std::int64_t size,
+[[gnu::noinline]] inline Partition split_axis(Workers workers, std::int64_t others, std::int64_t size,
                                               std::int64_t limit, std::int64_t step = 1) {
   const std::int64_t fewest = Partition::at_most(size, limit, step).parts();
-  return {size, std::max(fewest, ceil_div(launch.tasks_wanted(), others)), step};
+  return {size, std::max(fewest, ceil_div(workers.tasks_wanted(), others)), step};
+}
+
+inline Partition split_axis(const Launch& launch, std::int64_t others, std::int64_t size, std::int64_t limit,
+                            std::int64_t step = 1) {
+  return split_axis(Workers{launch.workers()}, others, size, limit, step);
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu
