@@ -17,10 +17,11 @@ struct Pool2dImpl<T, Layout, Cpu> {
   using Element = typename T::storage;
 
   static void run(Cpu& backend, const Call& call) {
-    cpu::Launch launch = pool_by_kind(backend, call);
+    cpu::OverflowFlag overflow;
+    cpu::Launch launch = pool_by_kind(backend, call, overflow);
     if (call.kind == Pool::max) cpu::requantize_selected(launch, call.x.quantization(), call.y);
     if constexpr (std::same_as<T, F32>) {
-      if (call.kind == Pool::l2 && !all_finite(call.y))
+      if (overflow.raised())
         for_each_window(launch, call,
                         [](const WindowCall& reduce, std::int64_t divisor) { reduce.mend(divisor, true); });
     }
@@ -30,20 +31,10 @@ struct Pool2dImpl<T, Layout, Cpu> {
  private:
   using WindowCall = cpu::ReduceCall<Element, Element, std::same_as<Layout, NCHW>>;
 
-  static bool all_finite(const View<F32, Layout>& y) {
-    cpu::Nest<1> rows;
-    for (const Axis axis : Layout::order) rows.push({y.shape()[axis], {y.strides()[axis]}});
-    const std::int64_t length = rows.pop_if(rows.innermost().strides[0] == 1).size;
-    for (std::int64_t i = 0; i < rows.count(); ++i) {
-      if (!cpu::all_finite(y.data() + rows[i][0], length)) return false;
-    }
-    return true;
-  }
-
-  static cpu::Launch pool_by_kind(Cpu& backend, const Call& call) {
+  static cpu::Launch pool_by_kind(Cpu& backend, const Call& call, [[maybe_unused]] cpu::OverflowFlag& overflow) {
     if (call.kind == Pool::max) return pool(backend, call, cpu::MaxPooling<Element>{});
     if constexpr (FloatType<T>) {
-      return call.kind == Pool::l2 ? pool(backend, call, cpu::FloatPooling<Element, true>{})
+      return call.kind == Pool::l2 ? pool(backend, call, cpu::FloatPooling<Element, true>{&overflow})
                                    : pool(backend, call, cpu::FloatPooling<Element, false>{});
     } else {
       return pool(backend, call, cpu::ByteAveraging<Element>{call.x.quantization(), call.y.quantization()});

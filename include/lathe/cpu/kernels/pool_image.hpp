@@ -114,6 +114,12 @@ class ImagePooler {
       const TapOffsets down(rows.taps, rows.tap_step * x.row_stride);
       const PixelGrid<const Element> windows{x.at(rows.first_cell, cells.begin), rows.output_step * x.row_stride,
                                              x.pixel_stride};
+      if constexpr (requires { requires Kind::may_overflow; }) {
+        // Its finish also looks at the lanes past a row's end.
+        for (std::int64_t row = 0; row < height; ++row)
+          fill_row(partial.data() + row * pitch + cells.size() * channels, Lane{}, phases - 1 + Op::width);
+        fill_row(sorted.data() + height * pitch, Lane{}, Op::width);
+      }
       pool_pixels<Op, false, Lane>({partial.data(), pitch, channels}, windows, down, {height, cells.size()}, channels,
                                    StoreLanes{});
       const std::int64_t phase_size = height * pitch / phases;

@@ -30,19 +30,27 @@ template <class Element, bool l2>
 struct FloatPooling {
   using Op = std::conditional_t<l2, FloatSquares<Element>, FloatSum<Element>>;
   static constexpr bool common = !l2;
+  /// Squares leave F32's range long before their root does.
+  static constexpr bool may_overflow = l2 && std::is_same_v<Element, float>;
+
+  OverflowFlag* overflow = nullptr;
 
   static Element zero() { return Element{}; }
 
   struct Finish {
     float factor;
+    OverflowFlag* overflow;
 
     LATHE_INLINE void operator()(Element* y, simd::Floats sum, auto count) const {
       const simd::Floats mean = sum * simd::Floats(factor);
+      if constexpr (may_overflow) overflow->inspect(OverflowFlag::magnitudes(mean));
       simd::store(y, l2 ? simd::sqrt(mean) : mean, count);
     }
   };
 
-  static Finish finish(std::int64_t /*cells*/, std::int64_t divisor) { return {1 / static_cast<float>(divisor)}; }
+  Finish finish(std::int64_t /*cells*/, std::int64_t divisor) const {
+    return {1 / static_cast<float>(divisor), overflow};
+  }
 };
 
 /// For windows of at most `ByteSum::most` cells.

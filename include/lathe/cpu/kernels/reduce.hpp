@@ -14,14 +14,24 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// It looks at bits, so -ffast-math changes nothing.
-LATHE_KERNEL inline bool all_finite(const float* x, std::int64_t count) {
-  simd::Ints carries(0);  // Only an exponent of all ones carries into the next bit.
-  simd::for_each_vector<float>(count, [&](std::int64_t i, auto lanes) {
-    carries |= (simd::load<std::int32_t>(x + i, lanes) >> 1 & simd::Ints(0x3fc00000)) + simd::Ints(0x00400000);
-  });
-  return !xsimd::any(carries >= simd::Ints(0x40000000));
-}
+/// Whether any thread has seen an F32 result that is not finite. It looks at bits, so -ffast-math changes nothing.
+class OverflowFlag {
+ public:
+  LATHE_INLINE static simd::Ints magnitudes(simd::Floats v) {
+    return simd::cast<std::int32_t>(v) & simd::Ints(0x7fffffff);
+  }
+
+  LATHE_INLINE void inspect(simd::Ints magnitudes) {
+    if (xsimd::any(magnitudes > simd::Ints(0x7f7fffff))) [[unlikely]] {
+      raised_.store(true, std::memory_order_relaxed);
+    }
+  }
+
+  bool raised() const { return raised_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<bool> raised_ = false;
+};
 
 template <class Element>
 struct FloatResults {
@@ -30,16 +40,16 @@ struct FloatResults {
 
   float factor = 1;
   bool root = false;
-  std::atomic<bool>* finite = nullptr;  ///< If given, it is cleared by an F32 result that is not.
+  OverflowFlag* overflow = nullptr;
 
   LATHE_KERNEL void operator()(Out* y, std::int64_t count, const float* totals) const {
+    simd::Ints greatest(0);
     simd::for_each_vector<float>(count, [&, self = *this](std::int64_t i, auto lanes) {
       const simd::Floats v = simd::load<float>(totals + i) * simd::Floats(self.factor);
+      if constexpr (std::is_same_v<Out, float>) greatest = xsimd::max(greatest, OverflowFlag::magnitudes(v));
       simd::store(y + i, self.root ? simd::sqrt(v) : v, lanes);
     });
-    if constexpr (std::is_same_v<Out, float>) {
-      if (finite != nullptr && !all_finite(y, count)) finite->store(false, std::memory_order_relaxed);
-    }
+    if (overflow != nullptr) overflow->inspect(greatest);
   }
 };
 
@@ -231,10 +241,10 @@ struct ReduceCall {
 
   template <class Op>
   void average(const Op& op, std::int64_t divisor, bool root) const {
-    std::atomic<bool> finite = true;
-    run(op, FloatResults<Out>{1 / static_cast<float>(divisor), root, &finite});
+    OverflowFlag overflow;
+    run(op, FloatResults<Out>{1 / static_cast<float>(divisor), root, &overflow});
     if constexpr (std::is_same_v<Out, float>) {
-      if (!finite.load(std::memory_order_relaxed)) mend(divisor, root);
+      if (overflow.raised()) mend(divisor, root);
     }
   }
 

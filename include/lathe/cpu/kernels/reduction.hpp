@@ -231,6 +231,7 @@ class Reduction {
   [[gnu::noinline]] void write(Out* y, std::int64_t count, const Value* totals) const {
     if constexpr (!requires { finish_(y, count, totals); }) {
       Totals narrowed;
+      fill_row(narrowed.data() + count, Total{}, simd::lanes<Total>);  // A finish may look at whole vectors.
       std::transform(totals, totals + count, narrowed.data(), [](Wide total) { return static_cast<Total>(total); });
       write(y, count, narrowed.data());
     } else if (count == 1 || plan_.outputs.strides[1] == 1) {
