@@ -1,4 +1,5 @@
 // Each kind of pool: a reducer `Op`, and `finish(cells, divisor)`, which gives the way to store a window's result.
+// Those that can count padding have `zero()`, the result of a window that holds nothing else.
 // The `common` kinds also get the kernels that serve particular windows, which would double the others' code.
 #pragma once
 
@@ -29,17 +30,27 @@ template <class Element, bool l2>
 struct FloatPooling {
   using Op = std::conditional_t<l2, FloatSquares<Element>, FloatSum<Element>>;
   static constexpr bool common = !l2;
+  /// Squares leave F32's range long before their root does.
+  static constexpr bool may_overflow = l2 && std::is_same_v<Element, float>;
+
+  OverflowFlag* overflow = nullptr;
+
+  static Element zero() { return Element{}; }
 
   struct Finish {
     float factor;
+    OverflowFlag* overflow;
 
     LATHE_INLINE void operator()(Element* y, simd::Floats sum, auto count) const {
       const simd::Floats mean = sum * simd::Floats(factor);
+      if constexpr (may_overflow) overflow->inspect(OverflowFlag::magnitudes(mean));
       simd::store(y, l2 ? simd::sqrt(mean) : mean, count);
     }
   };
 
-  static Finish finish(std::int64_t /*cells*/, std::int64_t divisor) { return {1 / static_cast<float>(divisor)}; }
+  Finish finish(std::int64_t /*cells*/, std::int64_t divisor) const {
+    return {1 / static_cast<float>(divisor), overflow};
+  }
 };
 
 /// For windows of at most `ByteSum::most` cells.
@@ -85,6 +96,8 @@ struct ByteAveraging {
   };
 
   Quantization input, output;
+
+  Element zero() const { return static_cast<Element>(output.zero_point); }
 
   [[gnu::noinline]] Finish finish(std::int64_t cells, std::int64_t divisor) const {
     // A reciprocal just too large takes ties away from zero. It is exact while the excess cannot move a quotient of 255
