@@ -1,4 +1,4 @@
-foreach(dependency cli11 fmt json stb)
+foreach(dependency cli11 csv fmt json stb)
   lathe_dependency(${dependency})
 endforeach()
 
@@ -7,6 +7,14 @@ foreach(suite workloads workloads_extended)
   file(READ ${suite}.csv layers)
   file(CONFIGURE OUTPUT generated/${suite}.inc CONTENT "R\"csv(${layers})csv\"\n" @ONLY)
 endforeach()
+
+# bench/operators/NAME.hpp defines the struct operators::NAME.
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} bench/operators/*.hpp)
+string(REGEX REPLACE "([^;]+);?" "#include \"\\1\"\n" includes "${headers}")
+list(TRANSFORM headers REPLACE ".*/(.+)\\.hpp" "operators::\\1" OUTPUT_VARIABLE structs)
+list(JOIN structs ", " structs)
+file(CONFIGURE OUTPUT generated/operators.inc CONTENT
+  "#pragma once\n${includes}namespace lathe::programs::bench { using Operators = std::tuple<${structs}>; }\n")
 
 add_library(lathe_programs STATIC common/cores.cpp common/device.cpp common/host_tensor.cpp common/input.cpp)
 target_include_directories(lathe_programs PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
@@ -22,8 +30,9 @@ set_source_files_properties(common/build_features.cpp common/cores.cpp PROPERTIE
 # timed, so it is compiled in one piece and without optimisation. It must be linked last: of an inline function's
 # copies the linker keeps the first.
 add_library(lathe_bench_core STATIC
-  bench/csv.cpp bench/main.cpp bench/measure.cpp bench/on_reference.cpp bench/problem.cpp bench/report.cpp
-  bench/workloads.cpp)
+  bench/check.cpp bench/csv.cpp bench/main.cpp bench/measure.cpp bench/on_reference.cpp bench/problem.cpp
+  bench/report.cpp bench/workloads.cpp)
+target_link_libraries(lathe_bench_core PRIVATE lathe_csv)
 add_library(lathe_net_core STATIC
   net/builtins.cpp net/main.cpp net/memory_plan.cpp net/network.cpp net/on_reference.cpp net/photo.cpp net/report.cpp
   net/runner.cpp net/stb.cpp net/verify.cpp net/workspace.cpp)
@@ -55,7 +64,6 @@ if(TARGET lathe::opencl)
   endforeach()
 endif()
 
-target_sources(lathe_bench_core PRIVATE bench/extended.cpp)
 add_subdirectory(gpu EXCLUDE_FROM_ALL)
 if(LATHE_BUILD_TESTS AND NOT LATHE_THOROUGH) # No quick test needs it. `./dev bench` and `./dev build` name it.
   set_target_properties(lathe-bench lathe_bench_core lathe_host_roofline PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -6,9 +6,11 @@
 # The first kind keeps a unit from being rebuilt when another operator changes.
 include_guard(GLOBAL)
 
-# An operator is a header of ops/ that defines its LATHE_INSTANCE_ macro.
+# An operator is a header of ops/ that defines its LATHE_INSTANCE_ macro. It exists for the four compute types, unless
+# the header has the line "// Instances: every element type."
 file(GLOB lathe_headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/lathe/*/*.hpp)
 list(FILTER lathe_headers INCLUDE REGEX "/ops/[^/]+$")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${lathe_headers})
 set(LATHE_OPERATORS)
 foreach(header IN LISTS lathe_headers)
   file(STRINGS ${header} instance REGEX "^#define LATHE_INSTANCE_")
@@ -21,7 +23,7 @@ endforeach()
 # Sets `result` to the argument lists, up to the back end, with which `operator` exists for the input type `type`.
 function(lathe_instance_arguments result operator type)
   set(compute_types F32 F16 QASYMM8 QASYMM8_SIGNED)
-  set(of_any_type channel_shuffle concatenate depth_to_space fill_border pad)
+  file(STRINGS ${PROJECT_SOURCE_DIR}/include/lathe/ops/${operator}.hpp of_any_type REGEX "^// Instances: every element type")
   set(lists)
   foreach(layout NHWC NCHW)
     if(operator STREQUAL convert)
@@ -37,7 +39,7 @@ function(lathe_instance_arguments result operator type)
       if(type MATCHES "^Q")
         list(APPEND lists "${type}, S32, ${layout}")
       endif()
-    elseif(operator IN_LIST of_any_type OR type IN_LIST compute_types)
+    elseif(of_any_type OR type IN_LIST compute_types)
       list(APPEND lists "${type}, ${layout}")
     endif()
   endforeach()
@@ -48,7 +50,8 @@ endfunction()
 function(lathe_add_instances backend library)
   string(TOLOWER ${backend} folder)
   set(out ${PROJECT_BINARY_DIR}/generated/instances)
-  # Operators that share kernels share a unit, and so do small ones: reading the headers takes four seconds.
+  # Operators that share kernels share a unit, and so do small ones: reading the headers takes four seconds. An
+  # operator that is not listed joins the unit "maps".
   set(convolutions conv2d depthwise_conv2d fully_connected matmul transposed_conv2d)
   set(reductions arg_reduce pool2d reduce)
   set(movers channel_shuffle concatenate convert depth_to_space fill_border im2col pad resize)

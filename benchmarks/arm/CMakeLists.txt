@@ -8,13 +8,14 @@ set(LATHE_BUILD_PROGRAMS ON)
 add_subdirectory(../.. lathe EXCLUDE_FROM_ALL)
 include(../../cmake/LatheOwnBuild.cmake)
 
-# lathe-bench's layers, data and check. They need five operators of Reference, which is quicker than its library.
+# lathe-bench's layers, data and check. They need Reference's definitions, and not its library of instances.
 file(CONFIGURE OUTPUT generated/instances/reference.hpp CONTENT "#include <lathe/reference.hpp>\n")
-add_library(harness STATIC harness.cpp ../bench/csv.cpp ../bench/problem.cpp ../bench/workloads.cpp)
+add_library(harness STATIC harness.cpp ../bench/check.cpp ../bench/csv.cpp ../bench/problem.cpp
+  ../bench/workloads.cpp)
 set_target_properties(harness PROPERTIES UNITY_BUILD ON)
 target_compile_options(harness PRIVATE -O1)
 target_include_directories(harness PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(harness PUBLIC lathe_programs)
+target_link_libraries(harness PUBLIC lathe_programs PRIVATE lathe_csv)
 
 # A program for each kernel, so that a change to one compiles in seconds.
 set(flags_baseline -march=armv8-a)
@@ -27,6 +28,7 @@ foreach(isa baseline dotprod i8mm)
         set(target count-${isa}-${operator}-${type}-${layout})
         add_executable(${target} count_lathe.cpp)
         target_compile_definitions(${target} PRIVATE COUNTED_HEADER=<lathe/cpu/${operator}.hpp>
+          COUNTED_BENCH=<bench/operators/${operator}.hpp>
           COUNTED_OPERATOR=${operator} COUNTED_TYPE=${type} COUNTED_LAYOUT=${layout})
         target_compile_options(${target} PRIVATE ${flags_${isa}})
         target_link_libraries(${target} PRIVATE harness -static)

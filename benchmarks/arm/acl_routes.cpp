@@ -9,12 +9,11 @@
 
 #include "arm/acl_tensor.hpp"
 #include "arm/routes.hpp"
+#include "peers/layers.hpp"
 #include "peers/xnnpack_operators.hpp"
 
 namespace lathe::programs::arm {
 namespace {
-
-using bench::Op;
 
 constexpr unsigned narrow(std::int64_t value) { return static_cast<unsigned>(value); }
 acl::Size2D acl_size(std::int64_t h, std::int64_t w) { return {narrow(w), narrow(h)}; }
@@ -26,7 +25,7 @@ class AclRoutes {
   void convolution() const {
     const acl::Size2D dilation = acl_size(layer_.dilation, layer_.dilation);
     const acl::ActivationLayerInfo none;
-    if (layer_.op == Op::depthwise) {
+    if (layer_.op == "depthwise") {
       const unsigned multiplier = narrow(layer_.output_channels / layer_.input.c);
       with_weights<acl::NEDepthwiseConvolutionLayer>("depthwise", multiplier, none, dilation);
       return;
@@ -52,7 +51,7 @@ class AclRoutes {
     };
     plain<acl::NEReductionOperation>("reduction", shape(flat.reduced), shape(1), Order::nhwc, innermost ? 0U : 1U,
                                      reduction_operation());
-    if (layer_.op == Op::reduce_sum || layer_.op == Op::reduce_min) return;
+    if (layer_.op == "reduce_sum" || layer_.op == "reduce_min") return;
     const Order order = innermost ? Order::nchw : Order::nhwc;
     const std::int64_t channels = innermost ? flat.outer : flat.inner;
     const std::int64_t images = innermost ? 1 : flat.outer;
@@ -72,21 +71,18 @@ class AclRoutes {
   }
 
   acl::PoolingType pooling_type() const {
-    return layer_.op == Op::maxpool || layer_.op == Op::reduce_max ? acl::PoolingType::MAX : acl::PoolingType::AVG;
+    return layer_.op == "maxpool" || layer_.op == "reduce_max" ? acl::PoolingType::MAX : acl::PoolingType::AVG;
   }
 
   acl::ReductionOperation reduction_operation() const {
-    switch (layer_.op) {
-      case Op::reduce_sum: return acl::ReductionOperation::SUM;
-      case Op::reduce_min: return acl::ReductionOperation::MIN;
-      case Op::reduce_max: return acl::ReductionOperation::MAX;
-      default: return acl::ReductionOperation::MEAN_SUM;
-    }
+    if (layer_.op == "reduce_sum") return acl::ReductionOperation::SUM;
+    if (layer_.op == "reduce_min") return acl::ReductionOperation::MIN;
+    return layer_.op == "reduce_max" ? acl::ReductionOperation::MAX : acl::ReductionOperation::MEAN_SUM;
   }
 
   template <class Function>
   void with_weights(const std::string& name, const auto&... options) const {
-    const HostTensor filter = acl_filter(problem_.filter, layer_.op == Op::depthwise, problem_.order);
+    const HostTensor filter = acl_filter(problem_.filter, layer_.op == "depthwise", problem_.order);
     AclTensor x(problem_.input, problem_.order);
     AclTensor w(filter, problem_.order);
     AclTensor b(problem_.bias, Order::nhwc);
@@ -127,9 +123,9 @@ class AclRoutes {
 void visit_acl_routes(const bench::Problem& problem, const VisitRoute& visit) {
   acl::Scheduler::get().set_num_threads(1);
   const AclRoutes routes(problem, visit);
-  if (problem.layer.is_convolution()) routes.convolution();
-  if (problem.layer.is_pool()) routes.pool();
-  if (problem.layer.op == Op::instnorm) routes.instance_norm();
+  if (peers::is_convolution(problem.layer)) routes.convolution();
+  if (peers::is_pool(problem.layer)) routes.pool();
+  if (problem.layer.op == "instnorm") routes.instance_norm();
   if (const auto flat = peers::flatten(problem.layer, problem.order)) routes.reduction(*flat);
 }
 

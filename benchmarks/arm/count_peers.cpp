@@ -5,7 +5,7 @@
 
 #include "arm/harness.hpp"
 #include "arm/routes.hpp"
-#include "lathe/reference.hpp"
+#include "lathe/reference/pool2d.hpp"
 #include "peers/xnnpack_operators.hpp"
 
 namespace lathe::programs::arm {
@@ -14,12 +14,10 @@ namespace {
 /// Far more is allowed than Lathe allows itself: the point is that the peer did the layer's work.
 template <class T, class Layout>
 std::string peer_fault(const bench::Problem& problem, const HostTensor& result, bool counts_padding) {
-  Reference oracle;
   const View<const T, Layout> y = result.const_view<T, Layout>();
-  const reference::Definition exact = bench::with_operator<T, Layout>(oracle, problem, [&]<class Op>(Op&& op, auto) {
-    if constexpr (std::same_as<Op, Pool2dParams>) op.count_padding = counts_padding;
-    return reference::definition(op, problem.input.const_view<T, Layout>(), y);
-  });
+  const reference::Definition exact = counts_padding ? reference::definition(peers::counting_padding(problem.layer),
+                                                                             problem.input.const_view<T, Layout>(), y)
+                                                     : bench::define(problem);
   std::mt19937 random(2);
   double worst = 0;
   double largest = 0;
@@ -39,7 +37,7 @@ std::string peer_fault(const bench::Problem& problem, const HostTensor& result, 
 
 /// Asks of the peers only what they offer.
 void simplify(bench::Problem& problem) {
-  if (problem.layer.op == bench::Op::instnorm) {  // ACL has one gamma and one beta for all channels.
+  if (problem.layer.op == "instnorm") {  // ACL has one gamma and one beta for all channels.
     std::ranges::fill(problem.filter.elements<float>(), 0.75F);
     std::ranges::fill(problem.bias.elements<float>(), 0.25F);
   }

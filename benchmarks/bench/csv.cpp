@@ -1,7 +1,10 @@
 #include "bench/csv.hpp"
 
+#define CSV_IO_NO_THREAD
+#include <csv.h>
+
 #include <algorithm>
-#include <utility>
+#include <cstring>
 
 namespace lathe::programs::bench {
 namespace {
@@ -17,71 +20,51 @@ std::string_view trimmed(std::string_view text) {
   return text;
 }
 
-class CsvScanner {
- public:
-  CsvScanner(std::string_view text, char separator) : text_(text), separator_(separator) {}
+// The library's `CSVReader` wants a fixed header in the first line and no line end in a cell. Its policies do not.
+using Quoted = io::double_quote_escape<'\n', '"'>;
+using Plain = io::no_quote_escape<'\n'>;
 
-  bool done() const { return text_.empty(); }
-
-  CsvRow row() {
-    CsvRow row{.line = line_, .cells = {}};
-    do row.cells.push_back(cell(row));
-    while (accept(separator_));
-    accept_line_end();
-    return row;
+std::string unquoted(std::string_view text) {
+  std::string cell(trimmed(text));
+  char* first = cell.data();
+  char* last = first + cell.size();
+  const auto quotes = std::ranges::count(cell, '"');
+  Quoted::unescape(first, last);
+  // A stray quote, as in "7" screen", would take in the rows down to the next one.
+  if (text.find('\n') != std::string_view::npos && quotes != 2 + 2 * std::count(first, last, '"')) {
+    throw io::error::escaped_string_not_closed();
   }
-
- private:
-  bool accept(char wanted) {
-    const bool found = text_.starts_with(wanted);
-    if (found) text_.remove_prefix(1);
-    return found;
-  }
-
-  bool accept_line_end() {
-    const bool carriage_return = accept('\r');
-    const bool found = accept('\n') || carriage_return;
-    if (found) ++line_;
-    return found;
-  }
-
-  char take() {
-    const char next = text_.front();
-    text_.remove_prefix(1);
-    return next;
-  }
-
-  std::string cell(CsvRow& row) {
-    std::string cell;
-    while (accept(' ')) continue;
-    for (bool quoted = accept('"'); quoted;) {
-      if (done()) {
-        row.unclosed_quote = true;
-        quoted = false;
-      } else if (accept('"')) {
-        quoted = accept('"');
-        if (quoted) cell += '"';
-      } else {
-        cell += accept_line_end() ? '\n' : take();
-      }
-    }
-    while (!done() && text_.front() != separator_ && text_.front() != '\n' && text_.front() != '\r') cell += take();
-    return std::string(trimmed(cell));
-  }
-
-  std::string_view text_;
-  char separator_;
-  std::size_t line_ = 1;
-};
+  return std::string(trimmed({first, last}));
+}
 
 }  // namespace
 
-std::vector<CsvRow> split_csv(std::string_view text, char separator) {
-  std::vector<CsvRow> rows;
-  for (CsvScanner scanner(text, separator); !scanner.done();) {
-    CsvRow row = scanner.row();
-    if (!std::ranges::all_of(row.cells, &std::string::empty)) rows.push_back(std::move(row));
+std::vector<CsvRow> split_csv(std::string_view file, char separator) {
+  std::string text;
+  for (; !file.empty(); file.remove_prefix(1)) {
+    if (!file.starts_with("\r\n")) text += file.front() == '\r' ? '\n' : file.front();
   }
+  std::string column = text;  // Every cell of this ends its line.
+  std::ranges::replace(column, separator, '\n');
+
+  std::vector<CsvRow> rows{{.line = 1, .cells = {}}};
+  try {
+    for (std::size_t at = 0, line = 1; at < text.size(); ++at) {
+      const char* const first = &column[at];
+      const bool quoted = first[std::strspn(first, " ")] == '"';  // Anywhere else, as in 7" screen, a quote is text.
+      const char* const last = quoted ? Quoted::find_next_column_end(first) : Plain::find_next_column_end(first);
+      const std::string_view cell(&text[at], static_cast<std::size_t>(last - first));
+      rows.back().cells.push_back(unquoted(cell));
+      line += static_cast<std::size_t>(std::ranges::count(cell, '\n'));
+      at += cell.size();
+      if (text[at] == '\n') rows.push_back({.line = ++line, .cells = {}});
+    }
+  } catch (const io::error::escaped_string_not_closed&) {
+    rows.back().unclosed_quote = true;
+  }
+  std::erase_if(rows, [](const CsvRow& row) {
+    return !row.unclosed_quote && std::ranges::all_of(row.cells, &std::string::empty);
+  });
   return rows;
 }
 

@@ -14,8 +14,8 @@ struct CsvRow {
   bool unclosed_quote = false;
 };
 
-/// The rows that hold anything. Lines end in LF, CRLF or CR.
-std::vector<CsvRow> split_csv(std::string_view text, char separator);
+/// The rows that hold anything. Lines end in LF, CRLF or CR. `file` holds no NUL.
+std::vector<CsvRow> split_csv(std::string_view file, char separator);
 
 /// A cell that stays text: quoted where it must be, and behind an apostrophe if it would pass for a formula.
 std::string csv_text(std::string_view text);

@@ -37,7 +37,7 @@ bool selects(const std::vector<std::string>& chosen, std::string_view name) {
 }
 
 std::vector<Workload> read_layers(const std::string& path, const std::string& suite) {
-  if (path.empty()) return parse_workloads(suite == "main" ? built_in_workloads() : extended_workloads()).layers;
+  if (path.empty()) return built_in_workloads(suite);
   const std::string text = read_file(path, 4);
   const WorkloadFile file = within(path, [&] { return parse_workloads(text); });
   for (const std::string& column : file.ignored_columns) {
@@ -52,7 +52,7 @@ Plan make_plan(const Options& options) {
   for (Workload& layer : read_layers(options.workloads, options.suite)) {
     const auto in_name = [&](const std::string& part) { return layer.name.find(part) != std::string::npos; };
     if (!options.filters.empty() && std::ranges::none_of(options.filters, in_name)) continue;
-    if (!selects(options.ops, layer.op_name()) && !selects(options.ops, layer.family())) continue;
+    if (!selects(options.ops, layer.op) && !selects(options.ops, layer.family())) continue;
     layer.input.n *= options.batch;
     within(layer.name, [&] { return layer.output(); });
     plan.layers.push_back(layer);
@@ -78,8 +78,11 @@ int run(int argc, char** argv) {
   };
   const std::map<std::string, void (*)(const Report&)> formats{
       {"table", print_table}, {"csv", print_csv}, {"json", print_json}};
-  std::vector<std::string> ops(op_names.begin(), op_names.end());
-  ops.emplace_back("reduce");
+  std::vector<std::string> ops;
+  for (const Operator* op : all_operators()) {
+    ops.insert(ops.end(), op->names.begin(), op->names.end());
+    if (!op->family.empty()) ops.emplace_back(op->family);
+  }
 
   Options options;
   CLI::App app(

@@ -34,10 +34,7 @@ class Progress {
 /// `Reference` takes the statistics of a whole input before it gives one element, which for a batch takes a thousand
 /// times as long as the rest of a measurement. Where the images are independent, two of them are enough.
 void narrow_check(Problem& problem, HostTensor& result) {
-  const Op op = problem.layer.op;
-  const bool has_statistics =
-      op == Op::instnorm || op == Op::layernorm || op == Op::groupnorm || op == Op::l2norm || op == Op::softmax;
-  if (!has_statistics || problem.layer.axes.contains(Axis::n) || result.shape.n <= 2) return;
+  if (!problem.layer.operation->statistics || problem.layer.axes.contains(Axis::n) || result.shape.n <= 2) return;
   for (HostTensor* const tensor : {&problem.input, &result}) {
     const std::int64_t image = tensor->byte_count() / tensor->shape.n;
     tensor->bytes.erase(tensor->bytes.begin() + image, tensor->bytes.end() - image);
@@ -51,21 +48,19 @@ Result measure_problem(Problem problem, Target& target, double min_seconds) {
   result.layer = problem.layer;
   result.type = problem.type;
   result.order = problem.order;
-  result.multiply_adds = problem.multiply_adds();
+  result.multiply_adds = problem.multiply_adds;
   result.bytes = static_cast<double>(problem.bytes_read() + problem.bytes_written());
   result.streaming_seconds = target.roofline->streaming_seconds(problem.bytes_read(), problem.bytes_written());
 
   HostTensor output = problem.output;
   output.allocate(std::byte{0xff});  // NaN in floats, so that an element that is never written shows.
   target.device->take_overheads();
-  const Prepared prepared = target.prepare(problem, output);
-  result.seconds = target.device->time(prepared.run, min_seconds);
-  result.kernel = target.device->last_kernel();
-  prepared.download(output);
+  const Timing timing = target.time(problem, output, min_seconds);
+  result.seconds = timing.seconds;
+  result.kernel = timing.kernel;
   result.overheads = target.device->take_overheads();
   narrow_check(problem, output);
-  result.fault =
-      problem.layer.is_extended() ? check_extended(problem, output) : check(problem, output, prepared.algorithm);
+  result.fault = check(problem, output, timing.algorithm);
   return result;
 }
 
@@ -96,7 +91,7 @@ Report measure(const Plan& plan, Target& target) {
         progress.show(report.results.size(), label);
         const Result& result = report.results.emplace_back(
             within(label, [&] { return measure_problem(Problem(layer, type, order), target, plan.min_seconds); }));
-        if (layer.multiplies()) {
+        if (result.multiply_adds > 0) {
           double& peak = report.multiply_adds_per_second[type];
           peak = std::max(peak, target.roofline->multiply_adds_per_second(type));
         }

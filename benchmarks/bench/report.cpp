@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "bench/csv.hpp"
+#include "bench/operator.hpp"
 
 namespace lathe::programs::bench {
 namespace {
@@ -29,7 +30,7 @@ struct Group {
 
 struct Family {
   std::string_view name;
-  bool multiplies = false;
+  bool multiplies = false, memory_bound = false;
   std::map<std::pair<Type, Order>, Group> groups;
 };
 
@@ -39,8 +40,10 @@ std::vector<Family> summarize(const Report& report) {
   for (const Result& result : report.results) {
     if (!result.fault.empty()) continue;
     auto family = std::ranges::find(families, result.layer.family(), &Family::name);
-    if (family == families.end())
-      family = families.insert(family, {result.layer.family(), result.multiply_adds > 0, {}});
+    if (family == families.end()) {
+      family = families.insert(
+          family, {result.layer.family(), result.multiply_adds > 0, result.layer.operation->memory_bound, {}});
+    }
     family->groups[{result.type, result.order}].results.push_back(&result);
   }
   return families;
@@ -94,8 +97,7 @@ void print_summary(const Report& report) {
   print_line("", [](Type, Order order) { return std::string(name_of(order)); });
   for (const Family& family : families) {
     print_means(family, "% of roofline", &Result::roofline_share, true);
-    if (family.multiplies && family.name != "depthwise")
-      print_means(family, "% of FMA peak", &Result::peak_share, true);
+    if (family.multiplies && !family.memory_bound) print_means(family, "% of FMA peak", &Result::peak_share, true);
     if (family.multiplies) {
       print_means(family, "G(FL)OP/s", &Result::gflops, false);
     } else {
@@ -122,7 +124,7 @@ double rounded(double value) { return std::strtod(fmt::format("{:.6g}", value).c
 Json fields_of(const Result& result) {
   Json fields;
   fields["name"] = result.layer.name;
-  fields["op"] = result.layer.op_name();
+  fields["op"] = result.layer.op;
   fields["type"] = name_of(result.type);
   fields["layout"] = name_of(result.order);
   fields["batch"] = result.layer.input.n;

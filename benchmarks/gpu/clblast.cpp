@@ -40,23 +40,26 @@ template <class Convolve>
 double time_checked(Timer& timer, const Problem& problem, const Convolve& call) {
   HostTensor result = problem.output;
   result.allocate(std::byte{0xff});
-  const auto x = to_device<F32, NCHW>(timer, problem.input);
-  const auto y = to_device<F32, NCHW>(timer, result);
-  const double seconds = timer.time([&] { call(*x, *y); }, 0.015);
-  download(timer.backend(), *y, result.view<F32, NCHW>());
+  auto x = to_device<F32, NCHW>(timer, problem.input);
+  auto y = to_device<F32, NCHW>(timer, result);
+  const double seconds = timer.time([&] { call(x, y); }, 0.015);
+  download(timer.backend(), y, result.view<F32, NCHW>());
   const std::string fault = check(problem, result, Algorithm::direct);
   require(fault.empty(), "{} is wrong: {}", problem.layer.name, fault);
   return seconds;
 }
 
 double time_lathe(Timer& timer, const Problem& problem) {
-  const auto conv = make_conv2d<F32, NCHW>(timer.backend(), problem, Algorithm::direct);
+  const auto [o, h, w, i] = problem.filter.shape;
+  const Conv2d<F32, NCHW, OpenCL> conv(timer.backend(), operators::conv2d::params(problem.layer, Algorithm::direct),
+                                       Filter<F32>(problem.filter.elements<float>(), Ohwi{o, h, w, i}),
+                                       problem.bias.elements<float>());
   return time_checked(timer, problem, [&](auto& x, auto& y) { conv(timer.backend(), x, y); });
 }
 
 double time_clblast(Timer& timer, const Problem& problem) {
   const Workload& layer = problem.layer;
-  const auto filter = to_device<F32, NCHW>(timer, reordered(problem.filter, Order::nhwc, Order::nchw));
+  auto filter = to_device<F32, NCHW>(timer, reordered(problem.filter, Order::nhwc, Order::nchw));
   const auto size = [](std::int64_t number) { return static_cast<std::size_t>(number); };
   const auto buffer = [](auto& tensor) { return tensor.view().data().buffer(); };
   cl_command_queue queue = timer.backend().queue()();
@@ -65,7 +68,7 @@ double time_clblast(Timer& timer, const Problem& problem) {
         clblast::KernelMode::kCrossCorrelation, size(layer.input.c), size(layer.input.h), size(layer.input.w),
         size(layer.window.h), size(layer.window.w), size(layer.pad), size(layer.pad), size(layer.stride),
         size(layer.stride), size(layer.dilation), size(layer.dilation), size(layer.output_channels),
-        size(layer.input.n), buffer(x), 0, buffer(*filter), 0, buffer(y), 0, &queue, timer.foreign_event());
+        size(layer.input.n), buffer(x), 0, buffer(filter), 0, buffer(y), 0, &queue, timer.foreign_event());
     require(status == clblast::StatusCode::kSuccess, "CLBlast fails with {}", static_cast<int>(status));
   });
 }
@@ -77,8 +80,8 @@ bool compare(const DeviceOptions& options, int batch) {
              "CLBlast, us", "ratio");
   double logarithms = 0;
   int layers = 0;
-  for (Workload layer : parse_workloads(built_in_workloads()).layers) {
-    if (layer.op != Op::conv) continue;
+  for (Workload layer : built_in_workloads("main")) {
+    if (layer.op != "conv") continue;
     layer.input.n *= batch;
     Problem problem(layer, Type::f32, Order::nchw);
     problem.bias.allocate();  // Zeros: CLBlast adds no bias.

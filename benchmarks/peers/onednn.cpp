@@ -16,7 +16,7 @@ class OneDnnKernels {
         kernels_(kernels) {}
 
   void add_convolution() {
-    const auto [o, h, w, i] = layer_.filter();
+    const auto [o, h, w, i] = layer_.filter(layer_.input.c / problem_.groups());
     const bool grouped = problem_.groups() > 1;
     const Dims shape = grouped ? Dims{problem_.groups(), o / problem_.groups(), 1, h, w} : Dims{o, i, h, w};
     const DataType filter_type = problem_.quantized() ? DataType::s8 : problem_.data_type();
@@ -74,10 +74,10 @@ class OneDnnKernels {
     };
     add("reduction", dnnl::reduction::primitive_desc(problem_.engine(), reduction(), plain(reduced, from), plain(1, to),
                                                      0, 0, attributes_, true));
-    if (!layer_.is_reduction() || layer_.op == Op::reduce_min || inner == 1) return;
+    if (!is_reduction(layer_) || layer_.op == "reduce_min" || inner == 1) return;
 
     // A pool does the same job, with a factor for a sum.
-    if (layer_.op == Op::reduce_sum) {
+    if (layer_.op == "reduce_sum") {
       dnnl::post_ops factor;
       factor.append_eltwise(dnnl::algorithm::eltwise_linear, static_cast<float>(reduced), 0);
       attributes_.set_post_ops(factor);
@@ -99,12 +99,9 @@ class OneDnnKernels {
   }
 
   dnnl::algorithm reduction() const {
-    switch (layer_.op) {
-      case Op::reduce_max: return dnnl::algorithm::reduction_max;
-      case Op::reduce_min: return dnnl::algorithm::reduction_min;
-      case Op::reduce_sum: return dnnl::algorithm::reduction_sum;
-      default: return dnnl::algorithm::reduction_mean;
-    }
+    if (layer_.op == "reduce_max") return dnnl::algorithm::reduction_max;
+    if (layer_.op == "reduce_min") return dnnl::algorithm::reduction_min;
+    return layer_.op == "reduce_sum" ? dnnl::algorithm::reduction_sum : dnnl::algorithm::reduction_mean;
   }
 
   void add(const std::string& kind, const dnnl::primitive_desc& desc) {
@@ -130,10 +127,10 @@ class OneDnnKernels {
 void add_onednn_kernels(PeerProblem& problem, Tag layout, std::vector<Kernel>& kernels) {
   const bench::Workload& layer = problem.layer();
   OneDnnKernels onednn(problem, layout, kernels);
-  if (layer.is_convolution()) onednn.add_convolution();
+  if (is_convolution(layer)) onednn.add_convolution();
   if (layout == Tag::any) return;
-  if (layer.op == Op::instnorm) onednn.add_instance_norms();
-  if (layer.is_pool()) onednn.add_pool();
+  if (layer.op == "instnorm") onednn.add_instance_norms();
+  if (is_pool(layer)) onednn.add_pool();
   if (const std::optional<Flattened> flat = problem.flatten(layout)) onednn.add_reductions(*flat);
 }
 

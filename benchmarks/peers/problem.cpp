@@ -54,7 +54,7 @@ PeerProblem::PeerProblem(const bench::Workload& workload, Type element_type, boo
     for (float& value : tensor.elements<float>())
       value = static_cast<float>(number(random)) / (quantized() ? 1.F : 256.F);
   };
-  if (!layer().is_convolution()) {
+  if (!is_convolution(layer())) {
     draw(numbers_.input, 0, 255);
     draw(numbers_.filter, 20, 60);
     draw(numbers_.bias, 120, 136);
@@ -64,7 +64,7 @@ PeerProblem::PeerProblem(const bench::Workload& workload, Type element_type, boo
   draw(numbers_.input, -input_zero_point, 255 - input_zero_point);
   draw(numbers_.filter, -limit, limit);
   draw(numbers_.bias, -500, 500);
-  const double depth = static_cast<double>(layer().filter().size()) / static_cast<double>(layer().output_channels);
+  const auto depth = static_cast<double>(numbers_.terms);
   scale_ = static_cast<float>(0.7 / limit / std::sqrt(depth));  // The outputs' deviation is then 30 steps.
 }
 
@@ -98,7 +98,7 @@ Memory PeerProblem::vector_of(std::span<const float> values, DataType type, floa
 
 Memory PeerProblem::input(Tag layout) {
   const HostTensor values = reordered(numbers_.input, Order::nchw, layout == Tag::nhwc ? Order::nhwc : Order::nchw);
-  const float offset = quantized() && layer().is_convolution() ? input_zero_point : 0;
+  const float offset = quantized() && is_convolution(layer()) ? input_zero_point : 0;
   return {input_desc(layout), engine_, vector_of(values.elements<float>(), data_type(), offset).get_data_handle()};
 }
 
@@ -114,15 +114,9 @@ Call PeerProblem::reorder(const Memory& from, const Memory& to) const {
 }
 
 reference::Definition PeerProblem::definition(bool counts_padding) const {
-  Reference oracle;
-  const auto define = [&](const auto& op, F32) {
-    return reference::definition(op, numbers_.input.const_view<F32, NCHW>(),
-                                 Descriptor<F32, NCHW>{to_layout<NCHW>(numbers_.output.shape)});
-  };
-  if (!counts_padding) return bench::with_operator<F32, NCHW>(oracle, numbers_, define);
-  Pool2dParams params = layer().pool_params();
-  params.count_padding = true;
-  return define(params, F32{});
+  if (!counts_padding) return bench::define(numbers_);
+  return reference::definition(counting_padding(layer()), numbers_.input.const_view<F32, NCHW>(),
+                               Descriptor<F32, NCHW>{to_layout<NCHW>(numbers_.output.shape)});
 }
 
 double PeerProblem::error(const Memory& output, Tag layout, bool counts_padding) const {
@@ -133,8 +127,7 @@ double PeerProblem::error(const Memory& output, Tag layout, bool counts_padding)
   with_elements(output, [&](const auto* actual) {
     for (const Position& p : sample_positions(shape)) {
       double expected = exact(p).value;
-      if (quantized() && layer().is_convolution())
-        expected = expected * static_cast<double>(scale_) + output_zero_point;
+      if (quantized() && is_convolution(layer())) expected = expected * static_cast<double>(scale_) + output_zero_point;
       if (output_type() == DataType::u8) expected = std::clamp(expected, 0.0, 255.0);
       const double miss = std::fabs(static_cast<double>(actual[offset_of(p, shape, layout)]) - expected);
       worst = std::isnan(miss) ? std::numeric_limits<double>::infinity() : std::max(worst, miss);

@@ -16,7 +16,6 @@
 
 namespace lathe::programs::peers {
 
-using bench::Op;
 using Memory = dnnl::memory;
 using DataType = Memory::data_type;
 using Tag = Memory::format_tag;
@@ -37,13 +36,13 @@ class PeerProblem {
   const bench::Workload& layer() const { return numbers_.layer; }
   Type type() const { return type_; }
   bool quantized() const { return type_ == Type::qasymm8; }
-  bool takes_maximum() const { return layer().op == Op::maxpool || layer().op == Op::reduce_max; }
-  std::int64_t groups() const { return layer().op == Op::depthwise ? layer().input.c : 1; }
+  bool takes_maximum() const { return layer().op == "maxpool" || layer().op == "reduce_max"; }
+  std::int64_t groups() const { return layer().op == "depthwise" ? layer().input.c : 1; }
   /// From an 8-bit convolution's sum to its output.
   float scale() const { return scale_; }
 
   DataType data_type() const;
-  DataType output_type() const { return quantized() && layer().op == Op::reduce_sum ? DataType::s32 : data_type(); }
+  DataType output_type() const { return quantized() && layer().op == "reduce_sum" ? DataType::s32 : data_type(); }
   Memory::desc input_desc(Tag layout) const { return {dims_of(layer().input), data_type(), layout}; }
   Memory::desc output_desc(Tag layout) const { return {dims_of(layer().output()), output_type(), layout}; }
 

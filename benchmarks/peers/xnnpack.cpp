@@ -10,7 +10,7 @@ void add_xnnpack_kernels(PeerProblem& problem, Tag layout, std::vector<Kernel>& 
                            .order = layout == Tag::nhwc ? Order::nhwc : Order::nchw,
                            .input = input.get_data_handle(),
                            .output = output.get_data_handle()};
-  if (problem.layer().is_convolution()) {
+  if (is_convolution(problem.layer())) {
     const bool quantized = problem.quantized();
     operands.filter = problem.filter(problem.data_type(), quantized ? 128 : 0).get_data_handle();
     operands.bias = problem.bias(quantized ? DataType::s32 : problem.data_type()).get_data_handle();

@@ -10,8 +10,6 @@
 namespace lathe::programs::peers {
 namespace {
 
-using bench::Op;
-
 /// Converts to the data pointer of whichever type an XNNPACK function asks for.
 struct AnyPointer {
   void* data;
@@ -31,7 +29,7 @@ class XnnpackKernels {
       : layer_(layer), operands_(operands), found_(found) {}
 
   void add_convolution() {
-    const std::int64_t groups = layer_.op == Op::depthwise ? layer_.input.c : 1;
+    const std::int64_t groups = layer_.op == "depthwise" ? layer_.input.c : 1;
     const std::int64_t c = layer_.input.c;
     const std::int64_t o = layer_.output_channels;
     const auto geometry = std::tuple_cat(window(), std::tuple{u32(layer_.dilation), u32(layer_.dilation), u32(groups),
@@ -134,8 +132,8 @@ class XnnpackKernels {
 
 std::optional<Flattened> flatten(const bench::Workload& layer, Order order) {
   const Shape<NHWC>& input = layer.input;
-  const bool global = layer.op == Op::avgpool && layer.window == Size2d{input.h, input.w} && layer.pad == 0;
-  if (!global && !layer.is_reduction()) return {};
+  const bool global = layer.op == "avgpool" && layer.window == Size2d{input.h, input.w} && layer.pad == 0;
+  if (!global && !is_reduction(layer)) return {};
   const Shape<NHWC> output = layer.output();
   Flattened flat;
   for (const Axis axis : order == Order::nhwc ? NHWC::order : NCHW::order) {
@@ -151,16 +149,16 @@ std::optional<Flattened> flatten(const bench::Workload& layer, Order order) {
 
 std::vector<XnnpackOperator> xnnpack_operators(const bench::Workload& layer, const XnnpackOperands& operands) {
   if (xnn_initialize(nullptr) != xnn_status_success) throw std::runtime_error("XNNPACK does not start");
-  const Op op = layer.op;
+  const std::string_view op = layer.op;
   const bool nhwc = operands.order == Order::nhwc;
   const std::optional<Flattened> flat = flatten(layer, operands.order);
   std::vector<XnnpackOperator> found;
   XnnpackKernels xnnpack(layer, operands, found);
-  if (layer.is_convolution()) xnnpack.add_convolution();
-  if (flat && (op == Op::avgpool || op == Op::reduce_mean)) xnnpack.add_mean(*flat);
-  if (flat && op == Op::reduce_max) xnnpack.add_maximum(*flat);
-  if (nhwc && op == Op::maxpool) xnnpack.add_max_pool();
-  if (nhwc && op == Op::avgpool && !flat && layer.dilation == 1) xnnpack.add_average_pool();
+  if (is_convolution(layer)) xnnpack.add_convolution();
+  if (flat && (op == "avgpool" || op == "reduce_mean")) xnnpack.add_mean(*flat);
+  if (flat && op == "reduce_max") xnnpack.add_maximum(*flat);
+  if (nhwc && op == "maxpool") xnnpack.add_max_pool();
+  if (nhwc && op == "avgpool" && !flat && layer.dilation == 1) xnnpack.add_average_pool();
   return found;
 }
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "bench/workloads.hpp"
 #include "common/device.hpp"
 #include "common/host_tensor.hpp"
+#include "peers/layers.hpp"
 
 namespace lathe::programs::peers {
 

@@ -157,6 +157,8 @@ class WorkloadFiles(BenchTest):
             "byte-order mark and CRLF": "\ufeff" + LAYERS.replace("\n", "\r\n"),
             "CR, no last line end": LAYERS.strip().replace("\n", "\r"),
             "semicolons and decimals": "sep=;\n" + LAYERS.replace(",", ";").replace(";9;", ";9,00;"),
+            "decimals": LAYERS.replace(",9,", ",9.0,").replace(",0,", ",0.000,"),
+            "exponents": LAYERS.replace(",1,", ",1E+00,").replace(",16,", ",1.600e1,"),
             "tabs": LAYERS.replace(",", "\t"),
             "quotes": "\n".join(",".join(f'"{cell}"' for cell in row) for row in rows),
             "spaces": LAYERS.replace(",", " , "),
@@ -164,6 +166,8 @@ class WorkloadFiles(BenchTest):
             "title and empty rows": "My layers, 2nd try\n\n" + LAYERS.replace("\n", "\n,,,\n\n"),
             "another order": "\n".join(",".join(reversed(row)) for row in rows),
             "another column": "\n".join(",".join(["note", *row]) for row in rows),
+            "notes of two lines": "\r\n".join(",".join(['"a, ""b""\nc"', *row]) for row in rows),
+            "inches": "\n".join(",".join(['7" screen', *row]) for row in rows),
         }
         expected = self.work(LAYERS)
         for form, text in forms.items():
@@ -184,6 +188,8 @@ class WorkloadFiles(BenchTest):
             "out_c is missing": "a,conv,1,4,4,4,,3,3",
             "h must be a whole number": "a,instnorm,1,4.5,4,4",
             "w must be a whole number": "a,instnorm,1,4,1.000,4",
+            "h must be a whole number in plain digits: '1.02E+03' may be rounded": "a,instnorm,1,1.02E+03,4,4",
+            "n must be a whole number": "a,instnorm,0x2,4,4,4",
             "c must be a whole number": "a,instnorm,1,4,4,99999999999",
             "stride must be a whole number from 1": "a,conv,1,4,4,4,4,3,3,0",
             "out_c must be a multiple of c": "a,depthwise,1,4,4,4,6,3,3",
@@ -199,6 +205,14 @@ class WorkloadFiles(BenchTest):
         for cause, row in rows.items():
             path = self.write("layers.csv", f"{HEADER}good,instnorm,1,4,4,4\n\n{row}\n".encode())
             self.assert_refused(f"layers.csv: line 4: {cause}", "--workloads", path)
+
+    def test_lines_are_counted_inside_a_cell(self) -> None:
+        path = self.write("layers.csv", b'name,op,h,w,c\r\n"a\r\nb",instnorm,1,1,1\r\nc,fft\r\n')
+        self.assert_refused("line 4: op must be one of", "--workloads", path)
+
+    def test_stray_quotes_hide_no_row(self) -> None:
+        path = self.write("layers.csv", b'op,h,w,c,name\ninstnorm,1,1,1,"7" a"\ninstnorm,1,1,1,"9" b"\n')
+        self.assert_refused("line 2: a quote is never closed", "--workloads", path)
 
     def test_a_wrong_row_of_the_extended_operators_gets_its_cause(self) -> None:
         rows = {

@@ -23,10 +23,9 @@ Layer fixed_layer(Format format, const Ohwi& size, const Values& weights, const 
 class LayerCase {
  public:
   template <template <class, class, class> class Operator, class Params>
-  static LayerCase make(Case& test, Packed (*pack)(const Params&, const Layer&), const Params& params,
-                        const Layer& layer) {
+  static LayerCase make(Case& test, const Params& params, const Layer& layer) {
     LayerCase result(test, layer);
-    result.packed_ = pack(params, layer);
+    result.packed_ = suite().pack(params, layer);
     with_compute_type(layer.format.type, [&]<class T>(T) {
       Reference backend;
       const auto op = make_operator<Operator<T, NHWC, Reference>, T>(backend, params, layer);

@@ -18,12 +18,11 @@ struct NormOutput {
 
 /// Runs a normalisation with weights, and checks it against its definition.
 template <template <class, class, class> class Norm>
-Array run_norm(Case& t, const auto& build, const Array& x, const NormOutput& output, const auto& params,
-               const auto&... weights) {
+Array run_norm(Case& t, const Array& x, const NormOutput& output, const auto& params, const auto&... weights) {
   t.note(text("epsilon ", params.epsilon, ", ", params.activation));
   Array y(x.format, x.shape, output.quantization);
   const LayerQuantization quantization{x.quantization, y.quantization};
-  t.run(build(x.format, params, weights..., quantization), {in(x), output.in_place ? out(y, 0) : out(y)});
+  t.run(suite().norm(x.format, params, weights..., quantization), {in(x), output.in_place ? out(y, 0) : out(y)});
   with_compute_type(x.format.type, [&]<class T>(T) {
     Reference backend;
     const Norm<T, NHWC, Reference> op(backend, params, weights..., quantization);

@@ -1,10 +1,12 @@
 // The back end under test, with its types erased. Each test program links one definition of `suite()`.
 #pragma once
 
+#include <any>
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -13,37 +15,8 @@
 
 namespace lathe {
 
-// Declared, not included: a change to one operator should not rebuild the tests of all.
 enum class Algorithm : std::uint8_t;
-enum class Elementwise : std::uint8_t;
-struct ActivateParams;
-struct ArgReduceParams;
-struct BatchNormParams;
 struct BatchNormWeights;
-struct ChannelShuffleParams;
-struct ConcatenateParams;
-struct Conv2dParams;
-struct ConvertParams;
-struct DepthToSpaceParams;
-struct DepthwiseConv2dParams;
-struct DepthwiseIm2colParams;
-struct ElementwiseParams;
-struct FillBorderParams;
-struct FullyConnectedParams;
-struct GroupNormParams;
-struct Im2colParams;
-struct InstanceNormParams;
-struct L2NormParams;
-struct LayerNormParams;
-struct LogSoftmaxParams;
-struct MatmulParams;
-struct PadParams;
-struct Pool2dParams;
-struct ReduceParams;
-struct ResizeParams;
-struct SoftmaxParams;
-struct SpaceToDepthParams;
-struct TransposedConv2dParams;
 
 namespace test {
 
@@ -100,41 +73,38 @@ struct Suite {
   /// The share of the random cases that this back end runs.
   double share = 1;
 
-  Packed (*conv2d)(const Conv2dParams&, const Layer&) = nullptr;
-  Packed (*depthwise_conv2d)(const DepthwiseConv2dParams&, const Layer&) = nullptr;
-  Packed (*fully_connected)(const FullyConnectedParams&, const Layer&) = nullptr;
-  Packed (*transposed_conv2d)(const TransposedConv2dParams&, const Layer&) = nullptr;
-  Call (*matmul)(const MatmulParams&) = nullptr;
-  Call (*instance_norm)(Format, const InstanceNormParams&, std::span<const float> gamma, std::span<const float> beta,
-                        const LayerQuantization&) = nullptr;
-  Call (*group_norm)(Format, const GroupNormParams&, std::span<const float> gamma, std::span<const float> beta,
-                     const LayerQuantization&) = nullptr;
-  Call (*layer_norm)(Format, const LayerNormParams&, const View<const F32, NHWC>& gamma,
-                     const View<const F32, NHWC>& beta, const LayerQuantization&) = nullptr;
-  Call (*batch_norm)(Format, const BatchNormParams&, const BatchNormWeights&, const LayerQuantization&) = nullptr;
-  Call (*l2_norm)(const L2NormParams&) = nullptr;
-  Call (*pool2d)(const Pool2dParams&) = nullptr;
-  Call (*reduce)(const ReduceParams&) = nullptr;
-  Call (*arg_reduce)(const ArgReduceParams&) = nullptr;
-  Call (*add)(const ElementwiseParams&) = nullptr;
-  Call (*elementwise)(Elementwise, const ElementwiseParams&) = nullptr;
-  Call (*activate)(const ActivateParams&) = nullptr;
-  Call (*softmax)(const SoftmaxParams&) = nullptr;
-  Call (*log_softmax)(const LogSoftmaxParams&) = nullptr;
-  Call (*convert)(const ConvertParams&) = nullptr;
-  Call (*fill_border)(const FillBorderParams&) = nullptr;
-  Call (*pad)(const PadParams&) = nullptr;
-  Call (*resize)(const ResizeParams&) = nullptr;
-  Call (*concatenate)(const ConcatenateParams&) = nullptr;
-  Call (*depth_to_space)(const DepthToSpaceParams&) = nullptr;
-  Call (*space_to_depth)(const SpaceToDepthParams&) = nullptr;
-  Call (*channel_shuffle)(const ChannelShuffleParams&) = nullptr;
-  Call (*im2col)(const Im2colParams&) = nullptr;
-  Call (*depthwise_im2col)(const DepthwiseIm2colParams&) = nullptr;
-  Call col2im{};
-  Call depthwise_weights_reshape{};
   /// Downloads the first slot into a strided view on the host, and uploads that into the second.
   Call round_trip{};
+  /// A pointer to a function for each operator, which is found by the type of its parameters.
+  std::vector<std::any> makers{};
+
+  /// The operator that is a function, and takes these arguments ahead of its tensors.
+  Call bind(const auto&... params) const { return make<Call>(params...); }
+
+  /// The operator that takes these parameters and a filter.
+  Packed pack(const auto& params, const Layer& layer) const { return make<Packed>(params, layer); }
+
+  /// The normalisation that takes these parameters and weights.
+  Call norm(Format format, const auto& params, std::span<const float> gamma, std::span<const float> beta,
+            const LayerQuantization& quantization) const {
+    return make<Call>(format, params, gamma, beta, quantization);
+  }
+  Call norm(Format format, const auto& params, const View<const F32, NHWC>& gamma, const View<const F32, NHWC>& beta,
+            const LayerQuantization& quantization) const {
+    return make<Call>(format, params, gamma, beta, quantization);
+  }
+  Call norm(Format format, const auto& params, const BatchNormWeights& weights,
+            const LayerQuantization& quantization) const {
+    return make<Call>(format, params, weights, quantization);
+  }
+
+  template <class Result, class... Arguments>
+  Result make(const Arguments&... arguments) const {
+    for (const std::any& maker : makers) {
+      if (const auto* found = std::any_cast<Result (*)(const Arguments&...)>(&maker)) return (*found)(arguments...);
+    }
+    throw std::logic_error("no operator in this program is built from these arguments");
+  }
 };
 
 const Suite& suite();

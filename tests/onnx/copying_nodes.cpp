@@ -35,7 +35,7 @@ void resize(NodeRun& r, bool upsample) {
     params.scale = {scales.at(2), scales.at(3)};
   }
   const Array x = r.image(0);
-  r.give_image(r.apply(suite().resize(params), x, output_shape(params, x.shape)));
+  r.give_image(r.apply(suite().bind(params), x, output_shape(params, x.shape)));
 }
 
 void pad(NodeRun& r) {
@@ -49,7 +49,7 @@ void pad(NodeRun& r) {
   }
   for (const double value : r.operand(2, "value")) params.value = RealValue{static_cast<float>(value)};
   const Array x = r.load(r.input(0), axes, true);
-  r.give(r.apply(suite().pad(params), x, output_shape(params, x.shape)));
+  r.give(r.apply(suite().bind(params), x, output_shape(params, x.shape)));
 }
 
 void concatenate(NodeRun& r) {
@@ -63,23 +63,23 @@ void concatenate(NodeRun& r) {
   Arguments arguments;
   for (const Array& part : parts) arguments.push_back(in(part));
   arguments.push_back(out(y));
-  r.call(suite().concatenate(params), arguments);
+  r.call(suite().bind(params), arguments);
   r.give(y);
 }
 
 template <class Params>
-void blocks(NodeRun& r, Call (*bind)(const Params&)) {
+void blocks(NodeRun& r) {
   const Params params{r.integer("blocksize", 0),
                       r.choose<BlockOrder>("mode", {{"DCR", BlockOrder::dcr}, {"CRD", BlockOrder::crd}})};
   const Array x = r.image(0);
-  r.give_image(r.apply(bind(params), x, output_shape(params, x.shape)));
+  r.give_image(r.apply(suite().bind(params), x, output_shape(params, x.shape)));
 }
 
 void convert(NodeRun& r, DataType to, const Quantization& from = {}, const Quantization& into = {}) {
   Array x = r.tensor(0);
   x.quantization = from;
   Array y({type_of(to), x.format.order}, x.shape, into);
-  r.call(suite().convert({Ties::even}), {in(x), out(y)});
+  r.call(suite().bind(ConvertParams{Ties::even}), {in(x), out(y)});
   r.give(y);
 }
 
@@ -101,12 +101,12 @@ Rules copying_rules() {
       {"CastLike", [](R r) { convert(r, r.input(1).type); }},
       {"Concat", concatenate},
       {"Constant", [](R r) { r.outputs().push_back(parse_value(r.take("value").tensor)); }},
-      {"DepthToSpace", [](R r) { blocks(r, suite().depth_to_space); }},
+      {"DepthToSpace", [](R r) { blocks<DepthToSpaceParams>(r); }},
       {"DequantizeLinear", [](R r) { convert(r, DataType::float32, r.quantization(1)); }},
       {"Pad", pad},
       {"QuantizeLinear", [](R r) { convert(r, r.input(2).type, {}, r.quantization(1)); }},
       {"Resize", [](R r) { resize(r, false); }},
-      {"SpaceToDepth", [](R r) { blocks(r, suite().space_to_depth); }},
+      {"SpaceToDepth", [](R r) { blocks<SpaceToDepthParams>(r); }},
       {"Squeeze", [](R r) { squeeze(r, false); }},
       {"Unsqueeze", [](R r) { squeeze(r, true); }},
       {"Upsample", [](R r) { resize(r, true); }},

@@ -10,7 +10,7 @@ Array product(NodeRun& r, const MatmulParams& params, const Array& a, const Arra
     return to_layout<NHWC>(output_shape(params, to_layout<Layout>(a.shape), to_layout<Layout>(b.shape)));
   });
   Array y(a.format, shape, output);
-  r.call(suite().matmul(params), {in(a), in(b), out(y)});
+  r.call(suite().bind(params), {in(a), in(b), out(y)});
   return y;
 }
 

@@ -183,18 +183,18 @@ class NodeRun {
   }
 
   Array activated(const Activation& activation, const Array& x) {
-    return apply(suite().activate({activation}), x, x.shape);
+    return apply(suite().bind(ActivateParams{activation}), x, x.shape);
   }
   Array scaled(float factor, const Array& x) { return factor == 1 ? x : activated(Activation::linear(factor, 0), x); }
 
   Array combined(Elementwise kind, const Array& a, const Array& b) {
     Array y(a.format, output_shape(ElementwiseParams{}, a.shape, b.shape));
-    call(suite().elementwise(kind, {}), {in(a), in(b), out(y)});
+    call(suite().bind(kind, ElementwiseParams{}), {in(a), in(b), out(y)});
     return y;
   }
 
   Array reduced(Reduce kind, Axes axes, const Array& x) {
-    return apply(suite().reduce({kind, axes}), x, output_shape(ReduceParams{kind, axes}, x.shape));
+    return apply(suite().bind(ReduceParams{kind, axes}), x, output_shape(ReduceParams{kind, axes}, x.shape));
   }
 
  private:

@@ -28,7 +28,7 @@ void arg_reduction(NodeRun& r, ArgReduce kind) {
   const ArgReduceParams params{kind, r.axis_of(r.integer("axis", 0))};
   const Array x = r.tensor(0);
   Array y({Type::s32, x.format.order}, output_shape(params, x.shape));
-  r.call(suite().arg_reduce(params), {in(x), out(y)});
+  r.call(suite().bind(params), {in(x), out(y)});
   r.give_reduced(y, params.axis);
   r.outputs().back().type = DataType::int64;
 }
@@ -37,7 +37,9 @@ void softmax(NodeRun& r, bool logarithm) {
   const int64_t axis = r.integer("axis", r.opset() < 13 ? 1 : -1);
   if (r.opset() < 13 && index_of(axis, r.rank()) != r.rank() - 1) throw Lacks("a softmax over several axes");
   const Array x = r.tensor(0);
-  r.give(r.apply(logarithm ? suite().log_softmax({r.axis_of(axis)}) : suite().softmax({r.axis_of(axis)}), x, x.shape));
+  r.give(r.apply(
+      logarithm ? suite().bind(LogSoftmaxParams{r.axis_of(axis)}) : suite().bind(SoftmaxParams{r.axis_of(axis)}), x,
+      x.shape));
 }
 
 void batch_norm(NodeRun& r) {
@@ -46,15 +48,15 @@ void batch_norm(NodeRun& r) {
   r.take("momentum");  // For training alone.
   const Array x = r.image(0);
   const std::array weights{r.floats(1), r.floats(2), r.floats(3), r.floats(4)};
-  r.give_image(r.apply(
-      suite().batch_norm(x.format, {r.real("epsilon", 1e-5)}, {weights[0], weights[1], weights[2], weights[3]}, {}), x,
-      x.shape));
+  r.give_image(r.apply(suite().norm(x.format, BatchNormParams{r.real("epsilon", 1e-5)},
+                                    {weights[0], weights[1], weights[2], weights[3]}, {}),
+                       x, x.shape));
 }
 
 void instance_norm(NodeRun& r) {
   const Array x = r.image(0);
-  r.give_image(
-      r.apply(suite().instance_norm(x.format, {r.real("epsilon", 1e-5)}, r.floats(1), r.floats(2), {}), x, x.shape));
+  r.give_image(r.apply(
+      suite().norm(x.format, InstanceNormParams{r.real("epsilon", 1e-5)}, r.floats(1), r.floats(2), {}), x, x.shape));
 }
 
 /// Lathe's layer norm keeps its statistics to itself, so those two outputs come from other operators.
@@ -65,7 +67,7 @@ void layer_norm(NodeRun& r) {
   const Array x = r.tensor(0);
   const Array gamma = r.tensor(1);
   const Array beta = r.tensor(2);
-  r.give(r.apply(suite().layer_norm(x.format, params, gamma.view<F32>(), beta.view<F32>(), {}), x, x.shape));
+  r.give(r.apply(suite().norm(x.format, params, gamma.view<F32>(), beta.view<F32>(), {}), x, x.shape));
   const Array mean = r.reduced(Reduce::mean, params.axes, x);
   const Array variance = r.reduced(Reduce::mean, params.axes, r.combined(Elementwise::squared_difference, x, mean));
   const Array deviation = r.activated(Activation::sqrt(), r.activated(Activation::linear(1, params.epsilon), variance));
@@ -78,7 +80,7 @@ void mean_variance_norm(NodeRun& r) {
   const LayerNormParams params{Axis::n | Axis::h | Axis::w, 1e-18F};  // ONNX adds 1e-9 to the deviation.
   const Array gamma = scalar(x, 1);
   const Array beta = scalar(x, 0);
-  r.give(r.apply(suite().layer_norm(x.format, params, gamma.view<F32>(), beta.view<F32>(), {}), x, x.shape));
+  r.give(r.apply(suite().norm(x.format, params, gamma.view<F32>(), beta.view<F32>(), {}), x, x.shape));
 }
 
 }  // namespace

@@ -44,11 +44,11 @@ void pool(NodeRun& r, Pool kind, bool global) {
   const Pool2dParams params{kind,      size,  stride, sides, dilation, r.integer("count_include_pad", 0) != 0,
                             ceil_mode, global};
   const Sizes shape = output_shape(params, x.shape);
-  if (r.node().outputs.size() == 1) return r.give_image(r.apply(suite().pool2d(params), x, shape));
+  if (r.node().outputs.size() == 1) return r.give_image(r.apply(suite().bind(params), x, shape));
 
   Array y(x.format, shape);
   Array indices({Type::s32, x.format.order}, shape);
-  r.call(suite().pool2d(params), {in(x), out(y), out(indices)});
+  r.call(suite().bind(params), {in(x), out(y), out(indices)});
   r.give_image(y);
   r.give_image(indices);
   // ONNX counts from the start of the tensor, and Lathe from that of the plane.
@@ -77,8 +77,8 @@ void conv(NodeRun& r, bool quantized) {
   Sizes shape = output_shape(Pool2dParams{Pool::max, size, stride, sides, dilation}, x.shape);
   shape.c = outputs;
   const Packed packed = groups > 1 && groups == x.shape.c
-                            ? suite().depthwise_conv2d({stride, sides, dilation, outputs / groups}, layer)
-                            : suite().conv2d({stride, sides, dilation, groups}, layer);
+                            ? suite().pack(DepthwiseConv2dParams{stride, sides, dilation, outputs / groups}, layer)
+                            : suite().pack(Conv2dParams{stride, sides, dilation, groups}, layer);
   r.give_image(r.apply(packed.call, x, shape, layer.quantization.output));
 }
 
@@ -101,8 +101,7 @@ void transposed_conv(NodeRun& r) {
     output = r.size2d("output_shape", 1);
     params.output_padding = {output.h - reach.h, output.w - reach.w};
   }
-  r.give_image(
-      r.apply(suite().transposed_conv2d(params, layer).call, x, {x.shape.n, output.h, output.w, layer.filter.shape.n}));
+  r.give_image(r.apply(suite().pack(params, layer).call, x, {x.shape.n, output.h, output.w, layer.filter.shape.n}));
 }
 
 }  // namespace

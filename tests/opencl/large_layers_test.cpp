@@ -44,9 +44,9 @@ TEST_CASE("softmax of rows in registers", "[large_layers]") {
     as_large(each.format, "reduction/held", [&](Case& t) {
       const Array x = t.draw_input(each.shape);
       const SoftmaxParams plain{.beta = 0.7F};
-      check_function(t, suite().softmax(plain), plain, x, Array(x.format, x.shape, {0x1p-8F, 3}));
+      check_function(t, suite().bind(plain), plain, x, Array(x.format, x.shape, {0x1p-8F, 3}));
       const LogSoftmaxParams logarithm{.beta = 0.7F};
-      check_function(t, suite().log_softmax(logarithm), logarithm, x, Array(x.format, x.shape, {0x1p-4F, 120}));
+      check_function(t, suite().bind(logarithm), logarithm, x, Array(x.format, x.shape, {0x1p-4F, 120}));
     });
   }
 }
@@ -63,13 +63,13 @@ TEST_CASE("an 8-bit softmax in registers settles what floats cannot", "[large_la
           x.set(row * x.shape.c + row % x.shape.c, 100);
           x.set((row + 1) * x.shape.c - 1 - row % 3, 100 - static_cast<double>(1 + row % 2));
         }
-        check_function(t, suite().softmax({}), SoftmaxParams{}, x, Array(x.format, x.shape, {0x1p-8F, 0}));
+        check_function(t, suite().bind(SoftmaxParams{}), SoftmaxParams{}, x, Array(x.format, x.shape, {0x1p-8F, 0}));
       }
       // At the finest scale, the bounds of every offset that does not saturate are steps apart.
       Array x(t.format, each.shape, {0.1F, 0});
       for (int64_t i = 0; i < x.size(); ++i) x.set(i, i % x.shape.c == 1 ? 127 : static_cast<double>(t.between(0, 9)));
       const Quantization fine{0x1p-16F, info(t.format.type).range.upper};
-      check_function(t, suite().log_softmax({}), LogSoftmaxParams{}, x, Array(x.format, x.shape, fine));
+      check_function(t, suite().bind(LogSoftmaxParams{}), LogSoftmaxParams{}, x, Array(x.format, x.shape, fine));
     });
   }
 }
@@ -80,16 +80,15 @@ TEST_CASE("normalisations of lines in registers", "[large_layers]") {
       const Array x = draw_norm_input(t, each.shape, each.shape.c);
       const std::vector<float> gamma = draw_reals(t, x.shape.c);
       const View<const F32, NHWC> factors(gamma, {.c = x.shape.c});
-      run_norm<LayerNorm>(t, suite().layer_norm, x, {t.quantization(t.format.type), true}, LayerNormParams{}, factors,
-                          factors);
+      run_norm<LayerNorm>(t, x, {t.quantization(t.format.type), true}, LayerNormParams{}, factors, factors);
     });
   }
   for (const Format format :
        {Format{Type::f16, Order::nhwc}, Format{Type::qasymm8, Order::nhwc}, Format{Type::qasymm8, Order::nchw}}) {
     as_large(format, "reduction/held", [](Case& t) {
       const std::vector<float> gamma = draw_reals(t, 24);
-      run_norm<GroupNorm>(t, suite().group_norm, draw_norm_input(t, {2, 5, 4, 24}, 8),
-                          {t.quantization(t.format.type), true}, GroupNormParams{3}, gamma, gamma);
+      run_norm<GroupNorm>(t, draw_norm_input(t, {2, 5, 4, 24}, 8), {t.quantization(t.format.type), true},
+                          GroupNormParams{3}, gamma, gamma);
     });
   }
 }
@@ -100,7 +99,7 @@ TEST_CASE("8-bit element-wise operators with a program of their own", "[large_la
       const Array a = t.array(t.format, {1, 2, 5, 32}, {0.5F, -3}, Data::spread);
       const Array b = t.array(t.format, {1, 1, 1, 32}, {0.03F, 9}, Data::spread);
       Array y(t.format, a.shape, {0.6F, 5});
-      t.run(suite().elementwise(kind, {}), {in(a), in(b), out(y)});
+      t.run(suite().bind(kind, ElementwiseParams{}), {in(a), in(b), out(y)});
       using T = QASYMM8_SIGNED;
       expect(y, reference::definition(kind, ElementwiseParams{}, a.view<T>(), b.view<T>(), y.view<T>()));
     });
@@ -118,7 +117,7 @@ TEST_CASE("bilinear resizing by every number of rows to a gap", "[large_layers]"
         for (const Coordinates coordinates : {Coordinates::half_pixel, Coordinates::align_corners}) {
           const ResizeParams params{
               .interpolation = Interpolation::bilinear, .size = {height, 8}, .coordinates = coordinates};
-          check_function(t, suite().resize(params), params, x,
+          check_function(t, suite().bind(params), params, x,
                          Array(x.format, output_shape(params, x.shape), x.quantization));
         }
       }
@@ -157,7 +156,7 @@ TEST_CASE("matmul reads its second operand where it lies", "[large_layers]") {
                               Data::spread);
       Array y(t.format, {1, 2, 9, 48}, t.quantized() ? Quantization{1000, input.zero_point} : Quantization{});
       const MatmulParams params{.transpose_b = way.transposed};
-      t.run(suite().matmul(params), {in(a), in(b), out(y)});
+      t.run(suite().bind(params), {in(a), in(b), out(y)});
       with_compute_type(way.type, [&]<class T>(T) {
         expect(y, reference::definition(params, a.view<T>(), b.view<T>(), y.view<T>()));
       });
@@ -182,7 +181,7 @@ TEST_CASE("a transposed convolution weaves its phases in local memory", "[large_
       const Layer layer = draw_layer(t, way.filter, Data::spread);
       Array x = t.array(t.format, {2, 3, 4, way.filter.i}, layer.quantization.input, Data::spread);
       if (t.floating()) x.set({1, 1, 1, 3}, inf);
-      LayerCase::make<TransposedConv2d>(t, suite().transposed_conv2d, params, layer).run(x);
+      LayerCase::make<TransposedConv2d>(t, params, layer).run(x);
     };
     as_large(way.format, way.variant, body, gemm_variant(way.variant));
   }

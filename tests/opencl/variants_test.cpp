@@ -52,7 +52,7 @@ void convolve(Case& t, Conv2dParams params, const Ohwi& filter, const Sizes& inp
   Layer layer = draw_layer(t, filter, data);
   while (runtime().overrides().dot == true && layer.filter.format.type != Type::qsymm8)
     layer = draw_layer(t, filter, data);
-  LayerCase::make<Conv2d>(t, suite().conv2d, params, layer).run_random(input, data, true, false);
+  LayerCase::make<Conv2d>(t, params, layer).run_random(input, data, true, false);
 }
 
 /// Each takes another way to load and to store, and ends inside a tile of pixels, of channels and of the sum. In two,
@@ -95,7 +95,7 @@ TEST_CASE("Winograd's algorithm on a 5x5 window", "[gemm_variants]") {
     if (t.placement != Placement::dense || opencl_settings().find("large") != std::string::npos) return;
     const Conv2dParams params{
         .padding = Padding::same(), .activation = Activation::hard_swish(), .algorithm = Algorithm::winograd};
-    LayerCase::make<Conv2d>(t, suite().conv2d, params, draw_layer(t, {7, 5, 5, 5}, Data::spread))
+    LayerCase::make<Conv2d>(t, params, draw_layer(t, {7, 5, 5, 5}, Data::spread))
         .run_random({1, 5, 6, 5}, Data::spread, true, false);
   });
 }
@@ -122,7 +122,7 @@ void pool_case(Case& t, std::size_t turn) {
                             t.chance(0.5), t.chance(0.5)};
   const Array x = t.draw_input(input);
   Array y(x.format, output_shape(params, x.shape), x.quantization);
-  t.run(suite().pool2d(params), {in(x), out(y)});
+  t.run(suite().bind(params), {in(x), out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
 }
@@ -163,21 +163,20 @@ void reduce_case(Case& t, std::size_t turn) {
   const Array x = planes(t, turn);
   for (const Reduce kind : {Reduce::mean, Reduce::max}) {
     const ReduceParams params{kind, turn % 4 == 3 ? Axis::n | Axis::c : Axis::h | Axis::w};
-    check_function(t, suite().reduce(params), params, x,
-                   Array(x.format, output_shape(params, x.shape), x.quantization));
+    check_function(t, suite().bind(params), params, x, Array(x.format, output_shape(params, x.shape), x.quantization));
   }
 }
 
 void arg_reduce_case(Case& t, std::size_t turn) {
   const Array x = t.draw_input(turn % 2 == 0 ? Sizes{1, 2, 2400, 4} : Sizes{1, 3, 7, 37});
   const ArgReduceParams params{t.pick({ArgReduce::min, ArgReduce::max}), turn % 2 == 0 ? Axis::w : Axis::c};
-  check_function<S32>(t, suite().arg_reduce(params), params, x,
+  check_function<S32>(t, suite().bind(params), params, x,
                       Array({Type::s32, x.format.order}, output_shape(params, x.shape)));
 }
 
 void softmax_case(Case& t, std::size_t turn) {
   const Array x = t.draw_input(turn % 2 == 0 ? Sizes{1, 2, 4, 200} : Sizes{2, 1, 3, 37});
-  check_function(t, suite().softmax({}), SoftmaxParams{}, x, Array(x.format, x.shape, {0x1p-8F, 0}));
+  check_function(t, suite().bind(SoftmaxParams{}), SoftmaxParams{}, x, Array(x.format, x.shape, {0x1p-8F, 0}));
 }
 
 void instance_norm_case(Case& t, std::size_t turn) {
@@ -186,7 +185,7 @@ void instance_norm_case(Case& t, std::size_t turn) {
   std::vector<float> gamma(static_cast<std::size_t>(x.shape.c));
   for (float& factor : gamma) factor = static_cast<float>(t.real(-2, 2));
   const LayerQuantization quantization{x.quantization, y.quantization};
-  t.run(suite().instance_norm(x.format, {}, gamma, gamma, quantization), {in(x), out(y, 0)});
+  t.run(suite().norm(x.format, InstanceNormParams{}, gamma, gamma, quantization), {in(x), out(y, 0)});
   with_compute_type(x.format.type, [&]<class T>(T) {
     Reference backend;
     expect(y, reference::definition(InstanceNorm<T, NHWC, Reference>(backend, {}, gamma, gamma, quantization),
@@ -205,13 +204,12 @@ TEST_CASE("what only large or far tensors get in a gather and in bilinear resizi
   with_overrides({Type::qasymm8, Order::nchw}, {.wide = true, .large = true}, [](Case& t) {
     const PadParams params{.before = {.h = 1, .w = 1}, .after = {.h = 1, .w = 1}};
     const Array x = t.draw_input({1, 37, 80, 2});
-    check_function(t, suite().pad(params), params, x, Array(x.format, output_shape(params, x.shape), x.quantization));
+    check_function(t, suite().bind(params), params, x, Array(x.format, output_shape(params, x.shape), x.quantization));
   });
   const auto resize_case = [](Case& t) {
     const ResizeParams params{Interpolation::bilinear, {37, 8}};
     const Array x = t.draw_input({1, 11, 4, t.quantized() ? 16 : 6});
-    check_function(t, suite().resize(params), params, x,
-                   Array(x.format, output_shape(params, x.shape), x.quantization));
+    check_function(t, suite().bind(params), params, x, Array(x.format, output_shape(params, x.shape), x.quantization));
   };
   with_overrides({Type::qasymm8_signed}, {.choice = ocl::Choice{2, runtime().traits().group()}, .large = true},
                  resize_case);
@@ -227,7 +225,7 @@ TEST_CASE("matmul packs for tensor cores", "[mma_variants]") {
       const Array a = t.array(t.format, {1, 2, 9, 80}, input, Data::spread);
       const Array b = t.array(t.format, {1, 2, 80, 35}, input, Data::spread);  // Its rows make no vectors.
       Array y(t.format, {1, 2, 9, 35}, t.quantized() ? Quantization{1000, 128} : Quantization{});
-      t.run(suite().matmul({}), {in(a), in(b), out(y)});
+      t.run(suite().bind(MatmulParams{}), {in(a), in(b), out(y)});
       dispatch<F16, QASYMM8>(t.format.type, [&]<class T>(T) {
         expect(y, reference::definition(MatmulParams{}, a.view<T>(), b.view<T>(), y.view<T>()));
       });
@@ -238,7 +236,7 @@ TEST_CASE("matmul packs for tensor cores", "[mma_variants]") {
 void convert_case(Case& t, Format to) {
   const Array x = t.draw_input({2, 3, 8, t.placement == Placement::dense ? 12 : 5});
   Array y(to, x.shape, t.quantization(to.type));
-  t.run(suite().convert({}), {in(x), out(y)});
+  t.run(suite().bind(ConvertParams{}), {in(x), out(y)});
   with_compute_type(x.format.type, [&]<class T>(T) {
     with_compute_type(to.type,
                       [&]<class U>(U) { expect(y, reference::definition(ConvertParams{}, x.view<T>(), y.view<U>())); });
@@ -258,14 +256,14 @@ TEST_CASE("the kernels that have one variant", "[.other_kernels]") {
     Array patches({x.format.type}, output_shape(lowering, x.shape), x.quantization);
     const Pool2dParams average{.kind = Pool::average, .window = 3, .padding = Padding::same()};
     const FillBorderParams border{Border::reflect, Padding::all(2)};
-    check_function(t, suite().pool2d(average), average, x, Array(x.format, x.shape, t.quantization(t.format.type)));
+    check_function(t, suite().bind(average), average, x, Array(x.format, x.shape, t.quantization(t.format.type)));
     with_compute_type(x.format.type, [&]<class T>(T) {
-      t.run(suite().add({}), {in(x), in(row), out(y)});
+      t.run(suite().bind(ElementwiseParams{}), {in(x), in(row), out(y)});
       expect(y, reference::definition(Elementwise::add, ElementwiseParams{}, x.view<T>(), row.view<T>(), y.view<T>()));
-      t.run(suite().fill_border(border), {in_out(x, y)});
+      t.run(suite().bind(border), {in_out(x, y)});
       expect(y, reference::definition(border, x.view<T>()));
     });
-    if (t.format.order == Order::nhwc) check_function(t, suite().im2col(lowering), lowering, x, patches);
+    if (t.format.order == Order::nhwc) check_function(t, suite().bind(lowering), lowering, x, patches);
   });
 }
 

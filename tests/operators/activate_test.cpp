@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "harness/activations.hpp"
+#include "harness/any_arguments.hpp"
 
 namespace lathe::test {
 namespace {
@@ -15,7 +16,7 @@ Array activated(Case& t, const Activation& activation, const Array& x, const Qua
   t.note(text("activate: ", activation));
   const ActivateParams params{activation};
   Array y(x.format, x.shape, output);
-  t.run(suite().activate(params), {in(x), in_place ? out(y, 0) : out(y)});
+  t.run(suite().bind(params), {in(x), in_place ? out(y, 0) : out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
@@ -119,11 +120,20 @@ TEST_CASE("activate refuses bad arguments and writes nothing", "[activate]") {
     const Array x = image(t.format, 1, {1, 2});
     Array y = x;
     Array longer = image(t.format, 1, {1, 2, 3});
-    t.expect_refusal("activate: output must have the shape", suite().activate({}), {in(x), out(longer)});
+    t.expect_refusal("activate: output must have the shape", suite().bind(ActivateParams{}), {in(x), out(longer)});
     t.expect_refusal("activate: activation needs a finite alpha and beta, got inf and 0",
-                     suite().activate({Activation::elu(std::numeric_limits<float>::infinity())}), {in(x), out(y)});
+                     suite().bind(ActivateParams{Activation::elu(std::numeric_limits<float>::infinity())}),
+                     {in(x), out(y)});
     t.expect_refusal("activation swish needs a beta of at least 1e-6, got -1",
-                     suite().activate({Activation::swish(-1)}), {in(x), out(y)});
+                     suite().bind(ActivateParams{Activation::swish(-1)}), {in(x), out(y)});
+  });
+}
+
+TEST_CASE("activate with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const ActivateParams params{t.activation(true)};
+    t.output(t.format, t.input(t.format, t.image()).shape);
+    t.run([&](const Suite& on) { return on.bind(params); }, unary(t, params));
   });
 }
 

@@ -1,5 +1,6 @@
 #include "lathe/reference/arg_reduce.hpp"
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -9,7 +10,7 @@ namespace {
 Array arg(Case& t, const ArgReduceParams& params, const Array& x) {
   t.note(text("arg_reduce: ", params.kind == ArgReduce::max ? "max" : "min", " over ", detail::name_of(params.axis)));
   Array indices({Type::s32, x.format.order}, output_shape(params, x.shape));
-  t.run(suite().arg_reduce(params), {in(x), out(indices)});
+  t.run(suite().bind(params), {in(x), out(indices)});
   with_compute_type(x.format.type, [&]<class T>(T) {
     expect(indices, reference::definition(params, x.view<T>(), indices.view<S32>()));
   });
@@ -70,10 +71,18 @@ TEST_CASE("arg_reduce counts past 16 bits", "[arg_reduce]") {
 TEST_CASE("arg_reduce refuses bad arguments and writes nothing", "[arg_reduce]") {
   fixed_cases(compute_types(), [](Case& t) {
     Array indices({Type::s32, t.format.order}, {});
-    t.expect_refusal("arg_reduce: indices must have the shape", suite().arg_reduce({}),
+    t.expect_refusal("arg_reduce: indices must have the shape", suite().bind(ArgReduceParams{}),
                      {in(image(t.format, 1, {1, 2})), out(indices)});
-    t.expect_refusal("input is empty along the reduced axis c", suite().arg_reduce({}),
+    t.expect_refusal("input is empty along the reduced axis c", suite().bind(ArgReduceParams{}),
                      {in(Array(t.format, {1, 1, 1, 0})), out(indices)});
+  });
+}
+
+TEST_CASE("arg_reduce with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const ArgReduceParams params{t.choice("kind", ArgReduce::max), t.choice("axis", Axis::c)};
+    t.output({Type::s32, t.format.order}, shape_or_any(params, t.input(t.format, t.image()).shape));
+    t.run([&](const Suite& on) { return on.bind(params); });
   });
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "harness/any_arguments.hpp"
 #include "harness/norm_case.hpp"
 
 namespace lathe::test {
@@ -17,7 +18,7 @@ struct Trained {
 Array by_batch(Case& t, const BatchNormParams& params, const Trained& trained, const Array& x,
                const NormOutput& output = {}) {
   t.note(text("BatchNorm: ", trained.gamma.size(), " gammas, ", trained.beta.size(), " betas"));
-  return run_norm<BatchNorm>(t, suite().batch_norm, x, output, params, trained.weights());
+  return run_norm<BatchNorm>(t, x, output, params, trained.weights());
 }
 
 TEST_CASE("BatchNorm matches its definition", "[batch_norm]") {
@@ -47,7 +48,7 @@ TEST_CASE("BatchNorm refuses bad arguments and writes nothing", "[batch_norm]") 
     Array y = x;
     const Trained two{.mean = {0, 0}, .variance = {1, 1}};
     t.expect_refusal("BatchNorm: input must have 2 channels, got 19",
-                     suite().batch_norm(t.format, {}, two.weights(), {x.quantization, y.quantization}),
+                     suite().norm(t.format, BatchNormParams{}, two.weights(), {x.quantization, y.quantization}),
                      {in(x), out(y)});
     const auto refuses = [&](std::string_view reason, const Trained& trained) {
       expect_error(reason, [&] { by_batch(t, {}, trained, x); });
@@ -84,6 +85,18 @@ TEST_CASE("fold_batch_norm scales each output channel, in any order of filter", 
                [&] { fold_batch_norm(Filter<F32>(ohwi, Ohwi{.o = 4, .i = 2}), {}, trained.weights()); });
   expect_error("fold_batch_norm: bias must have 0 or 2 elements, got 8",
                [&] { fold_batch_norm(filter, ohwi, trained.weights()); });
+}
+
+TEST_CASE("BatchNorm with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const Sizes input = t.image();
+    const BatchNormParams params{any_epsilon(t), t.activation(t.test.floating())};
+    const std::vector<float> gamma = any_factors(t, "gamma", input.c);
+    const std::vector<float> beta = any_factors(t, "beta", input.c);
+    const std::vector<float> mean = any_reals(t, "mean", input.c);
+    const std::vector<float> variance = any_reals(t, "variance", input.c, 0);
+    run_any_norm<BatchNorm>(t, input, params, BatchNormWeights{gamma, beta, mean, variance});
+  });
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "lathe/reference/channel_shuffle.hpp"
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -8,7 +9,7 @@ namespace {
 Array shuffled(Case& t, const ChannelShuffleParams& params, const Array& x) {
   t.note(text("channel_shuffle: groups ", params.groups));
   Array y(x.format, output_shape(params, x.shape), x.quantization);
-  t.run(suite().channel_shuffle(params), {in(x), out(y)});
+  t.run(suite().bind(params), {in(x), out(y)});
   return y;
 }
 
@@ -32,10 +33,18 @@ TEST_CASE("channel_shuffle gives values worked out by hand, and refuses bad argu
     expect_values(shuffled(t, {3}, x), {0, 2, 4, 1, 3, 5});
 
     Array y = x;
-    t.expect_refusal("channel_shuffle: groups must divide the input's 6 channels, got 4", suite().channel_shuffle({4}),
-                     {in(x), out(y)});
-    t.expect_refusal("groups must be from 1", suite().channel_shuffle({0}), {in(x), out(y)});
-    t.expect_refusal("output must not overlap input", suite().channel_shuffle({2}), {in(x), out(y, 0)});
+    t.expect_refusal("channel_shuffle: groups must divide the input's 6 channels, got 4",
+                     suite().bind(ChannelShuffleParams{4}), {in(x), out(y)});
+    t.expect_refusal("groups must be from 1", suite().bind(ChannelShuffleParams{0}), {in(x), out(y)});
+    t.expect_refusal("output must not overlap input", suite().bind(ChannelShuffleParams{2}), {in(x), out(y, 0)});
+  });
+}
+
+TEST_CASE("channel_shuffle with any arguments", "[any_arguments]") {
+  trials(element_types(), [](Trial& t) {
+    const int64_t groups = t.test.between(1, 4);
+    const Sizes input = with_channels(t.image(), groups * t.test.between(1, 5));
+    run_mover(t, ChannelShuffleParams{t.number("groups", groups)}, input);
   });
 }
 

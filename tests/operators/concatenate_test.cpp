@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -20,7 +21,7 @@ Array joined(Case& t, Axis axis, const std::vector<Array>& inputs, const Quantiz
   }
   Array y(t.format, output_shape(params, shapes), output);
   arguments.push_back(out(y));
-  t.run(suite().concatenate(params), arguments);
+  t.run(suite().bind(params), arguments);
   with_compute_type(t.format.type, [&]<class T>(T) {
     std::vector<View<const T, NHWC>> views;
     views.reserve(inputs.size());
@@ -77,11 +78,26 @@ TEST_CASE("concatenate refuses bad arguments and writes nothing", "[concatenate]
   fixed_cases({Type::f32}, [](Case& t) {
     const Array a(t.format, {1, 1, 2, 1});
     Array y(t.format, {1, 1, 2, 2});
-    t.expect_refusal("concatenate: input 1 must have the shape", suite().concatenate({}),
+    t.expect_refusal("concatenate: input 1 must have the shape", suite().bind(ConcatenateParams{}),
                      {in(a), in(Array(t.format, {1, 1, 3, 1})), out(y)});
-    t.expect_refusal("output must have the shape", suite().concatenate({Axis::w}), {in(a), in(a), out(y)});
-    t.expect_refusal("there must be at least one input", suite().concatenate({}), {out(y)});
-    t.expect_refusal("axis has the unknown value 4", suite().concatenate({Axis{4}}), {in(a), in(a), out(y)});
+    t.expect_refusal("output must have the shape", suite().bind(ConcatenateParams{Axis::w}), {in(a), in(a), out(y)});
+    t.expect_refusal("there must be at least one input", suite().bind(ConcatenateParams{}), {out(y)});
+    t.expect_refusal("axis has the unknown value 4", suite().bind(ConcatenateParams{Axis{4}}), {in(a), in(a), out(y)});
+  });
+}
+
+TEST_CASE("concatenate with any arguments", "[any_arguments]") {
+  trials(element_types(), [](Trial& t) {
+    const ConcatenateParams params{t.choice("axis", Axis::c)};
+    const Quantization shared = t.test.quantization(t.format.type);
+    Sizes shape = t.image();
+    std::vector<Sizes> inputs(static_cast<std::size_t>(t.test.between(t.wild() ? 0 : 1, 3)));
+    for (Sizes& input : inputs) {
+      shape[params.axis] = t.test.between(0, 5);
+      input = t.input(t.format, shape, t.test.chance(0.7) ? shared : Quantization{}).shape;
+    }
+    t.output(t.format, shape_or_any(params, inputs), shared);
+    t.run([&](const Suite& on) { return on.bind(params); });
   });
 }
 

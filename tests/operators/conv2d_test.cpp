@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/activations.hpp"
+#include "harness/any_arguments.hpp"
 #include "harness/layer_case.hpp"
 
 namespace lathe::test {
@@ -13,7 +14,7 @@ LayerCase conv(Case& t, const Conv2dParams& params, const Layer& layer) {
   t.note(text("Conv2d: ", WindowParams{{filter.h, filter.w}, params.stride, params.padding, params.dilation},
               ", groups ", params.groups, ", ", params.activation, ", algorithm ", static_cast<int>(params.algorithm),
               ", expected size ", params.expected_size));
-  return LayerCase::make<Conv2d>(t, suite().conv2d, params, layer);
+  return LayerCase::make<Conv2d>(t, params, layer);
 }
 
 /// A layer that applies one row of taps to each of `repeats` channels.
@@ -108,7 +109,7 @@ TEST_CASE("Conv2d by Winograd's algorithm is close to its definition", "[conv2d]
     if (window.size == 5 && !suite().on_host) {
       // A device may lack this size, but then it must say so.
       try {
-        suite().conv2d(params, layer);
+        suite().pack(params, layer);
       } catch (const Error& error) {
         if (std::string_view(error.what()).find("winograd") != std::string_view::npos) return;
       }
@@ -245,7 +246,8 @@ TEST_CASE("Conv2d rounds twice, as LiteRT does, and pads with the zero point", "
 TEST_CASE("Conv2d: a bias at the limit", "[conv2d][cases]") {
   fixed_cases({Type::qasymm8}, [](Case& t) {
     Layer layer = fixed_layer(t.format, {}, {127}, {2147483000});
-    expect_error("Conv2d: the sum of output channel 0 could reach 2147515385", [&] { suite().conv2d({}, layer); });
+    expect_error("Conv2d: the sum of output channel 0 could reach 2147515385",
+                 [&] { suite().pack(Conv2dParams{}, layer); });
 
     layer.bias = {2147483647 - 255 * 127};
     layer.quantization.output.scale = 0x1p24F;
@@ -262,7 +264,7 @@ TEST_CASE("Conv2d: rows past 2^31", "[conv2d][cases]") {
 
 TEST_CASE("Conv2d refuses bad arguments and writes nothing", "[conv2d]") {
   fixed_cases(compute_types(), [](Case& t) {
-    const Call call = suite().conv2d({}, diagonal(t.format, {1})).call;
+    const Call call = suite().pack(Conv2dParams{}, diagonal(t.format, {1})).call;
     const Array x = image(t.format, 2, {1, 2, 3, 4});
     Array y = x;
     Array narrow = image(t.format, 2, {1, 2});
@@ -276,6 +278,29 @@ TEST_CASE("Conv2d refuses bad arguments and writes nothing", "[conv2d]") {
       t.expect_refusal("output must have the quantisation {scale 1, zero point 0}, got {scale 1, zero point 1}", call,
                        {in(x), out(y)});
     }
+  });
+}
+
+TEST_CASE("Conv2d with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const bool winograd = t.flag("winograd", t.test.floating() ? 0.1 : 0.01);
+    const int64_t groups = winograd ? 1 : t.test.pick({1, 1, 2, 3});
+    const Size2d size = winograd ? t.test.pick({3, 5}) : filter_window(t);
+    const Ohwi filter{groups * t.test.between(winograd ? 3 : 1, 4), size.h, size.w, t.test.between(1, 4)};
+    const Layer layer = any_layer(t, filter);
+    const WindowParams window = winograd ? WindowParams{.padding = t.padding()} : t.window(size);
+    const Conv2dParams params{window.stride,
+                              window.padding,
+                              window.dilation,
+                              t.number("groups", groups),
+                              winograd ? Activation::relu() : t.activation(t.test.floating()),
+                              winograd ? Algorithm::winograd : t.choice("algorithm", Algorithm::direct),
+                              t.number("expected_size", t.test.pick({0, 0, 1, 100})),
+                              winograd ? Accumulation::full : any_accumulation(t)};
+    // Winograd's bound is for a few dozen outputs together, and it may spread a NaN.
+    const Sizes input = winograd ? Sizes{1, t.test.between(9, 11), t.test.between(9, 11)} : t.image();
+    t.nonfinite = t.nonfinite && params.algorithm != Algorithm::winograd;
+    run_layer<Conv2d>(t, params, layer, with_channels(input, groups * filter.i));
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -13,7 +14,7 @@ Array converted(Case& t, const Array& x, Format format, const Quantization& quan
   t.note(text("convert: ties ", ties == Ties::away ? "away" : "to even"));
   const ConvertParams params{ties};
   Array y(format, x.shape, quantization);
-  t.run(suite().convert(params), {in(x), in_place ? out(y, 0) : out(y)});
+  t.run(suite().bind(params), {in(x), in_place ? out(y, 0) : out(y)});
   with_element_type(x.format.type, [&]<class T>(T) {
     const auto check = [&]<class U>(U) { expect(y, reference::definition(params, x.view<T>(), y.view<U>())); };
     if constexpr (ComputeType<T>) {
@@ -101,10 +102,24 @@ TEST_CASE("convert refuses bad arguments and writes nothing", "[convert]") {
   fixed_cases(quantized_types(), [](Case& t) {
     const Array x = image(t.format, 1, {1, 2});
     Array y = x;
-    t.expect_refusal("convert: quantize_ties must be away", suite().convert({Ties::even}), {in(x), out(y)});
-    t.expect_refusal("output must have the shape", suite().convert({}), {in(image(t.format, 1, {1})), out(y)});
+    t.expect_refusal("convert: quantize_ties must be away", suite().bind(ConvertParams{Ties::even}), {in(x), out(y)});
+    t.expect_refusal("output must have the shape", suite().bind(ConvertParams{}),
+                     {in(image(t.format, 1, {1})), out(y)});
     y.quantization.scale = -1;
-    t.expect_refusal("output needs a positive, finite, normal scale, got -1", suite().convert({}), {in(x), out(y)});
+    t.expect_refusal("output needs a positive, finite, normal scale, got -1", suite().bind(ConvertParams{}),
+                     {in(x), out(y)});
+  });
+}
+
+Format any_layout(Trial& t, Type type) { return {type, t.test.pick({Order::nhwc, Order::nchw})}; }
+
+TEST_CASE("convert with any arguments", "[any_arguments]") {
+  trials(element_types(), [](Trial& t) {
+    const ConvertParams params{t.choice("quantize_ties", t.test.floating() || t.wild() ? Ties::even : Ties::away)};
+    const Type computed = t.test.pick({Type::f32, Type::f16, Type::qasymm8, Type::qasymm8_signed});
+    const Slot x = t.input(t.format, t.image());
+    t.output(any_layout(t, t.test.floating() || t.test.quantized() ? computed : t.format.type), x.shape);
+    t.run([&](const Suite& on) { return on.bind(params); });
   });
 }
 

@@ -30,7 +30,7 @@ TEST_CASE("Conv2d takes Winograd for dilated floats, and for 8 bits without chan
     const int64_t pixels = t.budget(150, 900) + 8;
     Sizes output{.n = t.between(1, 2), .w = t.size(std::min<int64_t>(pixels / 2, 75)), .c = filter.i};
     output.h = t.size(std::min<int64_t>(pixels / output.n / output.w, 30));
-    const LayerCase op = LayerCase::make<Conv2d>(t, suite().conv2d, params, layer);
+    const LayerCase op = LayerCase::make<Conv2d>(t, params, layer);
     op.run_random(t.input_for(window, output), data, true, false);
 
     const bool byte_dots =
@@ -44,7 +44,7 @@ TEST_CASE("Conv2d in 8 bits is exact on both sides of the largest sum that Winog
     for (const int64_t channels : {917, 918}) {  // 4 * 255 * 255 * 9 * 918 is just over 2^31.
       Layer layer = fixed_layer(t.format, {32, 3, 3, channels}, {255});
       layer.quantization.output.scale = 0x1p22F;
-      const LayerCase op = LayerCase::make<Conv2d>(t, suite().conv2d, Conv2dParams{.expected_size = 56}, layer);
+      const LayerCase op = LayerCase::make<Conv2d>(t, Conv2dParams{.expected_size = 56}, layer);
       expect_pixels(op.run(filled(t.format, {1, 3, 4, channels}, {255})), {128, 128});
     }
   });
@@ -59,7 +59,7 @@ TEST_CASE("Conv2d that expects one pixel is right at any size", "[conv2d]") {
     const Conv2dParams params{window.stride, window.padding, window.dilation, groups, {}, Algorithm::direct, 1};
     t.note(text("Conv2d: ", window, ", groups ", groups));
     const Sizes output{t.between(1, 3), t.pick({1, 1, 2, 5}), t.pick({1, 1, 3, 11}), groups * filter.i};
-    LayerCase::make<Conv2d>(t, suite().conv2d, params, draw_layer(t, filter, data))
+    LayerCase::make<Conv2d>(t, params, draw_layer(t, filter, data))
         .run_random(t.input_for(window, output), data, true, t.chance(0.1));
   });
 }
@@ -73,7 +73,7 @@ TEST_CASE("Conv2d reads the overlapping patches of a long row in pieces", "[conv
     const Conv2dParams params{window.stride, window.padding, window.dilation};
     t.note(text("Conv2d: ", window));
     const Sizes output{t.between(1, 2), t.between(1, 4), t.between(24, t.large ? 500 : 40), filter.i};
-    LayerCase::make<Conv2d>(t, suite().conv2d, params, draw_layer(t, filter, data))
+    LayerCase::make<Conv2d>(t, params, draw_layer(t, filter, data))
         .run_random(t.input_for(window, output), data, true, t.chance(0.2));
   });
 }
@@ -86,7 +86,7 @@ TEST_CASE("Conv2d in 8 bits has long sums, whose rows and words may fill a matri
     const Data data = draw_layer_data(t);
     t.note(text("Conv2d: ", window));
     const Sizes output{1, t.between(1, t.large ? 11 : 5), t.between(4, 11), filter.i};
-    LayerCase::make<Conv2d>(t, suite().conv2d, Conv2dParams{.padding = window.padding}, draw_layer(t, filter, data))
+    LayerCase::make<Conv2d>(t, Conv2dParams{.padding = window.padding}, draw_layer(t, filter, data))
         .run_random(t.input_for(window, output), data, true, false);
   });
 }
@@ -96,7 +96,7 @@ void run_depthwise(Case& t, const WindowParams& window, const Sizes& output, con
   const Data data = draw_layer_data(t);
   const Layer layer = draw_layer(t, {output.c * params.multiplier, window.size.h, window.size.w, 1}, data);
   t.note(text("DepthwiseConv2d: ", window, ", multiplier ", params.multiplier, ", ", activation));
-  LayerCase::make<DepthwiseConv2d>(t, suite().depthwise_conv2d, params, layer)
+  LayerCase::make<DepthwiseConv2d>(t, params, layer)
       .run_random(t.input_for(window, output), data, false, t.chance(0.15));
 }
 

@@ -1,5 +1,6 @@
 #include "lathe/reference/depth_to_space.hpp"
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -7,10 +8,10 @@ namespace {
 
 /// Runs one direction, and checks the result against its definition.
 template <class Params>
-Array rearranged(Case& t, Call (*bind)(const Params&), const Params& params, const Array& x) {
+Array rearranged(Case& t, const Params& params, const Array& x) {
   t.note(text("block ", params.block, params.order == BlockOrder::dcr ? ", dcr" : ", crd"));
   Array y(x.format, output_shape(params, x.shape), x.quantization);
-  t.run(bind(params), {in(x), out(y)});
+  t.run(suite().bind(params), {in(x), out(y)});
   dispatch<F32, F16, QASYMM8>(x.format.type,
                               [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
@@ -18,8 +19,8 @@ Array rearranged(Case& t, Call (*bind)(const Params&), const Params& params, con
 
 /// Also checks that `space_to_depth` takes the result back.
 Array spread_out(Case& t, int64_t block, BlockOrder order, const Array& deep) {
-  Array shallow = rearranged(t, suite().depth_to_space, {block, order}, deep);
-  expect_equal(rearranged(t, suite().space_to_depth, {block, order}, shallow), deep);
+  Array shallow = rearranged(t, DepthToSpaceParams{block, order}, deep);
+  expect_equal(rearranged(t, SpaceToDepthParams{block, order}, shallow), deep);
   return shallow;
 }
 
@@ -55,12 +56,27 @@ TEST_CASE("depth_to_space and space_to_depth refuse bad arguments and write noth
   fixed_cases({Type::f32}, [](Case& t) {
     const Array x(t.format, {1, 2, 3, 6});
     Array y = x;
-    t.expect_refusal("depth_to_space: the input's channels must be a multiple of 4, got 6", suite().depth_to_space({}),
-                     {in(x), out(y)});
+    t.expect_refusal("depth_to_space: the input's channels must be a multiple of 4, got 6",
+                     suite().bind(DepthToSpaceParams{}), {in(x), out(y)});
     t.expect_refusal("space_to_depth: the input's height and width must be multiples of 2, got 2x3",
-                     suite().space_to_depth({}), {in(x), out(y)});
-    t.expect_refusal("block must be from 1 to 256, got 0", suite().depth_to_space({0}), {in(x), out(y)});
-    t.expect_refusal("order has the unknown value 2", suite().space_to_depth({1, BlockOrder{2}}), {in(x), out(y)});
+                     suite().bind(SpaceToDepthParams{}), {in(x), out(y)});
+    t.expect_refusal("block must be from 1 to 256, got 0", suite().bind(DepthToSpaceParams{0}), {in(x), out(y)});
+    t.expect_refusal("order has the unknown value 2", suite().bind(SpaceToDepthParams{1, BlockOrder{2}}),
+                     {in(x), out(y)});
+  });
+}
+
+TEST_CASE("depth_to_space and space_to_depth with any arguments", "[any_arguments]") {
+  trials(element_types(), [](Trial& t) {
+    const int64_t block = t.test.between(1, 4);
+    const DepthToSpaceParams params{t.number("block", block), t.choice("order", BlockOrder::crd)};
+    const Sizes cells{t.test.between(1, 2), t.test.between(1, 2), t.test.between(1, 5), t.test.between(1, 3)};
+    if (t.flag("to space")) {
+      run_mover(t, params, with_channels(cells, cells.c * block * block));
+    } else {
+      run_mover(t, SpaceToDepthParams{params.block, params.order},
+                {cells.n, cells.h * block, cells.w * block, cells.c});
+    }
   });
 }
 

@@ -1,6 +1,7 @@
 #include "lathe/reference/depthwise_conv2d.hpp"
 
 #include "harness/activations.hpp"
+#include "harness/any_arguments.hpp"
 #include "harness/layer_case.hpp"
 
 namespace lathe::test {
@@ -10,7 +11,7 @@ LayerCase depthwise(Case& t, const DepthwiseConv2dParams& params, const Layer& l
   const Sizes& filter = layer.filter.shape;
   t.note(text("DepthwiseConv2d: ", WindowParams{{filter.h, filter.w}, params.stride, params.padding, params.dilation},
               ", multiplier ", params.multiplier, ", ", params.activation));
-  return LayerCase::make<DepthwiseConv2d>(t, suite().depthwise_conv2d, params, layer);
+  return LayerCase::make<DepthwiseConv2d>(t, params, layer);
 }
 
 TEST_CASE("DepthwiseConv2d matches its definition", "[depthwise_conv2d]") {
@@ -104,7 +105,23 @@ TEST_CASE("DepthwiseConv2d: saturation, a multiplier above 1 and the bias's limi
     expect_pixels(depthwise(t, {}, layer).run(image(t.format, 1, {0, 33, 47, 100}, {3, 40})), {0, 79, 121, 255});
 
     layer = fixed_layer(t.format, {}, {127}, {2147483000});
-    expect_error("DepthwiseConv2d: the sum of output channel 0", [&] { suite().depthwise_conv2d({}, layer); });
+    expect_error("DepthwiseConv2d: the sum of output channel 0", [&] { suite().pack(DepthwiseConv2dParams{}, layer); });
+  });
+}
+
+TEST_CASE("DepthwiseConv2d with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const Sizes input = t.image();
+    const int64_t multiplier = t.test.pick({1, 1, 2, 3});
+    const WindowParams window = t.window(filter_window(t));
+    const Layer layer = any_layer(t, {input.c * multiplier, window.size.h, window.size.w, t.wild() ? 2 : 1});
+    const DepthwiseConv2dParams params{window.stride,
+                                       window.padding,
+                                       window.dilation,
+                                       t.number("multiplier", multiplier),
+                                       t.activation(t.test.floating()),
+                                       any_accumulation(t)};
+    run_layer<DepthwiseConv2d>(t, params, layer, input);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "harness/activations.hpp"
+#include "harness/any_arguments.hpp"
 
 namespace lathe::test {
 namespace {
@@ -16,7 +17,7 @@ Array combined(Case& t, Elementwise kind, const ElementwiseParams& params, const
   t.note(text(detail::name_of(kind), ": ", params.activation));
   Array y(a.format, output_shape(params, a.shape, b.shape), output);
   const bool by_name = kind == Elementwise::add && t.chance(0.5);
-  t.run(by_name ? suite().add(params) : suite().elementwise(kind, params), {in(a), in(b), out(y, in_place_of)});
+  t.run(by_name ? suite().bind(params) : suite().bind(kind, params), {in(a), in(b), out(y, in_place_of)});
   with_compute_type(a.format.type, [&]<class T>(T) {
     expect(y, reference::definition(kind, params, a.view<T>(), b.view<T>(), y.view<T>()));
   });
@@ -199,15 +200,32 @@ TEST_CASE("Element-wise operators refuse bad arguments and write nothing", "[ele
   fixed_cases(compute_types(), [](Case& t) {
     const Array a = image(t.format, 1, {1, 2});
     Array y = a;
-    t.expect_refusal("add: along w a and b must have one size, or the size 1, got 2 and 3", suite().add({}),
-                     {in(a), in(image(t.format, 1, {1, 2, 3})), out(y)});
-    t.expect_refusal("activation needs lower <= upper, got 2 and 1", suite().add({Activation::clamp(2, 1)}),
-                     {in(a), in(a), out(y)});
-    t.expect_refusal("elementwise: kind has the unknown value 8", suite().elementwise(static_cast<Elementwise>(8), {}),
-                     {in(a), in(a), out(y)});
+    t.expect_refusal("add: along w a and b must have one size, or the size 1, got 2 and 3",
+                     suite().bind(ElementwiseParams{}), {in(a), in(image(t.format, 1, {1, 2, 3})), out(y)});
+    t.expect_refusal("activation needs lower <= upper, got 2 and 1",
+                     suite().bind(ElementwiseParams{Activation::clamp(2, 1)}), {in(a), in(a), out(y)});
+    t.expect_refusal("elementwise: kind has the unknown value 8",
+                     suite().bind(static_cast<Elementwise>(8), ElementwiseParams{}), {in(a), in(a), out(y)});
     if (t.floating()) return;
     t.expect_refusal("the activation must be a clamp, got tanh; call activate afterwards",
-                     suite().elementwise(Elementwise::multiply, {Activation::tanh()}), {in(a), in(a), out(y)});
+                     suite().bind(Elementwise::multiply, ElementwiseParams{Activation::tanh()}),
+                     {in(a), in(a), out(y)});
+  });
+}
+
+TEST_CASE("elementwise with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const Elementwise kind = t.choice("kind", Elementwise::prelu);
+    const ElementwiseParams params{t.activation(t.test.floating())};
+    const auto operand = [&, whole = t.image()] {
+      Sizes shape = whole;
+      for (const Axis axis : NHWC::order) shape[axis] = t.test.chance(0.2) ? 1 : shape[axis];
+      return t.input(t.format, shape).shape;
+    };
+    const Sizes a = operand();
+    t.output(t.format, shape_or_any(params, a, operand()));
+    t.run([&](const Suite& on) { return on.bind(kind, params); },
+          in_floats(t, [&](const auto& at) { return reference::definition(kind, params, at(0), at(1), at(2)); }));
   });
 }
 

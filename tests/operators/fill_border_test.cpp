@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -14,7 +15,7 @@ Array bordered(Case& t, const FillBorderParams& params, const Array& x) {
   t.note(text("fill_border: ", modes.at(static_cast<std::size_t>(params.mode)), ", top ", widths.top, ", bottom ",
               widths.bottom, ", left ", widths.left, ", right ", widths.right));
   Array y = x;
-  t.run(suite().fill_border(params), {in_out(x, y)});
+  t.run(suite().bind(params), {in_out(x, y)});
   with_element_type(x.format.type, [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>())); });
   return y;
 }
@@ -75,12 +76,22 @@ TEST_CASE("fill_border refuses bad arguments and writes nothing", "[fill_border]
   fixed_cases({Type::qasymm8, Type::u8}, [](Case& t) {
     Array x = image(t.format, 1, {1, 2});
     const auto refuses = [&](std::string_view reason, const FillBorderParams& params) {
-      t.expect_refusal(reason, suite().fill_border(params), {in_out(x, x)});
+      t.expect_refusal(reason, suite().bind(params), {in_out(x, x)});
     };
     refuses("fill_border: image must be at least 1x3 for these widths, got 1x2", {Border::replicate, {.left = 2}});
     refuses("value must be an integer from 0 to 255, got 256", {Border::constant, {.left = 1}, StoredValue{256}});
     refuses("value is for a constant border alone", {Border::reflect, {.left = 1}, StoredValue{1}});
     refuses("widths must be given by sides", {Border::constant, Padding::same()});
+  });
+}
+
+TEST_CASE("fill_border with any arguments", "[any_arguments]") {
+  trials(element_types(), [](Trial& t) {
+    const Border mode = t.choice("mode", Border::symmetric);
+    const FillBorderParams params{mode, t.padding(), any_border_value(t, mode)};
+    const Sizes inner = t.image();
+    t.in_out(t.format, {inner.n, inner.h + 2, inner.w + 2, inner.c});
+    t.run([&](const Suite& on) { return on.bind(params); });
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "harness/activations.hpp"
+#include "harness/any_arguments.hpp"
 #include "harness/layer_case.hpp"
 
 namespace lathe::test {
@@ -10,7 +11,7 @@ namespace {
 
 LayerCase fully_connected(Case& t, const FullyConnectedParams& params, const Layer& layer) {
   t.note(text("FullyConnected: ", params.activation));
-  return LayerCase::make<FullyConnected>(t, suite().fully_connected, params, layer);
+  return LayerCase::make<FullyConnected>(t, params, layer);
 }
 
 TEST_CASE("FullyConnected matches its definition", "[fully_connected]") {
@@ -63,18 +64,27 @@ TEST_CASE("FullyConnected: saturation and the bias's limit", "[fully_connected][
     expect_pixels(fully_connected(t, {}, layer).run(filled(t.format, {1, 1, 1, 4}, {250})), {120});
 
     layer = fixed_layer(t.format, {}, {127}, {2147483000});
-    expect_error("FullyConnected: the sum of output channel 0", [&] { suite().fully_connected({}, layer); });
+    expect_error("FullyConnected: the sum of output channel 0", [&] { suite().pack(FullyConnectedParams{}, layer); });
   });
 }
 
 TEST_CASE("FullyConnected refuses bad arguments and writes nothing", "[fully_connected]") {
   fixed_cases(compute_types(), [](Case& t) {
-    const Call call = suite().fully_connected({}, fixed_layer(t.format, {4, 1, 1, 4}, {1})).call;
+    const Call call = suite().pack(FullyConnectedParams{}, fixed_layer(t.format, {4, 1, 1, 4}, {1})).call;
     Array y(t.format, {1, 1, 1, 4});
     t.expect_refusal("FullyConnected: input must have 4 channels, or as many elements an image, got 3 and 6", call,
                      {in(Array(t.format, {1, 1, 2, 3})), out(y)});
     t.expect_refusal("output must have the shape", call, {in(Array(t.format, {2, 1, 1, 4})), out(y)});
     t.expect_refusal("output must not overlap input", call, {in(y), out(y, 0)});
+  });
+}
+
+TEST_CASE("FullyConnected with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const Sizes input = t.image();
+    const Ohwi filter{t.test.between(1, 5), input.h, input.w, input.c};
+    const Layer layer = any_layer(t, t.test.chance(0.5) ? filter : Ohwi{.o = filter.o, .i = input.c});
+    run_layer<FullyConnected>(t, FullyConnectedParams{t.activation(t.test.floating())}, layer, input);
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "harness/any_arguments.hpp"
 #include "harness/norm_case.hpp"
 
 namespace lathe::test {
@@ -11,7 +12,7 @@ namespace {
 Array by_groups(Case& t, const GroupNormParams& params, const std::vector<float>& gamma, const std::vector<float>& beta,
                 const Array& x, const NormOutput& output = {}) {
   t.note(text("GroupNorm: ", params.groups, " groups, ", gamma.size(), " gammas, ", beta.size(), " betas"));
-  return run_norm<GroupNorm>(t, suite().group_norm, x, output, params, gamma, beta);
+  return run_norm<GroupNorm>(t, x, output, params, gamma, beta);
 }
 
 TEST_CASE("GroupNorm matches its definition", "[group_norm]") {
@@ -48,10 +49,21 @@ TEST_CASE("GroupNorm refuses bad arguments and writes nothing", "[group_norm]") 
     const Array x = image(t.format, 1, {1, 2});
     Array y = x;
     t.expect_refusal("GroupNorm: groups must divide the input's 19 channels, got 2",
-                     suite().group_norm(t.format, {2}, {}, {}, {x.quantization, y.quantization}), {in(x), out(y)});
+                     suite().norm(t.format, GroupNormParams{2}, {}, {}, {x.quantization, y.quantization}),
+                     {in(x), out(y)});
     expect_error("groups must divide the 3 channels of gamma and beta, got 2",
                  [&] { by_groups(t, {2}, {1, 2, 3}, {}, x); });
     expect_error("groups must be from 1", [&] { by_groups(t, {0}, {}, {}, x); });
+  });
+}
+
+TEST_CASE("GroupNorm with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const int64_t groups = t.test.between(1, 3);
+    const Sizes input = with_channels(t.image(), groups * t.test.between(1, 4));
+    const GroupNormParams params{t.number("groups", groups), any_epsilon(t), t.activation(t.test.floating())};
+    const std::vector<float> gamma = any_factors(t, "gamma", input.c);
+    run_any_norm<GroupNorm>(t, input, params, gamma, any_factors(t, "beta", input.c));
   });
 }
 

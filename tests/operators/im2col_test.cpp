@@ -1,5 +1,6 @@
 #include "lathe/reference/im2col.hpp"
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -12,9 +13,9 @@ Array lowered(Case& t, const Params& params, const Array& x) {
   t.note(text(lowering.name, ": ", lowering.window, ", multiplier ", lowering.multiplier, params.bias ? ", bias" : ""));
   Array patches({x.format.type, Order::nhwc}, output_shape(params, x.shape), x.quantization);
   if constexpr (std::same_as<Params, Im2colParams>) {
-    t.run(suite().im2col(params), {in(x), out(patches)});
+    t.run(suite().bind(params), {in(x), out(patches)});
   } else {
-    t.run(suite().depthwise_im2col(params), {in(x), out(patches)});
+    t.run(suite().bind(params), {in(x), out(patches)});
   }
 
   // This is the one operator whose result depends on the layout, so its definition must see the same one.
@@ -63,10 +64,22 @@ TEST_CASE("im2col refuses bad arguments and writes nothing", "[im2col]") {
   fixed_cases(quantized_types(), [](Case& t) {
     const Array x = image(t.format, 1, {1, 2});
     Array patches({t.format.type}, x.shape, {2, 0});
-    t.expect_refusal("im2col: bias needs floats", suite().im2col({.bias = true}), {in(x), out(patches)});
-    t.expect_refusal("im2col: patches must have the quantisation", suite().im2col({}), {in(x), out(patches)});
-    t.expect_refusal("depthwise_im2col: multiplier must be from 1", suite().depthwise_im2col({.multiplier = 0}),
-                     {in(x), out(patches)});
+    t.expect_refusal("im2col: bias needs floats", suite().bind(Im2colParams{.bias = true}), {in(x), out(patches)});
+    t.expect_refusal("im2col: patches must have the quantisation", suite().bind(Im2colParams{}), {in(x), out(patches)});
+    t.expect_refusal("depthwise_im2col: multiplier must be from 1",
+                     suite().bind(DepthwiseIm2colParams{.multiplier = 0}), {in(x), out(patches)});
+  });
+}
+
+TEST_CASE("im2col and depthwise_im2col with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const auto [size, stride, padding, dilation, ceil_mode] = t.window();
+    const Im2colParams params{size, stride, padding, dilation, t.flag("bias", t.test.floating() ? 0.4 : 0.05)};
+    const DepthwiseIm2colParams each{size, stride, padding, dilation, t.number("multiplier", 1, 2), params.bias};
+    const bool depthwise = t.flag("depthwise");
+    const Slot x = t.input(t.format, t.image());
+    t.output({t.format.type}, depthwise ? shape_or_any(each, x.shape) : shape_or_any(params, x.shape), x.quantization);
+    t.run([&](const Suite& on) { return depthwise ? on.bind(each) : on.bind(params); });
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "harness/any_arguments.hpp"
 #include "harness/norm_case.hpp"
 
 namespace lathe::test {
@@ -16,7 +17,7 @@ struct Norm {
 
 Array normalized(Case& t, const Norm& norm, const Array& x) {
   t.note(text("InstanceNorm: ", norm.gamma.size(), " gammas, ", norm.beta.size(), " betas"));
-  return run_norm<InstanceNorm>(t, suite().instance_norm, x, norm.output, norm.params, norm.gamma, norm.beta);
+  return run_norm<InstanceNorm>(t, x, norm.output, norm.params, norm.gamma, norm.beta);
 }
 
 TEST_CASE("InstanceNorm matches its definition", "[instance_norm]") {
@@ -95,9 +96,18 @@ TEST_CASE("InstanceNorm refuses bad arguments and writes nothing", "[instance_no
     const LayerQuantization quantization{x.quantization, y.quantization};
     const std::vector<float> three(3, 1);
     t.expect_refusal("InstanceNorm: input must have 3 channels, got 19",
-                     suite().instance_norm(t.format, {}, three, {}, quantization), {in(x), out(y)});
+                     suite().norm(t.format, InstanceNormParams{}, three, {}, quantization), {in(x), out(y)});
     expect_error("InstanceNorm: epsilon must be positive",
-                 [&] { suite().instance_norm(t.format, {.epsilon = 0}, {}, {}, quantization); });
+                 [&] { suite().norm(t.format, InstanceNormParams{.epsilon = 0}, {}, {}, quantization); });
+  });
+}
+
+TEST_CASE("InstanceNorm with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const Sizes input = t.image();
+    const InstanceNormParams params{any_epsilon(t), t.activation(t.test.floating())};
+    const std::vector<float> gamma = any_factors(t, "gamma", input.c);
+    run_any_norm<InstanceNorm>(t, input, params, gamma, any_factors(t, "beta", input.c));
   });
 }
 

@@ -1,5 +1,6 @@
 #include "lathe/reference/l2_norm.hpp"
 
+#include "harness/any_arguments.hpp"
 #include "harness/norm_case.hpp"
 
 namespace lathe::test {
@@ -9,7 +10,7 @@ namespace {
 Array unit_vectors(Case& t, const L2NormParams& params, const Array& x, const NormOutput& output = {}) {
   t.note(text("l2_norm: over ", text_of(params.axes), ", epsilon ", params.epsilon));
   Array y(x.format, x.shape, output.quantization);
-  t.run(suite().l2_norm(params), {in(x), output.in_place ? out(y, 0) : out(y)});
+  t.run(suite().bind(params), {in(x), output.in_place ? out(y, 0) : out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
@@ -41,8 +42,21 @@ TEST_CASE("l2_norm refuses bad arguments and writes nothing", "[l2_norm]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = image(t.format, 1, {1, 2});
     Array y = x;
-    t.expect_refusal("l2_norm: epsilon must be positive", suite().l2_norm({.epsilon = 0}), {in(x), out(y)});
-    t.expect_refusal("l2_norm: axes must name at least one axis", suite().l2_norm({Axes{}}), {in(x), out(y)});
+    t.expect_refusal("l2_norm: epsilon must be positive", suite().bind(L2NormParams{.epsilon = 0}), {in(x), out(y)});
+    t.expect_refusal("l2_norm: axes must name at least one axis", suite().bind(L2NormParams{Axes{}}), {in(x), out(y)});
+  });
+}
+
+TEST_CASE("l2_norm with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const L2NormParams params{t.axes(), any_epsilon(t)};
+    t.output(t.format, t.input(t.format, t.image()).shape);
+    t.run([&](const Suite& on) { return on.bind(params); },
+          [&](Arrays arrays) {
+            return with_compute_type(t.format.type, [&]<class T>(T) {
+              return reference::definition(params, arrays[0].view<T>(), arrays[1].view<T>());
+            });
+          });
   });
 }
 

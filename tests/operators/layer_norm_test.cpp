@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "harness/any_arguments.hpp"
 #include "harness/norm_case.hpp"
 
 namespace lathe::test {
@@ -19,7 +20,7 @@ struct Shaped {
 Array by_layer(Case& t, const LayerNormParams& params, const Shaped& gamma, const Shaped& beta, const Array& x,
                const NormOutput& output = {}) {
   t.note(text("LayerNorm: over ", text_of(params.axes), ", gamma ", gamma.shape, ", beta ", beta.shape));
-  return run_norm<LayerNorm>(t, suite().layer_norm, x, output, params, gamma.view(), beta.view());
+  return run_norm<LayerNorm>(t, x, output, params, gamma.view(), beta.view());
 }
 
 TEST_CASE("LayerNorm matches its definition", "[layer_norm]") {
@@ -87,13 +88,31 @@ TEST_CASE("LayerNorm refuses bad arguments and writes nothing", "[layer_norm]") 
     const Array x = image(t.format, 1, {1, 2});
     Array y = x;
     const Shaped row{{.w = 3}, {1, 2, 3}};
-    t.expect_refusal("LayerNorm: along w input must have the size 3 of gamma and beta, got 2",
-                     suite().layer_norm(t.format, {Axis::w}, row.view(), row.view(), {x.quantization, y.quantization}),
-                     {in(x), out(y)});
+    t.expect_refusal(
+        "LayerNorm: along w input must have the size 3 of gamma and beta, got 2",
+        suite().norm(t.format, LayerNormParams{Axis::w}, row.view(), row.view(), {x.quantization, y.quantization}),
+        {in(x), out(y)});
     expect_error("gamma must have the size 1 along w, which is not normalised, got 3",
                  [&] { by_layer(t, {}, row, {}, x); });
     expect_error("beta must have the shape", [&] { by_layer(t, {Axis::w}, row, {{.w = 2}, {1, 2}}, x); });
     expect_error("axes must name at least one axis", [&] { by_layer(t, {Axes{}}, {}, {}, x); });
+  });
+}
+
+TEST_CASE("LayerNorm with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const Sizes input = t.image();
+    const LayerNormParams params{t.axes(), any_epsilon(t), t.activation(t.test.floating())};
+    Sizes shape;
+    for (const Axis axis : NHWC::order) {
+      if (params.axes.contains(axis) && t.test.chance(0.8)) shape[axis] = input[axis];
+      if (t.wild()) shape[axis] = t.test.between(0, 2);
+      t.note("the factors' size", shape[axis]);
+    }
+    const std::vector<float> gamma = any_reals(t, "gamma", shape.size());
+    const std::vector<float> beta = any_reals(t, "beta", shape.size() + 1);
+    run_any_norm<LayerNorm>(t, input, params, View<const F32, NHWC>(gamma, shape),
+                            View<const F32, NHWC>(beta, t.test.pick({shape, shape, Sizes{}, Sizes{0}})));
   });
 }
 

@@ -1,5 +1,6 @@
 // The lowering kernels together: patches times the reshaped filter is the convolution. All values are small integers,
 // so the product is exact in every type.
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 #include "lathe/ops/im2col.hpp"
 #include "lathe/reference/conv2d.hpp"
@@ -53,7 +54,7 @@ TEST_CASE("im2col, a matrix product and col2im make a convolution", "[im2col]") 
     const Array bias = small_integers(t, {.c = filter.shape.n});
     const Im2colParams params{w.size, w.stride, w.padding, w.dilation, t.floating() && t.chance(0.5)};
     Array patches({t.format.type}, output_shape(params, x.shape), x.quantization);
-    t.run(suite().im2col(params), {in(x), out(patches)});
+    t.run(suite().bind(params), {in(x), out(patches)});
 
     // An `Ohwi` filter's rows suit NHWC patches as they are, and an `Oihw` one's suit NCHW.
     Array rows({t.format.type}, {1, 1, filter.shape.n, patches.shape.c}, filter.quantization);
@@ -69,7 +70,7 @@ TEST_CASE("im2col, a matrix product and col2im make a convolution", "[im2col]") 
 
     const Array expected = convolve(w, 1, x, filter, params.bias ? &bias : nullptr);
     Array y({Type::f32, t.format.order}, expected.shape);
-    t.run(suite().col2im, {in(columns), out(y)});
+    t.run(suite().bind(Col2imParams{}), {in(columns), out(y)});
     expect_equal(y, expected);
   });
 }
@@ -87,8 +88,8 @@ TEST_CASE("Depthwise patches times the reshaped filter make a depthwise convolut
 
     Array patches({t.format.type}, output_shape(params, x.shape), x.quantization);
     Array rows({t.format.type}, {1, 1, channels, patches.shape.c}, weights.quantization);
-    t.run(suite().depthwise_im2col(params), {in(x), out(patches)});
-    t.run(suite().depthwise_weights_reshape,
+    t.run(suite().bind(params), {in(x), out(patches)});
+    t.run(suite().bind(DepthwiseWeightsReshapeParams{}),
           params.bias ? Arguments{in(weights), in(bias), out(rows)} : Arguments{in(weights), out(rows)});
 
     Array filter(t.format, {channels, w.size.h, w.size.w, 1}, weights.quantization);
@@ -110,7 +111,7 @@ TEST_CASE("col2im puts each row at its pixel", "[convert]") {
     columns.format.order = Order::nhwc;
     columns.shape = {1, expected.shape.n, expected.shape.h * expected.shape.w, expected.shape.c};
     Array y = expected;
-    t.run(suite().col2im, {in(columns), out(y)});
+    t.run(suite().bind(Col2imParams{}), {in(columns), out(y)});
     expect_equal(y, expected);
   });
 }
@@ -120,9 +121,31 @@ TEST_CASE("col2im and depthwise_weights_reshape refuse bad arguments and write n
     Array matrix({t.format.type}, {1, 1, 3, repeats});
     Array y = image(t.format, 2, {1, 2, 3, 4});
     t.expect_refusal("col2im: columns must have the shape {n 1, h 1, w 4, c 19}, got {n 1, h 1, w 3, c 19}",
-                     suite().col2im, {in(matrix), out(y)});
+                     suite().bind(Col2imParams{}), {in(matrix), out(y)});
     t.expect_refusal("depthwise_weights_reshape: rows must have the shape {n 1, h 1, w 19, c 4}",
-                     suite().depthwise_weights_reshape, {in(y), out(matrix)});
+                     suite().bind(DepthwiseWeightsReshapeParams{}), {in(y), out(matrix)});
+  });
+}
+
+TEST_CASE("col2im with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    Sizes image = t.image();
+    if (t.wild()) image[t.test.pick({Axis::n, Axis::h, Axis::c})] = 0;
+    t.output(t.format, image, t.input({t.format.type}, {1, image.n, image.h * image.w, image.c}).quantization);
+    t.run([](const Suite& on) { return on.bind(Col2imParams{}); });
+  });
+}
+
+TEST_CASE("depthwise_weights_reshape with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    Sizes filter = t.image();
+    filter.n = 1;
+    if (t.wild()) filter[t.test.pick({Axis::h, Axis::c})] = 0;
+    const Quantization quantization = t.input(t.format, filter).quantization;
+    const bool bias = t.test.floating() && t.flag("bias");
+    if (bias) t.input(t.format, {.c = filter.c});
+    t.output({t.format.type}, {1, 1, filter.c, filter.h * filter.w + (bias ? 1 : 0)}, quantization);
+    t.run([](const Suite& on) { return on.bind(DepthwiseWeightsReshapeParams{}); });
   });
 }
 

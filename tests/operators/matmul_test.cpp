@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -27,7 +28,7 @@ Array product(Case& t, const MatmulParams& params, const Array& a, const Array& 
     return to_layout<NHWC>(output_shape(params, to_layout<L>(a.shape), to_layout<L>(b.shape)));
   });
   Array y(t.format, shape, output);
-  t.run(suite().matmul(params), {in(a), in(b), out(y)});
+  t.run(suite().bind(params), {in(a), in(b), out(y)});
 
   const Array left = in_memory_order(a);
   const Array right = in_memory_order(b);
@@ -107,7 +108,7 @@ TEST_CASE("matmul refuses bad arguments and writes nothing", "[matmul]") {
     };
     Array y = zeros(1, 1, 1);
     const auto refuses = [&](std::string_view reason, const Array& a, const Array& b) {
-      t.expect_refusal(reason, suite().matmul({}), {in(a), in(b), out(y)});
+      t.expect_refusal(reason, suite().bind(MatmulParams{}), {in(a), in(b), out(y)});
     };
     refuses("matmul: a must have as many columns as b has rows, after any transposes, got 1x2 and 3x1", zeros(1, 1, 2),
             zeros(1, 3, 1));
@@ -116,7 +117,45 @@ TEST_CASE("matmul refuses bad arguments and writes nothing", "[matmul]") {
     refuses("the length of the sums must be from 1 to 33025, got 33026", zeros(1, 1, 33'026), zeros(1, 33'026, 1));
     refuses("the length of the sums must be from 1", zeros(1, 1, 0), zeros(1, 0, 1));
     const Array one = y;
-    t.expect_refusal("output must not overlap b", suite().matmul({}), {in(one), in(one), out(y, 1)});
+    t.expect_refusal("output must not overlap b", suite().bind(MatmulParams{}), {in(one), in(one), out(y, 1)});
+  });
+}
+
+/// An NCHW array's matrices along w and c, where an NHWC view has them.
+Array as_matrices(const Array& x) {
+  if (x.format.order == Order::nhwc) return x;
+  Array result(x.format, {x.shape.n, x.shape.c, x.shape.h, x.shape.w});
+  detail::for_each_position(x.shape, [&](const Position& p) { result.set({p.n, p.c, p.h, p.w}, x.get(p)); });
+  return result;
+}
+
+TEST_CASE("matmul with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    t.data = draw_layer_data(t.test);
+    const bool nhwc = t.format.order == Order::nhwc;
+    const MatmulParams params{t.flag("transpose_a"), t.flag("transpose_b")};
+    const auto operand = [&](bool transposed, int64_t rows, int64_t columns) {
+      if (transposed) std::swap(rows, columns);
+      const int64_t outer = t.test.pick({1, 1, 2});
+      const int64_t inner = t.test.pick({1, 1, 3});
+      return t.input(t.format, nhwc ? Sizes{outer, inner, rows, columns} : Sizes{outer, rows, columns, inner}).shape;
+    };
+    const int64_t depth = t.test.between(1, 9);
+    const Sizes a = operand(params.transpose_a, t.test.between(1, 7), depth);
+    const Sizes b = operand(params.transpose_b, depth, t.test.between(1, 9));
+    t.output(t.format,
+             nhwc ? shape_or_any(params, a, b) : shape_or_any(params, to_layout<NCHW>(a), to_layout<NCHW>(b)));
+
+    std::vector<Array> matrices;
+    const Trial::Define product =
+        in_floats(t, [&](const auto& at) { return reference::definition(params, at(0), at(1), at(2)); });
+    const Trial::Define define = [&](Arrays arrays) {
+      for (const Array& x : arrays) matrices.push_back(as_matrices(x));
+      return reference::Definition(arrays[2].shape, [nhwc, element = product(matrices)](const Position& p) {
+        return element(nhwc ? p : Position{p.n, p.c, p.h, p.w});
+      });
+    };
+    t.run([&](const Suite& on) { return on.bind(params); }, product ? define : product);
   });
 }
 

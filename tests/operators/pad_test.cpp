@@ -1,5 +1,6 @@
 #include "lathe/reference/pad.hpp"
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -8,7 +9,7 @@ namespace {
 Array padded(Case& t, const PadParams& params, const Array& x) {
   t.note(text("pad: mode ", static_cast<int>(params.mode), ", before ", params.before, ", after ", params.after));
   Array y(x.format, output_shape(params, x.shape), x.quantization);
-  t.run(suite().pad(params), {in(x), out(y)});
+  t.run(suite().bind(params), {in(x), out(y)});
   return y;
 }
 
@@ -64,18 +65,30 @@ TEST_CASE("pad refuses bad arguments and writes nothing", "[pad]") {
     const Array x = filled(t.format, {1, 1, 2, 1}, {1, 2});
     Array y(t.format, {1, 1, 3, 1});
     const auto refuses = [&](std::string_view reason, const PadParams& params) {
-      t.expect_refusal(reason, suite().pad(params), {in(x), out(y)});
+      t.expect_refusal(reason, suite().bind(params), {in(x), out(y)});
     };
     refuses("pad: before.w must be from 0 to 2147483647, got -1", {.before = {.w = -1}, .after = {.w = 2}});
     refuses("output must have the shape", {.after = {.h = 1}});
     refuses("output has more than 2^46 elements", {.after = {1 << 30, 1 << 30, 1 << 30, 1 << 30}});
     refuses("value is for a constant border alone", {Border::reflect, {.w = 1}, {}, StoredValue{1}});
-    t.expect_refusal("input is empty along w", suite().pad({Border::replicate, {.w = 3}}),
+    t.expect_refusal("input is empty along w", suite().bind(PadParams{Border::replicate, {.w = 3}}),
                      {in(Array(t.format, {1, 1, 0, 1})), out(y)});
     y.quantization.zero_point = 1;
     refuses("output must have the quantisation", {.after = {.w = 1}});
     Array same = x;
-    t.expect_refusal("output must not overlap input", suite().pad({}), {in(x), out(same, 0)});
+    t.expect_refusal("output must not overlap input", suite().bind(PadParams{}), {in(x), out(same, 0)});
+  });
+}
+
+TEST_CASE("pad with any arguments", "[any_arguments]") {
+  trials(element_types(), [](Trial& t) {
+    PadParams params{t.choice("mode", Border::symmetric)};
+    for (const Axis axis : NHWC::order) {
+      params.before[axis] = t.number("before", t.test.pick({0, 0, 0, 0, 1, 3}));
+      params.after[axis] = t.number("after", t.test.pick({0, 0, 0, 0, 1, 2}));
+    }
+    params.value = any_border_value(t, params.mode);
+    run_mover(t, params, t.image());
   });
 }
 

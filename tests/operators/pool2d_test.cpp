@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -21,7 +22,7 @@ Array pool(Case& t, const Pool2dParams& params, const Array& x, std::optional<Qu
   Array y(x.format, output_shape(params, x.shape), quantization.value_or(x.quantization));
   Arguments arguments{in(x), out(y)};
   if (indices != nullptr) arguments.push_back(out(*indices = Array({Type::s32, x.format.order}, y.shape)));
-  t.run(suite().pool2d(params), arguments);
+  t.run(suite().bind(params), arguments);
   with_compute_type(x.format.type, [&]<class T>(T) {
     expect(y, reference::definition(params, x.view<T>(), y.view<T>()));
     if (indices != nullptr) expect(*indices, reference::definition(params, x.view<T>(), indices->view<S32>()));
@@ -193,16 +194,36 @@ TEST_CASE("pool2d refuses bad arguments and writes nothing", "[pool2d]") {
     Array y = x;
     Array indices({Type::s32, t.format.order}, y.shape);
     const auto refuses = [&](std::string_view reason, const Pool2dParams& params) {
-      t.expect_refusal(reason, suite().pool2d(params), {in(x), out(y)});
+      t.expect_refusal(reason, suite().bind(params), {in(x), out(y)});
     };
     refuses("pool2d: stride must be from 1 to 2147483647, got 0x0", {.stride = 0});
     refuses("pool2d: output must have the shape", {.window = 2});
     refuses("would hold nothing but padding", {.stride = 2, .padding = Padding::all(1)});
     refuses("a global pool takes no window", {.window = 2, .global = true});
     if (t.quantized()) refuses("an L2 pool needs floats", {.kind = Pool::l2});
-    t.expect_refusal("output must not overlap input", suite().pool2d({}), {in(x), out(y, 0)});
-    t.expect_refusal("only a max pool returns indices", suite().pool2d({.kind = Pool::average}),
+    t.expect_refusal("output must not overlap input", suite().bind(Pool2dParams{}), {in(x), out(y, 0)});
+    t.expect_refusal("only a max pool returns indices", suite().bind(Pool2dParams{.kind = Pool::average}),
                      {in(x), out(y), out(indices)});
+  });
+}
+
+TEST_CASE("pool2d with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const bool global = t.flag("global", 0.1);
+    const WindowParams window = global && !t.wild() ? WindowParams{} : t.window();
+    const Pool2dParams params{t.choice("kind", t.test.floating() || t.wild() ? Pool::l2 : Pool::average),
+                              window.size,
+                              window.stride,
+                              window.padding,
+                              window.dilation,
+                              t.flag("count_padding"),
+                              t.flag("ceil_mode"),
+                              global};
+    const Slot x = t.input(t.format, t.image());
+    const Sizes output = shape_or_any(params, x.shape);
+    t.output(t.format, output, t.test.chance(0.5) ? x.quantization : Quantization{});
+    if (params.kind == Pool::max ? t.test.chance(0.3) : t.wild()) t.output({Type::s32, t.format.order}, output);
+    t.run([&](const Suite& on) { return on.bind(params); }, unary(t, params));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -15,7 +16,7 @@ Array reduced(Case& t, const ReduceParams& params, const Array& x, Type type, co
   for (const Axis axis : NHWC::order) axes += params.axes.contains(axis) ? detail::name_of(axis) : "";
   t.note(text("reduce: ", kinds.at(static_cast<std::size_t>(params.kind)), " over ", axes));
   Array y({type, x.format.order}, output_shape(params, x.shape), quantization);
-  t.run(suite().reduce(params), {in(x), out(y)});
+  t.run(suite().bind(params), {in(x), out(y)});
   with_compute_type(x.format.type, [&]<class T>(T) {
     dispatch<T, std::conditional_t<QuantizedType<T>, S32, T>>(
         type, [&]<class U>(U) { expect(y, reference::definition(params, x.view<T>(), y.view<U>())); });
@@ -172,14 +173,27 @@ TEST_CASE("reduce refuses bad arguments and writes nothing", "[reduce]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = image(t.format, 1, {1, 2});
     Array y = image(t.format, 1, {0});
-    t.expect_refusal("reduce: axes must name at least one axis", suite().reduce({}), {in(x), out(y)});
-    t.expect_refusal("reduce: output must have the shape", suite().reduce({.axes = Axis::c}), {in(x), out(y)});
-    t.expect_refusal("output must not overlap input", suite().reduce({.axes = Axis::w}), {in(x), out(y, 0)});
+    t.expect_refusal("reduce: axes must name at least one axis", suite().bind(ReduceParams{}), {in(x), out(y)});
+    t.expect_refusal("reduce: output must have the shape", suite().bind(ReduceParams{.axes = Axis::c}),
+                     {in(x), out(y)});
+    t.expect_refusal("output must not overlap input", suite().bind(ReduceParams{.axes = Axis::w}), {in(x), out(y, 0)});
     if (t.floating()) return;
     Array wide({Type::s32, t.format.order}, y.shape);
-    t.expect_refusal("a product needs floats", suite().reduce({Reduce::product, Axis::w}), {in(x), out(y)});
-    t.expect_refusal("only a sum or a sum of squares can be S32", suite().reduce({Reduce::mean, Axis::w}),
+    t.expect_refusal("a product needs floats", suite().bind(ReduceParams{Reduce::product, Axis::w}), {in(x), out(y)});
+    t.expect_refusal("only a sum or a sum of squares can be S32", suite().bind(ReduceParams{Reduce::mean, Axis::w}),
                      {in(x), out(wide)});
+  });
+}
+
+TEST_CASE("reduce with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const ReduceParams params{t.choice("kind", Reduce::max), t.axes()};
+    if (params.kind == Reduce::product) t.data = Data::few;  // No bound holds once a product leaves the range.
+    const Slot x = t.input(t.format, t.image());
+    const bool into_sums = t.test.quantized() && t.test.chance(0.2);
+    t.output({into_sums ? Type::s32 : t.format.type, t.format.order}, shape_or_any(params, x.shape),
+             !into_sums && t.test.chance(0.5) ? x.quantization : Quantization{});
+    t.run([&](const Suite& on) { return on.bind(params); }, unary(t, params));
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -13,7 +14,7 @@ Array resized(Case& t, const ResizeParams& params, const Array& x) {
               static_cast<int>(params.coordinates), ", rounding ", static_cast<int>(params.rounding), ", scale ",
               params.scale.h, " x ", params.scale.w));
   Array y(x.format, output_shape(params, x.shape), x.quantization);
-  t.run(suite().resize(params), {in(x), out(y)});
+  t.run(suite().bind(params), {in(x), out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
@@ -126,7 +127,7 @@ TEST_CASE("resize refuses bad arguments and writes nothing", "[resize]") {
     const Array x(t.format, {1, 2, 2, 1});
     Array y(t.format, {1, 4, 4, 1});
     const auto refuses = [&](std::string_view reason, const ResizeParams& params) {
-      t.expect_refusal(reason, suite().resize(params), {in(x), out(y)});
+      t.expect_refusal(reason, suite().bind(params), {in(x), out(y)});
     };
     refuses("resize: size or scale must be given", {});
     refuses("the output's size must be from 1 to 2147483647, got 4x0", {.size = {4, 0}});
@@ -137,6 +138,21 @@ TEST_CASE("resize refuses bad arguments and writes nothing", "[resize]") {
     refuses("output must have the shape", {.scale = 3});
     y.quantization.scale = 2;
     refuses("output must have the quantisation", {.scale = 2});
+  });
+}
+
+TEST_CASE("resize with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    ResizeParams params{t.choice("interpolation", Interpolation::bilinear)};
+    const auto scale = [&](const char* name) { return t.real(name, t.test.pick({0.5F, 1.0F, 1.3F, 2.0F})); };
+    if (t.test.chance(0.7)) params.size = {t.number("size.h", 1, 7), t.number("size.w", 1, 9)};
+    if (params.size == 0 || t.test.chance(0.3)) params.scale = {scale("scale.h"), scale("scale.w")};
+    params.coordinates = t.choice("coordinates", Coordinates::tf_half_pixel_for_nn);
+    if (params.interpolation == Interpolation::nearest || t.wild())
+      params.rounding = t.choice("rounding", Rounding::ceil);
+    const Slot x = t.input(t.format, t.image());
+    t.output(t.format, shape_or_any(params, x.shape), x.quantization);
+    t.run([&](const Suite& on) { return on.bind(params); }, unary(t, params));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -12,7 +13,7 @@ namespace {
 Array soft(Case& t, const SoftmaxParams& params, const Array& x, std::int32_t zero_point = 0, bool in_place = false) {
   t.note(text("softmax: over ", detail::name_of(params.axis), ", beta ", params.beta));
   Array y(x.format, x.shape, {0x1p-8F, zero_point});
-  t.run(suite().softmax(params), {in(x), in_place ? out(y, 0) : out(y)});
+  t.run(suite().bind(params), {in(x), in_place ? out(y, 0) : out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
@@ -22,7 +23,7 @@ Array log_soft(Case& t, const LogSoftmaxParams& params, const Array& x, const Qu
                bool in_place = false) {
   t.note(text("log_softmax: over ", detail::name_of(params.axis), ", beta ", params.beta));
   Array y(x.format, x.shape, output);
-  t.run(suite().log_softmax(params), {in(x), in_place ? out(y, 0) : out(y)});
+  t.run(suite().bind(params), {in(x), in_place ? out(y, 0) : out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
@@ -135,13 +136,26 @@ TEST_CASE("softmax refuses bad arguments and writes nothing", "[softmax]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = image(t.format, 1, {1, 2});
     Array y = x;
-    t.expect_refusal("softmax: beta must be positive and finite, got -1", suite().softmax({.beta = -1}),
+    t.expect_refusal("softmax: beta must be positive and finite, got -1", suite().bind(SoftmaxParams{.beta = -1}),
                      {in(x), out(y)});
     if (!t.quantized()) return;
-    t.expect_refusal("output must have the scale 1/256, got 1", suite().softmax({}), {in(x), out(y)});
+    t.expect_refusal("output must have the scale 1/256, got 1", suite().bind(SoftmaxParams{}), {in(x), out(y)});
     y.quantization.scale = 1e-5F;
-    t.expect_refusal("log_softmax: output must have a scale of at least 2^-16", suite().log_softmax({}),
+    t.expect_refusal("log_softmax: output must have a scale of at least 2^-16", suite().bind(LogSoftmaxParams{}),
                      {in(x), out(y)});
+  });
+}
+
+TEST_CASE("softmax and log_softmax with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const SoftmaxParams params{t.choice("axis", Axis::c), t.real("beta", t.test.pick({1.0F, 0.1F, 3.0F}))};
+    const LogSoftmaxParams log_params{params.axis, params.beta};
+    const bool log = t.flag("log");
+    Quantization output = t.test.quantization(t.format.type);
+    if (t.test.quantized() && !log) output.scale = 0x1p-8F;
+    t.output(t.format, t.input(t.format, t.image()).shape, output);
+    t.run([&](const Suite& on) { return log ? on.bind(log_params) : on.bind(params); },
+          log ? unary(t, log_params) : unary(t, params));
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "harness/any_arguments.hpp"
 #include "harness/layer_case.hpp"
 
 namespace lathe::test {
@@ -11,7 +12,7 @@ LayerCase transposed(Case& t, const TransposedConv2dParams& params, const Layer&
   const Sizes& filter = layer.filter.shape;
   t.note(text("TransposedConv2d: ", WindowParams{{filter.h, filter.w}, params.stride, params.padding, params.dilation},
               ", groups ", params.groups, ", output padding ", params.output_padding, ", ", params.activation));
-  return LayerCase::make<TransposedConv2d>(t, suite().transposed_conv2d, params, layer);
+  return LayerCase::make<TransposedConv2d>(t, params, layer);
 }
 
 TEST_CASE("TransposedConv2d matches its definition", "[transposed_conv2d]") {
@@ -91,7 +92,7 @@ TEST_CASE("TransposedConv2d refuses bad arguments and writes nothing", "[transpo
   fixed_cases({Type::f32, Type::qasymm8}, [](Case& t) {
     const Layer layer = fixed_layer(t.format, {3, 2, 2, 1}, {1});
     const auto refuses = [&](std::string_view reason, const TransposedConv2dParams& params) {
-      expect_error(reason, [&] { suite().transposed_conv2d(params, layer); });
+      expect_error(reason, [&] { suite().pack(params, layer); });
     };
     refuses("TransposedConv2d: output_padding.w must be from 0 to 1, got 2", {.stride = 2, .output_padding = {0, 2}});
     refuses("output_padding must be 0 with the padding same()", {2, Padding::same(), 1, 1, 1});
@@ -101,12 +102,30 @@ TEST_CASE("TransposedConv2d refuses bad arguments and writes nothing", "[transpo
     const Array x(t.format, {1, 1, 1, 1});
     Array y(t.format, {1, 1, 1, 3});
     const auto refuses_call = [&](std::string_view reason, const TransposedConv2dParams& params, const Array& input) {
-      t.expect_refusal(reason, suite().transposed_conv2d(params, layer).call, {in(input), out(y)});
+      t.expect_refusal(reason, suite().pack(params, layer).call, {in(input), out(y)});
     };
     refuses_call("the padding leaves an output of 0x0", {.padding = Padding::all(1)}, x);
     refuses_call("output must have the shape", {}, x);
     refuses_call("input must have 1 channels, got 2", {}, Array(t.format, {1, 1, 1, 2}));
     refuses_call("output has more than 2^46 elements", {.stride = 1 << 30}, Array(t.format, {1, 2, 2, 1}));
+  });
+}
+
+TEST_CASE("TransposedConv2d with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const int64_t groups = t.test.pick({1, 1, 2});
+    const WindowParams window = t.window(filter_window(t));
+    const Ohwi filter{groups * t.test.between(1, 3), window.size.h, window.size.w, t.test.between(1, 3)};
+    const Layer layer = any_layer(t, filter);
+    const auto extra = [&](const char* name) { return t.number(name, t.test.chance(0.15) ? 1 : 0); };
+    const TransposedConv2dParams params{window.stride,
+                                        window.padding,
+                                        window.dilation,
+                                        t.number("groups", groups),
+                                        {extra("output_padding.h"), extra("output_padding.w")},
+                                        t.activation(t.test.floating())};
+    const Sizes input{t.test.between(1, 2), t.test.between(1, 3), t.test.between(1, 3), groups * filter.i};
+    run_layer<TransposedConv2d>(t, params, layer, input);
   });
 }
 

@@ -59,6 +59,7 @@ void channel_shuffle(Backend& backend, const ChannelShuffleParams& params, const
 
 }  // namespace lathe
 
+// Instances: every element type.
 #define LATHE_INSTANCE_channel_shuffle(T, L, B)                                                                      \
   void lathe::detail::run_channel_shuffle<T, L, B>(B&, const lathe::ChannelShuffleParams&, LATHE_DETAIL_IN(T, L, B), \
                                                    LATHE_DETAIL_OUT(T, L, B))

@@ -153,6 +153,7 @@ void concatenate(Backend& backend, const ConcatenateParams& params, const First&
 
 }  // namespace lathe
 
+// Instances: every element type.
 #define LATHE_INSTANCE_concatenate(T, L, B)                                                           \
   void lathe::detail::run_concatenate<T, L, B>(B&, const lathe::ConcatenateParams&,                   \
                                                std::span<const lathe::detail::ViewOn<const T, L, B>>, \

@@ -148,4 +148,5 @@ void space_to_depth(Backend& backend, const SpaceToDepthParams& params, const X&
 
 }  // namespace lathe
 
+// Instances: every element type.
 #define LATHE_INSTANCE_depth_to_space(T, L, B) struct lathe::detail::Blocks<T, L, B>

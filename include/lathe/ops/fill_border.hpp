@@ -72,5 +72,6 @@ void fill_border(Backend& backend, const FillBorderParams& params, Image&& image
 
 }  // namespace lathe
 
+// Instances: every element type.
 #define LATHE_INSTANCE_fill_border(T, L, B) \
   void lathe::detail::run_fill_border<T, L, B>(B&, const lathe::FillBorderParams&, LATHE_DETAIL_OUT(T, L, B))

@@ -83,5 +83,6 @@ void pad(Backend& backend, const PadParams& params, const X& x, Y&& y) {
 
 }  // namespace lathe
 
+// Instances: every element type.
 #define LATHE_INSTANCE_pad(T, L, B) \
   void lathe::detail::run_pad<T, L, B>(B&, const lathe::PadParams&, LATHE_DETAIL_IN(T, L, B), LATHE_DETAIL_OUT(T, L, B))

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "bench/operator.hpp"
+#include "lathe/ops/softmax.hpp"
+
+namespace lathe::programs::bench::operators {
+
+struct softmax : Operator {
+  softmax() : Operator({.names = {"softmax"}, .required = {"axes"}, .kinds = {"plain", "log"}, .statistics = true}) {}
+
+  static Axis axis_of(const Workload& layer) {
+    for (const Axis axis : NHWC::order) {
+      if (layer.axes == Axes(axis)) return axis;
+    }
+    throw std::runtime_error("softmax takes one axis");
+  }
+  Shape<NHWC> output(const Workload& layer) const override {
+    return output_shape(SoftmaxParams{axis_of(layer)}, layer.input);
+  }
+
+  void draw(Problem& problem) const override {
+    problem.layer.kind == 0 ? problem.quantize_output(0x1p-8F, 0) : problem.quantize_output(0x1p-4F, 255);
+  }
+
+  static void call(const Problem& problem, auto& stage) {
+    const Axis axis = axis_of(problem.layer);
+    if (problem.layer.kind == 0) {
+      stage.run([](auto&... all) { lathe::softmax(all...); }, SoftmaxParams{axis}, stage.x, stage.y);
+    } else {
+      stage.run([](auto&... all) { lathe::log_softmax(all...); }, LogSoftmaxParams{axis}, stage.x, stage.y);
+    }
+  }
+};
+
+}  // namespace lathe::programs::bench::operators
