@@ -10,7 +10,7 @@ void expect_path(Case& t, const std::string& path, const Pool2dParams& params, c
   t.note(text("pool2d: expecting ", path));
   const Array x = t.draw_input(input);
   Array y(x.format, output_shape(params, input), x.quantization);
-  t.run(suite().pool2d(params), {in(x), out(y)});
+  t.run(suite().bind(params), {in(x), out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   if (const std::string taken = suite().devices.front().last_kernel(); taken != path) fail("got " + taken);

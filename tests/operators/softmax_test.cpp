@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "harness/any_arguments.hpp"
 #include "harness/case.hpp"
 
 namespace lathe::test {
@@ -14,7 +15,7 @@ Array soft(Case& t, const SoftmaxParams& params, const Array& x, std::int32_t ze
            float scale = 0x1p-8F) {
   t.note(text("softmax: over ", detail::name_of(params.axis), ", beta ", params.beta));
   Array y(x.format, x.shape, {scale, zero_point});
-  t.run(suite().softmax(params), {in(x), in_place ? out(y, 0) : out(y)});
+  t.run(suite().bind(params), {in(x), in_place ? out(y, 0) : out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
@@ -24,7 +25,7 @@ Array log_soft(Case& t, const LogSoftmaxParams& params, const Array& x, const Qu
                bool in_place = false) {
   t.note(text("log_softmax: over ", detail::name_of(params.axis), ", beta ", params.beta));
   Array y(x.format, x.shape, output);
-  t.run(suite().log_softmax(params), {in(x), in_place ? out(y, 0) : out(y)});
+  t.run(suite().bind(params), {in(x), in_place ? out(y, 0) : out(y)});
   with_compute_type(x.format.type,
                     [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
@@ -162,8 +163,21 @@ TEST_CASE("softmax refuses bad arguments and writes nothing", "[softmax]") {
   fixed_cases(compute_types(), [](Case& t) {
     const Array x = image(t.format, 1, {1, 2});
     Array y = x;
-    t.expect_refusal("softmax: beta must be positive and finite, got -1", suite().softmax({.beta = -1}),
+    t.expect_refusal("softmax: beta must be positive and finite, got -1", suite().bind(SoftmaxParams{.beta = -1}),
                      {in(x), out(y)});
+  });
+}
+
+TEST_CASE("softmax and log_softmax with any arguments", "[any_arguments]") {
+  trials(compute_types(), [](Trial& t) {
+    const SoftmaxParams params{t.choice("axis", Axis::c), t.real("beta", t.test.pick({1.0F, 0.1F, 3.0F}))};
+    const LogSoftmaxParams log_params{params.axis, params.beta};
+    const bool log = t.flag("log");
+    Quantization output = t.test.quantization(t.format.type);
+    if (t.test.quantized() && !log && t.test.chance(0.5)) output.scale = 0x1p-8F;
+    t.output(t.format, t.input(t.format, t.image()).shape, output);
+    t.run([&](const Suite& on) { return log ? on.bind(log_params) : on.bind(params); },
+          log ? unary(t, log_params) : unary(t, params));
   });
 }
 
