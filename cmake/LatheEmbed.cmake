@@ -1,9 +1,10 @@
-# cmake -DSOURCE=kernels_cl/NAME.cl -DHEADER=NAME.hpp -P LatheEmbed.cmake
+# cmake -DSOURCE=kernels_cl/FAMILY/NAME.cl -DHEADER=NAME.hpp -P LatheEmbed.cmake
 #
 # Writes an OpenCL C file, with its includes in place, as the C++ string lathe::detail::ocl::NAME_text.
 cmake_minimum_required(VERSION 3.21)
 
-get_filename_component(folder ${SOURCE} DIRECTORY)
+get_filename_component(folder ${SOURCE}/../.. ABSOLUTE)
+file(RELATIVE_PATH path ${folder} ${SOURCE})
 get_filename_component(name ${SOURCE} NAME_WE)
 
 # The #line directives make a build log name the file and the line that were written.
@@ -27,8 +28,8 @@ function(expand result file)
   set(${result} "${text}${rest}" PARENT_SCOPE)
 endfunction()
 
-expand(text ${name}.cl)
-file(WRITE ${HEADER} "// Generated from kernels_cl/${name}.cl.
+expand(text ${path})
+file(WRITE ${HEADER} "// Generated from kernels_cl/${path}.
 #pragma once
 
 namespace lathe::detail::ocl {

@@ -3,8 +3,8 @@
 lathe_find_headers(clhpp HEADER CL/opencl.hpp GITHUB KhronosGroup/OpenCL-CLHPP VERSION v2023.02.06 FOLDER include)
 
 set(lathe_embedded_dir ${PROJECT_BINARY_DIR}/generated/include)
-file(GLOB lathe_kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels_cl/*.cl)
-file(GLOB lathe_kernel_includes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels_cl/*.h)
+file(GLOB lathe_kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels_cl/*/*.cl)
+file(GLOB lathe_kernel_includes CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels_cl/*/*.h)
 
 set(lathe_embedded_headers)
 foreach(source IN LISTS lathe_kernel_sources)

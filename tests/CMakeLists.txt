@@ -144,7 +144,7 @@ set_target_properties(lathe-test-core PROPERTIES UNITY_BUILD ON)
 lathe_add_test(api api_test.cpp)
 target_link_libraries(lathe-test-api PRIVATE lathe_cpu_instances lathe_reference_instances)
 
-lathe_add_test(cpu_backend cpu_backend_test.cpp)
+lathe_add_test(cpu_backend cpu/backend_test.cpp)
 target_link_libraries(lathe-test-cpu_backend PRIVATE lathe_cpu_instances)
 
 set(simd_tests simd/arithmetic_test.cpp simd/dot_test.cpp simd/memory_test.cpp simd/rescale_test.cpp
@@ -160,7 +160,7 @@ endif()
 
 # None of these works under an emulator.
 if(LATHE_THOROUGH AND CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND NOT CMAKE_CROSSCOMPILING)
-  lathe_add_test(races cpu_backend_test.cpp)
+  lathe_add_test(races cpu/backend_test.cpp)
   target_compile_options(lathe-test-races PRIVATE -fsanitize=thread)
   target_link_options(lathe-test-races PRIVATE -fsanitize=thread
     $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize-link-c++-runtime>) # The harness has its own operator new.

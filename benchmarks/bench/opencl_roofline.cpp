@@ -10,7 +10,7 @@ namespace {
 
 namespace ocl = detail::ocl;
 
-constexpr ocl::Source roofline_source{"roofline.cl", ocl::roofline_text, {"multiply", "stream"}};
+constexpr ocl::Source roofline_source{"base/roofline.cl", ocl::roofline_text, {"multiply", "stream"}};
 
 class OpenCLRoofline final : public Roofline {
  public:

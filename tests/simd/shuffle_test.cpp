@@ -11,8 +11,8 @@
 #include "lathe/simd/byte_lookup.hpp"
 #include "lathe/simd/interleave.hpp"
 #include "lathe/simd/lookup.hpp"
-#include "lathe/simd/picker.hpp"
 #include "lathe/simd/shuffle.hpp"
+#include "lathe/simd/window_shuffle.hpp"
 #include "simd/lanes.hpp"
 
 namespace lathe::test {

@@ -1,4 +1,4 @@
-// Real numbers in integer arithmetic, which every CPU and GPU does alike. kernels_cl/soft_float.h does the same.
+// Real numbers in integer arithmetic, which every CPU and GPU does alike. kernels_cl/base/soft_float.h does the same.
 #pragma once
 
 #include <algorithm>

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "lathe/cpu/kernels/activate.hpp"
+#include "lathe/cpu/kernels/elementwise/activate.hpp"
 #include "lathe/ops/activate.hpp"
 
 namespace lathe::detail {

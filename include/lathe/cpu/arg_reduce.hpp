@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lathe/cpu/kernels/first_best.hpp"
+#include "lathe/cpu/kernels/reduce/first_best.hpp"
 #include "lathe/ops/arg_reduce.hpp"
 
 namespace lathe::detail {

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstddef>
 
-#include "lathe/cpu/kernels/convert.hpp"
+#include "lathe/cpu/kernels/elementwise/convert.hpp"
 #include "lathe/ops/col2im.hpp"
 #include "lathe/ops/convert.hpp"
 #include "lathe/ops/depthwise_weights_reshape.hpp"

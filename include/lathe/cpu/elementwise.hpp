@@ -4,9 +4,9 @@
 #include <concepts>
 #include <cstdint>
 
-#include "lathe/cpu/kernels/byte_table.hpp"
-#include "lathe/cpu/kernels/elementwise.hpp"
-#include "lathe/cpu/kernels/elementwise_bytes.hpp"
+#include "lathe/cpu/kernels/elementwise/binary.hpp"
+#include "lathe/cpu/kernels/elementwise/binary_bytes.hpp"
+#include "lathe/cpu/kernels/elementwise/byte_table.hpp"
 #include "lathe/ops/elementwise.hpp"
 
 namespace lathe::detail {

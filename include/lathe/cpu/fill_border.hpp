@@ -4,7 +4,7 @@
 #include <concepts>
 #include <cstdint>
 
-#include "lathe/cpu/kernels/rows.hpp"
+#include "lathe/cpu/kernels/base/rows.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
 #include "lathe/ops/fill_border.hpp"
 

@@ -1,4 +1,4 @@
 #pragma once
 
-#include "lathe/cpu/normalization.hpp"
+#include "lathe/cpu/kernels/norm/normalization.hpp"
 #include "lathe/ops/group_norm.hpp"

@@ -3,7 +3,7 @@
 #include <concepts>
 #include <cstdint>
 
-#include "lathe/cpu/kernels/patches.hpp"
+#include "lathe/cpu/kernels/move/im2col.hpp"
 #include "lathe/cpu/runtime/nest.hpp"
 #include "lathe/ops/im2col.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lathe/cpu/normalization.hpp"
+#include "lathe/cpu/kernels/norm/normalization.hpp"
 #include "lathe/ops/l2_norm.hpp"
 
 namespace lathe::detail {

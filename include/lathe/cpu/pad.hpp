@@ -1,4 +1,4 @@
 #pragma once
 
-#include "lathe/cpu/gather.hpp"
+#include "lathe/cpu/kernels/move/gather.hpp"
 #include "lathe/ops/pad.hpp"

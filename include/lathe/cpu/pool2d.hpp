@@ -3,10 +3,10 @@
 #include <concepts>
 #include <cstdint>
 
-#include "lathe/cpu/kernels/convert.hpp"
-#include "lathe/cpu/kernels/pool_indices.hpp"
-#include "lathe/cpu/kernels/pool_kinds.hpp"
-#include "lathe/cpu/kernels/pool_slide.hpp"
+#include "lathe/cpu/kernels/elementwise/convert.hpp"
+#include "lathe/cpu/kernels/pool/indices.hpp"
+#include "lathe/cpu/kernels/pool/kinds.hpp"
+#include "lathe/cpu/kernels/pool/slide.hpp"
 #include "lathe/ops/pool2d.hpp"
 
 namespace lathe::detail {

@@ -2,8 +2,8 @@
 
 #include <concepts>
 
-#include "lathe/cpu/kernels/convert.hpp"
-#include "lathe/cpu/kernels/reduce.hpp"
+#include "lathe/cpu/kernels/elementwise/convert.hpp"
+#include "lathe/cpu/kernels/reduce/reduce.hpp"
 #include "lathe/ops/reduce.hpp"
 
 namespace lathe::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lathe/cpu/gather.hpp"
-#include "lathe/cpu/kernels/bilinear.hpp"
+#include "lathe/cpu/kernels/move/bilinear.hpp"
+#include "lathe/cpu/kernels/move/gather.hpp"
 #include "lathe/ops/resize.hpp"
 
 namespace lathe::detail {

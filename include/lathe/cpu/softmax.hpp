@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lathe/cpu/kernels/softmax.hpp"
+#include "lathe/cpu/kernels/softmax/softmax.hpp"
 #include "lathe/ops/softmax.hpp"
 
 namespace lathe::detail {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "lathe/cpu/kernels/conv/gemm_conv.hpp"
-#include "lathe/cpu/kernels/strided_copy.hpp"
+#include "lathe/cpu/kernels/move/strided_copy.hpp"
 #include "lathe/ops/phases.hpp"
 #include "lathe/ops/transposed_conv2d.hpp"
 

@@ -4,15 +4,15 @@
 #include <cstdint>
 #include <vector>
 
-#include "lathe/opencl/activation.hpp"
-#include "lathe/opencl/map.hpp"
+#include "lathe/opencl/kernels/base/activation.hpp"
+#include "lathe/opencl/kernels/elementwise/map.hpp"
 #include "lathe/opencl/sources/activate.hpp"
 #include "lathe/ops/activate.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source activate_source{"activate.cl", activate_text, {"activate_elements"}};
+inline constexpr Source activate_source{"elementwise/activate.cl", activate_text, {"activate_elements"}};
 
 inline void activate(Runtime& runtime, const Activation& activation, const Array& x, const Array& y) {
   cl_mem table = nullptr;

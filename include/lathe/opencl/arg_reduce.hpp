@@ -2,14 +2,14 @@
 
 #include <cstdint>
 
+#include "lathe/opencl/kernels/reduce/split_reduction.hpp"
 #include "lathe/opencl/sources/arg_reduce.hpp"
-#include "lathe/opencl/teams.hpp"
 #include "lathe/ops/arg_reduce.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source arg_reduce_source{"arg_reduce.cl", arg_reduce_text, {"gather", "combine"}};
+inline constexpr Source arg_reduce_source{"reduce/arg_reduce.cl", arg_reduce_text, {"gather", "combine"}};
 
 struct ArgReduceTask {
   std::int32_t is_min = 0;

@@ -3,8 +3,8 @@
 #include <variant>
 
 #include "lathe/opencl/depthwise_conv2d.hpp"
-#include "lathe/opencl/gemm.hpp"
-#include "lathe/opencl/winograd.hpp"
+#include "lathe/opencl/kernels/gemm/gemm.hpp"
+#include "lathe/opencl/kernels/gemm/winograd.hpp"
 #include "lathe/ops/conv2d.hpp"
 
 namespace lathe::detail {

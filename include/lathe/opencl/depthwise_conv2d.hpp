@@ -4,15 +4,15 @@
 #include <optional>
 #include <vector>
 
-#include "lathe/opencl/layer.hpp"
+#include "lathe/opencl/kernels/base/layer.hpp"
+#include "lathe/opencl/kernels/window/stencil.hpp"
 #include "lathe/opencl/sources/depthwise_conv2d.hpp"
-#include "lathe/opencl/stencil.hpp"
 #include "lathe/ops/depthwise_conv2d.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source depthwise_source{"depthwise_conv2d.cl", depthwise_conv2d_text, {"depthwise_conv2d"}};
+inline constexpr Source depthwise_source{"window/depthwise_conv2d.cl", depthwise_conv2d_text, {"depthwise_conv2d"}};
 
 class Depthwise {
  public:
@@ -83,7 +83,7 @@ class Depthwise {
     }
   };
 
-  /// The words that depthwise_quads.h describes. That kernel leaves the zero point in its signed inputs.
+  /// The words that window/depthwise_quads.h describes. That kernel leaves the zero point in its signed inputs.
   template <QuantizedType T>
   static std::vector<std::uint32_t> quads_of(const Weights<T>& weights) {
     std::vector<std::uint32_t> words;

@@ -5,15 +5,15 @@
 #include <string_view>
 #include <vector>
 
-#include "lathe/opencl/activation.hpp"
-#include "lathe/opencl/map.hpp"
+#include "lathe/opencl/kernels/base/activation.hpp"
+#include "lathe/opencl/kernels/elementwise/map.hpp"
 #include "lathe/opencl/sources/elementwise.hpp"
 #include "lathe/ops/elementwise.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source elementwise_source{"elementwise.cl", elementwise_text, {"elementwise"}};
+inline constexpr Source elementwise_source{"elementwise/elementwise.cl", elementwise_text, {"elementwise"}};
 
 struct ElementwiseTask {
   std::int32_t kind;
@@ -24,7 +24,7 @@ struct ElementwiseTask {
   Function function;
 };
 
-/// LOOK_UP in elementwise.cl.
+/// LOOK_UP in elementwise/elementwise.cl.
 inline constexpr std::int32_t look_up = 8;
 
 /// The result for each pair of unsigned bytes where LiteRT's formula may not do, else null.

@@ -10,7 +10,7 @@
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source fill_border_source{"fill_border.cl", fill_border_text, {"fill_border"}};
+inline constexpr Source fill_border_source{"move/fill_border.cl", fill_border_text, {"fill_border"}};
 
 inline void fill_border(Runtime& runtime, Border mode, Range rows, Range columns, std::uint32_t value,
                         const Array& image) {

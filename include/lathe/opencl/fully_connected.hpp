@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "lathe/opencl/gemm.hpp"
+#include "lathe/opencl/kernels/gemm/gemm.hpp"
 #include "lathe/ops/fully_connected.hpp"
 
 namespace lathe::detail {

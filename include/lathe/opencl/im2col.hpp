@@ -9,7 +9,7 @@
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source im2col_source{"im2col.cl", im2col_text, {"im2col"}};
+inline constexpr Source im2col_source{"move/im2col.cl", im2col_text, {"im2col"}};
 
 inline void im2col(Runtime& runtime, const Window& window, bool depthwise, std::int64_t multiplier, const Array& x,
                    const Array& patches) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lathe/opencl/normalization.hpp"
+#include "lathe/opencl/kernels/norm/normalization.hpp"
 #include "lathe/ops/l2_norm.hpp"
 
 namespace lathe::detail {

@@ -1,4 +1,4 @@
 #pragma once
 
-#include "lathe/opencl/normalization.hpp"
+#include "lathe/opencl/kernels/norm/normalization.hpp"
 #include "lathe/ops/layer_norm.hpp"

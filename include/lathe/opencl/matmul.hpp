@@ -7,14 +7,14 @@
 #include <utility>
 #include <vector>
 
-#include "lathe/opencl/gemm.hpp"
+#include "lathe/opencl/kernels/gemm/gemm.hpp"
 #include "lathe/opencl/sources/pack_matrix.hpp"
 #include "lathe/ops/matmul.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source pack_matrix_source{"pack_matrix.cl", pack_matrix_text, {"start_channels", "pack_matrix"}};
+inline constexpr Source pack_matrix_source{"gemm/pack_matrix.cl", pack_matrix_text, {"start_channels", "pack_matrix"}};
 
 class Matmul {
  public:

@@ -1,4 +1,4 @@
 #pragma once
 
-#include "lathe/opencl/gather.hpp"
+#include "lathe/opencl/kernels/move/gather.hpp"
 #include "lathe/ops/pad.hpp"

@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "lathe/opencl/arg_reduce.hpp"
+#include "lathe/opencl/kernels/window/stencil.hpp"
 #include "lathe/opencl/reduce.hpp"
 #include "lathe/opencl/sources/pool2d.hpp"
-#include "lathe/opencl/stencil.hpp"
 #include "lathe/ops/pool2d.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source pool2d_source{"pool2d.cl", pool2d_text, {"pool2d"}};
+inline constexpr Source pool2d_source{"window/pool2d.cl", pool2d_text, {"pool2d"}};
 
 struct Pooling {
   Pool kind;
@@ -24,7 +24,7 @@ struct Pooling {
   std::optional<Array> indices;
 };
 
-/// The table that `find_multiplier` in pool2d.cl reads. Few rows and columns differ in their counts.
+/// The table that `find_multiplier` in window/pool2d.cl reads. Few rows and columns differ in their counts.
 inline std::vector<std::int32_t> pool_factors(const Pooling& pool) {
   std::vector<std::int32_t> table;
   const auto classify = [&](const WindowAxis& axis) {

@@ -4,14 +4,14 @@
 #include <cstdint>
 
 #include "lathe/core/rescale.hpp"
+#include "lathe/opencl/kernels/reduce/split_reduction.hpp"
 #include "lathe/opencl/sources/reduce.hpp"
-#include "lathe/opencl/teams.hpp"
 #include "lathe/ops/reduce.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source reduce_source{"reduce.cl", reduce_text, {"gather", "combine"}};
+inline constexpr Source reduce_source{"reduce/reduce.cl", reduce_text, {"gather", "combine"}};
 
 struct alignas(8) ReduceTask {
   enum Ending : std::uint8_t { as_s32, by_division, by_multiplier };

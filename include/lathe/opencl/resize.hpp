@@ -7,16 +7,16 @@
 #include <optional>
 #include <vector>
 
-#include "lathe/opencl/gather.hpp"
+#include "lathe/opencl/kernels/move/gather.hpp"
 #include "lathe/opencl/sources/bilinear.hpp"
 #include "lathe/ops/resize.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source bilinear_source{"bilinear.cl", bilinear_text, {"bilinear"}};
+inline constexpr Source bilinear_source{"move/bilinear.cl", bilinear_text, {"bilinear"}};
 
-/// The weight of a `Tap` or of a `Gap`'s row in bilinear.cl.
+/// The weight of a `Tap` or of a `Gap`'s row in move/bilinear.cl.
 inline std::int32_t weight_bits(const Blend& blend, bool quantized) {
   const bool alone = blend.second == blend.first;
   return quantized ? (alone ? 0 : blend.steps()) : std::bit_cast<std::int32_t>(alone ? -0.5F : blend.weight());
@@ -28,8 +28,8 @@ inline Runtime::TableKey table_key(const Sampling& sampling, Runtime::TableKey k
   return key;
 }
 
-/// The `Tap`s of bilinear.cl. Each column has one for each of `channels`, and lies `step` from the next. With `paired`,
-/// a cell that stands alone becomes the next of the one before, so that every tap has two cells.
+/// The `Tap`s of move/bilinear.cl. Each column has one for each of `channels`, and lies `step` from the next. With
+/// `paired`, a cell that stands alone becomes the next of the one before, so that every tap has two cells.
 inline cl_mem bilinear_columns(Runtime& runtime, const Sampling& sampling, const Array& y, std::int64_t channels,
                                std::int64_t step, bool paired) {
   const Runtime::TableKey key{bilinear_taps, y.type.quantized ? 1 : 0, y.shape.w, channels, step, paired ? 1 : 0};
@@ -45,13 +45,13 @@ inline cl_mem bilinear_columns(Runtime& runtime, const Sampling& sampling, const
   });
 }
 
-/// As in bilinear.cl.
+/// As in move/bilinear.cl.
 struct Gap {
   std::int32_t cell = 0, row = 0, count = 0, unused = 0;
   std::array<std::int32_t, 8> weights{};
 };
 
-/// The `Task` of bilinear.cl.
+/// The `Task` of move/bilinear.cl.
 struct BilinearTask {
   Coding input, output;
   Multiplier multiplier;

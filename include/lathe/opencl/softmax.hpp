@@ -8,17 +8,18 @@
 #include <optional>
 #include <vector>
 
-#include "lathe/opencl/held.hpp"
-#include "lathe/opencl/sources/held_softmax.hpp"
+#include "lathe/opencl/kernels/reduce/in_registers.hpp"
+#include "lathe/opencl/kernels/reduce/split_reduction.hpp"
 #include "lathe/opencl/sources/softmax.hpp"
-#include "lathe/opencl/teams.hpp"
+#include "lathe/opencl/sources/softmax_in_registers.hpp"
 #include "lathe/ops/softmax.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source softmax_source{"softmax.cl", softmax_text, {"softmax"}};
-inline constexpr Source held_softmax_source{"held_softmax.cl", held_softmax_text, {"softmax"}};
+inline constexpr Source softmax_source{"softmax/softmax.cl", softmax_text, {"softmax"}};
+inline constexpr Source softmax_in_registers_source{
+    "softmax/softmax_in_registers.cl", softmax_in_registers_text, {"softmax"}};
 
 struct SoftmaxTask {
   std::uint32_t filler = 0;
@@ -59,11 +60,11 @@ inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, c
                    y, reduction.walk(1, y.offset), reduction.term_walk(1));
     return true;
   };
-  const HeldLines rows(reduction, x, y, {.most = 128});  // As far as SLACK in held_softmax_bytes.h reaches.
+  const HeldLines rows(reduction, x, y, {.most = 128});  // As far as SLACK in softmax/bytes_in_registers.h reaches.
   const auto held = [&](const Variant& variant, int group) {
     Lines::Layout layout = rows.lay_out(variant, group);
     layout.macros.add({{"LOG", spec.log}});
-    return launch(held_softmax_source, layout);
+    return launch(softmax_in_registers_source, layout);
   };
   const std::optional<Choice> rule = rows.rule(runtime);
   const bool estimates = !x.type.quantized || y.quantization.scale >= finest_estimated_scale;

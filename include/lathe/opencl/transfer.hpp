@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "lathe/opencl/copy.hpp"
+#include "lathe/opencl/kernels/elementwise/copy.hpp"
 #include "lathe/ops/transfer.hpp"
 
 namespace lathe {

@@ -5,8 +5,8 @@
 #include <utility>
 #include <variant>
 
-#include "lathe/opencl/gather.hpp"
-#include "lathe/opencl/gemm.hpp"
+#include "lathe/opencl/kernels/gemm/gemm.hpp"
+#include "lathe/opencl/kernels/move/gather.hpp"
 #include "lathe/ops/phases.hpp"
 #include "lathe/ops/transposed_conv2d.hpp"
 

@@ -15,7 +15,7 @@ namespace lathe {
 /// store it. Every one propagates NaN. Parameters are real values, for 8-bit types too.
 class Activation {
  public:
-  // kernels_cl/activation.h lists them in the same order.
+  // kernels_cl/base/activation.h lists them in the same order.
   enum class Kind : std::uint8_t {
     clamp,
     linear,

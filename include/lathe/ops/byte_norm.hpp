@@ -1,4 +1,4 @@
-// The integer arithmetic that defines the 8-bit normalisations. kernels_cl/normalize_bytes.h does the same.
+// The integer arithmetic that defines the 8-bit normalisations. kernels_cl/norm/normalize_bytes.h does the same.
 //
 // Bytes are taken as unsigned, and results are steps from the output's zero point. A set's exact sums become a
 // `Spread`, that a `Root`, and that with a gamma and a beta a `ByteLine`, which takes a byte to sixteenths of a step.

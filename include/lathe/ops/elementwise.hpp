@@ -16,7 +16,7 @@
 
 namespace lathe {
 
-/// Each has a function of its name. kernels_cl/elementwise.cl lists them in the same order.
+/// Each has a function of its name. kernels_cl/elementwise/elementwise.cl lists them in the same order.
 enum class Elementwise : std::uint8_t {
   add,
   subtract,

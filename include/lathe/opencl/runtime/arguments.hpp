@@ -1,4 +1,5 @@
-// Views with their template arguments erased, and the structs of kernels_cl/indices.h that describe them to a kernel.
+// Views with their template arguments erased, and the structs of kernels_cl/base/indices.h that describe them to a
+// kernel.
 #pragma once
 
 #include <algorithm>
@@ -62,8 +63,8 @@ struct Coding {
   std::uint32_t flip = 0;
 };
 
-/// A multiplier as `rescale` in rescale.h takes it: the product is shifted by 32 bits, not 31, so each shift differs by
-/// one. From 2^19 up, a factor saturates every 8-bit result but that of 0.
+/// A multiplier as `rescale` in base/rescale.h takes it: the product is shifted by 32 bits, not 31, so each shift
+/// differs by one. From 2^19 up, a factor saturates every 8-bit result but that of 0.
 struct Rescaler {
   std::int32_t mantissa, left, right;
 

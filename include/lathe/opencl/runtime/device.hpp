@@ -125,7 +125,7 @@ inline DeviceKind classify(const OpenCLDevice& device, bool dedicated_local_memo
   return mobile || !dedicated_local_memory ? DeviceKind::mobile : DeviceKind::desktop;
 }
 
-/// The values of DOT in products.h.
+/// The values of DOT in base/products.h.
 enum class Dot : std::uint8_t { portable, ptx, khr, arm };
 
 struct Traits {

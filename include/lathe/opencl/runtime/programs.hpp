@@ -50,7 +50,7 @@ class Macros {
   std::size_t size_ = 0;
 };
 
-/// The values of ELEMENT in common.h.
+/// The values of ELEMENT in base/common.h.
 enum class Element : std::uint8_t { f32, f16, q8 };
 
 /// What every program is built for.

@@ -11,7 +11,7 @@
 #include <span>
 #include <type_traits>
 
-#include "lathe/cpu/kernels/activation.hpp"
+#include "lathe/cpu/kernels/base/activation.hpp"
 #include "lathe/cpu/kernels/base/image.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "lathe/core/host.hpp"
-#include "lathe/cpu/kernels/rows.hpp"
+#include "lathe/cpu/kernels/base/rows.hpp"
 #include "lathe/ops/convolution.hpp"
 #include "lathe/simd/isa.hpp"
 

@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "lathe/cpu/kernels/rows.hpp"
+#include "lathe/cpu/kernels/base/rows.hpp"
 #include "lathe/ops/convolution.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

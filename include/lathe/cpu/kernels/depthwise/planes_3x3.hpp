@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
+#include "lathe/cpu/kernels/base/strips_3x3.hpp"
 #include "lathe/cpu/kernels/depthwise/filter.hpp"
-#include "lathe/cpu/kernels/strips_3x3.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 

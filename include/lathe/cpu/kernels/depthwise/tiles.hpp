@@ -11,7 +11,7 @@
 
 #include "lathe/cpu/kernels/base/carry.hpp"
 #include "lathe/cpu/kernels/base/epilogue.hpp"
-#include "lathe/cpu/kernels/lookahead.hpp"
+#include "lathe/cpu/kernels/base/lookahead.hpp"
 #include "lathe/simd/dot.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

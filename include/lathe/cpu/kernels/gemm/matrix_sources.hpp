@@ -6,8 +6,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "lathe/cpu/kernels/base/transpose.hpp"
 #include "lathe/cpu/kernels/gemm/scheme.hpp"
-#include "lathe/cpu/kernels/transpose.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 

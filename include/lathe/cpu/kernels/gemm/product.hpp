@@ -19,8 +19,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "lathe/cpu/kernels/lookahead.hpp"
-#include "lathe/cpu/kernels/rows.hpp"
+#include "lathe/cpu/kernels/base/lookahead.hpp"
+#include "lathe/cpu/kernels/base/rows.hpp"
 #include "lathe/simd/dot.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

@@ -1,0 +1,212 @@
+// The host's side of gemm/conv2d.cl: packs the weights, and launches the product.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "lathe/opencl/kernels/gemm/pack_channels.hpp"
+#include "lathe/opencl/kernels/gemm/tiles.hpp"
+#include "lathe/opencl/sources/conv2d.hpp"
+
+namespace lathe::detail::ocl {
+
+inline constexpr Source conv2d_source{"gemm/conv2d.cl", conv2d_text, {"conv2d"}};
+
+/// Where a product's weights and `Channel`s lie, and what follows them.
+struct GemmOperands {
+  Allocation weights;
+  Allocation channels;
+  std::int64_t first_channel = 0;  ///< Counted in `Channel`s. Those of floats start at a multiple of 4.
+  Fused activation;
+  Matrix matrix{};
+  bool wide_sums = false;
+};
+
+/// `Layer` in gemm/conv2d.cl.
+struct GemmLayer {
+  using AllIndices = void;
+  Window window;
+  Divisor width, plane, runs, taps;
+  std::int64_t pixels, inputs, outputs, chunks, packed_chunks, packed_outputs, weight_zero, first_channel;
+  std::int64_t x_group, residual_group, y_group;
+  std::array<std::int64_t, 6> matrix;
+  Weave weave;
+
+  static GemmLayer of(const GemmShape& shape, const LayerCall& call, const GemmOperands& operands) {
+    const Matrix& matrix = operands.matrix;
+    const Rescaler& rescaler = matrix.rescaler;
+    return {.window = call.window,
+            .width = call.window.w.output,
+            .plane = call.window.outputs(),
+            .runs = shape.runs,
+            .taps = call.window.w.size,
+            .pixels = call.y.shape.n * call.window.outputs(),
+            .inputs = shape.inputs,
+            .outputs = shape.outputs,
+            .chunks = shape.chunks,
+            .packed_chunks = shape.packed_chunks,
+            .packed_outputs = shape.packed_outputs,
+            .weight_zero = shape.weight_zero + (unsigned_sides(shape, call, matrix) == 2 ? 128 : 0),
+            .first_channel = operands.first_channel,
+            .x_group = call.x_group.value_or(shape.inputs * call.x.strides.c),
+            .residual_group = call.y_group.value_or(shape.outputs * call.residual.strides.c),
+            .y_group = call.y_group.value_or(shape.outputs * call.y.strides.c),
+            .matrix = {matrix.offset, matrix.group, matrix.pitch, rescaler.mantissa, rescaler.left, rescaler.right},
+            .weave = call.weave.value_or(Weave{})};
+  }
+
+  /// UNSIGNED in base/products.h. A plain matrix has the inputs' type.
+  static int unsigned_sides(const GemmShape& shape, const LayerCall& call, const Matrix& matrix) {
+    if (!shape.mma || !call.x.type.quantized || call.x.type.range.lower < 0) return 0;
+    return matrix.rows == Matrix::packed ? 1 : 2;
+  }
+};
+
+/// Gathering from NCHW planes holds tensor cores to a third of their rate, which is worse than one more pass over the
+/// input where that is read many times.
+inline bool packs_channels(Runtime& runtime, const GemmShape& shape, const LayerCall& call) {
+  const bool reused =
+      call.window.taps() * call.weave.value_or(Weave{}).phases() >= 9 && call.large(runtime) && !call.x_group;
+  return shape.mma && !call.x.channels_last() && reused && shape.inputs % shape.depth() == 0 &&
+         call.x.shape.size() * call.x.type.bytes <= runtime.max_scratch();
+}
+
+/// Whether the padding is deep enough to hold whole tiles. In 8 bits the bias counts on its zero points.
+inline bool skips_rows(Element element, const Window& window, const GemmTile& tile) {
+  return element != Element::q8 && std::max(window.h.before, window.h.after) >= ceil_div(tile.pixels, window.w.output);
+}
+
+/// A window of nine taps or more may use the scratch memory.
+inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, const GemmOperands& operands) {
+  if (packs_channels(runtime, shape, call)) call.x = pack_channels(runtime, call.x);
+  const Matrix& matrix = operands.matrix;
+  const GemmLayer layer = GemmLayer::of(shape, call, operands);
+  const GemmAccess access = choose_access(runtime.traits(), shape, call, matrix, call.large(runtime));
+  const GemmTiles tiles(runtime.traits(), shape, access, layer.pixels);
+  const auto reaches_far = [&](const Array& array, std::optional<std::int64_t> group) {
+    return group && array.offset + array.span() + shape.groups * *group >= narrow_limit;
+  };
+  const bool wide = call.wide() || operands.weights.bytes >= narrow_limit || reaches_far(call.x, call.x_group) ||
+                    reaches_far(call.y, call.y_group);
+
+  // Floats gain by that only where the sum is short, or the results are many.
+  const bool unclamped = access.large && operands.activation.bounds.is_open(shape.element) &&
+                         (call.y.type.quantized || access.pointwise || call.weave);
+
+  const Problem problem{
+      shape.mma ? "conv2d_mma" : "conv2d",
+      shape.element,
+      call.y.channels_last(),
+      {size_class(layer.pixels * shape.groups), size_class(ceil_div(shape.outputs, 4) - 1), size_class(shape.chunks),
+       (call.window.taps() > 1 ? 1 : 0) + 2 * matrix.rows + 6 * access.phases}};
+  runtime.dispatch(problem, tiles.variants(), tiles.rule(), [&](const Variant& variant, int group) {
+    const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
+    const GemmTile tile = tiles.tile_of(variant, group);
+    if (!tiles.can_run(variant, tile)) return false;
+    const Macros macros{{"METHOD", across == 0 ? 0 : 1 + (shape.mma ? 1 : 0)},
+                        {"CHANNELS_LAST", access.channels_last},
+                        {"STORE_LAST", call.y.channels_last()},
+                        {"PIXEL_BLOCKS", pixel_blocks},
+                        {"CHANNEL_BLOCKS", channel_blocks},
+                        {"ACROSS", across},
+                        {"STEP", shape.mma ? 4 : step},
+                        {"STAGES", shape.mma ? step : 0},
+                        {"WEIGHT_ZERO", layer.weight_zero != 0 || !access.large},
+                        {"UNSIGNED", GemmLayer::unsigned_sides(shape, call, matrix)},
+                        {"RUN", shape.run},
+                        {"POINTWISE", access.pointwise},
+                        {"SKIPS", across > 0 && skips_rows(shape.element, call.window, tile)},
+                        {"LOAD_CHANNELS", access.load_channels},
+                        {"LOAD_PIXELS", access.load_pixels},
+                        {"STORE", access.store},
+                        {"EVEN", access.even},
+                        {"WEIGHTS", matrix.rows},
+                        {"PHASES", access.phases},
+                        operands.activation.macro(access.large),
+                        {"CLAMPS", !unclamped},
+                        {"WIDE_SUMS", operands.wide_sums},
+                        {"LAP", shape.lap},
+                        {"DOT", runtime.traits().dot}};
+    const Program* program = runtime.program(conv2d_source, {shape.element, group, wide}, macros);
+    if (program == nullptr) return false;
+
+    const std::int64_t down = ceil_div(layer.pixels, tile.pixels);
+    const std::int64_t along = ceil_div(shape.outputs, tile.channels);
+    const bool last = access.channels_last;
+    const Grid grid =
+        across > 0 ? Grid(along, down, shape.groups) : Grid(last ? along : 1, down, last ? 1 : along, shape.groups);
+    runtime.launch(program->kernels[0], grid.count * (across > 0 ? group : 1), grid, layer,  //
+                   operands.weights.buffer, operands.channels.buffer, operands.activation,   //
+                   call.x, call.x.image(), call.x.coding(),                                  //
+                   call.residual, output_image(call.residual, access), call.has_residual,    //
+                   call.y, output_image(call.y, access), call.y.coding());
+    return true;
+  });
+}
+
+/// A product with weights that are packed once.
+class Gemm {
+ public:
+  template <class T>
+  Gemm(Runtime& runtime, std::string_view name, const Weights<T>& weights, std::int64_t groups)
+      : name_(name),
+        shape_(runtime, element_of<T>, weights.size, groups, weights.signed_zero_point),
+        weights_(pack(runtime, weights, groups)),
+        epilogue_(Epilogue::pack(runtime, weights, groups, shape_.packed_outputs, input_zero(weights))) {}
+
+  /// For a caller that magnifies the sums' errors.
+  void set_lap(int terms) { shape_.lap = terms; }
+
+  std::string_view name() const { return name_; }
+
+  void require_own(const Runtime& runtime) const { runtime.require_own(name_, "the operator", weights_.allocation()); }
+
+  void run(Runtime& runtime, const LayerCall& call) const {
+    require_own(runtime);
+    run_gemm(runtime, shape_, call,
+             {weights_.allocation(), epilogue_.channels.allocation(), 0, epilogue_.activation, {}, epilogue_.wide});
+  }
+
+ private:
+  template <class T>
+  std::int32_t input_zero(const Weights<T>& weights) const {
+    if constexpr (QuantizedType<T>)
+      return shape_.input_zero(weights.quantization.input.zero_point, signed_input_zero(weights));
+    return 0;
+  }
+
+  template <class T>
+  Buffer pack(Runtime& runtime, const Weights<T>& weights, std::int64_t groups) const {
+    using Stored = std::conditional_t<FloatType<T>, typename T::storage, std::int8_t>;
+    const auto store = [&](typename Weights<T>::Value value) {
+      if constexpr (FloatType<T>) {
+        return Stored(value);
+      } else {
+        return static_cast<Stored>(value + weights.signed_zero_point);
+      }
+    };
+    const std::int64_t outputs = weights.size.o / groups;
+    const std::int64_t group_size = shape_.packed_depth() * shape_.packed_outputs;
+    std::vector<Stored> packed(static_cast<std::size_t>(groups * group_size), store(0));
+    std::vector<std::int64_t> terms;
+    terms.reserve(static_cast<std::size_t>(weights.depth()));
+    for (std::int64_t k = 0; k < weights.depth(); ++k) terms.push_back(shape_.place(0, k));
+    for (std::int64_t o = 0; o < weights.size.o; ++o) {
+      Stored* const channel = packed.data() + o / outputs * group_size + shape_.place(o % outputs, 0);
+      const auto* value = weights.channel(o);
+      for (const std::int64_t term : terms) channel[term] = store(*value++);
+    }
+    return runtime.constant(packed);
+  }
+
+  std::string_view name_;
+  GemmShape shape_;
+  Buffer weights_;
+  Epilogue epilogue_;
+};
+
+}  // namespace lathe::detail::ocl

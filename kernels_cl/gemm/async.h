@@ -1,0 +1,127 @@
+// The steps of gemm/mma.h with STAGES: inputs and weights are copied to local memory in the background, so many steps
+// ahead. It needs the channels last, in aligned pieces of four bytes or more.
+
+#define START_COPY(cache, size)                                                            \
+  __asm__ volatile("cp.async." #cache ".shared.global.L2::128B [%0], [%1], " #size ", %2;" \
+                   :                                                                       \
+                   : "r"((uint)(size_t)to), "l"(from), "r"(real ? size : 0)                \
+                   : "memory")
+
+// Copies so many bytes, or makes them zeros without reading `from`. A whole packet bypasses the first cache, which is
+// the faster way only because the stages start on a 128-byte boundary.
+INLINE void start_copy(local void* to, global const void* from, int bytes, bool real) {
+#if PTX
+  if (bytes == 16) START_COPY(cg, 16);
+  if (bytes == 8) START_COPY(ca, 8);
+  if (bytes == 4) START_COPY(ca, 4);
+#else
+  store_local(to, real ? load_bytes(from, bytes) : repeat_word(0), bytes);
+#endif
+}
+
+// Every step ends a batch of copies, even one that starts none, so that the batches can be counted.
+INLINE void end_batch(void) {
+#if PTX
+  __asm__ volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Until every item's oldest batch has arrived.
+INLINE void await_batch(void) {
+#if PTX
+  __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 1) : "memory");
+#endif
+  barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+INLINE void start_inputs(local Stage* stage, const Call* call, const Loader* loader, index_t chunk) {
+  FOR_LOADS(i) {
+    const Run run = find_run(call, loader->origins[i], chunk + loaded_chunk(i));
+    global const element_t* const from = call->x + run.first;
+    local element_t* const to = (local element_t*)&stage->chunks[staged_at(loaded_pixel(i), loaded_chunk(i))];
+    FOR(piece, PIECES) {
+      const int first = piece * LOAD_CHANNELS;
+      const bool real = run.real & (first < run.channels);
+      // Floats need no branch, and a loop without any overlaps its addresses with its products.
+      if (real || ELEMENT != Q8) {
+        start_copy(to + first, from + first, LOAD_CHANNELS * BYTES, real);
+      } else {
+        store_local(to + first, zeros(call->x_coding), LOAD_CHANNELS * BYTES);
+      }
+    }
+  }
+}
+
+INLINE void start_weights(local Stage* stage, const Call* call, Point tile, index_t chunk) {
+  FOR_SHARES(i, TILE_SLABS * SLAB_PACKETS) {
+    if (WEIGHTS == PACKED) {
+      const int slab = share_row(i, SLAB_PACKETS);
+      const int packet = share_column(i, SLAB_PACKETS);
+      start_copy(&stage->weights[slab][packet], find_slab(call, tile.at[0] * TILE_SLABS + slab) + (chunk * 32 + packet),
+                 16, true);
+    } else {
+      const uint packet = (uint)get_local_id(0) + i * GROUP;
+      const Cell cell = find_packet(i);
+      const index_t term = chunk * DEPTH + cell.term;
+      start_copy(
+          (local uint4*)stage->weights + (WEIGHTS == BY_CHANNELS ? shuffled(packet, (uint)cell.term / DEPTH) : packet),
+          find_in_matrix(call, term, tile.at[0] * TILE_CHANNELS + cell.channel, DEPTH), 16, term < call->layer.inputs);
+    }
+  }
+}
+
+// Whether a step's second part follows the start of the next copies, to overlap with them. 8-bit matrices and phases
+// measure faster without that.
+#define LATE_PART (ELEMENT != Q8 || (WEIGHTS == PACKED && !PHASES))
+
+// The step from `chunk` on. With `refills`, a later one takes over its stage.
+INLINE void multiply_step(Sums* sums, local Stage* stage, const Call* call, const Loader* loader, Point tile,
+                          index_t chunk, int warp_pixel, int warp_slab, bool refills) {
+  await_batch();
+  Fragments weights;
+  FOR(j, CHANNEL_BLOCKS) {
+    const Fragment fetched = read_fragment((local const uint4*)stage->weights, warp_slab + j);
+    weights.of[j] = arrange(&fetched);
+    weights.used[j] = takes_step(call, tile.at[0] * TILE_SLABS + warp_slab + j, chunk);
+  }
+  const Inputs inputs = read_inputs(stage, warp_pixel);
+  uint4 own[LOADS];
+  FOR(i, LOADS) own[i] = 0;
+  FOR_LOADS(i) own[i] = stage->chunks[staged_at(loaded_pixel(i), loaded_chunk(i))];
+  multiply_part(sums, stage, &weights, &inputs, 0);
+  if (!LATE_PART) multiply_part(sums, stage, &weights, &inputs, 1);
+  FOR(i, LOADS) add_to_total(sums->totals[i], own[i]);
+  if (refills) {
+    // The step is in registers, so its stage can be filled again already. That makes up for having room for so few.
+    barrier(CLK_LOCAL_MEM_FENCE);
+    start_inputs(stage, call, loader, chunk + STAGES * STEP);
+    start_weights(stage, call, tile, chunk + STAGES * STEP);
+  }
+  end_batch();
+  if (LATE_PART) multiply_part(sums, stage, &weights, &inputs, 1);
+}
+
+INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, Chunks chunks,
+                           int warp_pixel, int warp_slab) {
+  FOR(i, STAGES) {
+    if (chunks.begin + i * STEP < chunks.end) {
+      start_inputs(stages + i, call, loader, chunks.begin + i * STEP);
+      start_weights(stages + i, call, tile, chunks.begin + i * STEP);
+    }
+    end_batch();
+  }
+  Laps laps;
+  start_laps(&laps);
+  // The last steps have a loop of their own, as they start no copies.
+  int current = 0;
+  index_t chunk = chunks.begin;
+  FOR(last, 2) {
+#pragma unroll 1
+    for (; chunk + (last ? 0 : STAGES * STEP) < chunks.end; chunk += STEP) {
+      multiply_step(sums, stages + current, call, loader, tile, chunk, warp_pixel, warp_slab, !last);
+      current = current == STAGES - 1 ? 0 : current + 1;
+      count_laps(&laps, sums->blocks, chunk + STEP);
+    }
+  }
+  finish_laps(&laps, sums->blocks);
+}

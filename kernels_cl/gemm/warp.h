@@ -1,0 +1,122 @@
+// What a warp of gemm/mma.h does with one step, once that is in local memory.
+
+typedef struct {
+  uint4 chunks[TILE_PIXELS * STEP];
+#if STAGES
+  uint4 weights[TILE_SLABS][SLAB_PACKETS];
+#endif
+#if !PTX
+  uint operands[GROUP][6];
+#endif
+} Stage;
+
+// `mma_instruction`, or its portable form.
+INLINE void mma(sum_t* s0, sum_t* s1, sum_t* s2, sum_t* s3, Packet a, uint2 b, local Stage* stage) {
+#if PTX
+  mma_instruction(s0, s1, s2, s3, a, b);
+#else
+  // Slow, but it lets the tests run the rest of this file on any device.
+  const int id = get_local_id(0);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  FOR(i, 6) stage->operands[id][i] = i < 4 ? a.word[i] : i == 4 ? b.x : b.y;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  sum_t sums[4] = {*s0, *s1, *s2, *s3};
+#pragma unroll 1
+  for (int word = 0; word < 8; ++word)
+    FOR(i, 4) {
+      const uint left = stage->operands[id / 4 * 4 + word % 4][word / 4 * 2 + i / 2];
+      const uint right = stage->operands[id / 32 * 32 + (id % 4 * 2 + i % 2) * 4 + word % 4][4 + word / 4];
+      if (ELEMENT == F16)
+        FOR(k, 2) sums[i] += half_to_float(left, k) * half_to_float(right, k);
+      if (ELEMENT == Q8)
+        FOR(k, 4) {
+          const uchar2 bytes = (uchar2)(left >> 8 * k, right >> 8 * k);
+          sums[i] += (UNSIGNED == 2 ? bytes.x : (char)bytes.x) * (UNSIGNED ? bytes.y : (char)bytes.y);
+        }
+    }
+  *s0 = sums[0], *s1 = sums[1], *s2 = sums[2], *s3 = sums[3];
+#endif
+}
+
+// Two pixels fill one row of the banks. Shuffling within the row spreads the stores of items that load along pixels.
+INLINE int staged_at(int pixel, int chunk) {
+  return (pixel * STEP + chunk) ^ (CHANNELS_LAST ? 0 : LOAD_PIXELS == 4 ? pixel >> 2 & 7 : pixel >> 1 & 3);
+}
+
+typedef struct {
+  Fragment of[CHANNEL_BLOCKS];
+  bool used[CHANNEL_BLOCKS];
+} Fragments;
+
+// In 8 bits, the totals of the inputs and of the weights take each other's zero points out.
+typedef struct {
+  Block blocks[PIXEL_BLOCKS][CHANNEL_BLOCKS];
+  uint totals[LOADS][LOAD_PIXELS];
+  sum_t weight_totals[CHANNEL_BLOCKS][4][2];
+} Sums;
+
+// Of 16 pixels, one instruction takes 0, 1, 4, 5, ... and the next 2, 3, 6, 7, ...
+typedef struct {
+  uint4 chunk[PIXEL_BLOCKS][2];
+} Inputs;
+
+INLINE Inputs read_inputs(local const Stage* stage, int warp_pixel) {
+  const int g = (uint)get_local_id(0) % 32 / 4;
+  const int t = (uint)get_local_id(0) % 4;
+  Inputs inputs;
+  FOR(i, PIXEL_BLOCKS)
+    FOR(pair, 2) {
+      inputs.chunk[i][pair] = stage->chunks[staged_at(warp_pixel + 16 * i + g / 2 * 4 + 2 * pair + g % 2, t)];
+    }
+  return inputs;
+}
+
+// Each item totals the chunks of inputs that it stages.
+#define TOTALS (ELEMENT == Q8 && WEIGHT_ZERO)
+
+INLINE void add_to_total(uint* total, uint4 chunk) {
+  const uint words[4] = {chunk.x, chunk.y, chunk.z, chunk.w};
+  if (TOTALS)
+    FOR(i, 4) *total = add_bytes(words[i], *total);
+}
+
+// Adds up each pixel's, and gives every lane those of its blocks, as `finish_block` takes them.
+INLINE void collect_totals(sum_t totals[PIXEL_BLOCKS][4], const Sums* sums, const Call* call, local Stage* stages,
+                           uint warp_pixel) {
+  const uint id = get_local_id(0);
+  local uint4* const parts = stages->chunks;
+  local uint4* const whole = parts + TILE_PIXELS;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  FOR_LOADS(i)
+    FOR(k, LOAD_PIXELS) ((local uint*)(parts + loaded_pixel(i) + k))[loaded_chunk(i)] = sums->totals[i][k];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  FOR_SHARES(i, TILE_PIXELS) {
+    const uint4 four = parts[i * GROUP + id];
+    ((local uint*)whole)[i * GROUP + id] = (four.x + four.y + four.z + four.w) * (uint)-call->layer.weight_zero;
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  FOR(i, PIXEL_BLOCKS)
+    FOR(p, 4) totals[i][p] = load_local(whole + (warp_pixel / 4 + id % 4) + 4 * i, 16).word[p];
+}
+
+// A step has two parts, each as deep as one instruction.
+INLINE void multiply_part(Sums* sums, local Stage* stage, const Fragments* weights, const Inputs* inputs, int part) {
+  uint2 words[PIXEL_BLOCKS][2];
+  FOR(i, PIXEL_BLOCKS)
+    FOR(pair, 2) words[i][pair] = part == 0 ? inputs->chunk[i][pair].lo : inputs->chunk[i][pair].hi;
+  FOR(j, CHANNEL_BLOCKS) {
+    if (PTX && !weights->used[j]) continue;  // The portable form has barriers, and gets zeros instead.
+    FOR(k, 2) {
+      const Packet left = weights->of[j].packet[2 * part + k];
+      FOR(i, PIXEL_BLOCKS)
+        FOR(pair, 2) {
+          sum_t(*const sum)[4] = sums->blocks[i][j].sum + 2 * pair;
+          mma(&sum[0][2 * k], &sum[1][2 * k], &sum[0][2 * k + 1], &sum[1][2 * k + 1], left,
+              PTX || weights->used[j] ? words[i][pair] : (uint2)0, stage);
+        }
+      sum_t(*const total)[2] = sums->weight_totals[j] + 2 * k;
+      if (ELEMENT == Q8 && WEIGHTS != PACKED)
+        mma(&total[0][0], &total[0][1], &total[1][0], &total[1][1], left, (uint2)0x01010101u, stage);
+    }
+  }
+}

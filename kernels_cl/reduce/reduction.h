@@ -1,0 +1,28 @@
+// The two kernels of a reduction. Besides what reduce/merge.h asks for, the including file defines
+//
+//   void finish(State, global void* y, index_t place, Task)
+
+#include "reduce/merge.h"
+
+KERNEL gather(Plan plan, Task task, global const element_t* restrict x, Walk x_walk, Walk x_terms, global State* parts,
+              global void* y, Walk y_walk) {
+  DECLARE_SHARED(shared, OUTPUTS);
+  const Seat seat = find_seat(plan, OUTPUTS, get_group_id(0));
+  State states[OUTPUTS];
+  absorb_terms(states, x + walk_to(x_walk, seat.point), x_terms, plan, seat, task);
+  merge_team(states, OUTPUTS, shared, plan, seat, task, false);
+  if (!seat.active || seat.member != 0) return;
+  if (plan.teams.size[1].value == 1) {
+    FOR(i, OUTPUTS) finish(states[i], y, walk_to(y_walk, seat.point) + i * y_walk.stride[0], task);
+  } else {
+    FOR(i, OUTPUTS) parts[seat.team * OUTPUTS + i] = states[i];
+  }
+}
+
+KERNEL combine(Plan plan, Task task, global const State* parts, Walk parts_walk, global void* y, Walk y_walk) {
+  DECLARE_SHARED(shared, 1);
+  const Seat seat = find_seat(plan, 1, get_group_id(0));
+  State state = absorb_states(parts, parts_walk, plan, seat, task);
+  merge_team(&state, 1, shared, plan, seat, task, false);
+  if (seat.active && seat.member == 0) finish(state, y, walk_to(y_walk, seat.point), task);
+}
