@@ -18,7 +18,7 @@
 #define LOCAL_COPY 2
 
 #define MEANS (POOL > 1 ? 1 : OUTPUTS)
-#define FOR_HELD(i, lane) \
+#define FOR_KEPT(i, lane) \
   FOR_LOADS(i, batch)     \
     FOR(lane, VECTOR)
 
@@ -38,7 +38,7 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
     FOR(i, CEIL_DIV(BATCH, 4)) {
       Packet loads = repeat_word(0);
       FOR(k, 4)
-        if (4 * i + k < BATCH && is_held(batch, 4 * i + k)) loads.word[k] = batch->packet[4 * i + k].word[0] ^ flip;
+        if (4 * i + k < BATCH && is_kept(batch, 4 * i + k)) loads.word[k] = batch->packet[4 * i + k].word[0] ^ flip;
       FOR(k, MEANS) add_terms(sums + k, transpose_bytes(loads).word[k]);
     }
   } else {
@@ -72,15 +72,16 @@ INLINE void measure_in_units(State* states, Batch* batch, Packet first, Plan pla
   const float inverse = 1 / count;
   float means[MEANS], sums[2 * MEANS];
   FOR(k, MEANS) means[k] = value_at(first, k, task.input) * unit_of(states[k]), sums[k] = 0;
-  FOR_HELD(i, lane)
-    if (is_sampled(i)) sums[lane % MEANS] += distance_to(means, states, batch->packet[i], lane, task);
+  FOR_KEPT(i, lane)
+  if (is_sampled(i)) sums[lane % MEANS] += distance_to(means, states, batch->packet[i], lane, task);
   share_floats(sums, MEANS, FLOAT_SUM, room);
-  FOR(k, MEANS) means[k] += sums[k] * (SAMPLES ? 1.0f / (CEIL_DIV(BATCH - 1, 4) * TEAM * SPAN * POOL) : inverse);
+  FOR(k, MEANS)
+    means[k] += sums[k] * (SAMPLES ? 1.0f / (CEIL_DIV(BATCH - 1, 4) * ITEMS_PER_OUTPUT * SPAN * POOL) : inverse);
   if (!ROOMY) forget(batch, plan);
 
   float rests[VECTOR], squares[VECTOR];
   FOR(lane, VECTOR) rests[lane] = squares[lane] = 0;
-  FOR_HELD(i, lane) {
+  FOR_KEPT(i, lane) {
     const float distance = distance_to(means, states, batch->packet[i], lane, task);
     rests[lane] += distance;
     squares[lane] += distance * distance;
@@ -111,7 +112,7 @@ INLINE void measure(State* states, Batch* batch, Packet first, Plan plan, Task t
 #endif
 
 // An item's share of the LOCAL_COPY.
-#define COPIES CEIL_DIV(BATCH* TEAM, GROUP)
+#define COPIES CEIL_DIV(BATCH* ITEMS_PER_OUTPUT, GROUP)
 
 // Each load's gamma and beta would otherwise wait for memory in their turn.
 INLINE void fetch_factors(value_pair* copies, global const value_t* gamma, global const value_t* beta, index_t terms) {
@@ -128,7 +129,7 @@ KERNEL normalize_lines(Plan plan, Task task, global const value_t* restrict gamm
                        Walk factors_walk, Walk factors_terms, global const element_t* x, Walk x_walk, Walk x_terms,
                        global element_t* y, Walk y_walk, Walk y_terms) {
   local Room room;
-  const Seat seat = find_held_seat(plan);
+  const Seat seat = find_register_seat(plan);
   const Place from = find_place((global element_t*)x, x_walk, x_terms, plan, seat, &room);
   const Place to = find_place(y, y_walk, y_terms, plan, seat, &room);
   local value_pair pairs[FACTORS == LOCAL_COPY ? COPIES * GROUP : 1];
@@ -160,7 +161,7 @@ KERNEL normalize_lines(Plan plan, Task task, global const value_t* restrict gamm
       value_t values[VECTOR];
       standardize(values, batch.packet[i], lines, task);
       if (FACTORS == LOCAL_COPY) {
-        const value_pair pair = (pairs + seat.worker)[i * TEAM];
+        const value_pair pair = (pairs + seat.worker)[i * ITEMS_PER_OUTPUT];
         FOR(lane, VECTOR) values[lane] = weighed(values[lane], pair.x, pair.y, task);
       } else if (WEIGHS) {
         weigh(values, gamma + place, beta + place, factors_terms.stride[0], task);

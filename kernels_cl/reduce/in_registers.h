@@ -1,7 +1,7 @@
 // Lines that a team of reduce/split_reduction.h can keep in its registers, so that they are read once however many
 // passes they take. Each member holds one batch, of which only the last load may be missing.
 //
-//   TEAM     The members of a team.
+//   ITEMS_PER_OUTPUT     The members of a team.
 //   MEMBERS  The bits in which the local ids of the items that share their sums differ.
 //   STRIDE   From one term to the next in both tensors, which spares the loads all addresses but one; or 0.
 //   STAGED   A group's lines make no aligned vectors but follow one another, and so pass through local memory in whole
@@ -13,8 +13,8 @@
 // Whether there are registers for a float of each element, besides.
 #define ROOMY (BATCH * VECTOR <= 64)
 
-INLINE Seat find_held_seat(Plan plan) {
-  plan.shift = 31 - clz(TEAM);
+INLINE Seat find_register_seat(Plan plan) {
+  plan.shift = 31 - clz(ITEMS_PER_OUTPUT);
   plan.teams.size[1] = (Divisor){1, 0, 0};
   Seat seat = find_seat(plan, OUTPUTS, get_group_id(0));
   seat.worker = seat.member;
@@ -32,8 +32,8 @@ typedef struct {
 } Place;
 
 INLINE Place find_place(global element_t* tensor, Walk walk, Walk terms, Plan plan, Seat seat, local Room* room) {
-  const int line = (uint)get_local_id(0) / TEAM;
-  const index_t lines = min(plan.teams.count - (seat.team - line), (index_t)(GROUP / TEAM));
+  const int line = (uint)get_local_id(0) / ITEMS_PER_OUTPUT;
+  const index_t lines = min(plan.teams.count - (seat.team - line), (index_t)(GROUP / ITEMS_PER_OUTPUT));
   const index_t offset = STAGED ? walk.offset + (seat.team - line) * plan.terms.count : walk_to(walk, seat.point);
   if (STRIDE) terms.stride[0] = STRIDE;
   const Place place = {tensor + offset, terms, plan, seat, room, line * plan.terms.count, lines * plan.terms.count};
@@ -43,9 +43,9 @@ INLINE Place find_place(global element_t* tensor, Walk walk, Walk terms, Plan pl
 // From an item's load to its next one, or from the start of the line to the first. Steps are cheaper than products.
 INLINE index_t step_to(int load, Plan plan, Walk terms, Seat seat) {
   if (load == 0) return term_offset(plan, terms, seat.worker);
-  if (FLAT) return term_offset(plan, terms, TEAM);
-  const index_t term = seat.worker + load * TEAM;
-  return term_offset(plan, terms, term) - term_offset(plan, terms, term - TEAM);
+  if (FLAT) return term_offset(plan, terms, ITEMS_PER_OUTPUT);
+  const index_t term = seat.worker + load * ITEMS_PER_OUTPUT;
+  return term_offset(plan, terms, term) - term_offset(plan, terms, term - ITEMS_PER_OUTPUT);
 }
 
 // Moves to a load from the one before.
@@ -54,14 +54,14 @@ INLINE void advance(Place* place, int load) { place->line += step_to(load, place
 INLINE local element_t* stage_of(Place place) { return (local element_t*)place.room->stage; }
 
 INLINE local element_t* staged_term(Place place, int load) {
-  return stage_of(place) + (place.start + place.seat.worker) + load * TEAM;
+  return stage_of(place) + (place.start + place.seat.worker) + load * ITEMS_PER_OUTPUT;
 }
 
-INLINE bool is_held(const Batch* batch, int load) { return load < BATCH - 1 || batch->count == BATCH; }
+INLINE bool is_kept(const Batch* batch, int load) { return load < BATCH - 1 || batch->count == BATCH; }
 
 #define FOR_LOADS(i, batch) \
   FOR(i, BATCH)             \
-    if (is_held(batch, i))
+    if (is_kept(batch, i))
 
 // An item's whole packets in a stage of so many `elements`, and the elements after the last packet.
 #define PACKET (16 / BYTES)
@@ -79,7 +79,7 @@ INLINE Batch hold(Place x, uint filler) {
     barrier(CLK_LOCAL_MEM_FENCE);
   }
   Batch batch;
-  batch.count = BATCH - (x.seat.worker + (BATCH - 1) * TEAM >= x.plan.terms.count);
+  batch.count = BATCH - (x.seat.worker + (BATCH - 1) * ITEMS_PER_OUTPUT >= x.plan.terms.count);
   FOR(i, BATCH) batch.packet[i] = repeat_word(filler);
   if (x.seat.active)
     FOR_LOADS(i, &batch) {

@@ -45,7 +45,7 @@ INLINE ulong exact_total(const Rows* rows, int output, Table table, local Room* 
   ulong total = 0;
   if (output >= 0)
     FOR(i, TERMS)
-      if (is_held(&rows->batch, i / SPAN)) total += table[distance_of(rows, i, output)];
+      if (is_kept(&rows->batch, i / SPAN)) total += table[distance_of(rows, i, output)];
   uint halves[2] = {total & 0xffffff, total >> 24};  // Neither can overflow in a group.
   share(halves, 2, INTEGER_SUM, MEMBERS, room);
   return halves[0] + ((ulong)halves[1] << 24);
@@ -135,7 +135,7 @@ INLINE void put_results(Place y, Rows* rows, Task task, Table terms, global cons
       FOR(i, TERMS) {
         const int result = share_of(table[SHARES + distance_of(rows, i, output)], total, task);
         if (i % SPAN == 0) advance(&again, i / SPAN);
-        if (is_held(&rows->batch, i / SPAN)) put(again, i / SPAN, i % SPAN + output, pack(&result, 1, task.output), 1);
+        if (is_kept(&rows->batch, i / SPAN)) put(again, i / SPAN, i % SPAN + output, pack(&result, 1, task.output), 1);
       }
   }
 }

@@ -60,7 +60,7 @@ INLINE void find_totals(Rows* rows, Task task, local Room* room) {
     float part = 0;
     rows->total[k] = 0;
     FOR(i, TERMS) {
-      const float term = is_held(&rows->batch, i / SPAN) ? term_at(rows, i / SPAN, i % SPAN + k, task) : 0;
+      const float term = is_kept(&rows->batch, i / SPAN) ? term_at(rows, i / SPAN, i % SPAN + k, task) : 0;
       part = i % 8 == 0 ? term : part + term;
       if (i % 8 == 7 || i == TERMS - 1) rows->total[k] += part;
     }
@@ -71,7 +71,7 @@ INLINE void find_totals(Rows* rows, Task task, local Room* room) {
 KERNEL softmax(Plan plan, Task task, global const ulong* restrict table, global const element_t* x, Walk x_walk,
                Walk x_terms, global element_t* y, Walk y_walk, Walk y_terms) {
   local Room room;
-  const Seat seat = find_held_seat(plan);
+  const Seat seat = find_register_seat(plan);
   const Place from = find_place((global element_t*)x, x_walk, x_terms, plan, seat, &room);
   const Place to = find_place(y, y_walk, y_terms, plan, seat, &room);
   Rows rows;

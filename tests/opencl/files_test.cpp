@@ -138,7 +138,7 @@ TEST_CASE("a tuning file overrules the rules, unless it is ignored with a reason
     return OpenCL::adopt(shared_backend().context()(), {.tuning = file});
   };
   const std::string usual = variant_of_sum(shared_backend());
-  const std::string other(ocl::team_variants.at(usual == ocl::team_variants[0].name ? 1 : 0).name);
+  const std::string other(ocl::split_variants.at(usual == ocl::split_variants[0].name ? 1 : 0).name);
   const std::string head = "lathe-tuning 1\ndevice " + shared_backend().device().name + "\n";
   const std::string line = "reduce F32 NHWC 1 9 1 1 = " + other + " 16\n";
 

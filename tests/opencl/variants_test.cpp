@@ -223,10 +223,10 @@ void instance_norm_case(Case& t, std::size_t turn) {
 }
 
 TEST_CASE("every variant of the reductions", "[reduction_variants]") {
-  for_each_variant(ocl::team_variants, {Type::f32, Type::qasymm8, Type::f16}, {}, reduce_case);
-  for_each_variant(ocl::team_variants, {Type::f16, Type::f32, Type::qasymm8_signed}, {}, instance_norm_case);
-  for_each_variant(ocl::team_variants, {Type::qasymm8, Type::f32}, {}, arg_reduce_case);
-  for_each_variant(ocl::team_variants, {Type::f16, Type::qasymm8}, {}, softmax_case);
+  for_each_variant(ocl::split_variants, {Type::f32, Type::qasymm8, Type::f16}, {}, reduce_case);
+  for_each_variant(ocl::split_variants, {Type::f16, Type::f32, Type::qasymm8_signed}, {}, instance_norm_case);
+  for_each_variant(ocl::split_variants, {Type::qasymm8, Type::f32}, {}, arg_reduce_case);
+  for_each_variant(ocl::split_variants, {Type::f16, Type::qasymm8}, {}, softmax_case);
 }
 
 TEST_CASE("what only large or far tensors get in a gather and in bilinear resizing", "[window_variants]") {
@@ -308,7 +308,7 @@ TEST_CASE("a kernel with a race", "[.racy]") {
 TEST_CASE("64-bit indices", "[reduction_variants]") {
   const ocl::Overrides wide{.wide = true};
   for (const auto body : {reduce_case, instance_norm_case}) {
-    for_each_variant(std::span(ocl::team_variants).first(1), {Type::qasymm8}, {}, body, wide);
+    for_each_variant(std::span(ocl::split_variants).first(1), {Type::qasymm8}, {}, body, wide);
   }
   for_each_variant(std::span(ocl::word_gemms).first(1), {Type::f32}, {}, gemm_case, wide);
   for_each_variant(std::span(ocl::channel_stencils).first(1), {Type::qasymm8}, {}, pool_case, wide);

@@ -73,17 +73,17 @@ void check_interleaves() {
 }
 
 template <class Raw>
-void check_picker(Draw& draw) {
-  using Picker = simd::Picker<Raw>;
+void check_window_shuffle(Draw& draw) {
+  using WindowShuffle = simd::WindowShuffle<Raw>;
   std::vector<Raw> source(200);
   for (Raw& element : source) element = static_cast<Raw>(draw.between(int_min, int_max));
-  typename Picker::Starts starts;
-  for (std::int32_t& start : starts.values) start = draw.between(0, 200 - Picker::width) * int{sizeof(Raw)};
-  const auto picks = draw.vector<Raw>(0, Picker::width + 1);
-  const auto indices = simd::generate<Raw>([&](int lane) { return Picker::index(at(picks, lane)); });
-  CHECK(mismatches(Picker::pick(source.data(), starts, indices), [&](int lane) {
-          const std::size_t first = static_cast<std::size_t>(starts[lane / Picker::width]) / sizeof(Raw);
-          return at(picks, lane) < Picker::width ? source[first + at(picks, lane)] : Raw{0};
+  typename WindowShuffle::Starts starts;
+  for (std::int32_t& start : starts.values) start = draw.between(0, 200 - WindowShuffle::width) * int{sizeof(Raw)};
+  const auto picks = draw.vector<Raw>(0, WindowShuffle::width + 1);
+  const auto indices = simd::generate<Raw>([&](int lane) { return WindowShuffle::index(at(picks, lane)); });
+  CHECK(mismatches(WindowShuffle::pick(source.data(), starts, indices), [&](int lane) {
+          const std::size_t first = static_cast<std::size_t>(starts[lane / WindowShuffle::width]) / sizeof(Raw);
+          return at(picks, lane) < WindowShuffle::width ? source[first + at(picks, lane)] : Raw{0};
         }) == 0);
 }
 
@@ -121,11 +121,11 @@ TEST_CASE("a look-up picks bytes from each block's own window", "[simd]") {
         }) == 0);
 }
 
-TEST_CASE("a picker takes lanes from each section's window, and zeros from outside it", "[simd]") {
+TEST_CASE("a window shuffle takes lanes from each section's window, and zeros from outside it", "[simd]") {
   Draw draw;
   for (int round = 0; round < 20; ++round) {
-    check_picker<std::uint16_t>(draw);
-    check_picker<std::uint32_t>(draw);
+    check_window_shuffle<std::uint16_t>(draw);
+    check_window_shuffle<std::uint32_t>(draw);
   }
 }
 

@@ -15,12 +15,12 @@ struct ActivateImpl<T, Layout, Cpu> {
                   const View<T, Layout>& y) {
     const double cost = activation.is_clamp() ? sizeof(Element) : FloatType<T> ? 16 : 6;
     const cpu::Launch launch(backend, "activate", cost * static_cast<double>(y.shape().size()));
-    const cpu::Nest<2> nest = cpu::broadcast_nest(std::array{describe(x), describe(y)});
+    const cpu::StridedLoops<2> loops = cpu::broadcast_loops(std::array{describe(x), describe(y)});
     if constexpr (FloatType<T>) {
-      cpu::map_elements(launch, nest, std::array{x.data()}, y.data(), cpu::FloatActivator<Element>{activation});
+      cpu::map_elements(launch, loops, std::array{x.data()}, y.data(), cpu::FloatActivator<Element>{activation});
     } else {
       cpu::map_elements(
-          launch, nest, std::array{cpu::as_bits(x.data())}, cpu::as_bits(y.data()),
+          launch, loops, std::array{cpu::as_bits(x.data())}, cpu::as_bits(y.data()),
           cpu::ByteActivator<simd::Bits<Element>>(activation, x.quantization(), y.quantization(), stored_range<T>));
     }
   }

@@ -11,7 +11,7 @@ struct ArgReduceImpl<T, Layout, Cpu> {
                   const View<S32, Layout>& indices) {
     const cpu::Launch launch(backend, "arg_reduce", 8 * static_cast<double>(x.shape().size()));
     const cpu::ArgKernel<typename T::storage> kernel{params.kind == ArgReduce::max ? 1.0F : -1.0F};
-    cpu::for_each_line(launch, cpu::Lines(params.axis, describe(x), describe(indices)), x.data(), indices.data(),
+    cpu::for_each_line(launch, cpu::AxisSlices(params.axis, describe(x), describe(indices)), x.data(), indices.data(),
                        kernel);
   }
 };

@@ -22,19 +22,19 @@ struct ConvertImpl<From, FromLayout, To, ToLayout, Cpu> {
     const double work = 4 * static_cast<double>(y.shape().size());
 
     if constexpr (!std::same_as<FromLayout, ToLayout>) {
-      cpu::Nest<2> nest;
-      for (const Axis axis : {Axis::n, Axis::h, Axis::w}) nest.push(loop(axis));
+      cpu::StridedLoops<2> loops;
+      for (const Axis axis : {Axis::n, Axis::h, Axis::w}) loops.push(loop(axis));
       constexpr std::size_t planar = std::same_as<FromLayout, NCHW> ? 0 : 1;
-      const cpu::Loop<2> pixels = nest.pop_if(nest.innermost().strides[planar] == 1);
+      const cpu::Loop<2> pixels = loops.pop_if(loops.innermost().strides[planar] == 1);
       const cpu::Loop<2> channels = loop(Axis::c);
       if (pixels.size > 1 && channels.size > 1) {
-        return cpu::convert_transposed(cpu::Launch(backend, "transpose", work), nest, planar == 0 ? channels : pixels,
+        return cpu::convert_transposed(cpu::Launch(backend, "transpose", work), loops, planar == 0 ? channels : pixels,
                                        planar == 0 ? pixels : channels, x.data(), y.data(), convert_row);
       }
     }
-    cpu::Nest<2> nest;
-    for (const Axis axis : ToLayout::order) nest.push(loop(axis));
-    cpu::map_elements(cpu::Launch(backend, "convert", work), nest, std::array{x.data()}, y.data(), convert_row);
+    cpu::StridedLoops<2> loops;
+    for (const Axis axis : ToLayout::order) loops.push(loop(axis));
+    cpu::map_elements(cpu::Launch(backend, "convert", work), loops, std::array{x.data()}, y.data(), convert_row);
   }
 };
 

@@ -18,9 +18,9 @@ struct ElementwiseImpl<T, Layout, Cpu> {
                   const View<const T, Layout>& b, const View<T, Layout>& y) {
     const double cost = FloatType<T> && activation.is_clamp() ? 4 : 16;
     const cpu::Launch launch(backend, name_of(kind), cost * static_cast<double>(y.shape().size()));
-    const cpu::Nest<3> nest = cpu::broadcast_nest(std::array{describe(a), describe(b), describe(y)});
+    const cpu::StridedLoops<3> loops = cpu::broadcast_loops(std::array{describe(a), describe(b), describe(y)});
     if constexpr (FloatType<T>) {
-      cpu::map_elements(launch, nest, std::array{a.data(), b.data()}, y.data(),
+      cpu::map_elements(launch, loops, std::array{a.data(), b.data()}, y.data(),
                         cpu::FloatCombiner<typename T::storage>(kind, activation));
     } else {
       const cpu::ByteCombiner<simd::Bits<typename T::storage>> kernel(
@@ -31,10 +31,10 @@ struct ElementwiseImpl<T, Layout, Cpu> {
         // These take longer than even a lookup that is not quick.
         const bool heavy =
             kind == Elementwise::divide || kind == Elementwise::squared_difference || kind == Elementwise::prelu;
-        if ((simd::ByteLookup::quick || heavy) && cpu::suits_row_tables(nest.innermost()))
-          return cpu::map_by_row_tables(launch, nest, inputs, cpu::as_bits(y.data()), kernel);
+        if ((simd::ByteLookup::quick || heavy) && cpu::suits_row_tables(loops.innermost()))
+          return cpu::map_by_row_tables(launch, loops, inputs, cpu::as_bits(y.data()), kernel);
       }
-      cpu::map_elements(launch, nest, inputs, cpu::as_bits(y.data()), kernel);
+      cpu::map_elements(launch, loops, inputs, cpu::as_bits(y.data()), kernel);
     }
   }
 };

@@ -11,7 +11,8 @@ struct SoftmaxImpl<T, Layout, Cpu> {
   static void run(Cpu& backend, const Params& params, const View<const T, Layout>& x, const View<T, Layout>& y) {
     const cpu::Launch launch(backend, SoftmaxSpec(params).name(), 24 * static_cast<double>(x.shape().size()));
     const cpu::SoftmaxKernel<typename T::storage> kernel(params, x.quantization(), y.quantization());
-    cpu::for_each_line_group(launch, cpu::Lines(params.axis, describe(x), describe(y)), x.data(), y.data(), kernel);
+    cpu::for_each_line_group(launch, cpu::AxisSlices(params.axis, describe(x), describe(y)), x.data(), y.data(),
+                             kernel);
   }
 };
 

@@ -20,7 +20,7 @@ struct ArgReduceTask {
 /// Over several axes, an index counts through them in the layout's order.
 inline void arg_reduce(Runtime& runtime, ArgReduce kind, Axes axes, const Array& x, const Array& indices) {
   const ArgReduceTask task{kind == ArgReduce::min ? 1 : 0, 0, x.coding()};
-  Reduction(x, axes, indices, false).run(runtime, arg_reduce_source, "arg_reduce", task, 8, false, x, indices);
+  SplitReduction(x, axes, indices, false).run(runtime, arg_reduce_source, "arg_reduce", task, 8, false, x, indices);
 }
 
 }  // namespace ocl

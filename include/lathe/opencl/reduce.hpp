@@ -30,7 +30,7 @@ struct alignas(8) ReduceTask {
 
 /// With `root`, a sum of squares becomes the square root of their mean, which is a global L2 pool.
 inline void reduce(Runtime& runtime, Reduce kind, Axes axes, const Array& x, const Array& y, bool root = false) {
-  const Reduction reduction(x, axes, y, false);
+  const SplitReduction reduction(x, axes, y, false);
   const Divisor count = reduction.terms();
   ReduceTask task{.count = count.value,
                   .magic = static_cast<std::uint32_t>(count.magic),

@@ -51,8 +51,8 @@ inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, c
     table = runtime.table(key, [&] { return std::vector{SoftmaxTable(spec, x.quantization, y.quantization)}; });
   }
 
-  const Reduction reduction(x, spec.axis, y, true);
-  const auto launch = [&](const Source& source, const Lines::Layout& layout) {
+  const SplitReduction reduction(x, spec.axis, y, true);
+  const auto launch = [&](const Source& source, const ReductionAxes::Layout& layout) {
     const Program* program = layout.fits ? runtime.program(source, layout.target, layout.macros) : nullptr;
     if (program == nullptr) return false;
     runtime.launch(program->kernels[0], layout.plan.items(), layout.plan, task, table,  //
@@ -60,16 +60,19 @@ inline void softmax(Runtime& runtime, const SoftmaxSpec& spec, const Array& x, c
                    y, reduction.walk(1, y.offset), reduction.term_walk(1));
     return true;
   };
-  const HeldLines rows(reduction, x, y, {.most = 128});  // As far as SLACK in softmax/bytes_in_registers.h reaches.
-  const auto held = [&](const Variant& variant, int group) {
-    Lines::Layout layout = rows.lay_out(variant, group);
+  const LinesInRegisters rows(reduction, x, y,
+                              {.most = 128});  // As far as SLACK in softmax/bytes_in_registers.h reaches.
+  const auto in_registers = [&](const Variant& variant, int group) {
+    ReductionAxes::Layout layout = rows.lay_out(variant, group);
     layout.macros.add({{"LOG", spec.log}});
     return launch(softmax_in_registers_source, layout);
   };
   const std::optional<Choice> rule = rows.rule(runtime);
   const bool estimates = !x.type.quantized || y.quantization.scale >= finest_estimated_scale;
-  if (rule && estimates && runtime.try_dispatch(rows.problem("softmax_held"), held_variants, *rule, held)) return;
-  runtime.dispatch(reduction.problem("softmax"), team_variants, reduction.rule(runtime.traits(), 3),
+  if (rule && estimates &&
+      runtime.try_dispatch(rows.problem("softmax_held"), in_register_variants, *rule, in_registers))
+    return;
+  runtime.dispatch(reduction.problem("softmax"), split_variants, reduction.rule(runtime.traits(), 3),
                    [&](const Variant& variant, int group) {
                      return launch(softmax_source,
                                    reduction.lay_out(runtime.traits(), variant, group, state_bytes, false));

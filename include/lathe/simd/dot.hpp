@@ -24,14 +24,4 @@ inline constexpr bool has_half_sums = std::is_same_v<T, F16> && !std::is_void_v<
 template <ComputeType T>
 using TapsFor = std::conditional_t<FloatType<T>, simd::FloatTaps, simd::IntegerTaps>;
 
-/// The same address, as the start of up to three rows that x86 reaches by scaling their stride. Without this, clang
-/// unrolls a product's loop, and works out the rows' addresses anew in each step.
-template <class Element>
-LATHE_INLINE Element* anchored(Element* address) {
-#if defined(__clang__) && defined(__x86_64__)
-  asm("" : "+r"(address));
-#endif
-  return address;
-}
-
 }  // namespace lathe::detail::inline LATHE_ISA::simd

@@ -112,16 +112,6 @@ LATHE_INLINE void store_bits(void* destination, Vec<Lane> v) {
   simd::cast<std::uint8_t>(v).store_unaligned(static_cast<std::uint8_t*>(destination));
 }
 
-/// The same address, in a register of its own. Without that, gcc works out each vector's address apart on AArch64, and
-/// does not pair neighbouring loads or stores.
-template <class Element>
-LATHE_INLINE Element* pinned(Element* address) {
-#ifdef __aarch64__
-  asm("" : "+r"(address));
-#endif
-  return address;
-}
-
 /// One scalar from any address, whatever type it was written as.
 template <class Scalar>
 LATHE_INLINE Scalar read(const void* source) {

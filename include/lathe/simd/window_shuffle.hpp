@@ -1,4 +1,4 @@
-// Picks whole lanes out of windows of memory. portable/picker.hpp says how.
+// Picks whole lanes out of windows of memory. portable/window_shuffle.hpp says how.
 #pragma once
 
 #include "lathe/simd/portable/window_shuffle.hpp"

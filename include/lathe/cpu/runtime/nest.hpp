@@ -19,7 +19,7 @@ struct Loop {
 
 /// Up to four loops. Those of size 1 are left out, and neighbours that continue one another become one.
 template <std::size_t operands>
-class Nest {
+class StridedLoops {
  public:
   using Offsets = std::array<std::int64_t, operands>;
 

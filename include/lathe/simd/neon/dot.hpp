@@ -7,6 +7,7 @@
 #include <arm_neon.h>
 
 #include "lathe/simd/portable/dot.hpp"
+#include "lathe/simd/register_barrier.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 namespace neon {
@@ -168,7 +169,7 @@ struct HalfTaps : portable::TapsBase<Half, 1> {
 struct FloatTaps : portable::FloatTapsOf<2> {
   template <class Element>
   LATHE_INLINE static Operand load(Array<const Element*, 1> taps) {
-    return FloatTapsOf::load<Element>({simd::pinned(taps[0])});
+    return FloatTapsOf::load<Element>({simd::register_barrier_arm(taps[0])});
   }
 
   LATHE_INLINE static void multiply_add(Operand& sums, const Operand& x, const Operand& w) {

@@ -8,7 +8,7 @@ namespace lathe::detail::inline LATHE_ISA::simd::portable {
 
 /// A vector has sections of `width` unsigned lanes, and each picks from its own window of as many elements.
 template <class Raw>
-struct Picker {
+struct WindowShuffle {
   static constexpr int width = block_lanes<Raw>;
 
   /// Where the windows start, in bytes.

@@ -10,7 +10,7 @@ namespace lathe::detail::inline LATHE_ISA::simd {
 /// AVX-512 permutes lanes of 2 or 4 bytes across the whole vector.
 template <class Raw>
   requires(sizeof(Raw) > 1)
-struct Picker {
+struct WindowShuffle {
   static constexpr int width = lanes<Raw>;
   using Starts = Array<std::int32_t, 1>;
 

@@ -49,17 +49,17 @@ struct LineBundle {
 };
 
 /// The lines of an input and an output. The output's have the input's length, or the length 1.
-struct Lines {
+struct AxisSlices {
   /// How many are taken at a time.
   static constexpr int group = 64;
 
-  Nest<2> others;
+  StridedLoops<2> others;
   Loop<2> side;  ///< From one line of a group to the next.
   Loop<2> line;
   std::int64_t output_length = 1;
   bool contiguous = false;
 
-  LATHE_COMPACT Lines(Axis axis, const Operand& x, const Operand& y)
+  LATHE_COMPACT AxisSlices(Axis axis, const Operand& x, const Operand& y)
       : line{x.shape[axis], {x.strides[axis], y.strides[axis]}}, output_length(y.shape[axis]) {
     for (const Axis other : x.order) {
       if (other != axis) others.push({x.shape[other], {x.strides[other], y.strides[other]}});
@@ -78,7 +78,7 @@ struct Lines {
 /// Covers the lines with calls of `kernel.along(x, y, count, length)`, where each row is a line and fills a vector, and
 /// of `kernel.across(x, y, count, length)`, where each column is. Each task has a copy of the kernel to itself.
 template <class In, class Out, class Kernel>
-void for_each_line_group(const Launch& launch, const Lines& lines, const In* x, Out* y, const Kernel& original) {
+void for_each_line_group(const Launch& launch, const AxisSlices& lines, const In* x, Out* y, const Kernel& original) {
   const Partition groups = lines.groups(launch, Kernel::rows, Kernel::columns, Kernel::shortest);
   run_ranges(launch, lines.others.count() * groups.parts(), [&](Range items, Scratch /*scratch*/) {
     const Loop<2>& line = lines.line;
@@ -92,11 +92,11 @@ void for_each_line_group(const Launch& launch, const Lines& lines, const In* x, 
       if (!lines.contiguous) {
         kernel.across({from.data, line.strides[0]}, {to.data, line.strides[1]}, part.size(), line.size);
       } else if (line.size < (side.size >= 4 ? Kernel::shortest : simd::lanes<float>)) {
-        Buffer<In, Kernel::shortest * Lines::group> before;
-        Buffer<Out, Kernel::shortest * Lines::group> after;
-        transpose_matrix<In>({before.data(), Lines::group}, from, part.size(), line.size);
-        kernel.across({before.data(), Lines::group}, {after.data(), Lines::group}, part.size(), line.size);
-        transpose_matrix(to, {after.data(), Lines::group}, lines.output_length, part.size());
+        Buffer<In, Kernel::shortest * AxisSlices::group> before;
+        Buffer<Out, Kernel::shortest * AxisSlices::group> after;
+        transpose_matrix<In>({before.data(), AxisSlices::group}, from, part.size(), line.size);
+        kernel.across({before.data(), AxisSlices::group}, {after.data(), AxisSlices::group}, part.size(), line.size);
+        transpose_matrix(to, {after.data(), AxisSlices::group}, lines.output_length, part.size());
       } else {
         kernel.along(from, to, part.size(), line.size);
       }
@@ -132,7 +132,7 @@ struct InBundles {
 
 /// Covers the lines with calls of `kernel(LineBundle)`.
 template <class In, class Out, class Kernel>
-void for_each_line(const Launch& launch, const Lines& lines, const In* x, Out* y, const Kernel& kernel) {
+void for_each_line(const Launch& launch, const AxisSlices& lines, const In* x, Out* y, const Kernel& kernel) {
   for_each_line_group(launch, lines, x, y, InBundles<In, Out, Kernel>{&kernel});
 }
 

@@ -32,18 +32,18 @@ inline bool suits_row_tables(const Loop<3>& row) {
 
 /// As `map_elements`, for such rows: the kernel makes a table for each.
 template <class Byte, class Kernel>
-void map_by_row_tables(const Launch& launch, Nest<3> nest, const std::array<const Byte*, 2>& x, Byte* y,
+void map_by_row_tables(const Launch& launch, StridedLoops<3> loops, const std::array<const Byte*, 2>& x, Byte* y,
                        const Kernel& kernel) {
-  const Loop<3> row = nest.pop();
+  const Loop<3> row = loops.pop();
   const std::size_t fixed = row.strides[0] == 0 ? 0 : 1;
   const std::size_t running = 1 - fixed;
-  const Partition parts = split_axis(launch, nest.count(), row.size, row.size, 512);
-  run_ranges(launch, nest.count() * parts.parts(), [&](Range items, Scratch /*scratch*/) {
+  const Partition parts = split_axis(launch, loops.count(), row.size, row.size, 512);
+  run_ranges(launch, loops.count() * parts.parts(), [&](Range items, Scratch /*scratch*/) {
     alignas(64) std::array<std::array<Byte, 256>, 2> inputs{};
     alignas(64) std::array<Byte, 256> table{};
     for (std::size_t i = 0; i < table.size(); ++i) inputs[running][i] = static_cast<Byte>(i);
     for (std::int64_t item = items.begin; item < items.end; ++item) {
-      const auto first = nest[item / parts.parts()];
+      const auto first = loops[item / parts.parts()];
       const Range part = parts[item % parts.parts()];
       fill_row(inputs[fixed].data(), x[fixed][first[fixed]], 256);
       kernel(table.data(), 256, inputs[0].data(), inputs[1].data());

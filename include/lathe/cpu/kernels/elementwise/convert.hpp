@@ -69,19 +69,19 @@ class RowConverter {
   RescaleOnce rescale_;
 };
 
-/// For each iteration of `nest`, a matrix whose rows in `x` run along `across` and become columns in `y`.
+/// For each iteration of `loops`, a matrix whose rows in `x` run along `across` and become columns in `y`.
 template <class From, class To>
-void convert_transposed(const Launch& launch, const Nest<2>& nest, const Loop<2>& down, const Loop<2>& across,
+void convert_transposed(const Launch& launch, const StridedLoops<2>& loops, const Loop<2>& down, const Loop<2>& across,
                         const From* x, To* y, const RowConverter<From, To>& convert_row) {
   constexpr int capacity = 16384 / sizeof(From);
   const Partition rows = Partition::at_most(down.size, std::max<std::int64_t>(capacity / across.size, 64), 64);
   const Partition columns = Partition::at_most(across.size, capacity / std::min(rows.largest(), down.size), 16);
 
-  run_ranges(launch, nest.count() * rows.parts() * columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
+  run_ranges(launch, loops.count() * rows.parts() * columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
     for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
       const Range column = columns[tile % columns.parts()];
       const Range row = rows[tile / columns.parts() % rows.parts()];
-      const auto first = nest[tile / columns.parts() / rows.parts()];
+      const auto first = loops[tile / columns.parts() / rows.parts()];
       const auto from = Strided<const From>{x + first[0], down.strides[0]}.from(row.begin, column.begin);
       const auto to = Strided<To>{y + first[1], across.strides[1]}.from(column.begin, row.begin);
       if (convert_row.copies()) {
@@ -103,9 +103,9 @@ void requantize_selected(const Launch& launch, const Quantization& input, const 
   if constexpr (QuantizedType<T>) {
     using Element = typename T::storage;
     if (input == y.quantization()) return;
-    Nest<2> nest;
-    for (const Axis axis : Layout::order) nest.push({y.shape()[axis], {y.strides()[axis], y.strides()[axis]}});
-    map_elements(launch, nest, std::array<const Element*, 1>{y.data()}, y.data(),
+    StridedLoops<2> loops;
+    for (const Axis axis : Layout::order) loops.push({y.shape()[axis], {y.strides()[axis], y.strides()[axis]}});
+    map_elements(launch, loops, std::array<const Element*, 1>{y.data()}, y.data(),
                  RowConverter<Element, Element>(input, y.quantization()));
   }
 }

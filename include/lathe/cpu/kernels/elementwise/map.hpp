@@ -73,14 +73,14 @@ struct MapTiles {
   }
 };
 
-/// A nest as planes of contiguous rows.
+/// A loops as planes of contiguous rows.
 template <std::size_t operands>
 struct MapPlan : MapTiles {
-  Nest<operands> planes;
+  StridedLoops<operands> planes;
   Loop<operands> outer, inner;
 
   /// A tile that has to be staged has at most `capacity` elements.
-  LATHE_COMPACT MapPlan(const Launch& launch, const Nest<operands>& nest, int capacity) : planes(nest) {
+  LATHE_COMPACT MapPlan(const Launch& launch, const StridedLoops<operands>& loops, int capacity) : planes(loops) {
     const auto steps = planes.innermost().strides;
     inner = planes.pop_if(steps.back() == 1 && std::ranges::max(steps) == 1);
     outer = planes.pop();
@@ -100,12 +100,12 @@ struct MapPlan : MapTiles {
   }
 };
 
-/// Covers the nest with calls of `kernel(y, count, x...)` on contiguous elements. `y` may be one of the inputs.
+/// Covers the loops with calls of `kernel(y, count, x...)` on contiguous elements. `y` may be one of the inputs.
 template <class In, class Out, std::size_t inputs, class Kernel>
-void map_elements(const Launch& launch, const Nest<inputs + 1>& nest, const std::array<const In*, inputs>& x, Out* y,
-                  const Kernel& kernel) {
+void map_elements(const Launch& launch, const StridedLoops<inputs + 1>& loops, const std::array<const In*, inputs>& x,
+                  Out* y, const Kernel& kernel) {
   constexpr int capacity = map_tile_bytes / int{std::max(sizeof(In), sizeof(Out))};
-  const MapPlan plan(launch, nest, capacity);
+  const MapPlan plan(launch, loops, capacity);
   run_ranges(
       launch, plan.planes.count() * plan.rows.parts() * plan.columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
         std::array<StagedInput<simd::Bits<In>>, inputs> staged;
@@ -143,14 +143,14 @@ void map_elements(const Launch& launch, const Nest<inputs + 1>& nest, const std:
 
 /// The loops over the last operand's elements. The others broadcast along their axes of size 1.
 template <std::size_t operands>
-LATHE_COMPACT Nest<operands> broadcast_nest(const std::array<Operand, operands>& all) {
-  Nest<operands> nest;
+LATHE_COMPACT StridedLoops<operands> broadcast_loops(const std::array<Operand, operands>& all) {
+  StridedLoops<operands> loops;
   for (const Axis axis : all.back().order) {
     Loop<operands> loop{all.back().shape[axis]};
     for (std::size_t i = 0; i < operands; ++i) loop.strides[i] = all[i].shape[axis] == 1 ? 0 : all[i].strides[axis];
-    nest.push(loop);
+    loops.push(loop);
   }
-  return nest;
+  return loops;
 }
 
 /// Covers any count with `kernel(y, count, x...)`, which takes multiples of `step` alone and so is compiled without a

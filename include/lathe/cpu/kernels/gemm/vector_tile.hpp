@@ -7,6 +7,7 @@
 
 #include "lathe/cpu/kernels/gemm/product.hpp"
 #include "lathe/simd/min_max.hpp"
+#include "lathe/simd/register_barrier.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -107,7 +108,7 @@ class GemmTile {
   template <class Element, class Body>
   LATHE_INLINE void along(Strided<Element> matrix, const Body& body) {
     each([&](Sums& sums, int r, int v) {
-      if (v == 0) matrix.data = simd::pinned(matrix[r > 0 ? 1 : 0]);
+      if (v == 0) matrix.data = simd::register_barrier_arm(matrix[r > 0 ? 1 : 0]);
       body(sums, matrix.data + v * lanes);
     });
   }
@@ -155,7 +156,7 @@ class GemmTile {
     simd::Array<Words, 2> b;
     const auto load = [&](int step) LATHE_INLINE_BODY {
       b[step % 2] = simd::load<Word>(right.data + step % vectors * lanes);
-      if (step % vectors == vectors - 1) right.data = simd::pinned(right[1]);
+      if (step % vectors == vectors - 1) right.data = simd::register_barrier_arm(right[1]);
     };
     if constexpr (early) load(0);
     simd::unroll<4 * vectors>([&](auto step) {
@@ -184,10 +185,10 @@ class GemmTile {
     const auto one_word = [&]() LATHE_INLINE_BODY {
       simd::Array<Words, vectors> b;
       simd::unroll<vectors>([&](int v) { b[v] = simd::load<Word>(right.data + v * lanes); });
-      left.data = simd::anchored(left.data);
+      left.data = simd::register_barrier_x86(left.data);
       Strided<const Word> three_rows = left;
       simd::unroll<rows>([&](int r) {
-        if (r > 0 && r % 3 == 0) three_rows.data = simd::anchored(left[r]);
+        if (r > 0 && r % 3 == 0) three_rows.data = simd::register_barrier_x86(left[r]);
         const Words a(simd::read<Word>(three_rows[r % 3]));
         simd::unroll<vectors>([&](int v) { multiply_add<0>(r, v, a, b[v]); });
       });

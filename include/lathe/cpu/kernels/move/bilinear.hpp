@@ -127,7 +127,7 @@ class Bilinear {
   static constexpr int lanes = simd::lanes<Lane>;
   static constexpr int width = Blender<Element>::width;
   using Raw = simd::Bits<Lane>;
-  using Picker = simd::Picker<Raw>;
+  using WindowShuffle = simd::WindowShuffle<Raw>;
   static constexpr std::int64_t most_lines = 16;
 
   /// An output column, between two offsets in a row: the input's, or the widened one.
@@ -158,7 +158,7 @@ class Bilinear {
 
   struct Shuffle {
     simd::Array<simd::Array<Raw, lanes>, 2> indices;
-    typename Picker::Starts windows;
+    typename WindowShuffle::Starts windows;
   };
 
   /// The pixels of the input that some columns use.
@@ -184,7 +184,7 @@ class Bilinear {
     ring_ = plan.add<Lane>(2 * lines_ * pitch_);
     widened_ = plan.add<Lane>(lines_ * widened_pitch_);
     steps_ = plan.add<Step>(shuffles_ ? pitch_ / lanes : 0);
-    list_ = plan.add<Shuffle>(shuffles_ ? pitch_ / lanes * 2 * Picker::width : 0);
+    list_ = plan.add<Shuffle>(shuffles_ ? pitch_ / lanes * 2 * WindowShuffle::width : 0);
     return plan;
   }
 
@@ -240,21 +240,22 @@ class Bilinear {
           ++tap;
         }
       }
-      typename Picker::Starts covered{};
+      typename WindowShuffle::Starts covered{};
       for (step->shuffles = 0;; ++step->shuffles, ++shuffle) {
         Shuffle next;
         bool needed = false;
-        for (int section = 0; section < lanes / Picker::width; ++section) {
-          const std::array sides{&sources[0][section * Picker::width], &sources[1][section * Picker::width]};
-          const std::int32_t lowest = std::min(lowest_source<Picker>(sides[0], covered[section]),
-                                               lowest_source<Picker>(sides[1], covered[section]));
+        for (int section = 0; section < lanes / WindowShuffle::width; ++section) {
+          const std::array sides{&sources[0][section * WindowShuffle::width],
+                                 &sources[1][section * WindowShuffle::width]};
+          const std::int32_t lowest = std::min(lowest_source<WindowShuffle>(sides[0], covered[section]),
+                                               lowest_source<WindowShuffle>(sides[1], covered[section]));
           // A section that is complete takes its last window again.
-          if (lowest != no_source) covered[section] = lowest + Picker::width;
+          if (lowest != no_source) covered[section] = lowest + WindowShuffle::width;
           needed = needed || lowest != no_source;
-          const std::int32_t start = covered[section] - Picker::width;
+          const std::int32_t start = covered[section] - WindowShuffle::width;
           next.windows[section] = start * int{sizeof(Lane)};
-          pick_sources<Picker>(&next.indices[0][section * Picker::width], sides[0], start);
-          pick_sources<Picker>(&next.indices[1][section * Picker::width], sides[1], start);
+          pick_sources<WindowShuffle>(&next.indices[0][section * WindowShuffle::width], sides[0], start);
+          pick_sources<WindowShuffle>(&next.indices[1][section * WindowShuffle::width], sides[1], start);
         }
         if (!needed) break;
         *shuffle = next;
@@ -339,11 +340,11 @@ class Bilinear {
 #pragma GCC unroll 4
         for (std::int64_t k = 0; k < lines; ++k) {
           const Lane* const row = widened[k];
-          auto left = Picker::pick(row, windows, first[0]);
-          auto right = Picker::pick(row, windows, first[1]);
+          auto left = WindowShuffle::pick(row, windows, first[0]);
+          auto right = WindowShuffle::pick(row, windows, first[1]);
           for (const Shuffle& other : others) {
-            left |= Picker::pick(row, other.windows, indices(other, 0));
-            right |= Picker::pick(row, other.windows, indices(other, 1));
+            left |= WindowShuffle::pick(row, other.windows, indices(other, 0));
+            right |= WindowShuffle::pick(row, other.windows, indices(other, 1));
           }
           simd::store(line + (k * pitch + i),
                       Blender<Element>::mix(simd::cast<Lane>(left), simd::cast<Lane>(right), weights));

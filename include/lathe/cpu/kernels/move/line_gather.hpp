@@ -256,9 +256,9 @@ class LineGather {
   /// Each window starts at the lowest element that those before it left out, unless it would then end past those used.
   template <class Raw>
   static void compile_block(Step& step, Shuffle* shuffles, int block, const std::int32_t* sources, std::int32_t used) {
-    using Picker = simd::portable::Picker<Raw>;  // It works on bytes, so one kernel serves every size.
-    constexpr int lanes = Picker::width;
-    std::int32_t lowest = lowest_source<Picker>(sources, 0);
+    using WindowShuffle = simd::portable::WindowShuffle<Raw>;  // It works on bytes, so one kernel serves every size.
+    constexpr int lanes = WindowShuffle::width;
+    std::int32_t lowest = lowest_source<WindowShuffle>(sources, 0);
     for (int count = 0; lowest != no_source; ++count) {
       Shuffle& shuffle = shuffles[count];
       if (count == step.shuffles) {
@@ -268,8 +268,8 @@ class LineGather {
       }
       const std::int32_t start = std::min(lowest, used - lanes);
       shuffle.windows[block] = start * int{sizeof(Raw)};
-      pick_sources<Picker>(&shuffle.indices[block * simd::block_bytes], sources, start);
-      lowest = lowest_source<Picker>(sources, start + lanes);
+      pick_sources<WindowShuffle>(&shuffle.indices[block * simd::block_bytes], sources, start);
+      lowest = lowest_source<WindowShuffle>(sources, start + lanes);
     }
   }
 

@@ -18,6 +18,7 @@
 #include "lathe/simd/blocks.hpp"
 #include "lathe/simd/byte_moments.hpp"
 #include "lathe/simd/prefetch.hpp"
+#include "lathe/simd/register_barrier.hpp"
 #include "lathe/simd/widen.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -207,7 +208,7 @@ LATHE_KERNEL Moments row_moments(const Element* x, std::int64_t length) {
       auto v = Deviations::zeros<4>();
       const Element* from = x + i;
       i += std::min<std::int64_t>((count - i) / step * step, 64 * lanes);
-      for (; from != x + i; from = simd::pinned(from + step)) {
+      for (; from != x + i; from = simd::register_barrier_arm(from + step)) {
         simd::expect_loads<step * sizeof(Element)>(from);
         simd::unroll<step / lanes>([&](int k) { v[k % 4].add(simd::load<float>(from + k * lanes) - origin); });
       }

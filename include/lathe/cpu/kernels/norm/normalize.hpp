@@ -45,7 +45,7 @@ class NormCall {
 
   /// Some lines of one image, and where the first starts in each operand.
   struct Lines {
-    Nest<3>::Offsets first;
+    StridedLoops<3>::Offsets first;
     std::int64_t count;
   };
 
@@ -69,7 +69,7 @@ class NormCall {
 
   bool measures() const { return statistics_ != Statistics::given; }
 
-  static Nest<3>::Offsets moved(Nest<3>::Offsets offsets, const Loop<3>& loop, std::int64_t steps) {
+  static StridedLoops<3>::Offsets moved(StridedLoops<3>::Offsets offsets, const Loop<3>& loop, std::int64_t steps) {
     for (std::size_t i = 0; i < offsets.size(); ++i) offsets[i] += steps * loop.strides[i];
     return offsets;
   }

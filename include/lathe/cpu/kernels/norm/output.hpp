@@ -8,6 +8,7 @@
 #include "lathe/cpu/kernels/norm/plan.hpp"
 #include "lathe/cpu/kernels/norm/table.hpp"
 #include "lathe/simd/min_max.hpp"
+#include "lathe/simd/register_barrier.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -123,7 +124,8 @@ struct NormWriter {
       const Element* x = block.x[row];
       Element* y = block.y[row];
       std::int64_t i = 0;
-      for (; i + stride <= block.width; i += stride, x = simd::pinned(x + stride), y = simd::pinned(y + stride)) {
+      for (; i + stride <= block.width;
+           i += stride, x = simd::register_barrier_arm(x + stride), y = simd::register_barrier_arm(y + stride)) {
         simd::unroll<stride / step>([&](int k) { part(y + k * step, x + k * step, i + k * step, step); });
       }
       if (i < block.width) part(y, x, i, block.width - i);

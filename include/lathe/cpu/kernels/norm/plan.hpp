@@ -17,10 +17,10 @@ struct NormPlan {
   static constexpr std::size_t input = 0, factor = 1, output = 2;
   static constexpr int most_transposed = 256;
 
-  Nest<3> images;  // The tensor is images of
-  Loop<3> lines;   // evenly spaced lines.
-  Nest<3> runs;    // A line is runs of
-  Loop<3> pixels;  // evenly spaced pixels.
+  StridedLoops<3> images;  // The tensor is images of
+  Loop<3> lines;           // evenly spaced lines.
+  StridedLoops<3> runs;    // A line is runs of
+  Loop<3> pixels;          // evenly spaced pixels.
 
   std::int64_t count;       ///< The pixels of a line.
   std::int64_t group;       ///< The neighbouring lines that share their statistics.
@@ -39,8 +39,8 @@ struct NormPlan {
     // Given statistics hold for every image, so interleaved ones may as well be one.
     const bool one_image = spec.statistics == Statistics::given && x.order.back() == Axis::c;
     for (const Axis axis : x.order) {
-      Nest<3>& nest = spec.axes.contains(axis) || (one_image && axis == Axis::n) ? runs : images;
-      nest.push({x.shape[axis], {x.strides[axis], factors[axis], y.strides[axis]}});
+      StridedLoops<3>& loops = spec.axes.contains(axis) || (one_image && axis == Axis::n) ? runs : images;
+      loops.push({x.shape[axis], {x.strides[axis], factors[axis], y.strides[axis]}});
     }
     lines = images.pop();
     pixels = runs.pop();

@@ -197,7 +197,7 @@ struct ReduceCall {
 
   /// Works out again, in double precision, each mean or root mean square whose sum may have overflowed.
   LATHE_COMPACT void mend(std::int64_t divisor, bool root) const {
-    Nest<1> rows = axes.reduced;
+    StridedLoops<1> rows = axes.reduced;
     const Loop<1> row = rows.pop();
     for (std::int64_t i = 0; i < axes.kept.count(); ++i) {
       const auto [from, to] = axes.kept[i];

@@ -16,10 +16,10 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// The axes of a reduction, each nest in memory order. The strides of `kept` are the input's and the output's.
+/// The axes of a reduction, each loops in memory order. The strides of `kept` are the input's and the output's.
 struct ReductionAxes {
-  Nest<2> kept;
-  Nest<1> reduced;
+  StridedLoops<2> kept;
+  StridedLoops<1> reduced;
 
   static constexpr int most_interleaved = 4;
 

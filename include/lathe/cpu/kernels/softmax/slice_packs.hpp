@@ -27,7 +27,7 @@ struct PackGrid {
 ///
 /// What belongs to a whole line, such as its sum, lies in an array of packs, with a lane for each: its entry.
 template <class Element>
-struct Strands {
+struct SlicePacks {
   using Pack = simd::Pack;
   static constexpr int lanes = simd::lanes<float>;
 
@@ -40,7 +40,7 @@ struct Strands {
   int repeated;         ///< The lanes of a line that its last step shares with the one before.
 
   /// Each column is a line. `count` fills whole packs, or is less than one.
-  static Strands of_columns(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
+  static SlicePacks of_columns(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
     const auto grid = [length]<class Value>(Strided<Value> v) {
       return PackGrid<Value>{v.data, Pack::lanes, v.stride, lanes, (length - 1) * v.stride};
     };
@@ -49,7 +49,7 @@ struct Strands {
   }
 
   /// Each row is a line, and fills at least a vector. `count` is a multiple of four, or less than four.
-  static Strands of_rows(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
+  static SlicePacks of_rows(Strided<const Element> x, Strided<Element> y, std::int64_t count, std::int64_t length) {
     const bool four = count >= Pack::vectors;
     // A lone row that fills no pack stands for all four.
     const int span = four || length < Pack::lanes ? lanes : Pack::lanes;

@@ -59,7 +59,7 @@ class SoftmaxKernel {
   using Floats = simd::Floats;
   using Ints = simd::Ints;
   using Pack = simd::Pack;
-  using Bundles = Strands<Element>;
+  using Bundles = SlicePacks<Element>;
   using Terms = SoftmaxTerms<Element>;
   using Lane = typename Terms::Lane;
   static constexpr bool quantized = simd::Byte<Element>;
@@ -69,7 +69,7 @@ class SoftmaxKernel {
   /// With short vectors, finding and widening the input takes longer than reading it back from the kept packs.
   static constexpr bool keeps_input = simd::vector_bytes == 16;
 
-  using Entries = simd::Array<Pack, Lines::group / rows>;
+  using Entries = simd::Array<Pack, AxisSlices::group / rows>;
 
   /// Some steps of some bundles, and what is known of their lines.
   struct Part {

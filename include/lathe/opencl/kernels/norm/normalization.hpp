@@ -162,19 +162,19 @@ class Normalizer {
   /// `factors` are the strides of gamma and beta.
   void run(Runtime& runtime, const Array& x, const Array& y, const Position& factors, PerTerm per_term,
            std::int64_t group_size) const {
-    const Reduction lines(x, spec_.axes, y, true, factors);
+    const SplitReduction lines(x, spec_.axes, y, true, factors);
     const Task task =
         norm_.task({x.coding().flip, x.coding(), y.coding(), static_cast<std::int32_t>(spec_.statistics), bounds_},
                    lines.terms() * group_size);
     const std::int64_t fold = spec_.axes == (Axis::h | Axis::w) && per_term == per_line && folds(x) && folds(y) ? 4 : 1;
     if (spec_.statistics != Statistics::given && norm_.can_hold(task) &&
-        run_held(runtime, lines, task, x, y, per_term, group_size))
+        run_in_registers(runtime, lines, task, x, y, per_term, group_size))
       return;
-    const Reduction work = fold == 1 ? lines : Reduction(folded(x), spec_.axes, folded(y), true, factors);
+    const SplitReduction work = fold == 1 ? lines : SplitReduction(folded(x), spec_.axes, folded(y), true, factors);
 
     const bool saturates = y.type.quantized && bounds_.is_open(y.element());
     const auto attempt = [&](const Variant& variant, int group) {
-      Lines::Layout layout = work.lay_out(runtime.traits(), variant, group, sizeof(State));
+      ReductionAxes::Layout layout = work.lay_out(runtime.traits(), variant, group, sizeof(State));
       layout.macros.add({{"PER_TERM", per_term}, {"FUNCTIONS", !spec_.activation.is_clamp()}, {"CLAMPS", !saturates}});
       const Program* program =
           layout.fits ? runtime.program(normalization_source, layout.target, layout.macros) : nullptr;
@@ -206,19 +206,19 @@ class Normalizer {
                      y, work.walk(1, y.offset), work.term_walk(1));
       return true;
     };
-    runtime.dispatch(work.problem("normalization"), team_variants,
+    runtime.dispatch(work.problem("normalization"), split_variants,
                      work.rule(runtime.traits(), spec_.statistics == Statistics::given ? 1 : 2), attempt);
   }
 
   /// Returns whether the lines could be held in registers.
-  bool run_held(Runtime& runtime, const Lines& all, const Task& task, const Array& x, const Array& y, PerTerm per_term,
-                std::int64_t group_size) const {
+  bool run_in_registers(Runtime& runtime, const ReductionAxes& all, const Task& task, const Array& x, const Array& y,
+                        PerTerm per_term, std::int64_t group_size) const {
     // An item loads eight bytes of gamma and beta for each element, and wider loads would lie too far apart.
     const bool runs_along = per_term == per_element && all.term_walk(2).strides[0] != 0;
-    const HeldLines lines(all, x, y, {.widest = runs_along ? 8 : 16, .pool = group_size});
+    const LinesInRegisters lines(all, x, y, {.widest = runs_along ? 8 : 16, .pool = group_size});
     const std::optional<Choice> rule = lines.rule(runtime);
     const auto attempt = [&](const Variant& variant, int group) {
-      Lines::Layout layout = lines.lay_out(variant, group);
+      ReductionAxes::Layout layout = lines.lay_out(variant, group);
       layout.macros.add(
           {{"PER_TERM", per_term},
            {"FACTORS", per_term == per_element ? factors_of(lines, runtime.traits(), y.element()) : anywhere},
@@ -235,13 +235,13 @@ class Normalizer {
                      y, lines.walk(1, y.offset), lines.term_walk(1));
       return true;
     };
-    return rule && runtime.try_dispatch(lines.problem("normalization_held"), held_variants, *rule, attempt);
+    return rule && runtime.try_dispatch(lines.problem("normalization_held"), in_register_variants, *rule, attempt);
   }
 
   /// The values of FACTORS in norm/normalization_in_registers.cl.
   enum Factors : std::uint8_t { anywhere, in_a_row, local_copy };
 
-  static Factors factors_of(const HeldLines& lines, const Traits& traits, Element element) {
+  static Factors factors_of(const LinesInRegisters& lines, const Traits& traits, Element element) {
     if (!lines.flat() || lines.term_walk(2).strides[0] != 1 || lines.walk(2, 0).strides != Walk{}.strides)
       return anywhere;
     // Ragged halves are bound by their stores, and measure a tenth slower with the copy.

@@ -12,25 +12,25 @@ namespace lathe::detail::ocl {
 
 /// The sizes are {the elements that an item should get, the bytes that neighbouring items on different lines cover
 /// between them}.
-inline constexpr std::array held_variants{
+inline constexpr std::array in_register_variants{
     Variant{"reduction/held", {32, 128}},
     Variant{"reduction/held-narrow", {32, 64}},
     Variant{"reduction/held-sector", {32, 32}},
 };
 
-/// What an operator asks of held lines.
-struct Holding {
+/// What an operator asks of lines in registers.
+struct RegisterLimits {
   int most = 512;         ///< The elements in an item's registers.
   int widest = 16;        ///< The elements in a load.
   std::int64_t pool = 1;  ///< How many neighbouring lines are one.
 };
 
-class HeldLines : public Lines {
+class ReductionAxesInRegisters : public ReductionAxes {
  public:
   /// `lines` are those of `x` and `y`.
-  HeldLines(const Lines& lines, const Array& x, const Array& y, const Holding& holding)
-      : Lines(lines),
-        holding_(holding),
+  LinesInRegisters(const ReductionAxes& lines, const Array& x, const Array& y, const RegisterLimits& limits)
+      : ReductionAxes(lines),
+        limits_(limits),
         packed_(by_rows_ && x.dense() && y.dense() && flat() &&
                 std::min(x.start_alignment(), y.start_alignment()) * bytes_ == 16) {}
 
@@ -45,7 +45,7 @@ class HeldLines : public Lines {
                             std::int64_t share = 8) -> std::optional<Choice> {
       const std::int64_t fewest_items = runtime.overrides().large ? 1 : traits.capacity / share;
       for (std::size_t i = 0; i < variants; ++i) {
-        const Layout layout = lay_out(held_variants.at(i), group);
+        const Layout layout = lay_out(in_register_variants.at(i), group);
         const std::int64_t items = layout.plan.items();
         if (layout.fits && items >= fewest_items && outputs() * terms() <= elements * items) return Choice{i, group};
       }
@@ -54,15 +54,15 @@ class HeldLines : public Lines {
     // Small groups wait less at their barriers. Only bytes gain more by that than they lose by narrow stores.
     std::optional<Choice> choice;
     if (by_rows_ || bytes_ == 1) choice = widest(1, traits.group(64), 32);
-    if (!choice && !by_rows_) choice = widest(bytes_ == 1 ? held_variants.size() : 1, traits.group(128), 64);
+    if (!choice && !by_rows_) choice = widest(bytes_ == 1 ? in_register_variants.size() : 1, traits.group(128), 64);
     // Ragged bytes gain more by wide stores than they lose by a device that is partly idle.
-    if (!choice && bytes_ == 1 && ragged()) choice = widest(1, traits.group(), holding_.most, 12);
-    if (!choice) choice = widest(held_variants.size(), traits.group(), 128);
-    return choice ? choice : widest(held_variants.size(), traits.group(), holding_.most);
+    if (!choice && bytes_ == 1 && ragged()) choice = widest(1, traits.group(), limits_.most, 12);
+    if (!choice) choice = widest(in_register_variants.size(), traits.group(), 128);
+    return choice ? choice : widest(in_register_variants.size(), traits.group(), limits_.most);
   }
 
   Layout lay_out(const Variant& variant, int group) const {
-    const int vector = alignment_ < 4 ? 1 : by_rows_ ? std::min(alignment_, holding_.widest) : 4;
+    const int vector = alignment_ < 4 ? 1 : by_rows_ ? std::min(alignment_, limits_.widest) : 4;
     const int per_item = by_rows_ ? 1 : vector;
     const std::int64_t loads = terms() / (vector / per_item);
     const int neighbours = by_rows_ ? 1 : std::clamp(variant.sizes[1] / (vector * bytes_), 1, 32);
@@ -74,12 +74,12 @@ class HeldLines : public Lines {
 
     const std::int64_t batch = ceil_div(loads, team);
     const std::int64_t teams_a_group = group / team;
-    const std::int64_t pooled = ceil_div(holding_.pool, per_item);
+    const std::int64_t pooled = ceil_div(limits_.pool, per_item);
     const std::int64_t members = by_rows_ ? team - 1 : (team - 1) * teams_a_group + pooled - 1;
-    const bool pools = holding_.pool == 1 || (!by_rows_ && holding_.pool % per_item == 0 &&
-                                              teams_a_group % pooled == 0 && kept_.at[0].size % holding_.pool == 0);
+    const bool pools = limits_.pool == 1 || (!by_rows_ && limits_.pool % per_item == 0 && teams_a_group % pooled == 0 &&
+                                             kept_.at[0].size % limits_.pool == 0);
     // Bytes take more arithmetic, which only a second group on the same unit can overlap with the loads.
-    const bool has_registers = batch * vector <= holding_.most && batch * vector / per_item <= 128 &&
+    const bool has_registers = batch * vector <= limits_.most && batch * vector / per_item <= 128 &&
                                batch * ceil_div(vector * bytes_, 4) <= (bytes_ == 1 ? 104 : 128);
     const auto [x_stride, y_stride, third] = reduced_.at[0].strides;
     return {.target = {element_, group, wide_ || outputs() * team >= narrow_limit},
@@ -90,14 +90,14 @@ class HeldLines : public Lines {
                        {"FLAT", flat()},
                        {"STRIDE", x_stride == y_stride && x_stride < narrow_limit ? x_stride : 0},
                        {"STAGED", staged},
-                       {"TEAM", team},
+                       {"ITEMS_PER_OUTPUT", team},
                        {"MEMBERS", members}},
             .plan = {teams(per_item, 1), reduced_.grid(vector / per_item), log2(team), by_rows_ ? 1 : 0},
             .fits = group >= 32 && has_registers && pools};
   }
 
  private:
-  Holding holding_;
+  RegisterLimits limits_;
   bool packed_;  // Whether the lines follow one another in both tensors, from an aligned packet on.
 };
 

@@ -23,10 +23,10 @@ struct Plan {
 };
 
 /// A reduction's axes in up to three tensors. The first is the input; the second may be an output of the same shape.
-class Lines {
+class ReductionAxes {
  public:
   /// `writes_terms`: the second tensor is stored in the vectors in which the first is loaded.
-  Lines(const Array& x, Axes axes, const Array& y, bool writes_terms, const Position& third = {})
+  ReductionAxes(const Array& x, Axes axes, const Array& y, bool writes_terms, const Position& third = {})
       : kept_(x, complement(axes), {x.strides, y.strides, third}),
         reduced_(x, axes, {x.strides, writes_terms ? y.strides : Position{}, third}),
         element_(x.element()),

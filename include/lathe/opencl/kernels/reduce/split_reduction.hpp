@@ -12,7 +12,7 @@ namespace lathe::detail::ocl {
 
 /// The sizes are {the loads that an item should get, the bytes that neighbouring items on different outputs cover
 /// between them}. Without them, an item is a team of its own and needs no local memory.
-inline constexpr std::array team_variants{
+inline constexpr std::array split_variants{
     Variant{"reduction/solo"},
     Variant{"reduction/teams-4", {4, 128}},
     Variant{"reduction/teams-8", {8, 128}},
@@ -21,13 +21,13 @@ inline constexpr std::array team_variants{
 };
 
 /// Lines that teams read in batches, however long they are.
-class Reduction : public Lines {
+class SplitReduction : public ReductionAxes {
  public:
-  using Lines::Lines;
+  using ReductionAxes::ReductionAxes;
 
   /// `passes` is how often the terms are read.
   Choice rule(const Traits& traits, int passes = 1) const {
-    const auto choice = [&](std::string_view name) { return Choice{index_of(team_variants, name), traits.group()}; };
+    const auto choice = [&](std::string_view name) { return Choice{index_of(split_variants, name), traits.group()}; };
     if (!traits.desktop()) return choice("reduction/solo");
     // The cache gathers scattered loads, but stores must come from neighbouring items.
     if (alignment_ < 4 && writes_terms_ && by_rows_ && terms() > 8) return choice("reduction/teams-8");
@@ -108,7 +108,7 @@ class Reduction : public Lines {
   template <class Task>
   void run(Runtime& runtime, const Source& source, std::string_view family, const Task& task, int state_bytes,
            bool wide, const Array& x, const Array& y) const {
-    runtime.dispatch(problem(family), team_variants, rule(runtime.traits()), [&](const Variant& variant, int group) {
+    runtime.dispatch(problem(family), split_variants, rule(runtime.traits()), [&](const Variant& variant, int group) {
       Layout layout = lay_out(runtime.traits(), variant, group, state_bytes);
       layout.target.wide = layout.target.wide || wide;
       const Program* program = layout.fits ? runtime.program(source, layout.target, layout.macros) : nullptr;

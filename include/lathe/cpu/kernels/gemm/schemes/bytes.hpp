@@ -9,6 +9,7 @@
 #include "lathe/cpu/kernels/gemm/operand_sums.hpp"
 #include "lathe/cpu/kernels/gemm/schemes/base.hpp"
 #include "lathe/cpu/kernels/gemm/vector_tile.hpp"
+#include "lathe/simd/register_barrier.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -74,7 +75,8 @@ class ByteScheme : public SchemeBase<T, simd::DotFor<T>> {
     for (std::int64_t row = 0; row < (left ? count : words_in_2x2(words)); row += 2) {
       std::int64_t i = 0;
       for (; i + 4 * lanes <= length; i += 4 * lanes)
-        pair_up(simd::Constant<4>{}, simd::pinned(operand[row] + i), simd::pinned(operand[row + 1] + i));
+        pair_up(simd::Constant<4>{}, simd::register_barrier_arm(operand[row] + i),
+                simd::register_barrier_arm(operand[row + 1] + i));
       for (; i < length; i += lanes) pair_up(simd::Constant<1>{}, operand[row] + i, operand[row + 1] + i);
     }
   }

@@ -1,0 +1,28 @@
+// Empty statements that hide where an address came from. Each mends one compiler's code for one architecture.
+#pragma once
+
+#include "lathe/simd/isa.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::simd {
+
+/// The same address, as the start of up to three rows that x86 reaches by scaling their stride. Without this, clang
+/// unrolls a product's loop, and works out the rows' addresses anew in each step.
+template <class Element>
+LATHE_INLINE Element* register_barrier_x86(Element* address) {
+#if defined(__clang__) && defined(__x86_64__)
+  asm("" : "+r"(address));
+#endif
+  return address;
+}
+
+/// The same address, in a register of its own. Without that, gcc works out each vector's address apart on AArch64, and
+/// does not pair neighbouring loads or stores.
+template <class Element>
+LATHE_INLINE Element* register_barrier_arm(Element* address) {
+#ifdef __aarch64__
+  asm("" : "+r"(address));
+#endif
+  return address;
+}
+
+}  // namespace lathe::detail::inline LATHE_ISA::simd
