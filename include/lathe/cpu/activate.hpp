@@ -15,7 +15,7 @@ struct ActivateImpl<T, Layout, Cpu> {
                   const View<T, Layout>& y) {
     const double cost = activation.is_clamp() ? sizeof(Element) : FloatType<T> ? 16 : 6;
     const cpu::Launch launch(backend, "activate", cost * static_cast<double>(y.shape().size()));
-    const cpu::StridedLoops<2> loops = cpu::broadcast_loops(std::array{describe(x), describe(y)});
+    const StridedLoops<2> loops = cpu::broadcast_loops(std::array{describe(x), describe(y)});
     if constexpr (FloatType<T>) {
       cpu::map_elements(launch, loops, std::array{x.data()}, y.data(), cpu::FloatActivator<Element>{activation});
     } else {

@@ -18,7 +18,7 @@ struct ElementwiseImpl<T, Layout, Cpu> {
                   const View<const T, Layout>& b, const View<T, Layout>& y) {
     const double cost = FloatType<T> && activation.is_clamp() ? 4 : 16;
     const cpu::Launch launch(backend, name_of(kind), cost * static_cast<double>(y.shape().size()));
-    const cpu::StridedLoops<3> loops = cpu::broadcast_loops(std::array{describe(a), describe(b), describe(y)});
+    const StridedLoops<3> loops = cpu::broadcast_loops(std::array{describe(a), describe(b), describe(y)});
     if constexpr (FloatType<T>) {
       cpu::map_elements(launch, loops, std::array{a.data(), b.data()}, y.data(),
                         cpu::FloatCombiner<typename T::storage>(kind, activation));

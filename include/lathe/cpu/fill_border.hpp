@@ -4,8 +4,9 @@
 #include <concepts>
 #include <cstdint>
 
+#include "lathe/core/strided_loops.hpp"
 #include "lathe/cpu/kernels/base/rows.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/ops/fill_border.hpp"
 
 namespace lathe::detail {
@@ -22,7 +23,7 @@ struct FillBorderImpl<T, Layout, Cpu> {
     const std::int64_t border = shape.h * shape.w - call.rows.size() * call.columns.size();
     const cpu::Launch launch(backend, "fill_border", 8 * static_cast<double>(shape.n * shape.c * border));
     const std::int64_t planes = planar ? shape.c : 1;
-    const cpu::Partition bands = cpu::split_axis(launch, shape.n * planes, shape.h, 64);
+    const cpu::Partition bands = cpu::split_axis(launch.workers(), shape.n * planes, shape.h, 64);
 
     cpu::run_ranges(launch, shape.n * planes * bands.parts(), [&](Range items, cpu::Scratch /*scratch*/) {
       for (std::int64_t item = items.begin; item < items.end; ++item) {

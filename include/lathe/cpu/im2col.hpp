@@ -3,8 +3,9 @@
 #include <concepts>
 #include <cstdint>
 
+#include "lathe/core/strided_loops.hpp"
 #include "lathe/cpu/kernels/move/im2col.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/ops/im2col.hpp"
 
 namespace lathe::detail {
@@ -22,7 +23,8 @@ struct Im2colImpl<T, Layout, Cpu> {
     const Writer writer(call.window, {strides.n, strides.h, strides.w, strides.c},
                         static_cast<Raw>(call.x.quantization().zero_point));
     const std::int64_t images = call.x.shape().n;
-    const cpu::Partition pixels = cpu::split_axis(launch, images, call.window.outputs(), Writer::most_pixels, 16);
+    const cpu::Partition pixels =
+        cpu::split_axis(launch.workers(), images, call.window.outputs(), Writer::most_pixels, 16);
 
     launch.run(images * pixels.parts(), [&](std::int64_t task, cpu::Scratch /*scratch*/) {
       const std::int64_t image = task / pixels.parts();

@@ -17,7 +17,7 @@ struct MatmulImpl<T, Cpu> {
     const Shape<NHWC>& shape = call.y.shape();
     const cpu::TileGeometry tile = cpu::Tile<Dot>::geometry(call.depth(), backend.amx());
     cpu::Launch launch(backend, tile.name, static_cast<double>(shape.size()) * static_cast<double>(call.depth() + 8));
-    const Plan plan = cpu::plan_matmul<Scheme>(call.params, shape, call.depth(), tile, {launch.workers()});
+    const Plan plan = cpu::plan_matmul<Scheme>(call.params, shape, call.depth(), tile, launch.workers());
     launch.reserve(plan.scratch);
     const cpu::Epilogue<T> epilogue = make_epilogue(call);
     launch.run(shape.n * shape.h * plan.split.parts(),

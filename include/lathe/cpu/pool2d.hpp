@@ -53,7 +53,7 @@ struct Pool2dImpl<T, Layout, Cpu> {
     } else {
       cpu::SlidingPool<Kind, Layout>(kind, call.window, call.count_padding, {call.x.data(), problem.x_strides},
                                      {call.y.data(), problem.y_strides})
-          .run(launch, cpu::plan_pool<Layout>(problem, path, {launch.workers()}));
+          .run(launch, cpu::plan_pool<Layout>(problem, path, launch.workers()));
     }
     return launch;
   }

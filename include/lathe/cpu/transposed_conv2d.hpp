@@ -27,7 +27,7 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
     const Size2d stride{call.window.h.stride, call.window.w.stride};
     const double terms = static_cast<double>(depth_) / static_cast<double>(stride.h * stride.w);
     cpu::Launch launch(backend, "gemm by phases", static_cast<double>(call.y.shape().size()) * (terms + 8));
-    const Slabs slabs(call, launch);
+    const Slabs slabs(call, launch.workers());
 
     std::int64_t most_inputs = 0;
     cpu::ScratchPlan own;
@@ -81,7 +81,7 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
 
   class Slabs {
    public:
-    Slabs(const Call& call, const cpu::Launch& launch)
+    Slabs(const Call& call, cpu::Workers workers)
         : height_(call.window.h), whole_{Phases<Gemm>::count(call.window), call.y.shape(), call.x.shape()} {
       Shape<Layout>& phase = whole_.phase;
       phase.h = ceil_div(phase.h, whole_.phases.h);
@@ -92,8 +92,7 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
       if (whole_.widens) whole_.input.w = phase.w;
       // The second cache of each worker, but enough pixels to pay for reading the weights.
       const std::int64_t bytes = whole_.phases.h * whole_.phases.w * phase.c * std::int64_t{sizeof(Element)};
-      const std::int64_t pixels =
-          launch.workers() * std::max<std::int64_t>(cpu::CacheBudget::second.bytes / bytes, 384);
+      const std::int64_t pixels = workers.count * std::max<std::int64_t>(cpu::CacheBudget::second.bytes / bytes, 384);
       images_ = cpu::Partition::at_most(phase.n, pixels / (phase.h * phase.w));
       rows_ = cpu::Partition::at_most(phase.h, pixels / phase.w);
     }
@@ -127,16 +126,14 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
   static void widen(const cpu::Launch& launch, const Slab& slab, const View<const T, Layout>& x, Element* memory) {
     const Strides<Layout> to = dense_strides(slab.input);
     const auto zero = static_cast<Element>(static_cast<Bias<T>>(x.quantization().zero_point));
-    cpu::StridedCopy rows(sizeof(Element), false);
-    cpu::StridedCopy zeros(sizeof(Element), false);
+    cpu::StridedCopy::Loops rows;
+    cpu::StridedCopy::Loops zeros;
     for (const Axis axis : Layout::order) {
-      rows.push(axis == Axis::w ? x.shape().w : slab.input[axis], x.strides()[axis], to[axis]);
-      zeros.push(slab.input[axis] - (axis == Axis::w ? x.shape().w : 0), 0, to[axis]);
+      rows.push({axis == Axis::w ? x.shape().w : slab.input[axis], {x.strides()[axis], to[axis]}});
+      zeros.push({slab.input[axis] - (axis == Axis::w ? x.shape().w : 0), {0, to[axis]}});
     }
-    rows.prepare();
-    rows.run(launch, memory, x.data({.n = slab.image, .h = slab.input_row}));
-    zeros.prepare();
-    zeros.run(launch, memory + x.shape().w, &zero);
+    cpu::StridedCopy(rows, sizeof(Element), false).run(launch, memory, x.data({.n = slab.image, .h = slab.input_row}));
+    cpu::StridedCopy(zeros, sizeof(Element), false).run(launch, memory + x.shape().w, &zero);
   }
 
   static View<T, Layout> output_of(const Call& call, const Slab& slab) {
@@ -150,7 +147,7 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
   static void weave(const cpu::Launch& launch, const Slab& slab, const Element* memory, const View<T, Layout>& y) {
     const Strides<Layout> from = dense_strides(slab.phase);
     for (const Axes last_step : {Axes{}, Axes(Axis::h), Axes(Axis::w), Axis::h | Axis::w}) {
-      cpu::StridedCopy copy(sizeof(Element), true);
+      cpu::StridedCopy::Loops loops;
       std::int64_t source = 0;
       Position corner;
       bool empty = false;
@@ -162,14 +159,12 @@ class TransposedConv2dImpl<T, Layout, Cpu> {
           source += steps * from[axis];
           corner[axis] = steps * phases;
         } else {
-          copy.push(steps, from[axis], phases * y.strides()[axis]);
+          loops.push({steps, {from[axis], phases * y.strides()[axis]}});
         }
-        copy.push(cells, (axis == Axis::h ? slab.phases.w : 1) * slab.phase.size(), y.strides()[axis]);
+        loops.push({cells, {(axis == Axis::h ? slab.phases.w : 1) * slab.phase.size(), y.strides()[axis]}});
         empty = empty || cells == 0 || (steps == 0 && !last_step.contains(axis));
       }
-      if (empty) continue;
-      copy.prepare();
-      copy.run(launch, y.data(corner), memory + source);
+      if (!empty) cpu::StridedCopy(loops, sizeof(Element), true).run(launch, y.data(corner), memory + source);
     }
   }
 

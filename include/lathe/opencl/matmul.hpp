@@ -65,8 +65,8 @@ class Matmul {
         steps, first_channel;
   };
 
-  void take_as_pixels(Axis axis, Dimensions::Dimension& dimension) {
-    const auto taken = dimension.strides[1] == 0 ? std::exchange(dimension, {}) : Dimensions::Dimension{};
+  void take_as_pixels(Axis axis, Loop<3>& dimension) {
+    const auto taken = dimension.strides[1] == 0 ? std::exchange(dimension, {}) : Loop<3>{};
     a_.shape[axis] = y_.shape[axis] = taken.size;
     a_.strides[axis] = taken.strides[0];
     y_.strides[axis] = taken.strides[2];
@@ -172,7 +172,7 @@ class Matmul {
   }
 
   Array a_, b_, y_;  // With any transposes undone. The first and the last have the matrices of one group.
-  Dimensions::Dimension groups_, rest_;
+  Loop<3> groups_, rest_;
 };
 
 }  // namespace ocl

@@ -1,7 +1,7 @@
 // Empty statements that hide where an address came from. Each mends one compiler's code for one architecture.
 #pragma once
 
-#include "lathe/simd/isa.hpp"
+#include "lathe/simd/vector.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 

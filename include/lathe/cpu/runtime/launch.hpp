@@ -9,78 +9,11 @@
 
 #include "lathe/core/float_mode.hpp"
 #include "lathe/cpu/backend.hpp"
+#include "lathe/cpu/runtime/partition.hpp"
+#include "lathe/cpu/runtime/scratch.hpp"
 #include "lathe/simd/vector.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
-
-/// An array's place in scratch memory.
-template <class Element>
-struct Slot {
-  std::int64_t offset = 0;
-};
-
-/// Lays arrays out one after another, each on its own cache line.
-class ScratchPlan {
- public:
-  template <class Element>
-  Slot<Element> add(std::int64_t count) {
-    const Slot<Element> slot{bytes_};
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): some arrays hold pointers
-    bytes_ += round_up(count * std::int64_t{sizeof(Element)}, HostBuffer::alignment);
-    return slot;
-  }
-
-  std::int64_t bytes() const { return bytes_; }
-
- private:
-  std::int64_t bytes_ = 0;
-};
-
-/// Memory laid out by a `ScratchPlan`. It holds whatever an earlier call left.
-class Scratch {
- public:
-  explicit Scratch(std::byte* memory) : memory_(memory) {}
-
-  template <class Element>
-  Element* operator[](Slot<Element> slot) const {
-    return reinterpret_cast<Element*>(memory_ + slot.offset);
-  }
-
- private:
-  std::byte* memory_;
-};
-
-/// `total` items cut into consecutive parts whose sizes are multiples of a step, but for the last, and differ by at
-/// most one step.
-class Partition {
- public:
-  Partition() = default;
-
-  /// At most `parts` parts, and at least one.
-  [[gnu::noinline]] Partition(std::int64_t total, std::int64_t parts, std::int64_t step = 1)
-      : total_(total),
-        step_(step),
-        parts_(std::max<std::int64_t>(std::min(parts, ceil_div(total, step)), 1)),
-        steps_(ceil_div(total, step) / parts_),
-        longer_(ceil_div(total, step) % parts_) {}
-
-  /// The fewest parts of at most `limit` items, or of one step if that is more.
-  [[gnu::noinline]] static Partition at_most(std::int64_t total, std::int64_t limit, std::int64_t step = 1) {
-    return {total, ceil_div(total, std::max(limit / step, std::int64_t{1}) * step), step};
-  }
-
-  std::int64_t parts() const { return parts_; }
-
-  /// No part is larger. A multiple of the step.
-  std::int64_t largest() const { return (steps_ + (longer_ > 0 ? 1 : 0)) * step_; }
-
-  Range operator[](std::int64_t part) const { return {begin(part), std::min(begin(part + 1), total_)}; }
-
- private:
-  std::int64_t begin(std::int64_t part) const { return (part * steps_ + std::min(part, longer_)) * step_; }
-
-  std::int64_t total_ = 0, step_ = 1, parts_ = 1, steps_ = 0, longer_ = 0;
-};
 
 /// One call of one operator.
 class Launch {
@@ -93,13 +26,7 @@ class Launch {
   }
 
   const Cpu& backend() const { return *cpu_; }
-  int workers() const { return workers_; }
-
-  /// How many tasks to aim for: enough for quick cores to relieve slow ones.
-  std::int64_t tasks_wanted() const { return workers_ == 1 ? 1 : 4 * workers_; }
-
-  /// Whether this many equal tasks keep all workers busy to the end, or nearly.
-  bool balances(std::int64_t tasks) const { return tasks % workers_ == 0 || tasks >= 4 * tasks_wanted(); }
+  Workers workers() const { return {workers_}; }
 
   /// Call it at most once, and before writing any output: it fails if the memory cannot be had.
   Scratch reserve(const ScratchPlan& per_worker, const ScratchPlan& shared = {}) {
@@ -148,5 +75,12 @@ class Launch {
   std::byte* private_ = nullptr;
   std::int64_t stride_ = 0;
 };
+
+/// Shares [0, count) among the workers as a few calls of `body(Range, Scratch)`, for items too small to be tasks.
+template <class Body>
+void run_ranges(const Launch& launch, std::int64_t count, const Body& body) {
+  const Partition ranges(count, launch.workers().tasks_wanted());
+  launch.run(ranges.parts(), [&](std::int64_t task, Scratch scratch) { body(ranges[task], scratch); });
+}
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -9,6 +9,7 @@
 #include <initializer_list>
 
 #include "lathe/core/rescale.hpp"
+#include "lathe/core/strided_loops.hpp"
 #include "lathe/core/view.hpp"
 #include "lathe/opencl/runtime/memory.hpp"
 #include "lathe/opencl/runtime/programs.hpp"
@@ -182,28 +183,16 @@ inline bool is_wide(const Window& window) {
   return std::max({reach(window.h), reach(window.w), window.taps()}) >= narrow_limit;
 }
 
-/// Some axes of up to three tensors, the innermost first. Those of size 1 are left out, and neighbours that step
-/// through every tensor as one are merged. The places after the last have the size 1.
+/// Some axes of up to three tensors as `StridedLoops`, the innermost first. The places after the last have the size 1.
 struct Dimensions {
-  struct Dimension {
-    std::int64_t size = 1;
-    std::array<std::int64_t, 3> strides{};
-  };
-  std::array<Dimension, 4> at{};
+  std::array<Loop<3>, 4> at{};
 
   Dimensions(const Array& model, Axes axes, const std::array<Position, 3>& strides) {
-    std::size_t count = 0;
-    for (const Axis axis : model.innermost_first()) {
-      if (!axes.contains(axis) || model.shape[axis] == 1) continue;
-      const Dimension next{model.shape[axis], {strides[0][axis], strides[1][axis], strides[2][axis]}};
-      Dimension& last = at.at(count == 0 ? 0 : count - 1);
-      const auto continues = [&](std::int64_t inner, std::int64_t outer) { return inner * last.size == outer; };
-      if (count > 0 && std::ranges::equal(last.strides, next.strides, continues)) {
-        last.size *= next.size;
-      } else {
-        at.at(count++) = next;
-      }
+    StridedLoops<3> loops;
+    for (const Axis axis : model.order) {
+      if (axes.contains(axis)) loops.push({model.shape[axis], {strides[0][axis], strides[1][axis], strides[2][axis]}});
     }
+    for (Loop<3>& loop : at) loop = loops.pop();
   }
 
   std::int64_t size() const { return at[0].size * at[1].size * at[2].size * at[3].size; }

@@ -4,8 +4,9 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "lathe/core/strided_loops.hpp"
 #include "lathe/cpu/kernels/base/transpose.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -70,8 +71,8 @@ struct AxisSlices {
   }
 
   /// Of the side, in multiples of what a kernel takes at a time: `rows` along the lines, or `columns` across them.
-  LATHE_COMPACT Partition groups(const Launch& launch, int rows, int columns, int shortest) const {
-    return split_axis(launch, others.count(), side.size, group, contiguous && line.size >= shortest ? rows : columns);
+  LATHE_COMPACT Partition groups(Workers workers, int rows, int columns, int shortest) const {
+    return split_axis(workers, others.count(), side.size, group, contiguous && line.size >= shortest ? rows : columns);
   }
 };
 
@@ -79,7 +80,7 @@ struct AxisSlices {
 /// of `kernel.across(x, y, count, length)`, where each column is. Each task has a copy of the kernel to itself.
 template <class In, class Out, class Kernel>
 void for_each_line_group(const Launch& launch, const AxisSlices& lines, const In* x, Out* y, const Kernel& original) {
-  const Partition groups = lines.groups(launch, Kernel::rows, Kernel::columns, Kernel::shortest);
+  const Partition groups = lines.groups(launch.workers(), Kernel::rows, Kernel::columns, Kernel::shortest);
   run_ranges(launch, lines.others.count() * groups.parts(), [&](Range items, Scratch /*scratch*/) {
     const Loop<2>& line = lines.line;
     const Loop<2>& side = lines.side;

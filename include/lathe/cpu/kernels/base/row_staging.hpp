@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lathe/core/compact.hpp"
+#include "lathe/cpu/kernels/base/with_constant.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/shuffle.hpp"
 
@@ -130,12 +131,9 @@ LATHE_KERNEL void stage_rows_by(const RowStaging<Element>& arguments) {
 
 template <class Element>
 void stage_rows(const RowStaging<Element>& copy) {
-  switch (copy.step) {
-    case 1: return stage_rows_by<1, false>(copy);
-    case 2: return copy.odd_count > 0 ? stage_rows_by<2, true>(copy) : stage_rows_by<2, false>(copy);
-    case 4: return stage_rows_by<4, false>(copy);
-    default: return stage_rows_by<0, false>(copy);
-  }
+  if (copy.step == 2 && copy.odd_count > 0) return stage_rows_by<2, true>(copy);
+  const auto by = [&]<int step>(simd::Constant<step>) { stage_rows_by<step, false>(copy); };
+  if (!with_constant<1, 2, 4>(copy.step, by)) by(simd::Constant<0>{});
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

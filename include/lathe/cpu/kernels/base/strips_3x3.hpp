@@ -12,10 +12,11 @@
 #include <cstdint>
 #include <utility>
 
+#include "lathe/core/strided_loops.hpp"
 #include "lathe/cpu/kernels/base/lookahead.hpp"
 #include "lathe/cpu/kernels/base/rows.hpp"
 #include "lathe/cpu/runtime/cache_budget.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/ops/window.hpp"
 #include "lathe/simd/blocks.hpp"
 
@@ -80,7 +81,7 @@ class Strips3x3 {
   template <class Visit>
   static void for_each_band(const Launch& launch, const Window& window, std::int64_t images, std::int64_t planes,
                             const Visit& visit) {
-    StripBands(window, images, planes, {launch.workers()}).for_each(launch, visit);
+    StripBands(window, images, planes, launch.workers()).for_each(launch, visit);
   }
 
   template <int stride, class Rule>

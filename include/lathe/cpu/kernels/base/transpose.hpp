@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "lathe/cpu/kernels/base/rows.hpp"
+#include "lathe/cpu/kernels/base/with_constant.hpp"
 #include "lathe/simd/interleave.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -20,8 +21,8 @@ class Transposer {
   /// y[column][row] = x[row][column]
   static void run(Strided<Raw> y, Strided<const Raw> x, std::int64_t rows, std::int64_t columns) {
     if (rows >= tile_rows && columns >= tile_columns) return by_tiles(y, x, rows, columns);
-    if (columns <= 4 && x.stride == columns && rows >= lanes)
-      return (columns == 2 ? split<2> : columns == 3 ? split<3> : split<4>)(y, x.data, rows);
+    const auto by_ways = [&]<int ways>(simd::Constant<ways>) { split<ways>(y, x.data, rows); };
+    if (x.stride == columns && rows >= lanes && with_constant<2, 3, 4>(columns, by_ways)) return;
     if (columns <= few && x.stride == columns && rows >= run_length) return deinterleave(y, x.data, rows, columns);
     if (rows <= few && y.stride == rows && columns >= run_length) return interleave(y.data, x, rows, columns);
     by_padded_tiles(y, x, rows, columns);

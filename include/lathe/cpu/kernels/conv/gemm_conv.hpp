@@ -40,7 +40,7 @@ class GemmConv {
   }
 
   Plan plan(const Launch& launch, const ConvArguments<T>& call) const {
-    return plan_gemm_conv<Scheme, Layout>(layer_, call, tile(launch.backend()), {launch.workers()});
+    return plan_gemm_conv<Scheme, Layout>(layer_, call, tile(launch.backend()), launch.workers());
   }
 
   /// `launch` must have reserved the plan's scratch, or more.

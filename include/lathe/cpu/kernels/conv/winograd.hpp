@@ -43,7 +43,7 @@ class WinogradConv {
     Launch launch(cpu, layer_.tile == 4 ? "winograd 4x4" : "winograd 2x2",
                   static_cast<double>(call.batch * grid.h * grid.w * layer_.dilation.w * layer_.points()) *
                       static_cast<double>(layer_.inputs.values * layer_.outputs));
-    Plan plan{plan_winograd<Word>(layer_, call.window, call.batch, Tile<Dot>::geometry(0, false), {launch.workers()})};
+    Plan plan{plan_winograd<Word>(layer_, call.window, call.batch, Tile<Dot>::geometry(0, false), launch.workers())};
     if constexpr (FloatType<T>) {
       if (guard_) {
         plan.loads = plan.scratch.template add<float>(layer_.side * plan.strip_cells);

@@ -19,7 +19,7 @@ template <class T, class Taps>
 class DepthwiseNchw {
  public:
   static void run(Launch& launch, const DepthwiseFilter<T, NCHW, Taps>& filter, const ConvArguments<T>& call) {
-    const Plan plan = plan_depthwise_nchw<Element, Taps>(filter, call.window, call.batch, {launch.workers()});
+    const Plan plan = plan_depthwise_nchw<Element, Taps>(filter, call.window, call.batch, launch.workers());
     const DepthwiseNchw kernel(filter, filter.reserve(launch, plan.scratch), call, plan);
     launch.run(call.batch * plan.channels.parts() * plan.bands.parts(),
                [&](std::int64_t task, Scratch scratch) { kernel.run_task(task, scratch); });

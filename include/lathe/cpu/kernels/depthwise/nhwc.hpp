@@ -14,7 +14,7 @@ template <class T, class Taps>
 class DepthwiseNhwc {
  public:
   static void run(Launch& launch, const DepthwiseFilter<T, NHWC, Taps>& filter, const ConvArguments<T>& call) {
-    const Plan plan = plan_depthwise_nhwc<Element, Taps>(filter, call.window, call.batch, {launch.workers()});
+    const Plan plan = plan_depthwise_nhwc<Element, Taps>(filter, call.window, call.batch, launch.workers());
     const DepthwiseNhwc kernel(filter, filter.reserve(launch, plan.scratch), call, plan);
     launch.run(call.batch * plan.rows.parts() * plan.columns.parts(),
                [&](std::int64_t task, Scratch scratch) { kernel.run_task(task, scratch); });

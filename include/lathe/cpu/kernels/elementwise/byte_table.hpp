@@ -7,8 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "lathe/core/strided_loops.hpp"
 #include "lathe/cpu/kernels/base/rows.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/simd/byte_lookup.hpp"
 #include "lathe/simd/prefetch.hpp"
 
@@ -37,7 +38,7 @@ void map_by_row_tables(const Launch& launch, StridedLoops<3> loops, const std::a
   const Loop<3> row = loops.pop();
   const std::size_t fixed = row.strides[0] == 0 ? 0 : 1;
   const std::size_t running = 1 - fixed;
-  const Partition parts = split_axis(launch, loops.count(), row.size, row.size, 512);
+  const Partition parts = split_axis(launch.workers(), loops.count(), row.size, row.size, 512);
   run_ranges(launch, loops.count() * parts.parts(), [&](Range items, Scratch /*scratch*/) {
     alignas(64) std::array<std::array<Byte, 256>, 2> inputs{};
     alignas(64) std::array<Byte, 256> table{};

@@ -9,6 +9,7 @@
 #include "lathe/cpu/kernels/base/requantize.hpp"
 #include "lathe/cpu/kernels/base/transpose.hpp"
 #include "lathe/cpu/kernels/elementwise/map.hpp"
+#include "lathe/cpu/runtime/cache_budget.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -73,7 +74,7 @@ class RowConverter {
 template <class From, class To>
 void convert_transposed(const Launch& launch, const StridedLoops<2>& loops, const Loop<2>& down, const Loop<2>& across,
                         const From* x, To* y, const RowConverter<From, To>& convert_row) {
-  constexpr int capacity = 16384 / sizeof(From);
+  constexpr int capacity = CacheBudget::first.share<From>(1, 2);
   const Partition rows = Partition::at_most(down.size, std::max<std::int64_t>(capacity / across.size, 64), 64);
   const Partition columns = Partition::at_most(across.size, capacity / std::min(rows.largest(), down.size), 16);
 

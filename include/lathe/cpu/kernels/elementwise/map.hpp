@@ -7,12 +7,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "lathe/core/strided_loops.hpp"
 #include "lathe/cpu/kernels/base/rows.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
+#include "lathe/cpu/runtime/cache_budget.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-inline constexpr int map_tile_bytes = 8192;
+inline constexpr int map_tile_bytes = CacheBudget::first.share(1, 4);
 
 /// Makes a tile of one input contiguous, if it is not. A tile that repeats, as a bias does, is copied once.
 template <class Raw>
@@ -63,28 +65,28 @@ struct MapTiles {
   Partition rows, columns;
 
   /// A tile has at most `most_rows` rows. If `repeats`, some input has one element for a whole row.
-  LATHE_COMPACT void cut(const Launch& launch, std::int64_t planes, std::int64_t height, std::int64_t width,
+  LATHE_COMPACT void cut(Workers workers, std::int64_t planes, std::int64_t height, std::int64_t width,
                          std::int64_t most_rows, bool repeats, int capacity) {
     // A row that repeats one element is staged once for all its parts, so short ones save most of that.
     const std::int64_t longest = repeats && most_rows <= 1 ? capacity / 4 : width;
     const std::int64_t rows_for_whole_steps = 64 >> std::min(std::countr_zero(static_cast<std::uint64_t>(width)), 6);
     rows = Partition::at_most(height, most_rows, rows_for_whole_steps <= most_rows ? rows_for_whole_steps : 1);
-    columns = split_axis(launch, planes * rows.parts(), width, round_up(longest, 128), 128);
+    columns = split_axis(workers, planes * rows.parts(), width, round_up(longest, 128), 128);
   }
 };
 
-/// A loops as planes of contiguous rows.
+/// Loops as planes of contiguous rows.
 template <std::size_t operands>
 struct MapPlan : MapTiles {
   StridedLoops<operands> planes;
   Loop<operands> outer, inner;
 
   /// A tile that has to be staged has at most `capacity` elements.
-  LATHE_COMPACT MapPlan(const Launch& launch, const StridedLoops<operands>& loops, int capacity) : planes(loops) {
+  LATHE_COMPACT MapPlan(Workers workers, const StridedLoops<operands>& loops, int capacity) : planes(loops) {
     const auto steps = planes.innermost().strides;
     inner = planes.pop_if(steps.back() == 1 && std::ranges::max(steps) == 1);
     outer = planes.pop();
-    cut(launch, planes.count(), outer.size, inner.size, gathers_rows() ? capacity / inner.size : 1,
+    cut(workers, planes.count(), outer.size, inner.size, gathers_rows() ? capacity / inner.size : 1,
         std::ranges::min(inner.strides) == 0, capacity);
   }
 
@@ -105,7 +107,7 @@ template <class In, class Out, std::size_t inputs, class Kernel>
 void map_elements(const Launch& launch, const StridedLoops<inputs + 1>& loops, const std::array<const In*, inputs>& x,
                   Out* y, const Kernel& kernel) {
   constexpr int capacity = map_tile_bytes / int{std::max(sizeof(In), sizeof(Out))};
-  const MapPlan plan(launch, loops, capacity);
+  const MapPlan plan(launch.workers(), loops, capacity);
   run_ranges(
       launch, plan.planes.count() * plan.rows.parts() * plan.columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
         std::array<StagedInput<simd::Bits<In>>, inputs> staged;

@@ -9,7 +9,7 @@
 #include "lathe/cpu/kernels/gemm/tile.hpp"
 #include "lathe/cpu/runtime/cache_budget.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
-#include "lathe/cpu/runtime/workers.hpp"
+#include "lathe/cpu/runtime/partition.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 

@@ -13,6 +13,7 @@
 #include "lathe/cpu/kernels/base/rows.hpp"
 #include "lathe/cpu/kernels/move/fixed_length_copy.hpp"
 #include "lathe/cpu/kernels/move/window_indices.hpp"
+#include "lathe/cpu/runtime/cache_budget.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/ops/resize.hpp"
 #include "lathe/simd/arithmetic.hpp"
@@ -114,7 +115,7 @@ class Bilinear {
     tabulate_rows(samplings.h, tables[rows], tables[sources]);
     tabulate_columns(samplings.w, tables[taps]);
 
-    const Partition parts(shape_.n * planes_ * shape_.h, ceil_div(launch.tasks_wanted(), columns_.parts()));
+    const Partition parts(shape_.n * planes_ * shape_.h, ceil_div(launch.workers().tasks_wanted(), columns_.parts()));
     launch.run(parts.parts() * columns_.parts(), [&](std::int64_t task, Scratch scratch) {
       const Range columns = columns_[task % columns_.parts()];
       run_task(parts[task / columns_.parts()], {columns, reach(samplings.w, columns), scratch});
@@ -168,14 +169,14 @@ class Bilinear {
 
   /// A few lines fit the nearest cache, and so do the widened rows that they come from.
   void split_columns(const Sampling& sampling) {
-    const std::int64_t most = (shuffles_ ? 1024 : 8192) / std::int64_t{sizeof(Lane)} / cell_;
+    const std::int64_t most = CacheBudget::first.share<Lane>(1, shuffles_ ? 32 : 4) / cell_;
     const std::int64_t used = widens_ ? reach(sampling, {0, shape_.w}).size() : 0;
     columns_ = Partition(shape_.w, ceil_div(std::max(shape_.w, used / 2), std::max<std::int64_t>(most, 1)));
     pitch_ = round_up(columns_.largest() * cell_, width) + (spills() ? width : 0);
     for (std::int64_t part = 0; widens_ && part < columns_.parts(); ++part)
       widened_pitch_ =
           std::max(widened_pitch_, round_up(reach(sampling, columns_[part]).size() * cell_, lanes) + lanes);
-    const auto fit = static_cast<std::uint64_t>(16384 / std::int64_t{sizeof(Lane)} / (2 * pitch_ + widened_pitch_));
+    const auto fit = static_cast<std::uint64_t>(CacheBudget::first.share<Lane>(1, 2) / (2 * pitch_ + widened_pitch_));
     lines_ = shuffles_ ? static_cast<std::int64_t>(std::bit_floor(std::clamp<std::uint64_t>(fit, 4, most_lines))) : 1;
   }
 

@@ -58,7 +58,7 @@ inline std::optional<Digits> find_digits(const Gather& gather, Axis axis, std::i
 /// copy always is one, and so needs no scratch memory.
 inline bool gather_by_strides(const Launch& launch, const GatherCall& call) {
   const RegularTerm* const regular = call.gather->regular();
-  StridedCopy copy(call.output.type.bytes, call.dense);
+  StridedCopy::Loops loops;
   const std::uint8_t* x = call.x;
   bool plain = regular != nullptr;
   for (const Axis axis : call.output.order) {
@@ -72,10 +72,11 @@ inline bool gather_by_strides(const Launch& launch, const GatherCall& call) {
       const Digit digit = (*digits)[k];
       if (digit.size == 1) continue;
       size /= digit.size;
-      copy.push(digit.size, digit.stride, size * call.output.strides[axis]);
+      loops.push({digit.size, {digit.stride, size * call.output.strides[axis]}});
     }
   }
-  if (!copy.prepare() && !plain) return false;
+  const StridedCopy copy(loops, call.output.type.bytes, call.dense);
+  if (!copy.vectorised() && !plain) return false;
   copy.run(launch, call.y, x);
   return true;
 }
@@ -113,7 +114,8 @@ class TableGather {
     const std::int64_t capacity = LineGather::most_bytes / bytes_;
     parts_[columns] = Partition::at_most(size(columns), capacity);
     narrow_ = size(columns) * bytes_ < std::max(simd::vector_bytes, 32);
-    std::int64_t wanted = ceil_div(launch.workers() == 1 ? 1 : 2 * launch.workers(), parts_[columns].parts());
+    std::int64_t wanted =
+        ceil_div(launch.workers().count == 1 ? 1 : 2 * launch.workers().count, parts_[columns].parts());
     for (const std::size_t level : {images, planes, rows}) {
       const std::int64_t most = level == rows && narrow_ ? capacity / size(columns) : 512;
       parts_[level] = Partition(size(level), std::max(ceil_div(size(level), most), wanted));

@@ -12,8 +12,10 @@
 #include <utility>
 
 #include "lathe/core/descriptor.hpp"
+#include "lathe/cpu/kernels/base/with_constant.hpp"
 #include "lathe/cpu/kernels/move/fixed_length_copy.hpp"
 #include "lathe/cpu/kernels/move/window_indices.hpp"
+#include "lathe/cpu/runtime/cache_budget.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/simd/lookup.hpp"
 #include "lathe/simd/memory.hpp"
@@ -54,7 +56,7 @@ class LineGather {
 
  public:
   /// The longest line that is shuffled. Its list then stays in the nearest cache.
-  static constexpr std::int64_t most_bytes = 4096;
+  static constexpr std::int64_t most_bytes = CacheBudget::first.share(1, 8);
 
   /// Room for a line of `most_runs` runs, and for shuffling it if it has at most `most_elements`.
   struct Room {
@@ -143,7 +145,7 @@ class LineGather {
         std::memcpy(y + second.to + line.to, &b, sizeof b);
       }
     };
-    size_ == 1 ? of(std::uint8_t{}) : size_ == 2 ? of(std::uint16_t{}) : of(std::uint32_t{});
+    with_bits(size_, of);
   }
 
   void try_shuffles(std::int64_t solid) {
@@ -158,7 +160,7 @@ class LineGather {
 
     origin_ = read.begin;
     const auto used = static_cast<std::int32_t>(read.size() / size_);
-    size_ == 1 ? compile<std::uint8_t>(used) : size_ == 2 ? compile<std::uint16_t>(used) : compile<std::uint32_t>(used);
+    with_bits(size_, [&]<class Raw>(Raw) { compile<Raw>(used); });
   }
 
   LATHE_KERNEL void fill_run(std::uint8_t* y, std::int64_t bytes, std::span<const Line> lines) const {

@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <span>
 
+#include "lathe/core/strided_loops.hpp"
+#include "lathe/cpu/kernels/base/with_constant.hpp"
 #include "lathe/cpu/kernels/move/fixed_length_copy.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/simd/interleave.hpp"
@@ -19,41 +21,30 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 class StridedCopy {
  public:
   static constexpr std::size_t most_loops = 12;
+  /// In the order of the output. The strides are the input's and the output's, and count elements.
+  using Loops = StridedLoops<2, most_loops>;
 
   /// Between the runs of a `dense` input there is nothing that may not be read.
-  StridedCopy(std::int64_t element_bytes, bool dense) : size_(element_bytes), dense_(dense) {}
-
-  /// Adds a loop inside the others, in the order of the output. The strides count elements.
-  void push(std::int64_t count, std::int64_t from, std::int64_t to) {
-    if (count == 1) return;
-    Loop loop{count, from * size_, to * size_};
-    if (depth_ > 0 && inner().from == count * loop.from && inner().to == count * loop.to) loop.count *= pop().count;
-    loops_[depth_++] = loop;
+  StridedCopy(const Loops& loops, std::int64_t element_bytes, bool dense) : size_(element_bytes), dense_(dense) {
+    for (const auto& [count, strides] : loops.levels())
+      loops_[depth_++] = {count, strides[0] * size_, strides[1] * size_};
+    vectorised_ = choose_kernel();
   }
 
-  /// Follows the last `push`. Returns whether the kernel moves several elements at a time.
-  bool prepare() {
-    if (find_interleave() || find_deinterleave()) return true;
-    line_ = depth_ > 0 && inner().from == size_ && inner().to == size_ ? pop() : Loop{1, size_, size_};
-    kernel_ = copy_runs;
-    // A short loop around a short run would cost more than the moves.
-    if (line_.count * size_ < simd::vector_bytes && depth_ >= 2 && inner().count <= 4 && inner(1).count > 4)
-      std::swap(loops_[depth_ - 1], loops_[depth_ - 2]);
-    const std::int64_t bytes = line_.count * size_;
-    if (dense_ && bytes > 8 && bytes < 16 && inner().to == bytes && inner().from >= 16) kernel_ = spill_runs;
-    return bytes >= 8;
-  }
+  /// Whether the kernel moves several elements at a time.
+  bool vectorised() const { return vectorised_; }
 
   /// The threads share the outermost loop that is long enough for them, or else the longest.
   void run(const Launch& launch, void* y, const void* x) const {
     std::size_t cut = depth_;
     std::int64_t most_parts = line_.count / 1024;
     for (std::size_t level = depth_; level-- > 0;) {
-      if (loops_[level].count < std::min(most_parts, launch.tasks_wanted())) continue;
+      if (loops_[level].count < std::min(most_parts, launch.workers().tasks_wanted())) continue;
       cut = level;
       most_parts = loops_[level].count;
     }
-    const Partition parts((cut == depth_ ? line_ : loops_[cut]).count, std::min(most_parts, launch.tasks_wanted()));
+    const Partition parts((cut == depth_ ? line_ : loops_[cut]).count,
+                          std::min(most_parts, launch.workers().tasks_wanted()));
     launch.run(parts.parts(), [&](std::int64_t task, Scratch /*scratch*/) {
       StridedCopy part = *this;
       Loop& loop = cut == depth_ ? part.line_ : part.loops_[cut];
@@ -74,6 +65,18 @@ class StridedCopy {
 
   /// It runs the two innermost loops around the line.
   using Kernel = void (*)(const StridedCopy&, std::uint8_t* y, const std::uint8_t* x);
+
+  bool choose_kernel() {
+    if (find_interleave() || find_deinterleave()) return true;
+    line_ = depth_ > 0 && inner().from == size_ && inner().to == size_ ? pop() : Loop{1, size_, size_};
+    kernel_ = copy_runs;
+    // A short loop around a short run would cost more than the moves.
+    if (line_.count * size_ < simd::vector_bytes && depth_ >= 2 && inner().count <= 4 && inner(1).count > 4)
+      std::swap(loops_[depth_ - 1], loops_[depth_ - 2]);
+    const std::int64_t bytes = line_.count * size_;
+    if (dense_ && bytes > 8 && bytes < 16 && inner().to == bytes && inner().from >= 16) kernel_ = spill_runs;
+    return bytes >= 8;
+  }
 
   Loop inner(std::size_t skipped = 0) const { return skipped < depth_ ? loops_[depth_ - 1 - skipped] : Loop{}; }
   Loop pop() { return loops_[--depth_]; }
@@ -211,12 +214,11 @@ class StridedCopy {
 
   template <bool interleaves>
   Kernel weaver(std::int64_t ways) const {
-    const auto of = [&]<class Raw>(Raw) {
-      return ways == 2   ? weave<interleaves, Raw, 2>
-             : ways == 3 ? weave<interleaves, Raw, 3>
-                         : weave<interleaves, Raw, 4>;
-    };
-    return size_ == 1 ? of(std::uint8_t{}) : size_ == 2 ? of(std::uint16_t{}) : of(std::uint32_t{});
+    Kernel kernel = nullptr;
+    with_bits(size_, [&]<class Raw>(Raw) {
+      with_constant<2, 3, 4>(ways, [&]<int known>(simd::Constant<known>) { kernel = weave<interleaves, Raw, known>; });
+    });
+    return kernel;
   }
 
   std::int64_t size_;
@@ -226,6 +228,7 @@ class StridedCopy {
   Loop line_;
   Ways ways_{};
   Kernel kernel_ = nullptr;
+  bool vectorised_ = false;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

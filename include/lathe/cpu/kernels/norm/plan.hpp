@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "lathe/core/strided_loops.hpp"
 #include "lathe/cpu/kernels/norm/moments.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
+#include "lathe/cpu/runtime/cache_budget.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/ops/normalization.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -76,8 +78,9 @@ struct NormPlan {
     if (planar) {
       // Lines go together, so that their roots and divisions share vectors, while they stay in a near cache.
       transposed = count == pixels.size && count < simd::lanes<float> && lines.size >= 4 && group == 1;
-      const std::int64_t elements =
-          bytes || count > short_row ? 16384 : std::max<std::int64_t>(4096, count * simd::lanes<float>);
+      const std::int64_t elements = bytes || count > short_row
+                                        ? CacheBudget::second.share<float>(1, 4)
+                                        : std::max(CacheBudget::first.share<float>(1, 2), count * simd::lanes<float>);
       slab = transposed ? most_transposed : std::clamp<std::int64_t>(elements / count, 1, LineSums::most_lines);
       if (slab > simd::lanes<float>) slab -= slab % simd::lanes<float>;
     } else if (steps_by(lines, 1)) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lathe/cpu/kernels/base/strips_3x3.hpp"
+#include "lathe/cpu/kernels/base/with_constant.hpp"
 #include "lathe/ops/pool2d.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -30,7 +31,7 @@ class Average3x3 {
   }
 
   void run(Strided<Element> y, Strided<const Element> x, Range rows) const {
-    window_.w.stride == 1 ? walk<1>(y, x, rows) : walk<2>(y, x, rows);
+    with_constant<1, 2>(window_.w.stride, [&]<int stride>(simd::Constant<stride>) { walk<stride>(y, x, rows); });
   }
 
  private:

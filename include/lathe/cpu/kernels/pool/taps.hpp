@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "lathe/cpu/kernels/base/rows.hpp"
+#include "lathe/cpu/kernels/base/with_constant.hpp"
 #include "lathe/cpu/kernels/reduce/reducers.hpp"
 #include "lathe/simd/blocks.hpp"
 
@@ -270,7 +271,9 @@ void pool_rows(Strided<Out> y, Strided<const typename Op::Element> x, TapSpan ta
     if (width < Op::width) return pool_narrow<Op>(y, x, taps, rows, static_cast<int>(width), finish);
   }
   const auto unrolled = [&]([[maybe_unused]] const auto& form) {
-    return ((taps.size() == usual && (pool_unrolled<Op, usual>(y, x, taps, rows, width, form), true)) || ...);
+    return with_constant<usual...>(std::ssize(taps), [&]<int count>(simd::Constant<count>) {
+      pool_unrolled<Op, count>(y, x, taps, rows, width, form);
+    });
   };
   if constexpr (requires { finish.quick; }) {
     if (finish.quick.exact() && unrolled(finish.quick)) return;

@@ -10,9 +10,10 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "lathe/core/strided_loops.hpp"
 #include "lathe/cpu/kernels/base/transpose.hpp"
 #include "lathe/cpu/kernels/reduce/accumulate.hpp"
-#include "lathe/cpu/runtime/nest.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -91,7 +92,10 @@ struct ReductionPlan {
   [[gnu::noinline]] Partition tiles(const Launch& launch) const {
     const std::int64_t size = stack.size * outputs.size;
     if (joined > 1 || parts.parts() > 1) return {size, 1};
-    return split_axis(launch, outer.kept.count(), size, tile, stack.size > 1 ? outputs.size : along_rows ? 8 : 64);
+    return split_axis(launch.workers(), outer.kept.count(), size, tile,
+                      stack.size > 1 ? outputs.size
+                      : along_rows   ? 8
+                                     : 64);
   }
 
   /// Of the first term of a tile's first output.

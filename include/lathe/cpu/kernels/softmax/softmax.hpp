@@ -22,6 +22,7 @@
 #include "lathe/cpu/kernels/softmax/formula.hpp"
 #include "lathe/cpu/kernels/softmax/slice_packs.hpp"
 #include "lathe/cpu/kernels/softmax/terms.hpp"
+#include "lathe/cpu/runtime/cache_budget.hpp"
 #include "lathe/ops/softmax.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -99,9 +100,11 @@ class SoftmaxKernel {
         formula_(spec, input, output),
         measures_(log_ || keeps_input || !terms_.takes_any_top()) {}
 
+  static constexpr std::int64_t kept_packs = CacheBudget::first.share(1, 4) / (Pack::vectors * 64);
+
   /// Of `left` lines, which go `size` to a bundle: as many as keep their terms in the nearest cache.
   static std::int64_t at_once(std::int64_t left, int size, std::int64_t steps) {
-    const std::int64_t bundles = std::max<std::int64_t>(32 / steps, 1);
+    const std::int64_t bundles = std::max<std::int64_t>(kept_packs / steps, 1);
     return left >= size ? std::min(left / size, bundles) * size : size == rows ? std::min(left, bundles) : left;
   }
 

@@ -25,7 +25,7 @@ struct RegisterLimits {
   std::int64_t pool = 1;  ///< How many neighbouring lines are one.
 };
 
-class ReductionAxesInRegisters : public ReductionAxes {
+class LinesInRegisters : public ReductionAxes {
  public:
   /// `lines` are those of `x` and `y`.
   LinesInRegisters(const ReductionAxes& lines, const Array& x, const Array& y, const RegisterLimits& limits)

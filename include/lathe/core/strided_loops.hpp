@@ -4,11 +4,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
-#include "lathe/cpu/runtime/launch.hpp"
-#include "lathe/cpu/runtime/workers.hpp"
+#include "lathe/core/compact.hpp"
 
-namespace lathe::detail::inline LATHE_ISA::cpu {
+namespace lathe::detail {
 
 /// One axis of several operands, with the output last.
 template <std::size_t operands>
@@ -17,8 +17,8 @@ struct Loop {
   std::array<std::int64_t, operands> strides{};
 };
 
-/// Up to four loops. Those of size 1 are left out, and neighbours that continue one another become one.
-template <std::size_t operands>
+/// Loops of size 1 are left out, and neighbours that continue one another become one.
+template <std::size_t operands, std::size_t capacity = 4>
 class StridedLoops {
  public:
   using Offsets = std::array<std::int64_t, operands>;
@@ -33,6 +33,9 @@ class StridedLoops {
     const std::int64_t size = continues ? pop().size * loop.size : loop.size;
     loops_[depth_++] = {size, loop.strides};
   }
+
+  /// The outermost first.
+  std::span<const Loop<operands>> levels() const { return {loops_.data(), depth_}; }
 
   /// Of size 1 if none is left.
   Loop<operands> innermost() const { return depth_ == 0 ? Loop<operands>{} : loops_[depth_ - 1]; }
@@ -63,27 +66,8 @@ class StridedLoops {
   }
 
  private:
-  std::array<Loop<operands>, 4> loops_{};
+  std::array<Loop<operands>, capacity> loops_{};
   std::size_t depth_ = 0;
 };
 
-/// Shares [0, count) among the workers as a few calls of `body(Range, Scratch)`, for items too small to be tasks.
-template <class Body>
-void run_ranges(const Launch& launch, std::int64_t count, const Body& body) {
-  const Partition ranges(count, launch.tasks_wanted());
-  launch.run(ranges.parts(), [&](std::int64_t task, Scratch scratch) { body(ranges[task], scratch); });
-}
-
-/// Cuts an axis into parts of at most `limit`, and finer if the `others` items around it are too few for the workers.
-[[gnu::noinline]] inline Partition split_axis(Workers workers, std::int64_t others, std::int64_t size,
-                                              std::int64_t limit, std::int64_t step = 1) {
-  const std::int64_t fewest = Partition::at_most(size, limit, step).parts();
-  return {size, std::max(fewest, ceil_div(workers.tasks_wanted(), others)), step};
-}
-
-inline Partition split_axis(const Launch& launch, std::int64_t others, std::int64_t size, std::int64_t limit,
-                            std::int64_t step = 1) {
-  return split_axis(Workers{launch.workers()}, others, size, limit, step);
-}
-
-}  // namespace lathe::detail::inline LATHE_ISA::cpu
+}  // namespace lathe::detail
