@@ -57,7 +57,7 @@ TEST_CASE("Mali and Adreno get the kernels without local memory", "[runtime]") {
   const detail::Window window{{.input = 64, .output = 64}, {.input = 64, .output = 64}};
   const ocl::GemmShape gemm(ocl::runtime_of(shared_backend()), ocl::Element::f32, {32, 1, 1, 32}, 1, 0);
   for (const ocl::Choice choice : {ocl::GemmTiles(mobile, gemm, {}, 4096).rule(),
-                                   ocl::Reduction(array, Axis::h | Axis::w, array, true).rule(mobile)}) {
+                                   ocl::SplitReduction(array, Axis::h | Axis::w, array, true).rule(mobile)}) {
     CHECK(choice.variant == 0);
     CHECK(choice.group <= 64);
   }
