@@ -23,15 +23,16 @@ jobs:
           apt-get -qq update
           apt-get -qq install --no-install-recommends bzip2 ca-certificates git
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v4.2.2
+      - uses: mamba-org/setup-micromamba@v2.0.5
         with:
+          micromamba-version: 2.9.0-0
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
       - run: .ci/run
         env:
           LATHE_TEST_DATA: none # The real networks and photos are not public, so their tests are skipped.
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v4.6.2
         if: always()
         with:
           name: logs

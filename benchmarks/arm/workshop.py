@@ -21,7 +21,16 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lath
 PEERS = CACHE / "peers"
 
 PEER_PACKAGES = {"ACL": "libarm-compute20", "XNNPACK": "libxnnpack0"}
-OTHER_PACKAGES = ["libarm-compute-dev", "libxnnpack-dev", "libpthreadpool0", "libpthreadpool-dev", "libcpuinfo0"]
+# Debian's own revision stays open, as its archive keeps only the last.
+PACKAGE_VERSIONS = {
+    "libarm-compute20": "20.08+dfsg-*",
+    "libarm-compute-dev": "20.08+dfsg-*",
+    "libxnnpack0": "0.0~git20220216.ae108ef-*",
+    "libxnnpack-dev": "0.0~git20220216.ae108ef-*",
+    "libpthreadpool0": "0.0~git20210507.1787867-*",
+    "libpthreadpool-dev": "0.0~git20210507.1787867-*",
+    "libcpuinfo0": "0.0~git20220617.082deff-*",
+}
 
 TYPES = ["F32", "F16", "QASYMM8", "QASYMM8_SIGNED"]
 ARCHITECTURES = {"baseline": "armv8-a", "dotprod": "armv8.2-a+dotprod", "i8mm": "armv8.2-a+dotprod+i8mm"}
@@ -82,7 +91,7 @@ def fetch_peers() -> str:
         options |= {"Dir::State::status": state / "status", "Dir::Cache": state}
         apt = ["apt-get", *(f"-o{key}={value}" for key, value in options.items())]
         run(*apt, "update")
-        run(*apt, "download", *PEER_PACKAGES.values(), *OTHER_PACKAGES, cwd=state)
+        run(*apt, "download", *(f"{name}={version}" for name, version in PACKAGE_VERSIONS.items()), cwd=state)
         found = {}
         for package in state.glob("*.deb"):
             run("dpkg-deb", "--extract", package, PEERS)
