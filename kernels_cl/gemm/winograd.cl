@@ -5,7 +5,7 @@
 // images, and channels otherwise.
 //
 //   TILE     The outputs along each side of a tile: 4 or 2.
-//   GUARDED  Whether gemm/winograd_guard.h applies. The first groups of `spread_input` then measure the peaks.
+//   GUARDED  See gemm/winograd_guard.h. Unless it is 0, the first groups of `spread_input` measure the loads.
 
 #define CLAMPS 1
 
@@ -38,10 +38,11 @@ INLINE void collect(float* m, int step) {
 }
 
 KERNEL spread_input(Grid grid, Window window, global const element_t* restrict x, Image image,
-                    global float* restrict cells, Walk walk, index_t cell_stride, Guard guard) {
-  local uint parts[GROUP];
+                    global float* restrict cells, Walk walk, index_t cell_stride, Guard guard,
+                    global const float* restrict weights) {
+  local float parts[GROUP];
   if (GUARDED && get_group_id(0) < guard.groups) {
-    measure_peaks(guard, window, x, image, (global uint*)cells, parts);
+    measure_loads(guard, window, x, image, weights + 9 * guard.inputs * guard.outputs, cells, parts);
     return;
   }
   const index_t item = get_global_id(0) - guard.groups * GROUP;
@@ -79,7 +80,7 @@ KERNEL collect_output(Grid grid, Window window, global const float* restrict cel
   FOR(i, 36) tile[i] = cells[walk_to(walk, point) + i * cell_stride];
   FOR(w, 6) collect(tile + w, 6);
   FOR(h, TILE) collect(tile + 6 * h, 1);
-  if (GUARDED) guard_tile(tile, guard, window, (global const uint*)cells, x, x_image, weights, n, top, left, c);
+  if (GUARDED) guard_tile(tile, guard, window, cells, x, x_image, weights, n, top, left, c);
   FOR(h, TILE) {
     if (top + h >= window.h.output) continue;
     float* const row = tile + 6 * h;

@@ -1,7 +1,6 @@
-// Keeps one output's trouble from the others of its tile, whose rounding errors follow the tile's greatest input.
+// Finds the outputs that Winograd must not make, as lathe/ops/winograd_guard.hpp defines them, and sums them directly.
 //
-// A cell's peak is its greatest magnitude over the channels. An output is summed directly if its tile's peak is over 16
-// times its window's, or if it is not finite: an input of its tile is not, or a transform has overflowed.
+//   GUARDED  How many times a window's load its tile's heaviest may be; 0 for no guard.
 
 #include "base/sum.h"
 
@@ -10,14 +9,13 @@
 
 typedef struct {
   Grid cells;      // Under all the tiles, padding included: their columns, rows and images.
-  index_t offset;  // Of their peaks in the scratch memory.
+  index_t offset;  // Of their loads in the scratch memory.
   index_t groups;  // How many measure them.
   index_t inputs, outputs;
 } Guard;
 
-// Peaks are kept as bits, which sort as the numbers do and put NaN last.
-INLINE void measure_peaks(Guard guard, Window window, global const element_t* x, Image image, global uint* peaks,
-                          local uint* parts) {
+INLINE void measure_loads(Guard guard, Window window, global const element_t* x, Image image, global const float* gains,
+                          global float* loads, local float* parts) {
   const uint id = get_local_id(0);
   const uint place = image.c == 1 ? id / TEAM : id % (GROUP / TEAM);
   const uint member = image.c == 1 ? id % TEAM : id / (GROUP / TEAM);
@@ -26,18 +24,18 @@ INLINE void measure_peaks(Guard guard, Window window, global const element_t* x,
   const index_t h = p.at[1] - window.h.before, w = p.at[0] - window.w.before;
   const Coding plain = {0, 0};
 
-  uint peak = 0;
+  float sum = 0;
   if (cell < guard.cells.count && is_real_cell(window, h, w)) {
     x += image_at(image, p.at[2], h, w, 0);
 #pragma unroll 8
     for (index_t c = member; c < guard.inputs; c += TEAM)
-      peak = max(peak, as_uint(value_at(load(x + c * image.c, 1), 0, plain)) & INT_MAX);
+      sum += gains[c] * fabs(value_at(load(x + c * image.c, 1), 0, plain));
   }
-  parts[member * (GROUP / TEAM) + place] = peak;
+  parts[member * (GROUP / TEAM) + place] = sum;
   barrier(CLK_LOCAL_MEM_FENCE);
   if (member > 0 || cell >= guard.cells.count) return;
-  FOR(i, TEAM) peak = max(peak, parts[i * (GROUP / TEAM) + place]);
-  peaks[guard.offset + cell] = peak;
+  FOR(i, TEAM - 1) sum += parts[(i + 1) * (GROUP / TEAM) + place];
+  loads[guard.offset + cell] = sum;
 }
 
 // The weights lie as [h][w][i][o].
@@ -60,25 +58,29 @@ INLINE float sum_directly(Guard guard, Window window, global const element_t* x,
 }
 
 // `tile` has the 4x4 sums from (top, left) on, in rows of six.
-INLINE void guard_tile(float* tile, Guard guard, Window window, global const uint* peaks, global const element_t* x,
+INLINE void guard_tile(float* tile, Guard guard, Window window, global const float* loads, global const element_t* x,
                        Image image, global const float* weights, index_t n, index_t top, index_t left, index_t c) {
   const index_t pitch = guard.cells.size[0].value;
-  peaks += guard.offset + (n * guard.cells.size[1].value + top) * pitch + left;
-  uint peak[6][6];
+  loads += guard.offset + (n * guard.cells.size[1].value + top) * pitch + left;
+  float sums[6][6];
   FOR(h, 6) {
-    FOR(w, 6) peak[h][w] = load_bytes(peaks + h * pitch + w / 2 * 2, 8).word[w % 2];
-    FOR(w, 4) peak[h][w] = max(max(peak[h][w], peak[h][w + 1]), peak[h][w + 2]);
+    FOR(w, 6) sums[h][w] = as_float(load_bytes(loads + h * pitch + w / 2 * 2, 8).word[w % 2]);
+    FOR(w, 4) sums[h][w] += sums[h][w + 1] + sums[h][w + 2];
   }
+  uint heaviest = 0;  // By their bits, NaNs are the heaviest of all.
   FOR(h, 4)
-    FOR(w, 4) peak[h][w] = max(max(peak[h][w], peak[h + 1][w]), peak[h + 2][w]);
-  const uint greatest = max(max(peak[0][0], peak[0][3]), max(peak[3][0], peak[3][3]));
+    FOR(w, 4) {
+      sums[h][w] += sums[h + 1][w] + sums[h + 2][w];
+      heaviest = max(heaviest, as_uint(sums[h][w]));
+    }
 
   uint doubtful = 0;
   FOR(h, 4)
     FOR(w, 4) {
-      if (peak[h][w] == 0 || peak[h][w] > as_uint(INFINITY)) {  // Zeros or a NaN, whatever the weights.
-        tile[6 * h + w] = as_float(peak[h][w]);
-      } else if (greatest > peak[h][w] + (4 << 23) || !isfinite(tile[6 * h + w])) {
+      if (!(sums[h][w] > 0)) {  // Zeros or a NaN, whatever the weights.
+        tile[6 * h + w] = sums[h][w];
+      } else if (!(as_float(heaviest) / GUARDED <= sums[h][w]) || heaviest == as_uint(INFINITY) ||
+                 !isfinite(tile[6 * h + w])) {
         doubtful |= 1 << (4 * h + w);
       }
     }

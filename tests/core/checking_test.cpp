@@ -130,7 +130,7 @@ TEST_CASE("An audit of Winograd's algorithm holds each element to its own window
     const Conv2d<F32, NHWC, Reference> conv(backend, {.algorithm = algorithm}, Filter<F32>(ones, Ohwi{1, 3, 3, 1}));
     return definition(conv, View<const F32, NHWC>(x, {1, 3, 3, 1}), Descriptor<F32, NHWC>{})({});
   };
-  CHECK(near(define(Algorithm::automatic).winograd_error.value_or(0), 0x1p-14 * 9 * 2 + (14 * 10 + 4) * u));
+  CHECK(near(define(Algorithm::automatic).winograd_error.value_or(0), 0x1p-14 * 10 + (14 * 10 + 4) * u));
 
   // The first element hides any error of the second in the norm.
   const auto passes = [&](Algorithm asked, float actual) {
@@ -139,8 +139,8 @@ TEST_CASE("An audit of Winograd's algorithm holds each element to its own window
     audit.add({}, define(asked), actual);
     return audit.ok();
   };
-  CHECK(passes(Algorithm::automatic, 6.001F));
-  CHECK_FALSE(passes(Algorithm::automatic, 6.002F));
+  CHECK(passes(Algorithm::automatic, 6.0005F));
+  CHECK_FALSE(passes(Algorithm::automatic, 6.001F));
   CHECK(passes(Algorithm::winograd, 7));
 }
 

@@ -16,7 +16,7 @@
 namespace lathe {
 
 enum class Algorithm : std::uint8_t {
-  automatic,  ///< The fastest that keeps the error bounds.
+  automatic,  ///< The fastest under which each output's error follows from its own window alone.
   direct,     ///< The plain sum of products, by GEMM or by the depthwise kernels.
   winograd,  ///< For floats with a 3x3 or 5x5 window, stride 1, no dilation and one group. Spreads a NaN over its tile.
 };

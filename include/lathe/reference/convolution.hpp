@@ -38,19 +38,19 @@ class DotProduct {
     for (std::int64_t i = 0; i < count; ++i) {
       const double input = widen(x[i * stride]) - zero_point;
       add(input * widen(w[i]));
-      peak_ = std::max(peak_, std::fabs(input));
+      inputs_ += std::fabs(input);
     }
   }
 
-  /// The bound grows by `per_peak` times the greatest magnitude of an input.
-  Expected result(Accumulation accumulation = Accumulation::full, [[maybe_unused]] double per_peak = 0) const {
+  /// The bound grows by `per_input` times the sum of the inputs' magnitudes.
+  Expected result(Accumulation accumulation = Accumulation::full, [[maybe_unused]] double per_input = 0) const {
     if constexpr (FloatType<T>) {
       const double terms = widen(weights_->depth());
       // Among F16's denormals, each addition may be off by half of the smallest.
       const double bound = accumulation == Accumulation::half
                                ? (2 * std::sqrt(terms) + 8) * 0x1p-11 * magnitude_ + terms * 0x1p-25
                                : product_sum_error(terms) * magnitude_;
-      return roughly<T>(sum_, bound + per_peak * peak_, weights_->activation);
+      return roughly<T>(sum_, bound + per_input * inputs_, weights_->activation);
     } else {
       return stored(rescale(static_cast<std::int64_t>(sum_), weights_->multipliers[channel_]),
                     weights_->quantization.output, weights_->clamp);
@@ -62,7 +62,7 @@ class DotProduct {
   std::size_t channel_;
   double sum_ = 0;
   double magnitude_ = 0;
-  double peak_ = 0;
+  double inputs_ = 0;
 };
 
 /// Serves `Conv2d` and `DepthwiseConv2d`, which has one group for each input channel. `Algorithm::winograd` is accepted
@@ -78,7 +78,7 @@ class GroupedConvolution {
   auto elements(const Input& x, const std::optional<Input>& residual) const {
     Check check(layer_->spec.name);
     const Window window = layer_->spec.resolve(check, layer_->spec, to_layout<NHWC>(x.shape()));
-    return [layer = layer_, norms = norms(), window, x, residual](const Position& p) {
+    return [layer = layer_, peaks = peaks(), window, x, residual](const Position& p) {
       const Ohwi& filter = layer->weights.size;
       const std::int64_t group = p.c / (filter.o / layer->spec.groups);
       DotProduct<T> sum(layer->weights, p.c);
@@ -91,9 +91,9 @@ class GroupedConvolution {
       }
       if (residual) sum.add(widen((*residual)[p]));
       Expected expected = sum.result(layer->spec.accumulation);
-      if (!norms.empty()) {
-        const double norm = norms[static_cast<std::size_t>(p.c)];
-        expected.winograd_error = sum.result(layer->spec.accumulation, guarded_winograd_error * norm).error;
+      if (!peaks.empty()) {
+        const double peak = peaks[static_cast<std::size_t>(p.c)];
+        expected.winograd_error = sum.result(layer->spec.accumulation, guarded_winograd_error * peak).error;
       }
       return expected;
     };
@@ -104,17 +104,19 @@ class GroupedConvolution {
   }
 
  private:
-  /// Times `sum|w| max|x|` over an output's own window, what Winograd's algorithm adds to the error by default.
+  /// Times `max|w| sum|x|` over an output's own window, what Winograd's algorithm adds to the error by default.
   static constexpr double guarded_winograd_error = 0x1p-14;
 
-  /// Each channel's `sum|w|`, if a back end may choose that algorithm.
-  std::vector<double> norms() const {
+  /// Each channel's `max|w|`, if a back end may choose that algorithm.
+  std::vector<double> peaks() const {
     const Weights<T>& weights = layer_->weights;
     if (QuantizedType<T> || layer_->spec.algorithm != Algorithm::automatic) return {};
-    std::vector<double> sums(weights.bias.size());
+    std::vector<double> largest(weights.bias.size());
     const auto depth = static_cast<std::size_t>(weights.depth());
-    for (std::size_t i = 0; i < weights.values.size(); ++i) sums[i / depth] += std::fabs(widen(weights.values[i]));
-    return sums;
+    for (std::size_t i = 0; i < weights.values.size(); ++i) {
+      largest[i / depth] = std::max(largest[i / depth], std::fabs(widen(weights.values[i])));
+    }
+    return largest;
   }
 
   // Shared, so that a definition may outlive its operator.

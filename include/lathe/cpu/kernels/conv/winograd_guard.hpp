@@ -1,14 +1,8 @@
-// Winograd's rounding errors grow with all of a tile's inputs, and one NaN among them reaches all of its outputs. The
-// guard finds the outputs whose own window is far lighter than the heaviest in their tile, or whose tile could
-// overflow, and sums those directly.
-//
-// A cell's *load* is the sum of its channels' magnitudes, each times how much the filter makes of that channel, and a
-// window's is that of its cells. On real activations the windows of a tile seldom differ by more than a few times.
+// Finds the outputs that Winograd must not make, as ops/winograd_guard.hpp defines them, and sums them directly.
 #pragma once
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -18,6 +12,7 @@
 #include "lathe/cpu/kernels/gemm/packed_weights.hpp"
 #include "lathe/cpu/kernels/gemm/scheme.hpp"
 #include "lathe/cpu/kernels/gemm/sinks.hpp"
+#include "lathe/ops/winograd_guard.hpp"
 #include "lathe/simd/blocks.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -56,17 +51,9 @@ class WinogradGuard {
       : taps_(static_cast<int>(weights.size.h)),
         gains_(round_up(weights.size.i, lanes)),
         filter_(1, weights.size.o, weights.depth()) {
-    // No channel counts for less, so that a finite load bounds every input.
-    std::fill_n(gains_.data(), weights.size.i, 0x1p-16F);
-    float largest = 1;
-    Packed<float> peaks(weights.size.i);
-    for (std::int64_t o = 0; o < weights.size.o; ++o) {
-      filter_.set(0, o, weights.channel(o));
-      const float peak = find_peaks(peaks.data(), weights.channel(o), weights.size.i);
-      for (std::int64_t i = 0; peak > 0 && i < weights.size.i; ++i) gains_[i] = std::max(gains_[i], peaks[i] / peak);
-      largest = std::max(largest, peak);
-    }
+    for (std::int64_t o = 0; o < weights.size.o; ++o) filter_.set(0, o, weights.channel(o));
     filter_.seal(0);
+    const float largest = std::max(find_gains(weights, gains_.data()), 1.0F);
     limit_ = largest < 0x1p100F ? std::bit_cast<std::uint32_t>(0x1p100F / largest) : 0;
   }
 
@@ -122,7 +109,7 @@ class WinogradGuard {
       heaviest = std::max(heaviest, load);
     });
     const auto doubts = [&](std::uint32_t load) {
-      return heaviest >= limit_ || std::bit_cast<float>(load) * most_ratio < std::bit_cast<float>(heaviest);
+      return heaviest >= limit_ || std::bit_cast<float>(load) * most_load_ratio < std::bit_cast<float>(heaviest);
     };
     unsigned set = 0;
     if (doubts(lightest)) each([&](std::uint32_t load, int output) { set |= doubts(load) ? 1U << output : 0U; });
@@ -144,9 +131,6 @@ class WinogradGuard {
   }
 
  private:
-  /// By which the heaviest window of a tile may outweigh one that Winograd makes.
-  static constexpr float most_ratio = 16;
-
   /// The source of pixels that lie anywhere.
   struct Patches {
     static constexpr bool packs_in_bind = false;
@@ -166,20 +150,8 @@ class WinogradGuard {
     void bind(Product<simd::FloatDot>& p, Range rows) const { p.bind<Side::left>(packed, nullptr, rows.begin); }
   };
 
-  /// The greatest magnitude of one output's weights for each channel. Returns the greatest of those.
-  LATHE_KERNEL float find_peaks(float* peaks, const float* weights, std::int64_t channels) const {
-    float peak = 0;
-    for (std::int64_t i = 0; i < channels; ++i) {
-      peaks[i] = 0;
-      for (int tap = 0; tap < taps_ * taps_; ++tap)
-        peaks[i] = std::max(peaks[i], std::fabs(weights[tap * channels + i]));
-      peak = std::max(peak, peaks[i]);
-    }
-    return peak;
-  }
-
   int taps_;
-  Packed<float> gains_;      // For each channel: the most that it weighs in an output, beside that output's heaviest.
+  Packed<float> gains_;
   std::uint32_t limit_ = 0;  // The bits of the least load at which a transform might overflow.
   Filter filter_;
 };

@@ -10,6 +10,7 @@
 
 #include "lathe/opencl/kernels/gemm/gemm.hpp"
 #include "lathe/opencl/sources/winograd.hpp"
+#include "lathe/ops/winograd_guard.hpp"
 
 namespace lathe::detail::ocl {
 
@@ -23,7 +24,7 @@ class Winograd {
       : gemm_(runtime, spec.name, transform(weights.size, weights.values), cells),
         epilogue_(Epilogue::pack(runtime, weights, 1, weights.size.o)),
         guarded_(spec.algorithm != Algorithm::winograd),
-        filter_(guarded_ ? runtime.constant(outputs_last(weights.size, weights.values)) : Buffer()) {
+        filter_(guarded_ ? runtime.constant(guard_filter(weights)) : Buffer()) {
     if (guarded_ && weights.size.i > 256) gemm_.set_lap(128);
   }
 
@@ -108,11 +109,15 @@ class Winograd {
     return result;
   }
 
-  static std::vector<float> outputs_last(const Ohwi& size, const std::vector<float>& values) {
-    const auto outputs = static_cast<std::size_t>(size.o);
+  /// The weights as [h][w][i][o], and then the gains.
+  template <FloatType T>
+  static std::vector<float> guard_filter(const Weights<T>& weights) {
+    const std::vector<float>& values = weights.values;
+    const auto outputs = static_cast<std::size_t>(weights.size.o);
     const std::size_t depth = values.size() / outputs;
-    std::vector<float> turned(values.size());
-    for (std::size_t i = 0; i < turned.size(); ++i) turned[i] = values[i % outputs * depth + i / outputs];
+    std::vector<float> turned(values.size() + static_cast<std::size_t>(weights.size.i));
+    for (std::size_t i = 0; i < values.size(); ++i) turned[i] = values[i % outputs * depth + i / outputs];
+    find_gains(weights, &turned[values.size()]);
     return turned;
   }
 
@@ -141,7 +146,8 @@ class Winograd {
       const Position& strides = side.strides;
       const Walk walk{side.offset, {1, strides.w, across * strides.w, across * down * strides.w, strides.c}};
       const Problem problem{"winograd", x.element(), channels_last, {size_class(grid.count), static_cast<int>(kernel)}};
-      const Macros macros{{"TILE", tile}, {"GUARDED", guarded_}, epilogue_.activation.macro(call.large(runtime))};
+      const Macros macros{
+          {"TILE", tile}, {"GUARDED", guarded_ ? most_load_ratio : 0}, epilogue_.activation.macro(call.large(runtime))};
       runtime.dispatch(problem, variants, {0, runtime.traits().group(128)}, [&](const Variant&, int group) {
         const Program* program = runtime.program(
             winograd_source,
@@ -155,7 +161,7 @@ class Winograd {
       const int group = kernel.target.group;
       guard.groups = guarded_ ? ceil_div(under_tiles.count, std::max(group / 8, 1)) : 0;
       runtime.launch(kernel, guard.groups * group + grid.count, grid, call.window, x, x.image(), inputs, walk,
-                     cell_stride, guard);
+                     cell_stride, guard, filter_);
     });
     gemm_.run(runtime, {{.h = {}, .w = {.input = tiles, .output = tiles}}, inputs, products, false, products});
     transform_with(1, products,
@@ -170,7 +176,7 @@ class Winograd {
   Gemm gemm_;
   Epilogue epilogue_;
   bool guarded_;
-  Buffer filter_;  ///< For the outputs that the guard sums directly.
+  Buffer filter_;  ///< The guard's.
 };
 
 }  // namespace lathe::detail::ocl
