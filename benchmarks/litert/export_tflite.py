@@ -96,7 +96,7 @@ def read_photo(path: Path, shape: list[int], dtype: Any) -> Array:
     done = subprocess.run(command, input=path.read_bytes(), capture_output=True, check=False)
     if done.returncode:
         raise ValueError(f"{path}: {done.stderr.decode(errors='replace').strip()}")
-    pixels: Array = np.frombuffer(done.stdout, np.uint8).astype(np.int32) - (128 if dtype == np.int8 else 0)
+    pixels: Array = np.rint(np.frombuffer(done.stdout, ">u2") / 257) - (128 if dtype == np.int8 else 0)
     return pixels.astype(dtype).reshape(shape)
 
 

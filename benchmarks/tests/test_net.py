@@ -315,7 +315,7 @@ class UnusableFiles(NetTest):
             ("has 2 axes, and so no axis -3", "MEAN", [-3]),
             ("must have 1 elements, got 2", "ARG_MAX", [0, 1]),
             ("must have 4 elements, got 2", "PAD", [1, 1]),
-            ("before.w must be from 0", "PAD", [-1, 1, 0, 0]),
+            ("cannot crop 3 cells along w", "PAD", [-3, 3, 0, 0]),
             ("1x1x2x1 cannot be reshaped to 1x1x2x2", "RESHAPE", [2, 2]),
         ):
             file = NetworkFile()

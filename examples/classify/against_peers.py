@@ -64,7 +64,8 @@ def main() -> int:
     if args.weights:
         weights = args.weights / "model.safetensors"
     else:
-        weights = Path(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+        revision = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+        weights = Path(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors", revision=revision))
 
     model = timm.create_model("resnet18.a1_in1k", checkpoint_path=str(weights)).eval()
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))

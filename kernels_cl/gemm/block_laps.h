@@ -1,14 +1,13 @@
+// The laps of an item's blocks of sums. See base/laps.h.
+
 #include "base/laps.h"
+
 #if LAP
 #define ITEM_SUMS (PIXEL_BLOCKS * CHANNEL_BLOCKS * 16)
+
+// A loop that is not unrolled whole keeps both arrays out of the registers, which the products need.
 typedef struct {
-#if XM == 1
   float total[ITEM_SUMS], part[ITEM_SUMS];
-#elif XM == 3
-  float total[ITEM_SUMS];
-#else
-  volatile float total[ITEM_SUMS];
-#endif
 } Laps;
 
 INLINE float* sum_at(Block blocks[][CHANNEL_BLOCKS], int i) {
@@ -21,19 +20,11 @@ INLINE void start_laps(Laps* laps) {
 
 // For when the blocks have the chunks before `next`.
 INLINE void count_laps(Laps* laps, Block blocks[][CHANNEL_BLOCKS], index_t next) {
-#if XM == 2
-  if (__builtin_expect((uindex_t)next % (LAP / DEPTH) != 0, 1)) return;
-#else
   if ((uindex_t)next % (LAP / DEPTH) != 0) return;
-#endif
-#if XM == 1
   FOR(i, ITEM_SUMS) laps->part[i] = *sum_at(blocks, i);
 #pragma unroll 8
   for (int i = 0; i < ITEM_SUMS; ++i) laps->total[i] = end_lap(laps->total[i], laps->part + i);
   FOR(i, ITEM_SUMS) *sum_at(blocks, i) = laps->part[i];
-#else
-  FOR(i, ITEM_SUMS) laps->total[i] = end_lap(laps->total[i], sum_at(blocks, i));
-#endif
 }
 
 INLINE void finish_laps(const Laps* laps, Block blocks[][CHANNEL_BLOCKS]) {

@@ -37,6 +37,7 @@ inline constexpr std::array slides{Slide{1, 1}, Slide{3, 1}, Slide{3, 2}, Slide{
 
 /// A float's rounding grows with the length of its sum. Longer windows go tap by tap, and are summed in blocks.
 inline constexpr std::int64_t most_float_taps = 320;
+inline constexpr std::int64_t float_tap_block = 128;
 
 /// Equally spaced tiles: along a row in NHWC, from plane to plane in NCHW.
 template <class T, class Taps, class Out>
@@ -138,7 +139,7 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
           simd::Array<double, Taps::outputs * Taps::width> totals{};
           simd::Array<float, Taps::outputs * Taps::width> block;
           while (word < t.words) {
-            for (const std::int64_t end = std::min(word + most_float_taps, t.words); word < end; ++word) {
+            for (const std::int64_t end = std::min(word + float_tap_block, t.words); word < end; ++word) {
               keep_rolled();
               add_word(simd::Constant<1>{});
             }
