@@ -13,6 +13,7 @@ option(LATHE_NATIVE "Build the tests and programs for this machine's instruction
 option(LATHE_WERROR "Treat warnings in the tests and programs as errors" OFF)
 set(LATHE_CPU_FLAGS "" CACHE STRING "Flags for those units of the tests and programs that hold CPU kernels")
 option(LATHE_OPENCL "Offer lathe::opencl if OpenCL is found" ON)
+option(LATHE_MODEL "Offer lathe::model, which needs nlohmann/json" OFF)
 
 if(LATHE_INSTALL) # Its variables go in the cache, where they would steer a parent project's install().
   include(GNUInstallDirs)
@@ -41,6 +42,7 @@ if(LATHE_OPENCL)
   endif()
 endif()
 
+include(cmake/LatheModel.cmake)
 if(LATHE_BUILD_TESTS OR LATHE_BUILD_PROGRAMS)
   include(cmake/LatheOwnBuild.cmake)
   include(cmake/LatheInstances.cmake)
@@ -50,6 +52,12 @@ if(LATHE_BUILD_TESTS OR LATHE_BUILD_PROGRAMS)
   if(TARGET lathe::opencl)
     lathe_add_instances(OpenCL lathe::opencl)
   endif()
+  lathe_dependency(json)
+  lathe_add_model(${PROJECT_SOURCE_DIR} lathe_json)
+  lathe_model_from_instances()
+elseif(LATHE_MODEL)
+  lathe_dependency(json)
+  lathe_add_model(${PROJECT_SOURCE_DIR} lathe_json)
 endif()
 
 if(LATHE_BUILD_TESTS)

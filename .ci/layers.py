@@ -13,6 +13,7 @@ LAYERS = {
     "core": [],
     "ops": ["core"],
     "simd": ["core"],
+    "graph": ["core", "ops"],
     "reference": ["core", "ops"],
     "cpu": ["core", "ops", "simd"],
     "opencl": ["core", "ops"],

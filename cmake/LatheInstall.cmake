@@ -2,9 +2,11 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/lathe)
+set(model_dir ${CMAKE_INSTALL_DATADIR}/lathe)
 set(bundled_dir ${CMAKE_INSTALL_INCLUDEDIR}/lathe/third_party)
 
 install(DIRECTORY include/lathe DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY model DESTINATION ${model_dir})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(TARGETS lathe EXPORT latheTargets)
 install(EXPORT latheTargets NAMESPACE lathe:: DESTINATION ${package_dir})
@@ -19,10 +21,10 @@ foreach(dependency xsimd fp16)
 endforeach()
 
 configure_package_config_file(cmake/latheConfig.cmake.in latheConfig.cmake
-  INSTALL_DESTINATION ${package_dir} PATH_VARS bundled_dir NO_SET_AND_CHECK_MACRO)
+  INSTALL_DESTINATION ${package_dir} PATH_VARS bundled_dir model_dir NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(latheConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/latheConfig.cmake ${PROJECT_BINARY_DIR}/latheConfigVersion.cmake
-  cmake/LatheIsolate.cmake DESTINATION ${package_dir})
+  cmake/LatheIsolate.cmake cmake/LatheModel.cmake DESTINATION ${package_dir})
 
 file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set(modules lathe)

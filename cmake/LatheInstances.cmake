@@ -110,3 +110,15 @@ function(lathe_add_instances backend library)
     target_sources(${target} PRIVATE ${out}/${folder}/${unit}.cpp)
   endforeach()
 endfunction()
+
+# Makes the model's libraries call those kernels, and not compile their own.
+function(lathe_model_from_instances)
+  foreach(folder cpu reference opencl)
+    set_property(SOURCE ${PROJECT_SOURCE_DIR}/model/on_${folder}.cpp PROPERTY COMPILE_OPTIONS
+      -include instances/${folder}.hpp -O1)
+  endforeach()
+  target_link_libraries(lathe_model PUBLIC lathe_cpu_instances lathe_reference_instances)
+  if(TARGET lathe_model_opencl)
+    target_link_libraries(lathe_model_opencl PUBLIC lathe_opencl_instances)
+  endif()
+endfunction()

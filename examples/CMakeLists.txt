@@ -3,8 +3,10 @@ add_executable(first_convolution first_convolution.cpp)
 target_link_libraries(first_convolution PRIVATE lathe::lathe)
 add_test(NAME example.first_convolution COMMAND first_convolution)
 set_tests_properties(example.first_convolution PROPERTIES PASS_REGULAR_EXPRESSION "^6 8 12 14 \n$")
-add_test(NAME example.in_readme COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/README.md
-  -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/first_convolution.cpp -P ${PROJECT_SOURCE_DIR}/cmake/CheckQuoted.cmake)
+foreach(example first_convolution run_model) # tests/embedding/install runs the second.
+  add_test(NAME example.${example}_in_readme COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/README.md
+    -DSOURCE=${CMAKE_CURRENT_SOURCE_DIR}/${example}.cpp -P ${PROJECT_SOURCE_DIR}/cmake/CheckQuoted.cmake)
+endforeach()
 
 if(TARGET lathe::opencl AND LATHE_THOROUGH)
   add_executable(shared_buffer shared_buffer.cpp)

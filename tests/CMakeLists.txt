@@ -147,6 +147,15 @@ target_link_libraries(lathe-test-api PRIVATE lathe_cpu_instances lathe_reference
 lathe_add_test(cpu_backend cpu/backend_test.cpp)
 target_link_libraries(lathe-test-cpu_backend PRIVATE lathe_cpu_instances)
 
+lathe_add_test(graph graph/cpu_fusion_test.cpp graph/network_test.cpp)
+target_link_libraries(lathe-test-graph PRIVATE lathe_test_data lathe_cpu_instances lathe_reference_instances)
+set_target_properties(lathe-test-graph PROPERTIES UNITY_BUILD ON)
+if(TARGET lathe::opencl AND LATHE_THOROUGH)
+  lathe_add_test(opencl_graph graph/opencl_fusion_test.cpp)
+  target_link_libraries(lathe-test-opencl_graph PRIVATE lathe_test_data lathe_opencl_instances)
+  set_tests_properties(opencl_graph PROPERTIES LABELS opencl ENVIRONMENT "${LATHE_QUICK_POCL}")
+endif()
+
 set(simd_tests simd/arithmetic_test.cpp simd/dot_test.cpp simd/memory_test.cpp simd/rescale_test.cpp
   simd/shuffle_test.cpp)
 lathe_add_test(simd ${simd_tests})

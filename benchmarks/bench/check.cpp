@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <functional>
 #include <optional>
 #include <random>
 
@@ -7,34 +6,26 @@
 #include "instances/reference.hpp"
 
 namespace lathe::programs::bench {
-namespace {
 
-template <class Stored>
-void audit_sample(const Problem& problem, const reference::Definition& expected,
-                  const std::function<Stored(const Position&)>& actual, reference::Audit& audit) {
-  const Shape<NHWC>& shape = problem.output.shape;
-  const auto visit = [&](const Position& p) { audit.add(p, expected(p), actual(p)); };
-  const auto visit_index = [&](std::int64_t i) {
-    visit({i / shape.c / shape.w / shape.h, i / shape.c / shape.w % shape.h, i / shape.c % shape.w, i % shape.c});
-  };
-
-  // About two million terms, which `Reference` sums in some milliseconds.
-  const auto samples = std::clamp<std::int64_t>(2'000'000 / problem.terms, 64, 8192);
+std::vector<Position> sample_positions(const Shape<NHWC>& shape, std::int64_t samples) {
+  std::vector<Position> positions;
   if (shape.size() <= samples) {
-    for (std::int64_t i = 0; i < shape.size(); ++i) visit_index(i);
-    return;
+    detail::for_each_position(shape, [&](const Position& p) { positions.push_back(p); });
+    return positions;
   }
   for (unsigned corner = 0; corner < 16; ++corner) {
-    Position p;
+    Position& p = positions.emplace_back();
     for (const Axis axis : NHWC::order) p[axis] = (corner >> static_cast<unsigned>(axis) & 1U) * (shape[axis] - 1);
-    visit(p);
   }
   std::mt19937_64 random(2);
   std::uniform_int_distribution<std::int64_t> index(0, shape.size() - 1);
-  for (std::int64_t i = 0; i < samples; ++i) visit_index(index(random));
+  for (std::int64_t k = 0; k < samples; ++k) {
+    const std::int64_t i = index(random);
+    positions.push_back(
+        {i / shape.c / shape.w / shape.h, i / shape.c / shape.w % shape.h, i / shape.c % shape.w, i % shape.c});
+  }
+  return positions;
 }
-
-}  // namespace
 
 reference::Definition define(const Problem& problem) {
   std::optional<reference::Definition> definition;
@@ -50,9 +41,13 @@ reference::Definition define(const Problem& problem) {
 
 std::string check(const Problem& problem, const HostTensor& result, Algorithm algorithm) {
   reference::Audit audit(algorithm);
+  const reference::Definition expected = define(problem);
+  // About two million terms, which `Reference` sums in some milliseconds.
+  const std::vector<Position> positions =
+      sample_positions(problem.output.shape, std::clamp<std::int64_t>(2'000'000 / problem.terms, 64, 8192));
   with_formats(problem, [&]<class Layout, class Out>(auto, Layout, Out) {
     const View<const Out, Layout> y = result.const_view<Out, Layout>();
-    audit_sample<typename Out::storage>(problem, define(problem), [&](const Position& p) { return y[p]; }, audit);
+    for (const Position& p : positions) audit.add(p, expected(p), y[p]);
   });
   return audit.message();
 }

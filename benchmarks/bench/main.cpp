@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bench/measure.hpp"
+#include "bench/networks/suite.hpp"
 #include "common/command_line.hpp"
 #include "common/input.hpp"
 
@@ -68,6 +69,36 @@ Plan make_plan(const Options& options) {
   return plan;
 }
 
+/// By default in the types that models have, and in NHWC.
+std::vector<NetworkResult> measure_networks(const Options& options, const Target& target) {
+  const auto lower = [](std::string_view text) { return CLI::detail::to_lower(std::string(text)); };
+  std::vector<NetworkResult> results;
+  for (const std::string_view name : network_names) {
+    const auto in_name = [&](const std::string& part) { return lower(name).find(lower(part)) != std::string::npos; };
+    if (!options.filters.empty() && std::ranges::none_of(options.filters, in_name)) continue;
+    for (const Order order : orders) {
+      if (options.layouts.empty() ? order != Order::nhwc : !selects(options.layouts, name_of(order))) continue;
+      for (const Type type : compute_types) {
+        if (options.types.empty() ? type == Type::qasymm8 : !selects(options.types, name_of(type))) continue;
+        results.push_back(within(
+            name, [&] { return measure_network(name, type, order, options.batch, target, 5 * options.min_seconds); }));
+      }
+    }
+  }
+  require(!results.empty(), "no network matches --filter: there are {}", fmt::join(network_names, ", "));
+  return results;
+}
+
+bool all_right(const std::vector<NetworkResult>& results) {
+  return std::ranges::count(results, "", &NetworkResult::fault) == std::ssize(results);
+}
+
+void save_tuning(const std::string& path, const Target& target) {
+  if (path.empty()) return;
+  std::ofstream tuning(path, std::ios::binary);
+  require((tuning << target.device->tuning() << std::flush).good(), "cannot write {}", path);
+}
+
 int run(int argc, char** argv) {
   const std::map<std::string, Target (*)(const DeviceOptions&, double)> targets{
       {"cpu", cpu_target},
@@ -96,8 +127,8 @@ int run(int argc, char** argv) {
   CLI::Option* const file =
       app.add_option("--workloads", options.workloads, "A CSV file of layers, in place of the built-in ones")
           ->type_name("FILE");
-  app.add_option("--suite", options.suite, "The built-in layers: extended has the operators that main has not")
-      ->transform(CLI::IsMember({"main", "extended"}, CLI::ignore_case))
+  app.add_option("--suite", options.suite, "extended has the operators that main has not, and networks has whole ones")
+      ->transform(CLI::IsMember({"main", "extended", "networks"}, CLI::ignore_case))
       ->excludes(file)
       ->capture_default_str();
   app.add_option("--filter", options.filters, "Only layers whose name holds this text")->delimiter(',');
@@ -119,17 +150,31 @@ int run(int argc, char** argv) {
       ->capture_default_str();
 
   return run_program(app, argc, argv, [&] {
-    const Plan plan = make_plan(options);
+    const bool networks = options.suite == "networks";
+    require(!networks || options.ops.empty(), "--op is for layers, and --suite networks has none");
+    const Plan plan = networks ? Plan() : make_plan(options);
     options.device.tune = !options.tune.empty();
     require(!options.device.tune || std::ofstream(options.tune, std::ios::app).good(), "cannot write {}", options.tune);
     Target target = targets.at(options.device.backend)(options.device, options.min_seconds / 10);
-    const Report report = measure(plan, target);
-    if (options.device.tune) {
-      std::ofstream tuning(options.tune, std::ios::binary);
-      require((tuning << target.device->tuning() << std::flush).good(), "cannot write {}", options.tune);
+    if (networks) {
+      const std::vector<NetworkResult> results = measure_networks(options, target);
+      save_tuning(options.tune, target);
+      print_networks(results, target.device->description(), options.format);
+      return all_right(results);
     }
+    const Report report = measure(plan, target);
+    save_tuning(options.tune, target);
     formats.at(options.format)(report);
-    return report.wrong() == 0;
+
+    // The overview ends with one whole network.
+    std::vector<NetworkResult> last;
+    if (options.format == "table" && options.workloads.empty() && options.suite == "main" && options.filters.empty() &&
+        options.ops.empty() && options.tune.empty() && options.batch == 1) {
+      options.filters = {std::string(network_names.front())};
+      last = measure_networks(options, target);
+      print_network_lines(last);
+    }
+    return report.wrong() == 0 && all_right(last);
   });
 }
 

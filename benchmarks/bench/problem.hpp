@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <random>
 #include <string>
+#include <vector>
 
 #include "bench/workloads.hpp"
 #include "common/host_tensor.hpp"
@@ -52,8 +53,10 @@ class Problem {
 /// What the output must hold. It refers to the problem's inputs.
 reference::Definition define(const Problem& problem);
 
-/// Holds `result` against that: all of it if that is cheap, else its corners and a seeded sample. Returns what is
-/// wrong, or nothing.
+/// All of them if they are few, else the corners and a seeded sample.
+std::vector<Position> sample_positions(const Shape<NHWC>& shape, std::int64_t samples);
+
+/// Holds a sample of `result` against the definition. Returns what is wrong, or nothing.
 std::string check(const Problem& problem, const HostTensor& result, Algorithm algorithm);
 
 }  // namespace lathe::programs::bench

@@ -150,15 +150,20 @@ void print_table(const Report& report) {
 }
 
 void print_csv(const Report& report) {
-  for (const Result& result : report.results) {
+  Json rows;
+  for (const Result& result : report.results) rows.push_back(fields_of(result));
+  print_csv_rows(rows);
+}
+
+void print_csv_rows(const Json& rows) {
+  for (const Json& fields : rows) {
     std::vector<std::string> header;
     std::vector<std::string> cells;
-    const Json fields = fields_of(result);
     for (const auto& [key, value] : fields.items()) {
       header.push_back(key);
       cells.push_back(value.is_string() ? csv_text(value.get<std::string>()) : value.dump());
     }
-    if (&result == &report.results.front()) fmt::print("{}\n", fmt::join(header, ","));
+    if (&fields == &rows.front()) fmt::print("{}\n", fmt::join(header, ","));
     fmt::print("{}\n", fmt::join(cells, ","));
   }
 }

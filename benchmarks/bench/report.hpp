@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -47,5 +48,8 @@ struct Report {
 void print_table(const Report& report);
 void print_csv(const Report& report);
 void print_json(const Report& report);
+
+/// An array of objects with the same keys, under a header.
+void print_csv_rows(const nlohmann::ordered_json& rows);
 
 }  // namespace lathe::programs::bench

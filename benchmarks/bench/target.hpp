@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "bench/dispatch.hpp"
+#include "bench/networks/build.hpp"
 #include "bench/roofline.hpp"
 #include "common/device.hpp"
 #include "lathe/core/tensor.hpp"
@@ -25,6 +26,7 @@ struct Target {
   std::unique_ptr<Roofline> roofline;
   /// `result` is allocated. It gives the output's first contents, and receives its last.
   std::function<Timing(const Problem&, HostTensor& result, double min_seconds)> time;
+  std::function<std::unique_ptr<AnyNetwork>(const Recipe&, bool fuse)> build{};
 };
 
 Target cpu_target(const DeviceOptions& options, double roofline_seconds);
@@ -62,7 +64,8 @@ Timing time_on(DeviceOf<Backend>& device, const Problem& problem, HostTensor& re
 template <class Backend>
 Target make_target(std::unique_ptr<DeviceOf<Backend>> device, std::unique_ptr<Roofline> roofline) {
   const auto time = std::bind_front(time_on<Backend>, std::ref(*device));
-  return {std::move(device), std::move(roofline), time};
+  const auto build = std::bind_front(build_network<Backend>, std::ref(device->backend()));
+  return {std::move(device), std::move(roofline), time, build};
 }
 
 }  // namespace lathe::programs::bench

@@ -1,6 +1,8 @@
 // The options and the exit statuses that both programs have.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <exception>

@@ -1,6 +1,7 @@
-"""Runs a .tflite model on LiteRT's reference kernels, and writes a network file for lathe-net.
+"""Runs a .tflite model on LiteRT's reference kernels, and writes a network file for lathe::Model and lathe-net.
 
-The file holds the input, the constants, and what each layer gave. docs/benchmarks.md describes the format.
+The file holds the constants, and unless it is for shipping the inputs and what each layer gave. docs/networks.md
+describes the format.
 """
 
 import argparse
@@ -62,7 +63,7 @@ SAME_BYTES = {
     *("ADD", "SUB", "SQUARED_DIFFERENCE", "PRELU", "MINIMUM", "MAXIMUM"),
     *("AVERAGE_POOL_2D", "MAX_POOL_2D", "REDUCE_MIN", "REDUCE_MAX"),
     *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "PAD", "PADV2", "MIRROR_PAD"),
-    *("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "RESIZE_NEAREST_NEIGHBOR"),
+    *("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "RESIZE_NEAREST_NEIGHBOR", "SPLIT", "SPLIT_V", "UNPACK"),
 }
 
 # The most that float layers' outputs add to a file. lathe-net goes on from them, so rounding does not add up.
@@ -140,7 +141,8 @@ def layers_of(model: Any) -> list[Any]:
 class Export:
     """A model's tensors and layers, from an interpreter that has run it."""
 
-    def __init__(self, content: bytes, interpreter: Any) -> None:
+    def __init__(self, content: bytes, interpreter: Any, *, checks: bool = True) -> None:
+        self.checks = checks
         self.interpreter = interpreter
         self.model = schema.ModelT.InitFromPackedBuf(content, 0)
         self.graph = self.model.subgraphs[0]
@@ -148,6 +150,8 @@ class Export:
         self.tensors: Json = {}
         self.operators: list[Json] = []
         self.written: set[int] = set()
+        for index in self.graph.inputs:
+            self.add_tensor(index, store=True)
         for operator in layers_of(self.model):
             kind = type_of(self.model, operator)
             try:
@@ -176,9 +180,11 @@ class Export:
     def add_tensor(self, index: int, *, store: bool) -> Array:
         tensor, values = self.graph.tensors[index], self.values(index)
         name = (tensor.name or b"").decode(errors="replace")
-        self.tensors[key(index)] = {"name": name, "dtype": DTYPES[values.dtype.name], "shape": values.shape}
-        if store:
-            self.stored[key(index)] = np.ascontiguousarray(values)
+        entry = self.tensors.setdefault(key(index), {"dtype": DTYPES[values.dtype.name], "shape": values.shape})
+        if self.checks:
+            entry["name"] = name
+        if store and (self.checks or not (index in self.written or index in self.graph.inputs)):
+            self.stored[key(index)] = np.array(values, order="C")
         if values.itemsize == 1:
             given = tensor.quantization
             scale, zero_point = ([1], [0]) if given is None or given.scale is None else (given.scale, given.zeroPoint)
@@ -187,8 +193,6 @@ class Export:
         return values
 
     def add_layer(self, kind: str, operator: Any) -> None:
-        if len(operator.outputs) != 1:
-            raise ValueError(f"it has {len(operator.outputs)} outputs, and a network file has one for each layer")
         # A reshape's output has the shape already, and as an input that of a scalar would be empty.
         inputs = [int(index) for index in operator.inputs[: 1 if kind == "RESHAPE" else None]]
         for index in inputs:
@@ -196,44 +200,75 @@ class Export:
             if index >= 0 and (index not in self.written or kind in ("ARG_MAX", "ARG_MIN")):
                 self.add_tensor(index, store=True)
 
-        output = int(operator.outputs[0])
-        dtype = self.values(output).dtype
-        approximate = dtype != np.float32 and kind not in SAME_BYTES
-        values = self.add_tensor(output, store=approximate or output in self.graph.outputs)
-        self.written.add(output)
-        layer: Json = {"type": kind, "inputs": [key(index) for index in inputs], "output": key(output)}
-        layer |= {"options": options_of(operator), "crc32": zlib.crc32(values.tobytes())}
-        if kind == "FULLY_CONNECTED" and approximate:
-            layer["options"]["rounds_once"] = True  # TensorFlow Lite 2.19 rounded twice, as Lathe does.
-        if dtype == np.float32:
-            if not np.isfinite(values).all():
-                raise ValueError("its output has infinities or NaNs; try another input")
-            wide = values.astype(np.float64)
-            layer["stats"] = {"min": wide.min(), "max": wide.max(), "mean": wide.mean(), "rms": (wide**2).mean() ** 0.5}
-        self.operators.append(layer)
+        outputs = [int(index) for index in operator.outputs]
+        options = options_of(operator)
+        if kind == "RESHAPE" and -1 in (sizes := self.new_sizes(operator)):
+            options["free_axis"] = sizes.index(-1)
+        for index in outputs:
+            self.written.add(index)
+            approximate = self.values(index).dtype != np.float32 and kind not in SAME_BYTES
+            values = self.add_tensor(index, store=approximate or index in self.graph.outputs)
+            if self.checks:
+                self.tensors[key(index)] |= expectation(values)
+            if kind == "FULLY_CONNECTED" and approximate:
+                options["rounds_once"] = True  # TensorFlow Lite 2.19 rounded twice, as Lathe does.
+        keys = {"inputs": list(map(key, inputs)), "outputs": list(map(key, outputs))}
+        self.operators.append({"type": kind, **keys, "options": options})
+
+    def new_sizes(self, reshape: Any) -> list[int]:
+        if len(reshape.inputs) > 1 and reshape.inputs[1] >= 0:
+            return list(self.values(int(reshape.inputs[1])).ravel())
+        sizes = getattr(reshape.builtinOptions, "newShape", None)
+        return [] if sizes is None else list(sizes)
+
+    def ports(self, kind: str, indices: list[int]) -> list[Json]:
+        """Named as in the model's signature, else as their tensors are."""
+        signatures = [signature for signature in self.model.signatureDefs or [] if signature.subgraphIndex == 0]
+        given = {entry.tensorIndex: entry.name for entry in getattr(signatures[0], kind)} if signatures else {}
+        ports: dict[str, int] = {}
+        for index in indices:
+            name = (given.get(index) or self.graph.tensors[index].name or b"").decode(errors="replace") or key(index)
+            ports[f"{name}:{len(ports)}" if name in ports else name] = index
+        return [{"name": name, "tensor": key(index)} for name, index in ports.items()]
 
     def encode(self) -> bytes:
-        """A model's later inputs become constants, and its later outputs are checked as any layer's is."""
-        results = [index for index in self.graph.outputs if index in self.written]
+        results = [int(index) for index in self.graph.outputs if index in self.written]
         if not results:
             raise ValueError("no layer writes an output")
-        source, result = self.graph.inputs[0], results[0]
-        self.add_tensor(source, store=True)
-        metadata = {
-            "oracle": f"LiteRT {version('ai-edge-litert')}, reference kernels",
-            "input": key(source),
-            "output": key(result),
-            "tensors": json.dumps(self.tensors, separators=(",", ":")),
-            "operators": json.dumps(self.operators, separators=(",", ":")),
+        lists = {
+            "inputs": self.ports("inputs", list(map(int, self.graph.inputs))),
+            "outputs": self.ports("outputs", results),
+            "tensors": self.tensors,
+            "operators": self.operators,
         }
-        return bytes(safetensors.numpy.save(self.stored, metadata))
+        metadata = {name: json.dumps(value, separators=(",", ":")) for name, value in lists.items()}
+        metadata |= {"format": "2", "oracle": f"LiteRT {version('ai-edge-litert')}, reference kernels"}
+        constants = self.tensors.keys() - set(map(key, [*self.written, *self.graph.inputs]))
+        stored = {name: halved(values) if name in constants else values for name, values in self.stored.items()}
+        return bytes(safetensors.numpy.save(stored, metadata))
 
 
-def export(content: bytes, interpreter: Any, inputs: list[Array]) -> Export:
+def expectation(values: Array) -> Json:
+    if values.dtype != np.float32:
+        return {"crc32": zlib.crc32(values.tobytes())}
+    if not np.isfinite(values).all():
+        raise ValueError("its output has infinities or NaNs; try another input")
+    wide = values.astype(np.float64)
+    return {"stats": {"min": wide.min(), "max": wide.max(), "mean": wide.mean(), "rms": (wide**2).mean() ** 0.5}}
+
+
+def halved(values: Array) -> Array:
+    """In F16 if that loses nothing, as when the model stored them so."""
+    with np.errstate(over="ignore"):
+        fits = values.dtype == np.float32 and np.array_equal(values.astype(np.float16), values)
+    return values.astype(np.float16) if fits else values
+
+
+def export(content: bytes, interpreter: Any, inputs: list[Array], *, checks: bool = True) -> Export:
     for detail, values in zip(interpreter.get_input_details(), inputs):
         interpreter.set_tensor(detail["index"], values)
     interpreter.invoke()
-    return Export(content, interpreter)
+    return Export(content, interpreter, checks=checks)
 
 
 def main() -> int:
@@ -248,6 +283,7 @@ def main() -> int:
         metavar="FILE",
         help="a photo or a .npy array, for each of the model's inputs in turn; the rest are random",
     )
+    parser.add_argument("--ship", action="store_true", help="leave out the inputs and the expected results")
     args = parser.parse_args()
     try:
         content = args.model.read_bytes()
@@ -256,7 +292,8 @@ def main() -> int:
         if not details or len(args.input) > len(details):
             raise ValueError(f"it has {len(details)} inputs, and --input names {len(args.input)}")
         paths = args.input + [None] * (len(details) - len(args.input))
-        network = export(content, interpreter, [make_input(*pair, random) for pair in zip(details, paths)])
+        inputs = [make_input(*pair, random) for pair in zip(details, paths)]
+        network = export(content, interpreter, inputs, checks=not args.ship)
         args.destination.write_bytes(network.encode())
     except (OSError, RuntimeError, ValueError, struct.error) as error:
         print(f"cannot export {args.model}: {error}", file=sys.stderr)

@@ -1,9 +1,10 @@
-// lathe-net: runs a network file through the public API, checks every layer, and times it.
+// lathe-net: runs a network file as a `Model`, checks every layer, and times it.
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -18,27 +19,41 @@ namespace {
 
 struct Options {
   std::string network, photo, labels, output;
+  PixelScaling scaling;
   DeviceOptions device;
   std::string type;
   std::string layout = "nhwc";
   double min_seconds = 1;
+  int max_gibibytes = 8;
   std::string format = "table";
+  bool steps = false;
 };
 
-using Open = std::unique_ptr<Engine> (*)(const DeviceOptions&);
+using Open = ModelHost (*)(const DeviceOptions&);
+using detail::model::FileTensor;
 
 /// 0 unless the output is one vector of scores.
-std::size_t class_count(const Network& network) {
-  const Shape<NHWC>& shape = network.tensors[network.output].host.shape;
-  return shape.c == shape.size() && network.tensors[network.output].type != Type::s32
-             ? static_cast<std::size_t>(shape.c)
-             : 0;
+std::size_t class_count(const FileTensor& output) {
+  const Shape<NHWC>& shape = output.format.shape;
+  return shape.c == shape.size() && output.format.type != Type::s32 ? static_cast<std::size_t>(shape.c) : 0;
 }
 
 /// A segmentation's indices have lost their last axis.
-Shape<NHWC> picture_shape(const NetworkTensor& output) {
-  const Shape<NHWC>& shape = output.host.shape;
-  return output.type == Type::s32 && output.rank < 4 ? Shape<NHWC>{shape.h, shape.w, shape.c, 1} : shape;
+Shape<NHWC> picture_shape(const FileTensor& output) {
+  const Shape<NHWC>& shape = output.format.shape;
+  return output.format.type == Type::s32 && output.rank < 4 ? Shape<NHWC>{shape.h, shape.w, shape.c, 1} : shape;
+}
+
+/// A picture takes the first output. Arrays after the first are numbered: out.npy, out-1.npy, and so on.
+void save_outputs(const std::string& path, const NetworkFile& file, Tensors results) {
+  if (!names_array(path)) {
+    results.front().shape = picture_shape(file.tensors[file.outputs.front().tensor]);
+    return save_picture(path, results.front());
+  }
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const std::string name = std::string(path).insert(path.rfind('.'), i == 0 ? "" : fmt::format("-{}", i));
+    save_array(name, results[i], file.tensors[file.outputs[i].tensor].rank);
+  }
 }
 
 std::vector<Prediction> top_classes(const HostTensor& output, const std::vector<std::string>& labels) {
@@ -54,39 +69,37 @@ std::vector<Prediction> top_classes(const HostTensor& output, const std::vector<
 }
 
 Report run_network(const Options& options, Open open) {
-  Network network = read_network(options.network);
-  if (!options.type.empty()) set_float_type(network, options.type == "f16" ? Type::f16 : Type::f32);
-  const NetworkTensor& output = network.tensors[network.output];
-  if (!options.output.empty()) check_picture(options.output, picture_shape(output));
+  const ModelHost host = open(options.device);
+  Runner runner(options.network, host,
+                {.f16 = options.type == "f16",
+                 .nchw = options.layout == "nchw",
+                 .max_bytes = std::int64_t{options.max_gibibytes} << 30});
+  const NetworkFile& file = file_of(runner.model());
+  const FileTensor& output = file.tensors[file.outputs.front().tensor];
+  if (!options.output.empty() && !names_array(options.output)) check_picture(options.output, picture_shape(output));
   std::vector<std::string> labels;
-  if (!options.labels.empty()) labels = read_labels(options.labels, class_count(network));
-  HostTensor input = network.tensors[network.input].host;
+  if (!options.labels.empty()) labels = read_labels(options.labels, class_count(output));
+  Tensors inputs = stored_inputs(file);
   if (!options.photo.empty()) {
-    require(class_count(network) > 0 || !options.output.empty(),
+    require(class_count(output) > 0 || !options.output.empty(),
             "--photo needs --output, or a network whose output is a vector of class scores");
-    input = load_photo(options.photo, input);
+    inputs.front() = load_photo(options.photo, inputs.front(), options.scaling);
   }
 
-  const std::unique_ptr<Engine> engine = open(options.device);
-  Report report;
-  HostTensor result = within(options.network, [&] {
-    Runner runner(network, *engine, options.layout == "nhwc" ? Order::nhwc : Order::nchw);
-    report = runner.check_and_time(options.min_seconds);
-    return runner.infer(input);
-  });
+  Report report = runner.check_and_time(options.min_seconds);
+  const Tensors results = runner.network().run(inputs);
   report.classified = options.photo;
-  if (class_count(network) > 0) report.classes = top_classes(result, labels);
-  result.shape = picture_shape(output);
-  if (!options.output.empty()) save_picture(options.output, result);
+  if (class_count(output) > 0) report.classes = top_classes(results.front(), labels);
+  if (!options.output.empty()) save_outputs(options.output, file, results);
   return report;
 }
 
 int run(int argc, char** argv) {
-  const std::map<std::string, Open> engines{
-      {"cpu", cpu_engine},
-      {"reference", reference_engine},
+  const std::map<std::string, Open> hosts{
+      {"cpu", cpu_host},
+      {"reference", reference_host},
 #ifdef LATHE_HAS_OPENCL
-      {"opencl", opencl_engine},
+      {"opencl", opencl_host},
 #endif
   };
 
@@ -95,16 +108,27 @@ int run(int argc, char** argv) {
       "Runs a network file, checks every layer against its checksum or statistics, and prints the times\n"
       "and the top classes.",
       "lathe-net");
-  app.add_option("FILE", options.network, "A .safetensors network with its expected results")->required();
-  add_device_options(app, options.device, engines);
+  app.add_option("FILE", options.network, "A .safetensors network, as ./dev export writes it")->required();
+  add_device_options(app, options.device, hosts);
   app.add_option("--type", options.type, "The type of a float network's activations")
       ->transform(CLI::IsMember({"f32", "f16"}, CLI::ignore_case));
   app.add_option("--layout", options.layout, "The layout of every activation")
       ->transform(CLI::IsMember({"nhwc", "nchw"}, CLI::ignore_case))
       ->capture_default_str();
-  app.add_option("--photo", options.photo, "Run on this image after the checks, which use the stored input")
-      ->type_name("IMAGE");
-  app.add_option("--output", options.output, "Save the output as a PNG, JPEG or BMP file")->type_name("IMAGE");
+  CLI::Option* const photo =
+      app.add_option("--photo", options.photo, "Run on this image after the checks, which use the stored input")
+          ->type_name("IMAGE");
+  for (const auto& [name, values, what] :
+       {std::tuple{"--mean", &options.scaling.mean, "Subtract this from the photo's 0 to 255: one value, or R,G,B"},
+        std::tuple{"--deviation", &options.scaling.deviation, "And then divide by this"}}) {
+    app.add_option(name, *values, what)->delimiter(',')->allow_extra_args(false)->needs(photo);
+  }
+  app.add_option("--output", options.output, "Save the outputs as .npy, or the first as a PNG, JPEG or BMP file")
+      ->type_name("FILE");
+  app.add_flag("--steps", options.steps, "List the fused network's steps, in place of the layers");
+  app.add_option("--max-memory", options.max_gibibytes, "Refuse a network whose activations need more GiB")
+      ->check(CLI::Range(1, 1 << 20))
+      ->capture_default_str();
   app.add_option("--labels", options.labels, "The classes' names, one a line")->type_name("FILE");
   add_min_time_option(app, options.min_seconds, "Seconds of timed runs");
   app.add_option("--format", options.format, "The report's format")
@@ -112,8 +136,8 @@ int run(int argc, char** argv) {
       ->capture_default_str();
 
   return run_program(app, argc, argv, [&] {
-    const Report report = run_network(options, engines.at(options.device.backend));
-    (options.format == "json" ? print_json : print_table)(report);
+    const Report report = run_network(options, hosts.at(options.device.backend));
+    options.format == "json" ? print_json(report) : print_table(report, options.steps);
     return report.matches() == std::ssize(report.layers);
   });
 }

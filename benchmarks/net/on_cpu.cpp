@@ -1,11 +1,8 @@
 #include "common/cpu_device.hpp"
-#include "instances/cpu.hpp"
-#include "net/engine_on.hpp"
+#include "net/host.hpp"
 
 namespace lathe::programs::net {
 
-std::unique_ptr<Engine> cpu_engine(const DeviceOptions& options) {
-  return std::make_unique<EngineOn<Cpu, CpuDevice>>(options);
-}
+ModelHost cpu_host(const DeviceOptions& options) { return make_host<Cpu>(std::make_unique<CpuDevice>(options)); }
 
 }  // namespace lathe::programs::net

@@ -1,11 +1,11 @@
 #include "common/opencl_device.hpp"
-#include "instances/opencl.hpp"
-#include "net/engine_on.hpp"
+#include "instances/opencl/convert.hpp"
+#include "net/host.hpp"
 
 namespace lathe::programs::net {
 
-std::unique_ptr<Engine> opencl_engine(const DeviceOptions& options) {
-  return std::make_unique<EngineOn<OpenCL, OpenCLTimer>>(options);
+ModelHost opencl_host(const DeviceOptions& options) {
+  return make_host<OpenCL>(std::make_unique<OpenCLTimer>(options));
 }
 
 }  // namespace lathe::programs::net

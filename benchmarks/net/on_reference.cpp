@@ -1,11 +1,10 @@
 #include "common/reference_device.hpp"
-#include "instances/reference.hpp"
-#include "net/engine_on.hpp"
+#include "net/host.hpp"
 
 namespace lathe::programs::net {
 
-std::unique_ptr<Engine> reference_engine(const DeviceOptions& options) {
-  return std::make_unique<EngineOn<Reference, ReferenceDevice>>(options);
+ModelHost reference_host(const DeviceOptions& options) {
+  return make_host<Reference>(std::make_unique<ReferenceDevice>(options));
 }
 
 }  // namespace lathe::programs::net

@@ -27,19 +27,51 @@ std::string ending_of(const std::string& path) {
 
 }  // namespace
 
-HostTensor load_photo(const std::string& path, HostTensor input) {
+HostTensor load_photo(const std::string& path, HostTensor input, const PixelScaling& scaling) {
   const Shape<NHWC> shape = input.shape;
   require(shape.n == 1 && (shape.c == 1 || shape.c == 3) && std::max(shape.h, shape.w) <= max_side,
           "--photo needs a network that takes one image of 1 or 3 channels, not {}", to_string(shape));
+  for (const std::vector<float>* values : {&scaling.mean, &scaling.deviation}) {
+    require(values->size() <= 1 || std::ssize(*values) == shape.c,
+            "--mean and --deviation take one value, or one for each of the input's {} channels", shape.c);
+    require(std::ranges::all_of(*values, detail::is_finite), "--mean and --deviation must be finite");
+  }
+  require(std::ranges::count(scaling.deviation, 0.0F) == 0, "--deviation must not be 0");
+  if (scaling.mean.empty() && scaling.deviation.empty())
+    input.quantization = {1, input.type == Type::qasymm8 ? 0 : -128};
+
   const std::vector<std::uint8_t> pixels = read_photo(path, shape);
   input.allocate();
   with_type(input.type, [&]<class T>(T) {
-    using Stored = typename T::storage;
-    std::ranges::transform(pixels, input.elements<Stored>().begin(), [](int pixel) {
-      return static_cast<Stored>(static_cast<float>(std::same_as<T, QASYMM8_SIGNED> ? pixel - 128 : pixel));
-    });
+    const auto stored = input.elements<typename T::storage>();
+    for (std::size_t i = 0; i < pixels.size(); ++i) {
+      const auto at = [i](const std::vector<float>& values, float absent) {
+        return values.empty() ? absent : values[i % values.size()];
+      };
+      const float real = (static_cast<float>(pixels[i]) - at(scaling.mean, 0)) / at(scaling.deviation, 1);
+      if constexpr (QuantizedType<T>) {
+        stored[i] = quantize<T>(real, input.quantization);
+      } else {
+        stored[i] = real;
+      }
+    }
   });
   return input;
+}
+
+bool names_array(const std::string& path) { return ending_of(path) == ".npy"; }
+
+void save_array(const std::string& path, const HostTensor& tensor, std::size_t rank) {
+  const char kind = is_float(tensor.type) ? 'f' : tensor.type == Type::qasymm8 ? 'u' : 'i';
+  std::string header =
+      fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': (", kind, size_of(tensor.type));
+  for (const Axis axis : std::span(NHWC::order).last(rank)) header += fmt::format("{},", tensor.shape[axis]);
+  header = fmt::format("\x93NUMPY\x01{0}v{0}{1:117}\n", '\0', header + ")}");  // 'v' is its length, 118.
+
+  std::ofstream file(path, std::ios::binary);
+  require(file.is_open(), "{}: {}", path, std::strerror(errno));
+  (file << header).write(reinterpret_cast<const char*>(tensor.bytes.data()), std::ssize(tensor.bytes));
+  require(file.flush().good(), "{}: cannot write the array", path);
 }
 
 void check_picture(const std::string& path, const Shape<NHWC>& shape) {
@@ -47,7 +79,7 @@ void check_picture(const std::string& path, const Shape<NHWC>& shape) {
           "--output needs a network that gives one image of 1 or 3 channels, not {}", to_string(shape));
   const std::string ending = ending_of(path);
   require(ending == ".png" || ending == ".jpg" || ending == ".jpeg" || ending == ".bmp",
-          "{}: the name must end in .png, .jpg, .jpeg or .bmp", path);
+          "{}: the name must end in .png, .jpg, .jpeg, .bmp or .npy", path);
 }
 
 void save_picture(const std::string& path, HostTensor picture) {

@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/device.hpp"
-#include "common/host_tensor.hpp"
+#include "common/any_network.hpp"
 #include "net/verify.hpp"
 
 namespace lathe::programs::net {
@@ -16,8 +15,15 @@ namespace lathe::programs::net {
 struct LayerResult {
   std::string type;
   Shape<NHWC> output;
+  std::string kernel{};
+  Verdict verdict{};
+  double seconds = 0;
+};
+
+struct StepResult {
+  std::string operation, name;
+  Shape<NHWC> output;
   std::string kernel;
-  Verdict verdict;
   double seconds = 0;
 };
 
@@ -31,13 +37,12 @@ struct Report {
   std::string device;
   Type type = Type::f32;  ///< The input's.
   Order order = Order::nhwc;
-  std::vector<LayerResult> layers;
-  std::int64_t activation_bytes = 0;
-  double prepare_seconds = 0;       ///< Allocating and packing.
-  double first_result_seconds = 0;  ///< From the back end's existing to the end of the first run.
-  double fastest_seconds = 0;
-  double median_seconds = 0;
-  std::size_t runs = 0;
+  std::vector<LayerResult> layers;  ///< Unfused.
+  std::vector<StepResult> steps;    ///< Fused, as is all that follows.
+  std::size_t activation_bytes = 0;
+  double prepare_seconds = 0;       ///< Fusing, allocating and packing.
+  double first_result_seconds = 0;  ///< From opening the file to the end of the first run.
+  RunTimes times;
   int programs = 0;
   std::vector<Overhead> overheads;
   std::optional<Accuracy> accuracy;  ///< Of a float output whose values the file has.
@@ -49,7 +54,8 @@ struct Report {
   }
 };
 
-void print_table(const Report& report);
+/// With a row for each layer, or for each of the fused network's steps.
+void print_table(const Report& report, bool steps);
 void print_json(const Report& report);
 
 }  // namespace lathe::programs::net

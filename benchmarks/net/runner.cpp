@@ -2,103 +2,165 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
+#include <random>
 
 #include "common/input.hpp"
-#include "net/builtins.hpp"
+#include "model/builtins.hpp"
 
 namespace lathe::programs::net {
+namespace {
 
-Runner::Runner(const Network& network, Engine& engine, Order order) : network_(&network), device_(&engine.device()) {
-  const MemoryPlan plan(network);
-  report_.device = device_->description();
-  report_.type = network.tensors[network.input].type;
-  report_.order = order;
-  report_.activation_bytes = plan.bytes();
-  report_.prepare_seconds = device_->wall_time([&] {
-    workspace_.emplace(engine, network, plan, order);
-    for (const Layer& layer : network.layers) {
-      calls_.push_back(within(layer.label, [&] { return prepare_layer(*workspace_, layer); }));
-    }
-  });
-  for (const Layer& layer : network.layers) {
-    report_.layers.push_back({layer.type, network.tensors[layer.output].host.shape, {}, {}});
+struct LayerOutput {
+  std::size_t layer;
+  TensorId tensor;
+};
+
+/// By their names in the graph.
+std::map<std::string, LayerOutput> outputs_of_layers(const NetworkFile& file) {
+  std::map<std::string, LayerOutput> outputs;
+  for (std::size_t i = 0; i < file.layers.size(); ++i) {
+    const Layer& layer = file.layers[i];
+    for (std::size_t k = 0; k < layer.outputs.size(); ++k) outputs[layer.result_name(k)] = {i, layer.outputs[k]};
   }
+  return outputs;
+}
+
+HostTensor noise_like(HostTensor tensor) {
+  tensor.allocate();
+  std::mt19937 random(1);
+  if (is_quantized(tensor.type)) std::ranges::generate(tensor.bytes, [&] { return static_cast<std::byte>(random()); });
+  if (tensor.type == Type::f32)
+    std::ranges::generate(tensor.elements<float>(), [&] { return static_cast<float>(random() % 256) / 256; });
+  return tensor;
+}
+
+}  // namespace
+
+const NetworkFile& file_of(const Model& model) { return detail::Access::impl(model)->file; }
+
+Tensors stored_inputs(const NetworkFile& file) {
+  Tensors inputs;
+  for (const auto& [name, id] : file.inputs)
+    inputs.push_back(file.stores(id) ? file.stored(id) : noise_like(file.tensors[id].format));
+  return inputs;
+}
+
+Runner::Runner(const std::string& path, const ModelHost& host, const ModelOptions& options)
+    : model_(Model::open(path)), host_(&host), options_(options) {
+  const NetworkFile& file = file_of(model_);
+  for (const detail::model::FileTensor& tensor : file.tensors) {
+    require(!options.f16 || tensor.constant || !is_quantized(tensor.format.type),
+            "--type needs a float network, and the tensor {} is {}", tensor.key, name_of(tensor.format.type));
+  }
+  report_.prepare_seconds = host.device->wall_time([&] { fused_ = host.load(model_, options); });
+  const double ready = since_opening_.seconds();
+  within(path, [&] {
+    inputs_ = stored_inputs(file);
+    outputs_ = tensors_for(fused_->outputs());
+    report_.first_result_seconds = ready + host.device->wall_time(fused_->bind(inputs_, outputs_));
+  });
 }
 
 Report Runner::check_and_time(double min_seconds) {
-  const HostTensor& input = network_->tensors[network_->input].host;
-  const Stopwatch watch;
-  const HostTensor output = infer(input);
-  report_.first_result_seconds = report_.prepare_seconds + watch.seconds();
-  write(network_->input, input);
-  check_layers();
-  time_layers(min_seconds / 3);
-  check_again(output);
-  time_network(min_seconds * 2 / 3);
-  check_again(output);
-  const HostTensor& expected = network_->tensors[network_->output].host;
-  if (expected.type == Type::f32 && !expected.bytes.empty()) report_.accuracy = accuracy_of(output, expected);
-  report_.overheads = device_->take_overheads();
-  report_.programs = device_->programs();
+  const NetworkFile& file = file_of(model_);
+  Device& device = *host_->device;
+  report_.device = device.description();
+  report_.type = options_.f16 ? Type::f16 : inputs_.front().type;
+  report_.order = options_.nchw ? Order::nchw : Order::nhwc;
+  report_.activation_bytes = fused_->activation_bytes();
+  report_.overheads = device.take_overheads();
+  report_.programs = device.programs();
+  for (const Layer& layer : file.layers)
+    report_.layers.push_back({layer.type, file.tensors[layer.outputs[0]].format.shape});
+
+  ModelOptions apart = options_;
+  apart.fuse = false;
+  std::unique_ptr<AnyNetwork> unfused = host_->load(model_, apart);
+  check_layers(*unfused);
+  check_outputs(unfused->run(inputs_));
+  // A step without a name is part of the next layer.
+  const std::map<std::string, LayerOutput> named = outputs_of_layers(file);
+  double seconds = 0;
+  for (const StepResult& step : time_steps(*unfused, min_seconds / 6)) {
+    seconds += step.seconds;
+    if (!named.contains(step.name)) continue;
+    LayerResult& layer = report_.layers[named.at(step.name).layer];
+    layer.seconds += std::exchange(seconds, 0);
+    layer.kernel = step.kernel;
+  }
+  unfused.reset();
+
+  report_.steps = time_steps(*fused_, min_seconds / 6);
+  Tensors again = tensors_for(fused_->outputs());
+  report_.times = time_runs(device, fused_->bind(inputs_, again), min_seconds * 2 / 3);
+  // On memory that earlier runs have used, the results must be the same.
+  if (!std::ranges::equal(again, outputs_, {}, &HostTensor::bytes, &HostTensor::bytes))
+    record(file.layers.size() - 1, {"the outputs differ from run to run"});
+
+  const TensorId first = file.outputs.front().tensor;
+  if (outputs_.front().type == Type::f32 && file.stores(first))
+    report_.accuracy = accuracy_of(outputs_.front(), file.stored(first));
   return report_;
 }
 
-HostTensor Runner::infer(const HostTensor& input) {
-  write(network_->input, input);
-  for (std::size_t i = 0; i < calls_.size(); ++i) within(network_->layers[i].label, calls_[i]);
-  return read(network_->output);
-}
-
-void Runner::run_all() const {
-  for (const Call& call : calls_) call();
-}
-
-void Runner::check_layers() {
-  for (std::size_t i = 0; i < calls_.size(); ++i) {
-    report_.layers[i].seconds = within(network_->layers[i].label, [&] { return device_->time_once(calls_[i]); });
-    report_.layers[i].kernel = device_->last_kernel();
-    const Layer& layer = network_->layers[i];
-    record(i, verify(*network_, layer, read(layer.output)));
+void Runner::check_layers(const AnyNetwork& unfused) {
+  const NetworkFile& file = file_of(model_);
+  const std::map<std::string, LayerOutput> named = outputs_of_layers(file);
+  unfused.trace(inputs_, [&](const AnyStep& step) {
+    step.run();
+    if (step.operation == "output" || !named.contains(step.result.name)) return;
+    const auto [layer, id] = named.at(step.result.name);
+    const Order order = order_of(step.result);
+    const HostTensor result = reordered(step.read(), order, Order::nhwc);
+    record(layer, verify(file, file.layers[layer], id, result, options_.f16 ? Type::f16 : Type::f32));
     // So that this layer's rounding is not charged to the later ones.
-    const HostTensor& stored = network_->tensors[layer.output].host;
-    if (!stored.bytes.empty()) write(layer.output, stored);
+    if (file.stores(id)) step.write(reordered(with_floats_as(result.type, file.stored(id)), Order::nhwc, order));
+  });
+}
+
+void Runner::check_outputs(const Tensors& unfused) {
+  const NetworkFile& file = file_of(model_);
+  std::optional<Type> floats;
+  std::map<TensorId, std::size_t> writers;
+  for (std::size_t i = 0; i < file.layers.size(); ++i) {
+    for (const TensorId id : file.layers[i].outputs) {
+      writers[id] = i;
+      if (is_float(file.tensors[id].format.type)) floats = options_.f16 ? Type::f16 : Type::f32;
+    }
+  }
+  for (std::size_t i = 0; i < unfused.size(); ++i) {
+    const std::string fault = compare_fused(outputs_[i], unfused[i], floats);
+    if (!fault.empty()) record(writers[file.outputs[i].tensor], {fault});
   }
 }
 
-// With or without a wait between the layers, and on memory that earlier runs have used, the result must be the same.
-void Runner::check_again(const HostTensor& first_output) {
-  if (read(network_->output).bytes == first_output.bytes) return;
-  const auto last = std::ranges::find(network_->layers, network_->output, &Layer::output);
-  record(static_cast<std::size_t>(last - network_->layers.begin()), {"it differs from run to run", {}});
-}
-
-void Runner::record(std::size_t index, const Verdict& verdict) {
+void Runner::record(std::size_t layer, const Verdict& verdict) {
   // Later layers may read the wrong values, so the first mismatch tells the most.
-  if (!verdict.fault.empty() && report_.matches() == std::ssize(calls_)) {
-    fmt::print(stderr, "{} does not match: {}\n", network_->layers[index].label, verdict.fault);
-  }
-  report_.layers[index].verdict = verdict;
+  if (!verdict.fault.empty() && report_.matches() == std::ssize(report_.layers))
+    fmt::print(stderr, "{} does not match: {}\n", file_of(model_).layers.at(layer).label, verdict.fault);
+  if (Verdict& known = report_.layers.at(layer).verdict; known.fault.empty()) known = verdict;
 }
 
-// In the network's order, so that each layer finds the caches as the one before left them.
-void Runner::time_layers(double min_seconds) {
+// In the network's order, so that each step finds the caches as the one before left them.
+std::vector<StepResult> Runner::time_steps(const AnyNetwork& network, double min_seconds) const {
+  Device& device = *host_->device;
+  std::vector<StepResult> steps;
   const Stopwatch watch;
   do {
-    for (std::size_t i = 0; i < calls_.size(); ++i) {
-      report_.layers[i].seconds = std::min(report_.layers[i].seconds, device_->time_once(calls_[i]));
-    }
+    std::size_t i = 0;
+    network.trace(inputs_, [&](const AnyStep& step) {
+      const double seconds = device.time_once(step.run);
+      if (i == steps.size()) {
+        const bool copies = step.operation == "reshape" || step.operation == "slice" || step.operation == "output";
+        steps.push_back({std::string(step.operation), step.operation == "output" ? "" : step.result.name,
+                         step.result.shape, copies ? "copy" : device.last_kernel(), seconds});
+      }
+      steps[i].seconds = std::min(steps[i].seconds, seconds);
+      ++i;
+    });
   } while (watch.seconds() < min_seconds);
-}
-
-void Runner::time_network(double min_seconds) {
-  std::vector<double> times;
-  const Stopwatch watch;
-  do times.push_back(device_->wall_time([&] { run_all(); }));
-  while (watch.seconds() < min_seconds);
-  std::ranges::sort(times);
-  report_.runs = times.size();
-  report_.fastest_seconds = times.front();
-  report_.median_seconds = times[times.size() / 2];
+  return steps;
 }
 
 }  // namespace lathe::programs::net

@@ -1,40 +1,45 @@
 #pragma once
 
-#include <optional>
-#include <vector>
+#include <memory>
+#include <string>
 
+#include "net/host.hpp"
 #include "net/report.hpp"
-#include "net/workspace.hpp"
 
 namespace lathe::programs::net {
 
-/// A network that is ready to run on a device. The network and the engine must outlive it.
+const NetworkFile& file_of(const Model& model);
+
+/// The inputs that the file's results are for; seeded noise for any that it leaves out.
+Tensors stored_inputs(const NetworkFile& file);
+
+/// A model on a device, fused. The host must outlive it.
 class Runner {
  public:
-  Runner(const Network& network, Engine& engine, Order order);
+  /// Opens the file, loads it and runs it once, against the clock.
+  Runner(const std::string& path, const ModelHost& host, const ModelOptions& options);
 
-  /// Runs the stored input a layer at a time and checks each output, then times the layers and the whole network for
-  /// at least `min_seconds` in all. The first mismatch goes to the standard error.
+  const Model& model() const { return model_; }
+  const AnyNetwork& network() const { return *fused_; }
+
+  /// Runs the stored inputs unfused and checks each layer, holds the fused network against that, and times the layers,
+  /// the fused steps and the whole network for at least `min_seconds` in all. The first mismatch goes to the standard
+  /// error.
   Report check_and_time(double min_seconds);
 
-  /// The network's output for any input. Both are in NHWC.
-  HostTensor infer(const HostTensor& input);
-
  private:
-  void run_all() const;
-  void check_layers();
-  void time_layers(double min_seconds);
-  void time_network(double min_seconds);
-  void check_again(const HostTensor& first_output);
-  void record(std::size_t index, const Verdict& verdict);
-  HostTensor read(TensorId id) { return workspace_->read(workspace_->operand(id)); }
-  void write(TensorId id, const HostTensor& values) { workspace_->write(values, workspace_->operand(id)); }
+  void check_layers(const AnyNetwork& unfused);
+  void check_outputs(const Tensors& unfused);
+  void record(std::size_t layer, const Verdict& verdict);
+  std::vector<StepResult> time_steps(const AnyNetwork& network, double min_seconds) const;
 
-  const Network* network_;
-  Device* device_;
-  std::optional<Workspace> workspace_;
-  std::vector<Call> calls_;
+  Stopwatch since_opening_;
+  Model model_;
+  const ModelHost* host_;
+  ModelOptions options_;
   Report report_;
+  std::unique_ptr<AnyNetwork> fused_;
+  Tensors inputs_, outputs_;
 };
 
 }  // namespace lathe::programs::net

@@ -9,12 +9,12 @@
 #include <string_view>
 #include <tuple>
 
+#include "common/any_network.hpp"
+
 namespace lathe::programs::net {
 namespace {
 
-/// Of a float layer's largest magnitude, or of its rms. Rounding differs between libraries, and adds up over layers
-/// whose outputs are not stored; a wrong kernel is off by far more.
-constexpr double float_tolerance(Type type) { return type == Type::f16 ? 1e-2 : 1e-4; }
+using detail::model::FileTensor, detail::model::Summary;
 
 /// Whether LiteRT's 8-bit kernel rounds in another way than Lathe's: mostly twice, or after approximating a function.
 bool rounds_otherwise(const Layer& layer) {
@@ -41,13 +41,7 @@ std::uint32_t crc32(std::span<const std::byte> bytes) {
   return ~crc;
 }
 
-/// Integers as they are, and floats.
-std::vector<double> stored_values(HostTensor tensor) {
-  tensor.quantization = {1, 0};
-  return real_values(tensor);
-}
-
-Statistics statistics_of(const std::vector<double>& values) {
+Summary statistics_of(const std::vector<double>& values) {
   double sum = 0;
   double squares = 0;
   for (const double value : values) {
@@ -58,13 +52,13 @@ Statistics statistics_of(const std::vector<double>& values) {
   return {std::ranges::min(values), std::ranges::max(values), sum / count, std::sqrt(squares / count)};
 }
 
-double peak_of(const Statistics& statistics) { return std::max(std::fabs(statistics.min), std::fabs(statistics.max)); }
+double peak_of(const Summary& statistics) { return std::max(std::fabs(statistics.min), std::fabs(statistics.max)); }
 
-std::string compare_statistics(const Statistics& actual, const Statistics& expected, double tolerance) {
-  for (const auto& [name, figure, scale] : {std::tuple{"mean", &Statistics::mean, expected.rms},
-                                            {"rms", &Statistics::rms, expected.rms},
-                                            {"min", &Statistics::min, peak_of(expected)},
-                                            {"max", &Statistics::max, peak_of(expected)}}) {
+std::string compare_statistics(const Summary& actual, const Summary& expected, double tolerance) {
+  for (const auto& [name, figure, scale] : {std::tuple{"mean", &Summary::mean, expected.rms},
+                                            {"rms", &Summary::rms, expected.rms},
+                                            {"min", &Summary::min, peak_of(expected)},
+                                            {"max", &Summary::max, peak_of(expected)}}) {
     // A NaN anywhere makes the mean NaN, which fails this.
     if (std::fabs(actual.*figure - expected.*figure) <= tolerance * scale) continue;
     return fmt::format("the {} is {:.7g}, expected {:.7g}", name, actual.*figure, expected.*figure);
@@ -91,17 +85,20 @@ std::string compare_checksum(const HostTensor& actual, std::uint32_t expected) {
 }
 
 /// Of floats that are equal but for rounding, either may be the greatest. Gives those the stored index.
-HostTensor settle_ties(const Network& network, const Layer& layer, HostTensor indices) {
-  const NetworkTensor& source = network.tensors[*layer.inputs[0]];
-  if (source.host.type != Type::f32 || source.host.bytes.empty()) return indices;
-  const Axis axis = axis_of(source, network.tensors[*layer.inputs[1]].host.elements<std::int32_t>().front());
-  const auto length = static_cast<std::size_t>(source.host.shape[axis]);
+HostTensor settle_ties(const NetworkFile& file, const Layer& layer, Type floats, const HostTensor& expected,
+                       HostTensor indices) {
+  const TensorId input = layer.inputs[0].value();
+  const FileTensor& source = file.tensors[input];
+  if (source.format.type != Type::f32 || !file.stores(input)) return indices;
+  const Axis axis = axis_of(source, file.stored(layer.inputs[1].value()).elements<std::int32_t>().front());
+  const auto length = static_cast<std::size_t>(source.format.shape[axis]);
   std::size_t stride = 1;
-  for (const Axis inner : NHWC::order) stride *= inner > axis ? static_cast<std::size_t>(source.host.shape[inner]) : 1;
+  for (const Axis inner : NHWC::order)
+    stride *= inner > axis ? static_cast<std::size_t>(source.format.shape[inner]) : 1;
 
-  const std::vector<double> values = real_values(source.host);
-  const double tolerance = float_tolerance(source.type) * peak_of(statistics_of(values));
-  const std::span<const std::uint32_t> stored = network.tensors[layer.output].host.elements<std::uint32_t>();
+  const std::vector<double> values = real_values(file.stored(input));
+  const double tolerance = float_tolerance(floats) * peak_of(statistics_of(values));
+  const std::span<const std::uint32_t> stored = expected.elements<std::uint32_t>();
   const std::span<std::uint32_t> actual = indices.elements<std::uint32_t>();
   for (std::size_t i = 0; i < actual.size(); ++i) {
     if (std::max(actual[i], stored[i]) >= length) continue;
@@ -113,27 +110,29 @@ HostTensor settle_ties(const Network& network, const Layer& layer, HostTensor in
 
 }  // namespace
 
-Verdict verify(const Network& network, const Layer& layer, const HostTensor& output) {
-  const HostTensor& stored = network.tensors[layer.output].host;
+Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const HostTensor& output, Type floats) {
+  const FileTensor& expected = file.tensors[id];
+  const HostTensor stored = file.stores(id) ? file.stored(id) : HostTensor();
   Verdict verdict;
-  if (layer.statistics) {
+  if (expected.summary) {
     const double tolerance = float_tolerance(output.type);
-    if (!stored.bytes.empty()) verdict.fault = compare_values(output, stored, tolerance * peak_of(*layer.statistics));
+    if (!stored.bytes.empty()) verdict.fault = compare_values(output, stored, tolerance * peak_of(*expected.summary));
     if (verdict.fault.empty()) {
-      verdict.fault = compare_statistics(statistics_of(real_values(output)), *layer.statistics, tolerance);
+      verdict.fault = compare_statistics(statistics_of(real_values(output)), *expected.summary, tolerance);
     }
     return verdict;
   }
-  if (stored.bytes.empty()) return {compare_checksum(output, layer.crc32), {}};
+  if (!expected.crc32) return {.checked = false};
+  if (stored.bytes.empty()) return {compare_checksum(output, *expected.crc32), {}};
 
   if (is_quantized(output.type) && rounds_otherwise(layer)) {
     verdict.fault = compare_values(output, stored, allowed_steps);
     verdict.steps = std::lround(accuracy_of(output, stored).largest_error);
   } else {
-    verdict.fault =
-        compare_values(layer.type.starts_with("ARG_") ? settle_ties(network, layer, output) : output, stored, 0);
+    verdict.fault = compare_values(
+        layer.type.starts_with("ARG_") ? settle_ties(file, layer, floats, stored, output) : output, stored, 0);
   }
-  if (verdict.fault.empty()) verdict.fault = compare_checksum(stored, layer.crc32);
+  if (verdict.fault.empty()) verdict.fault = compare_checksum(stored, *expected.crc32);
   verdict.departs = verdict.fault.empty() && output.bytes != stored.bytes;
   return verdict;
 }
@@ -142,7 +141,7 @@ Accuracy accuracy_of(const HostTensor& actual, const HostTensor& expected) {
   const std::vector<double> wanted = stored_values(expected);
   std::vector<double> errors = stored_values(actual);
   for (std::size_t i = 0; i < errors.size(); ++i) errors[i] -= wanted[i];
-  const Statistics error = statistics_of(errors);
+  const Summary error = statistics_of(errors);
   return {std::isnan(error.rms) ? error.rms : peak_of(error),
           20 * std::log10(peak_of(statistics_of(wanted)) / error.rms)};
 }

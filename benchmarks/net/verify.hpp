@@ -3,23 +3,27 @@
 #include <optional>
 #include <string>
 
-#include "net/network.hpp"
+#include "common/host_tensor.hpp"
+#include "model/network_file.hpp"
 
 namespace lathe::programs::net {
+
+using detail::model::Layer, detail::model::NetworkFile, detail::model::TensorId;
 
 /// How far an 8-bit layer may be from its stored output, where Lathe and LiteRT round differently.
 inline constexpr int allowed_steps = 2;
 
 struct Verdict {
-  std::string fault;         ///< Empty if the output matches.
-  std::optional<int> steps;  ///< The largest difference, in a layer that gets `allowed_steps`.
+  std::string fault{};         ///< Empty if the output matches.
+  std::optional<int> steps{};  ///< The largest difference, in a layer that gets `allowed_steps`.
   /// Whether the output matches but has other integers than the stored ones.
   bool departs = false;
+  bool checked = true;  ///< Whether the file says what to expect.
 };
 
-/// Holds a layer's output, in NHWC, against its checksum or its statistics, and against its stored values if the file
-/// has them.
-Verdict verify(const Network& network, const Layer& layer, const HostTensor& output);
+/// Holds an output of a layer, in NHWC, against its checksum or its statistics, and against its stored values if the
+/// file has them. `floats` is the type that the network keeps those in.
+Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const HostTensor& output, Type floats);
 
 struct Accuracy {
   double largest_error = 0;

@@ -19,7 +19,6 @@
 namespace {
 
 using Backend = lathe::CLASSIFY_BACKEND;
-using Network = ResNet18<lathe::CLASSIFY_TYPE, lathe::CLASSIFY_LAYOUT, Backend>;
 
 struct Options {
   std::string photo, weights, labels;
@@ -32,7 +31,7 @@ std::vector<float> load_photo(const std::string& path) {
   constexpr std::array mean{0.485F, 0.456F, 0.406F};
   constexpr std::array deviation{0.229F, 0.224F, 0.225F};
   std::vector<float> values;
-  for (const float pixel : lathe::programs::read_photo(path, {.h = Network::side, .w = Network::side, .c = 3}, 95)) {
+  for (const float pixel : lathe::programs::read_photo(path, {.h = photo_side, .w = photo_side, .c = 3}, 95)) {
     const std::size_t channel = values.size() % 3;
     values.push_back((pixel / 255 - mean[channel]) / deviation[channel]);
   }
@@ -41,7 +40,7 @@ std::vector<float> load_photo(const std::string& path) {
 
 void print_top_five(std::vector<float> scores, const std::vector<std::string>& labels) {
   lathe::Reference host;
-  const lathe::View<lathe::F32, lathe::NHWC> view(scores, {.c = Network::classes});
+  const lathe::View<lathe::F32, lathe::NHWC> view(scores, {.c = classes});
   softmax(host, {}, view, view);
   for (int rank = 0; rank < 5; ++rank) {
     const auto best = static_cast<std::size_t>(std::ranges::max_element(scores) - scores.begin());
@@ -52,16 +51,17 @@ void print_top_five(std::vector<float> scores, const std::vector<std::string>& l
 
 void classify(const Options& options) {
   const std::vector<float> photo = load_photo(options.photo);
-  std::vector<std::string> labels(Network::classes);
-  if (!options.labels.empty()) labels = lathe::programs::read_labels(options.labels, Network::classes);
+  std::vector<std::string> labels(classes);
+  if (!options.labels.empty()) labels = lathe::programs::read_labels(options.labels, classes);
   Backend backend;
-  Network network(backend, Checkpoint(options.weights));
+  const lathe::Network network(
+      backend, resnet18<lathe::CLASSIFY_TYPE, lathe::CLASSIFY_LAYOUT, Backend>(Checkpoint(options.weights)));
 
-  std::vector<float> logits(Network::classes);
+  std::vector<float> logits(classes);
   auto fastest = std::chrono::duration<double, std::milli>::max();
   for (int run = 0; run < options.runs; ++run) {
     const auto start = std::chrono::steady_clock::now();
-    network(photo, logits);
+    network.run(backend, {photo}, {logits});
     fastest = std::min<decltype(fastest)>(fastest, std::chrono::steady_clock::now() - start);
   }
 

@@ -1,18 +1,41 @@
-// What a layer with weights does to its sums: the bias, the rescaling and the activation. See opencl/layer.hpp.
+// What a layer with weights does to its sums: the bias, the rescaling and the activation. See
+// opencl/kernels/base/layer.hpp.
 //
 //   FUNCTION   The kind of the activation, which is 0 for a clamp; or ANY_FUNCTION, to take it from the argument.
 //   CLAMPS     0 if the results are known to have no bounds but their type's.
 //   WIDE_SUMS  Whether an 8-bit sum may pass 32 bits with its bias.
+//   TAIL       Whether floats have a slope for each channel, or 8-bit results are added to a residual.
 
 #include "base/activation.h"
 #include "base/rescale.h"
 
 #define ANY_FUNCTION (-1)
 
+#define RESIDUALS (ELEMENT != Q8 || TAIL)
+
+typedef struct {
+  int present;
+  int first_slope;   // Among the `Channel`s.
+  Clamp own_bounds;  // Of an 8-bit result, before the sum.
+  Coding other;
+  Rescaler by_own, by_other, by_sum;
+} Tail;
+
 typedef struct {
   Clamp bounds;
   Function function;
+  Tail tail;
 } Activation;
+
+INLINE value_t add_residual(value_t value, Packet residual, int lane, Tail tail) {
+#if ELEMENT == Q8
+  const int own = shift_left(activate(value, tail.own_bounds) * (1 << 20), tail.by_own);
+  const int other = shift_left(value_at(residual, lane, tail.other) * (1 << 20), tail.by_other);
+  return rescale(rescale(own, tail.by_own) + rescale(other, tail.by_other), tail.by_sum);
+#else
+  return value + value_at(residual, lane, tail.other);
+#endif
+}
 
 INLINE void activate_all(value_t* values, int count, Activation activation) {
 #if FUNCTION == ANY_FUNCTION
@@ -100,3 +123,11 @@ INLINE void finish_sums(float* sums, int pixels, const Channel* channels, int la
   FOR(i, pixels * lanes) sums[i] += channels[i % lanes];
 }
 #endif
+
+// It follows the residual, and comes before the activation.
+INLINE value_t apply_slope(value_t value, global const Channel* channel, Tail tail) {
+#if TAIL && ELEMENT != Q8
+  if (value < 0) return value * channel[tail.first_slope];
+#endif
+  return value;
+}

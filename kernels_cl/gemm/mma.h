@@ -92,11 +92,13 @@ INLINE void trade_and_store(const Call* call, const value_t* values, local Stage
     if (c >= count) break;
     value_t traded[4];
     FOR(i, 4) traded[i] = ((local const value_t*)table)[128 * i + 4 * c + lane];
-    if (ELEMENT != Q8 && call->has_residual)
+    if (RESIDUALS && call->has_residual)
       FOR(i, 4) {
         const index_t offset = output_offset(call, call->residual_image, pixel, channel + c + i);
-        if (c + i < count) traded[i] += value_at(load(call->residual + offset, 1), 0, call->y_coding);
+        if (c + i < count)
+          traded[i] = add_residual(traded[i], load(call->residual + offset, 1), 0, call->activation.tail);
       }
+    FOR(i, 4) traded[i] = apply_slope(traded[i], find_channel(call, channel + c, 4) + i, call->activation.tail);
     activate_all(traded, 4, call->activation);
     FOR(i, 4)
       if (c + i < count) store_results(y + (c + i) * call->y_image.c, traded + i, 1, call->y_coding);

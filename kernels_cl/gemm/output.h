@@ -30,15 +30,20 @@ typedef struct {
   Channel endings[4];
 } Quad;
 
+// Past the group's last channel it is that of some other.
+INLINE global const Channel* find_channel(const Call* call, index_t channel, int count) {
+  const Layer* const layer = &call->layer;
+  return call->channels +
+         (layer->first_channel + call->group * layer->packed_outputs + min(channel, layer->packed_outputs - count));
+}
+
 INLINE Quad find_quad(const Call* call, index_t channel) {
   const Layer* const layer = &call->layer;
   Quad quad;
   quad.first = channel;
   quad.count = layer->outputs - channel;
 #if WEIGHTS == PACKED
-  global const Channel* const endings = call->channels + (layer->first_channel + call->group * layer->packed_outputs +
-                                                          min(channel, layer->packed_outputs - 4));
-  FOR(c, 4) quad.endings[c] = channel_at(endings, c, 4);
+  FOR(c, 4) quad.endings[c] = channel_at(find_channel(call, channel, 4), c, 4);
 #elif ELEMENT == Q8
   FOR(c, 4) quad.endings[c] = (int4)(0, layer->matrix.mantissa, layer->matrix.left, layer->matrix.right);
 #else
@@ -70,12 +75,16 @@ INLINE void store_block(const Call* call, const Block* block, const sum_t* total
     FOR(c, 4)             \
       if ((STORE_LAST ? c : p) % STORE == 0 && pixel + p < call->layer.pixels && c < quad->count)
   const index_t first = quad->first;
-  if (ELEMENT != Q8 && call->has_residual)
+  if (RESIDUALS && call->has_residual)
     FOR_VECTORS(p, c) {
       const Packet addend =
           load(call->residual + output_offset(call, call->residual_image, pixel + p, first + c), STORE);
-      FOR(k, STORE) values[4 * p + c + k * step] += value_at(addend, k, call->y_coding);
+      FOR(k, STORE) {
+        value_t* const value = values + 4 * p + c + k * step;
+        *value = add_residual(*value, addend, k, call->activation.tail);
+      }
     }
+  FOR(i, 16) values[i] = apply_slope(values[i], find_channel(call, first, 4) + i % 4, call->activation.tail);
   activate_all(values, 16, call->activation);
   index_t offsets[4];
   FOR(p, 4) offsets[p] = output_offset(call, call->y_image, pixel + p, first);

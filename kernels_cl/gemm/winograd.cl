@@ -89,6 +89,7 @@ KERNEL collect_output(Grid grid, Window window, global const float* restrict cel
       if (has_residual && left + w < window.w.output) {
         row[w] += value_at(load(residual + image_at(residual_image, n, top + h, left + w, c), 1), 0, plain);
       }
+      row[w] = apply_slope(row[w], bias + c, activation.tail);
     }
     activate_all(row, TILE, activation);
     global element_t* const first = y + image_at(image, n, top + h, left, c);

@@ -110,14 +110,16 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
     FOR(w, TILE_W)
       FOR(lane, LANES) values[(h * TILE_W + w) * LANES + lane] = (value_t)sums[h][w][lane];
   finish_sums(values, TILE_H * TILE_W, channel, LANES, y_coding);
-  if (ELEMENT != Q8 && has_residual)
+  if (RESIDUALS && has_residual)
     FOR(h, TILE_H)
       FOR(w, TILE_W) {
         if (place.h + h >= window.h.output || place.w + w >= window.w.output) continue;
         const Packet addend =
             load(residual + image_at(residual_image, place.n, place.h + h, place.w + w, place.c), LANES);
-        FOR(lane, LANES) values[(h * TILE_W + w) * LANES + lane] += value_at(addend, lane, y_coding);
+        value_t* const pixel = values + (h * TILE_W + w) * LANES;
+        FOR(lane, LANES) pixel[lane] = add_residual(pixel[lane], addend, lane, activation.tail);
       }
+  FOR(i, TILE_H * TILE_W * LANES) values[i] = apply_slope(values[i], channels + place.c + i % LANES, activation.tail);
   activate_all(values, TILE_H * TILE_W * LANES, activation);
 #if TILED
   FOR(h, TILE_H) store_row(y, y_image, window, place, h, values + h * TILE_W * LANES, y_coding);

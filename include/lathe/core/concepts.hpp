@@ -66,12 +66,51 @@ concept InputLike = InputOf<X, TypeOf<Other>, LayoutOf<Other>, Backend>;
 template <class Y, class Other, class Backend>
 concept OutputLike = OutputOf<Y, TypeOf<Other>, LayoutOf<Other>, Backend>;
 
-/// Lets the per-element functions of `Reference` reach into an operator.
+/// Whether a back end only defines the results. It then need not fuse, nor prepare for a run.
+template <class Backend>
+inline constexpr bool is_oracle = false;
+
+/// Lets `Reference`'s per-element functions and `Graph` reach into operators and back ends.
 struct Access {
+  static auto& impl(auto& object) { return object.impl_; }
+  static auto& attachment(auto& backend) { return backend.attachment(); }
+
+  // An operator with weights, in two steps.
   template <class Operator>
-  static const auto& impl(const Operator& op) {
-    return op.impl_;
+  static auto checked_layer(const auto&... arguments) {
+    return Operator::checked_layer(arguments...);
   }
+
+  template <class Operator, class Layer>
+  static Operator pack(auto& backend, Layer&& layer) {
+    return Operator(backend, std::forward<Layer>(layer));
+  }
+
+  static void run(const auto& op, auto& backend, const auto&... views) { op.run(backend, views...); }
+};
+
+/// Makes an operator without weights known to `Graph`. A specialisation derives from one of the three kinds below, and
+/// has the operator's `name`, and `call(backend, params, inputs..., output)`.
+template <class Params>
+struct OperatorFor;
+
+template <class Params>
+concept FunctionParams = requires { OperatorFor<Params>::name; };
+
+struct Computes {
+  static constexpr bool in_place = false, keeps_values = false;
+  template <class T>
+  using Result = T;
+};
+
+/// The output may be the input.
+struct ComputesInPlace : Computes {
+  static constexpr bool in_place = true;
+};
+
+/// The input's quantisation suits the output.
+struct KeepsValues : Computes {
+  static constexpr bool keeps_values = true;
 };
 
 /// A base that keeps an operator from being copied, so that what compiles for one back end does for all, and that knows

@@ -97,6 +97,11 @@ struct Host {
 
   static detail::Address locate(const void* pointer) { return {0, reinterpret_cast<std::uintptr_t>(pointer)}; }
 
+  template <class To, class From>
+  static To* cast(From* pointer) {
+    return reinterpret_cast<To*>(const_cast<std::remove_const_t<From>*>(pointer));
+  }
+
   template <class Backend>
   static Buffer allocate(Backend& /*backend*/, std::int64_t bytes) {
     return Buffer(bytes);

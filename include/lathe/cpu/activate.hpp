@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <memory>
 
 #include "lathe/cpu/kernels/elementwise/activate.hpp"
+#include "lathe/cpu/kernels/elementwise/tail.hpp"
 #include "lathe/ops/activate.hpp"
 
 namespace lathe::detail {
@@ -23,6 +25,13 @@ struct ActivateImpl<T, Layout, Cpu> {
           launch, loops, std::array{cpu::as_bits(x.data())}, cpu::as_bits(y.data()),
           cpu::ByteActivator<simd::Bits<Element>>(activation, x.quantization(), y.quantization(), stored_range<T>));
     }
+  }
+
+  static std::unique_ptr<Tail> tail(const Activation& activation, const Quantization& x, const Quantization& y)
+    requires QuantizedType<T>
+  {
+    using Kernel = cpu::ByteActivator<simd::Bits<Element>>;
+    return std::make_unique<cpu::UnaryTail<T, Kernel>>(Kernel(activation, x, y, stored_range<T>));
   }
 };
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/attachment.hpp"
 #include "lathe/core/check.hpp"
 #include "lathe/core/host.hpp"
 #include "lathe/core/tensor.hpp"
@@ -71,6 +72,7 @@ class Cpu {
     scratch_ = std::exchange(other.scratch_, {});
     scratch_bytes_ = std::exchange(other.scratch_bytes_, 0);
     last_kernel_ = other.last_kernel_;
+    attachment_ = std::move(other.attachment_);
     return *this;
   }
   Cpu(const Cpu&) = delete;
@@ -94,6 +96,9 @@ class Cpu {
 
  private:
   friend class detail::cpu::Launch;
+  friend struct detail::Access;
+
+  detail::Attachment& attachment() { return attachment_; }
 
   /// At least `bytes` bytes that start on a cache line.
   LATHE_COMPACT std::byte* reserve(std::int64_t bytes) {
@@ -116,6 +121,7 @@ class Cpu {
   detail::HostBuffer scratch_;
   std::int64_t scratch_bytes_ = 0;
   std::string_view last_kernel_;
+  detail::Attachment attachment_;
 };
 
 }  // namespace lathe::inline LATHE_ISA

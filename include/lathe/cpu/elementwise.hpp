@@ -3,10 +3,12 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
+#include <memory>
 
 #include "lathe/cpu/kernels/elementwise/binary.hpp"
 #include "lathe/cpu/kernels/elementwise/binary_bytes.hpp"
 #include "lathe/cpu/kernels/elementwise/byte_table.hpp"
+#include "lathe/cpu/kernels/elementwise/tail.hpp"
 #include "lathe/ops/elementwise.hpp"
 
 namespace lathe::detail {
@@ -36,6 +38,16 @@ struct ElementwiseImpl<T, Layout, Cpu> {
       }
       cpu::map_elements(launch, loops, inputs, cpu::as_bits(y.data()), kernel);
     }
+  }
+
+  template <OneOf<Elementwise, OnlyAdd> Kind>
+  static std::unique_ptr<Tail> tail(const PairTail& pair) {
+    using Kernel = cpu::ByteCombiner<simd::Bits<typename T::storage>>;
+    Kind kind{};
+    if constexpr (std::same_as<Kind, Elementwise>) kind = pair.kind;
+    const Kernel kernel(kind, stored_range<T>, stored_bounds<T>(pair.activation, pair.y),
+                        pair.x_is_first ? pair.x : pair.other, pair.x_is_first ? pair.other : pair.x, pair.y);
+    return std::make_unique<cpu::BinaryTail<T, Kernel>>(kernel, pair);
   }
 };
 

@@ -117,6 +117,9 @@ class OpenCL {
 
  private:
   friend struct detail::ocl::RuntimeAccess;
+  friend struct detail::Access;
+
+  detail::Attachment& attachment() const { return runtime().attachment(); }
 
   OpenCL(const cl::Context& context, const cl::CommandQueue& queue, const OpenCLDevice& device,
          const OpenCLOptions& options)

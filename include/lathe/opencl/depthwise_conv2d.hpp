@@ -42,6 +42,7 @@ class Depthwise {
       target.wide = call.wide() || weights.buffer.allocation().bytes >= narrow_limit;
       macros.add({{"QUADS", by_quads ? ceil_div(call.window.w.size, 4) : 0},
                   {"WIDE_SUMS", epilogue_.wide},
+                  {"TAIL", epilogue_.activation.tail.present},
                   {"LAP", lap_length(call.x.element(), call.window.taps())},
                   {"DOT", runtime.traits().dot},
                   epilogue_.activation.macro(call.large(runtime))});

@@ -2,10 +2,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
 #include "lathe/opencl/kernels/base/activation.hpp"
+#include "lathe/opencl/kernels/base/layer.hpp"
 #include "lathe/opencl/kernels/elementwise/map.hpp"
 #include "lathe/opencl/sources/elementwise.hpp"
 #include "lathe/ops/elementwise.hpp"
@@ -95,6 +97,21 @@ struct ElementwiseImpl<T, Layout, OpenCL> {
     const std::string_view name = name_of(kind);
     ocl::elementwise(runtime, kind, ocl::Clamp::of<T>(activation, y.quantization()), ocl::Function::of(activation),
                      runtime.admit(name, "a", a), runtime.admit(name, "b", b), runtime.admit(name, "output", y));
+  }
+
+  template <class Kind>
+  static std::unique_ptr<Tail> tail(const PairTail& pair) {
+    const CommonScaleRule rule(Elementwise::add, pair.x, pair.other, pair.y, stored_range<T>);
+    if (pair.kind != Elementwise::add || !pair.constants.empty() || !rule.formula_suffices()) return nullptr;
+    const ElementwiseMultipliers& by = rule.multipliers();
+    auto sum = std::make_unique<ocl::SumTail>();
+    sum->arguments = {.present = 1,
+                      .other = ocl::Coding::of(TypeInfo::of<T>(), pair.other),
+                      .by_own = ocl::Rescaler(by.a),
+                      .by_other = ocl::Rescaler(by.b),
+                      .by_sum = ocl::Rescaler(by.output)};
+    sum->bounds = ocl::Clamp::of<T>(pair.activation, pair.y);
+    return sum;
   }
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
@@ -90,6 +91,12 @@ void activate(Backend& backend, const ActivateParams& params, const X& x, Y&& y)
   detail::run_activate<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                std::forward<Y>(y).view());
 }
+
+template <>
+struct detail::OperatorFor<ActivateParams> : ComputesInPlace {
+  static constexpr std::string_view name = "activate";
+  static void call(auto&... arguments) { activate(arguments...); }
+};
 
 }  // namespace lathe
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
@@ -68,6 +69,14 @@ void arg_reduce(Backend& backend, const ArgReduceParams& params, const X& x, Ind
   detail::run_arg_reduce<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                  std::forward<Indices>(indices).view());
 }
+
+template <>
+struct detail::OperatorFor<ArgReduceParams> : Computes {
+  static constexpr std::string_view name = "arg_reduce";
+  template <class T>
+  using Result = S32;
+  static void call(auto&... arguments) { arg_reduce(arguments...); }
+};
 
 }  // namespace lathe
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "lathe/ops/gather.hpp"
@@ -56,6 +57,12 @@ void channel_shuffle(Backend& backend, const ChannelShuffleParams& params, const
   detail::run_channel_shuffle<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                       std::forward<Y>(y).view());
 }
+
+template <>
+struct detail::OperatorFor<ChannelShuffleParams> : KeepsValues {
+  static constexpr std::string_view name = "channel_shuffle";
+  static void call(auto&... arguments) { channel_shuffle(arguments...); }
+};
 
 }  // namespace lathe
 

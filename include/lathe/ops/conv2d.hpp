@@ -53,6 +53,12 @@ class Conv2dImpl : MissingInclude<Backend> {};
 template <class T, class Layout, class Backend>
 using Conv2dBase = Convolution<T, Layout, Backend, Conv2dParams, Conv2dImpl<T, Layout, Backend>>;
 
+template <>
+struct LayerFor<Conv2dParams> {
+  template <class T, class Layout, class Backend>
+  using Class = Conv2dBase<T, Layout, Backend>;
+};
+
 }  // namespace detail
 
 /// A convolution with packed weights: immutable, and usable at any batch, height and width.

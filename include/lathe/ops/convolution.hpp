@@ -83,7 +83,7 @@ template <class T, class Layout, class Memory>
 struct ConvCall {
   Window window;
   View<const T, Layout, Memory> x;
-  std::optional<View<const T, Layout, Memory>> residual;  ///< Floats alone. It may be `y`.
+  std::optional<View<const T, Layout, Memory>> residual;  ///< In 8 bits, for `Weights::tail` alone. It may be `y`.
   View<T, Layout, Memory> y;
 };
 
@@ -122,6 +122,13 @@ LATHE_COMPACT inline Window check_conv_call(Check& check, const ConvSpec& spec, 
 
 template <class Params>
 inline constexpr std::string_view operator_name{};
+
+template <class Params>
+concept LayerParams = !operator_name<Params>.empty();
+
+/// Names the `Class` of such parameters, for `Graph`.
+template <class Params>
+struct LayerFor;
 
 template <class Params>
 inline constexpr bool takes_residual = true;

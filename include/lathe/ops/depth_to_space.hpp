@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "lathe/ops/gather.hpp"
@@ -145,6 +146,18 @@ void space_to_depth(Backend& backend, const SpaceToDepthParams& params, const X&
   detail::Blocks<detail::TypeOf<X>, detail::LayoutOf<X>, Backend>::run(backend, params, x.const_view(),
                                                                        std::forward<Y>(y).view());
 }
+
+template <>
+struct detail::OperatorFor<DepthToSpaceParams> : KeepsValues {
+  static constexpr std::string_view name = "depth_to_space";
+  static void call(auto&... arguments) { depth_to_space(arguments...); }
+};
+
+template <>
+struct detail::OperatorFor<SpaceToDepthParams> : KeepsValues {
+  static constexpr std::string_view name = "space_to_depth";
+  static void call(auto&... arguments) { space_to_depth(arguments...); }
+};
 
 }  // namespace lathe
 

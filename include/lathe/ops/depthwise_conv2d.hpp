@@ -46,6 +46,12 @@ template <class T, class Layout, class Backend>
 using DepthwiseConv2dBase =
     Convolution<T, Layout, Backend, DepthwiseConv2dParams, DepthwiseConv2dImpl<T, Layout, Backend>>;
 
+template <>
+struct LayerFor<DepthwiseConv2dParams> {
+  template <class T, class Layout, class Backend>
+  using Class = DepthwiseConv2dBase<T, Layout, Backend>;
+};
+
 }  // namespace detail
 
 /// A convolution in which each output channel reads one input channel. It is built and called as `Conv2d` is.

@@ -51,6 +51,12 @@ template <class T, class Layout, class Backend>
 using FullyConnectedBase =
     Convolution<T, Layout, Backend, FullyConnectedParams, FullyConnectedImpl<T, Layout, Backend>>;
 
+template <>
+struct LayerFor<FullyConnectedParams> {
+  template <class T, class Layout, class Backend>
+  using Class = FullyConnectedBase<T, Layout, Backend>;
+};
+
 }  // namespace detail
 
 /// y = activation(filter x + bias), for a filter of `o` rows and K = h * w * i columns.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <utility>
 
 #include "lathe/ops/normalization.hpp"
@@ -72,6 +73,12 @@ void l2_norm(Backend& backend, const L2NormParams& params, const X& x, Y&& y) {
   detail::run_l2_norm<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                               std::forward<Y>(y).view());
 }
+
+template <>
+struct detail::OperatorFor<L2NormParams> : ComputesInPlace {
+  static constexpr std::string_view name = "l2_norm";
+  static void call(auto&... arguments) { l2_norm(arguments...); }
+};
 
 }  // namespace lathe
 

@@ -75,8 +75,10 @@ NormLayer read_norm(Check& check, const LayerNormParams& params, const LayerFact
           spread_factors(beta.values, count, 0)};
 }
 
-template <class T, class Layout, class Backend>
-using LayerNormBase = AffineNormalization<T, Layout, Backend, LayerNormParams, LayerFactors<Layout>>;
+template <class Layout>
+struct FactorsFor<LayerNormParams, Layout> {
+  using Type = LayerFactors<Layout>;
+};
 
 }  // namespace detail
 
@@ -84,8 +86,8 @@ using LayerNormBase = AffineNormalization<T, Layout, Backend, LayerNormParams, L
 /// the named axes. Gamma and beta are each none, one value, a span along the one named axis, or a host view of `F32` in
 /// either layout whose sizes are the input's or 1 along the named axes, and 1 along the others.
 template <ComputeType T, LayoutType Layout, BackendType Backend>
-class LayerNorm : public detail::LayerNormBase<T, Layout, Backend> {
-  using Base = detail::LayerNormBase<T, Layout, Backend>;
+class LayerNorm : public detail::AffineNormalization<T, Layout, Backend, LayerNormParams> {
+  using Base = detail::AffineNormalization<T, Layout, Backend, LayerNormParams>;
 
  public:
   using Base::Base;

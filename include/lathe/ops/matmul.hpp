@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
@@ -139,6 +140,12 @@ void matmul(Backend& backend, const MatmulParams& params, const A& a, const B& b
   detail::run_matmul<detail::TypeOf<A>, detail::LayoutOf<A>>(backend, params, a.const_view(), b.const_view(),
                                                              std::forward<Y>(y).view());
 }
+
+template <>
+struct detail::OperatorFor<MatmulParams> : Computes {
+  static constexpr std::string_view name = "matmul";
+  static void call(auto&... arguments) { matmul(arguments...); }
+};
 
 }  // namespace lathe
 

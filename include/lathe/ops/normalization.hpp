@@ -127,6 +127,12 @@ class NormImpl : MissingInclude<Backend> {};
 template <class Params>
 inline constexpr std::string_view norm_name{};
 
+/// What gamma and beta are given as.
+template <class Params, class Layout>
+struct FactorsFor {
+  using Type = std::span<const float>;
+};
+
 /// A normalisation with weights. `Params` has a `norm_name`, and an overload of `read_norm` that takes a `Check`, the
 /// parameters and the weights, and returns what of the `NormLayer` is its own.
 template <class T, class Layout, class Backend, class Params>
@@ -204,9 +210,10 @@ void Normalization<T, Layout, Backend, Params>::run(Backend& backend, const View
 }
 
 /// One whose weights are a gamma and a beta. They are real values for every type, and stand for 1 and 0 if empty.
-template <class T, class Layout, class Backend, class Params, class Factors = std::span<const float>>
+template <class T, class Layout, class Backend, class Params>
 class AffineNormalization : public Normalization<T, Layout, Backend, Params> {
   using Base = Normalization<T, Layout, Backend, Params>;
+  using Factors = typename FactorsFor<Params, Layout>::Type;
 
  public:
   AffineNormalization(Backend& backend, const Params& params, const Factors& gamma, const Factors& beta,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "lathe/ops/border.hpp"
@@ -99,6 +100,12 @@ template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X,
 void pad(Backend& backend, const PadParams& params, const X& x, Y&& y) {
   detail::run_pad<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(), std::forward<Y>(y).view());
 }
+
+template <>
+struct detail::OperatorFor<PadParams> : KeepsValues {
+  static constexpr std::string_view name = "pad";
+  static void call(auto&... arguments) { pad(arguments...); }
+};
 
 }  // namespace lathe
 

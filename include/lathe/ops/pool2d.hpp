@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
@@ -151,6 +152,12 @@ void pool2d(Backend& backend, const Pool2dParams& params, const X& x, Y&& y, Ind
   detail::run_pool2d<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(), std::forward<Y>(y).view(),
                                                              std::forward<Indices>(indices).view());
 }
+
+template <>
+struct detail::OperatorFor<Pool2dParams> : KeepsValues {
+  static constexpr std::string_view name = "pool2d";
+  static void call(auto&... arguments) { pool2d(arguments...); }
+};
 
 }  // namespace lathe
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
@@ -86,6 +87,12 @@ void reduce(Backend& backend, const ReduceParams& params, const X& x, Y&& y) {
   detail::run_reduce<detail::TypeOf<X>, detail::TypeOf<Y>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                                 std::forward<Y>(y).view());
 }
+
+template <>
+struct detail::OperatorFor<ReduceParams> : Computes {
+  static constexpr std::string_view name = "reduce";
+  static void call(auto&... arguments) { reduce(arguments...); }
+};
 
 }  // namespace lathe
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "lathe/ops/gather.hpp"
@@ -207,6 +208,12 @@ void resize(Backend& backend, const ResizeParams& params, const X& x, Y&& y) {
   detail::run_resize<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                              std::forward<Y>(y).view());
 }
+
+template <>
+struct detail::OperatorFor<ResizeParams> : KeepsValues {
+  static constexpr std::string_view name = "resize";
+  static void call(auto&... arguments) { resize(arguments...); }
+};
 
 }  // namespace lathe
 

@@ -202,6 +202,18 @@ void log_softmax(Backend& backend, const LogSoftmaxParams& params, const X& x, Y
                                                                              std::forward<Y>(y).view());
 }
 
+template <>
+struct detail::OperatorFor<SoftmaxParams> : ComputesInPlace {
+  static constexpr std::string_view name = "softmax";
+  static void call(auto&... arguments) { softmax(arguments...); }
+};
+
+template <>
+struct detail::OperatorFor<LogSoftmaxParams> : ComputesInPlace {
+  static constexpr std::string_view name = "log_softmax";
+  static void call(auto&... arguments) { log_softmax(arguments...); }
+};
+
 }  // namespace lathe
 
 #define LATHE_INSTANCE_softmax(T, L, B) struct lathe::detail::SoftmaxCalls<T, L, B>

@@ -63,6 +63,12 @@ template <class T, class Layout, class Backend>
 using TransposedConv2dBase =
     Convolution<T, Layout, Backend, TransposedConv2dParams, TransposedConv2dImpl<T, Layout, Backend>>;
 
+template <>
+struct LayerFor<TransposedConv2dParams> {
+  template <class T, class Layout, class Backend>
+  using Class = TransposedConv2dBase<T, Layout, Backend>;
+};
+
 }  // namespace detail
 
 /// A transposed convolution with packed weights. LiteRT's filters are `Ohwi`; PyTorch's and ONNX's are `Iohw`.

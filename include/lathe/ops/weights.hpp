@@ -10,6 +10,7 @@
 #include "lathe/core/filter.hpp"
 #include "lathe/core/rescale.hpp"
 #include "lathe/ops/activation.hpp"
+#include "lathe/ops/tail.hpp"
 
 namespace lathe::detail {
 
@@ -24,7 +25,11 @@ struct Weights {
   Bounds<Bias<T>> clamp;      ///< Real bounds for floats, stored ones for 8-bit types.
   Activation activation;      ///< If it is not a clamp, the type is a float and `clamp` is infinite.
 
+  /// Floats alone: none, or for each channel the factor of a negative sum, which applies before the clamp.
+  std::vector<float> slopes;
+
   // 8-bit types alone.
+  const Tail* tail = nullptr;  ///< What follows the clamp. It outlives the operator.
   LayerQuantization quantization;
   std::vector<Multiplier> multipliers;  ///< One for each output channel.
   std::int32_t signed_zero_point = 0;   ///< Added to any of `values`, it gives a number that fits `int8_t`.

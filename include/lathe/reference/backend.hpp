@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "lathe/core/attachment.hpp"
 #include "lathe/core/host.hpp"
 #include "lathe/core/tensor.hpp"
 #include "lathe/ops/transfer.hpp"
@@ -19,6 +20,15 @@ class Reference {
   void finish() const {}
   std::string_view last_kernel() const { return "reference"; }
   // NOLINTEND(readability-convert-member-functions-to-static)
+
+ private:
+  friend struct detail::Access;
+  detail::Attachment& attachment() { return attachment_; }
+
+  detail::Attachment attachment_;
 };
+
+template <>
+inline constexpr bool detail::is_oracle<Reference> = true;
 
 }  // namespace lathe

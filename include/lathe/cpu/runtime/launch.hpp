@@ -28,6 +28,9 @@ class Launch {
   const Cpu& backend() const { return *cpu_; }
   Workers workers() const { return {workers_}; }
 
+  /// If so, `run` does nothing, and the caller must not use what its tasks would have made.
+  bool rehearsing() const { return cpu_->attachment_.rehearsing; }
+
   /// Call it at most once, and before writing any output: it fails if the memory cannot be had.
   Scratch reserve(const ScratchPlan& per_worker, const ScratchPlan& shared = {}) {
     stride_ = per_worker.bytes();
@@ -45,6 +48,7 @@ class Launch {
 
  private:
   [[gnu::noinline]] void dispatch(std::int64_t tasks, const TaskRef& task) const {
+    if (rehearsing()) return;
     if (workers_ == 1 || tasks <= 1) {
       for (std::int64_t i = 0; i < tasks; ++i) task(i, 0);
       return;

@@ -62,6 +62,11 @@ struct Image {
 struct Coding {
   std::int32_t zero = 0;
   std::uint32_t flip = 0;
+
+  static Coding of(const TypeInfo& type, const Quantization& quantization) {
+    if (!type.quantized) return {};
+    return {quantization.zero_point - type.range.lower, type.range.lower < 0 ? 0x80808080U : 0};
+  }
 };
 
 /// A multiplier as `rescale` in base/rescale.h takes it: the product is shifted by 32 bits, not 31, so each shift
@@ -124,10 +129,7 @@ struct Array : Operand {
   std::array<Axis, 4> innermost_first() const { return {order[3], order[2], order[1], order[0]}; }
   Image image() const { return {offset, strides}; }
 
-  Coding coding() const {
-    if (!type.quantized) return {};
-    return {quantization.zero_point - type.range.lower, type.range.lower < 0 ? 0x80808080U : 0};
-  }
+  Coding coding() const { return Coding::of(type, quantization); }
 
   /// The most elements, up to 16 bytes, of which the first one's address is a multiple.
   int start_alignment() const {

@@ -142,6 +142,11 @@ struct OpenCLMemory {
     return {start.allocation, start.byte + static_cast<std::uint64_t>(pointer.offset()) * sizeof(Element)};
   }
 
+  template <class To, class From>
+  static Pointer<To> cast(const Pointer<From>& pointer) {
+    return {pointer.allocation(), pointer.offset() * std::int64_t{sizeof(From)} / std::int64_t{sizeof(To)}};
+  }
+
   template <class Backend>
   static Buffer allocate(Backend& backend, std::int64_t bytes) {
     return detail::ocl::RuntimeAccess::of(backend).allocate(bytes);

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "lathe/core/attachment.hpp"
 #include "lathe/opencl/runtime/arguments.hpp"
 #include "lathe/opencl/runtime/drain.hpp"
 #include "lathe/opencl/runtime/tuning.hpp"
@@ -70,6 +71,7 @@ class Runtime {
     if (!options.tuning.empty()) tuning_status_ = tuning_.load(options.tuning);
   }
 
+  Attachment& attachment() { return attachment_; }
   const cl::Context& context() const { return context_; }
   const cl::CommandQueue& queue() const { return queue_; }
   const OpenCLDevice& device() const { return device_; }
@@ -337,6 +339,7 @@ class Runtime {
   }
 
   void enqueue(const Kernel& kernel, std::int64_t items) {
+    if (attachment_.rehearsing && !tunes_) return;  // Tuning spoils results, so a rehearsal is the time for it.
     const auto local = static_cast<std::size_t>(kernel.target.group);
     const auto global = static_cast<std::size_t>(round_up(items, kernel.target.group));
     cl_event event = nullptr;
@@ -359,6 +362,7 @@ class Runtime {
   Validation tuning_status_;
   Overrides overrides_;
   Buffer scratch_;
+  Attachment attachment_;
   std::array<std::vector<std::int64_t>, 8> host_lists_;
   std::vector<Table> tables_;
   bool profiles_;

@@ -50,14 +50,17 @@ class Epilogue<T> {
   Epilogue() : clamp_{activation_.lower(), activation_.upper()} {}
 
   LATHE_COMPACT explicit Epilogue(const Weights<T>& weights, std::int32_t /*input_zero*/ = 0)
-      : bias_(weights.size.o + channel_slack), activation_(weights.activation), clamp_(weights.clamp) {
+      : bias_(2 * (weights.size.o + channel_slack)), activation_(weights.activation), clamp_(weights.clamp) {
     std::memcpy(bias_.data(), weights.bias.data(), weights.bias.size() * sizeof(float));
+    if (weights.slopes.empty()) return;
+    slopes_ = static_cast<const float*>(std::memcpy(bias_.data() + weights.size.o + channel_slack,
+                                                    weights.slopes.data(), weights.slopes.size() * sizeof(float)));
   }
 
   const float* bias() const { return bias_.data(); }
 
   /// Whether a kernel can finish its sums by itself.
-  bool only_clamps() const { return activation_.is_clamp(); }
+  bool only_clamps() const { return activation_.is_clamp() && slopes_ == nullptr; }
 
   /// Null if nothing is clamped.
   const Bounds<float>* clamp() const {
@@ -66,6 +69,7 @@ class Epilogue<T> {
 
   template <class Layout>
   [[gnu::noinline]] void finish(const SumBlock<T>& block) const {
+    if (slopes_ != nullptr) return add_and_slope<Layout>(block);
     const SumBlock<T> joined = block.joined();
     only_clamps() ? add_and_clamp(joined, clamp_) : add_and_activate(joined);
   }
@@ -80,6 +84,24 @@ class Epilogue<T> {
         simd::Floats v = simd::load<float>(block.sums[row] + i);
         if (block.residual.data != nullptr) v += simd::load<float>(block.residual[row] + i, count);
         simd::store(block.y[row] + i, simd::clamp(v, lower, upper), count);
+      });
+    }
+  }
+
+  template <class Layout>
+  LATHE_KERNEL void add_and_slope(const SumBlock<T> block) const {
+    const simd::Floats lower(clamp_.lower);
+    const simd::Floats upper(clamp_.upper);
+    const float* const slopes = slopes_ + block.first_channel;
+    for (std::int64_t row = 0; row < block.rows; ++row) {
+      simd::for_each_vector<float>(block.columns, [&](std::int64_t i, auto count) {
+        keep_rolled();
+        simd::Floats v = simd::load<float>(block.sums[row] + i);
+        if (block.residual.data != nullptr) v += simd::load<float>(block.residual[row] + i, count);
+        const simd::Floats slope =
+            std::same_as<Layout, NHWC> ? simd::load<float>(slopes + i) : simd::Floats(slopes[row]);
+        simd::store(block.y[row] + i, simd::clamp(xsimd::select(v < simd::Floats(0), v * slope, v), lower, upper),
+                    count);
       });
     }
   }
@@ -101,9 +123,18 @@ class Epilogue<T> {
     }
   }
 
-  Packed<float> bias_;
+  Packed<float> bias_;  // And then the slopes.
+  const float* slopes_ = nullptr;
   Activation activation_;
   Bounds<float> clamp_;
+};
+
+/// The CPU's kind of `Tail`. It takes a layer's blocks over, and has `requantize` make the layer's own bytes.
+template <class T>
+struct BlockTail : Tail {
+  using Requantize = void (Epilogue<T>::*)(const SumBlock<T>&) const;
+
+  virtual void finish(const Epilogue<T>& layer, Requantize requantize, const SumBlock<T>& block, bool by_row) const = 0;
 };
 
 template <QuantizedType T>
@@ -122,6 +153,7 @@ class Epilogue<T> {
         mantissas_(weights.size.o + channel_slack),
         exponents_(weights.size.o + channel_slack),
         wide_bias_(weights.wide ? Packed<std::int32_t>(weights.size.o) : Packed<std::int32_t>()),
+        tail_(static_cast<const BlockTail<T>*>(weights.tail)),
         clamp_(weights.clamp),
         zero_point_(weights.quantization.output.zero_point),
         first_(multiplier_of(weights, 0)),
@@ -145,7 +177,17 @@ class Epilogue<T> {
   static constexpr bool only_clamps() { return false; }
 
   template <class Layout>
-  [[gnu::noinline]] void finish(const SumBlock<T>& block) const {
+  void finish(const SumBlock<T>& block) const {
+    if (tail_ == nullptr) return requantize<Layout>(block);
+    tail_->finish(*this, &Epilogue::requantize<Layout>, block, std::same_as<Layout, NCHW>);
+  }
+
+ private:
+  using Element = typename T::storage;
+  static constexpr int lanes = simd::lanes<std::int32_t>;
+
+  template <class Layout>
+  [[gnu::noinline]] void requantize(const SumBlock<T>& block) const {
     constexpr bool nchw = std::same_as<Layout, NCHW>;
     const auto use = [&]<class Rescaler>(std::type_identity<Rescaler>) {
       if constexpr (std::is_same_v<Rescaler, simd::Rescaler<simd::Rescaling::any>>) {
@@ -162,10 +204,6 @@ class Epilogue<T> {
     simd::with_rescaler<true>(exponent_range_, use, clamp_.lower >= zero_point_);
     if (wide_bias_.data() != nullptr) redo_wrapped(block, nchw);
   }
-
- private:
-  using Element = typename T::storage;
-  static constexpr int lanes = simd::lanes<std::int32_t>;
 
   struct Totals {
     std::int64_t values = 0, magnitudes = 0;
@@ -287,6 +325,7 @@ class Epilogue<T> {
 
   Packed<std::int32_t> bias_, mantissas_, exponents_;
   Packed<std::int32_t> wide_bias_;  // If the weights are `wide`: the true bias of each channel whose sums may wrap.
+  const BlockTail<T>* tail_ = nullptr;
   Bounds<std::int32_t> clamp_;
   std::int32_t zero_point_;
   Multiplier first_;

@@ -137,6 +137,7 @@ class NormCall {
     const std::int64_t most_groups = plan_.bands.largest() / plan_.group;
     const Slot<Totals> slot = scratch.add<Totals>(parts.parts() * most_groups);
     const Strided<Totals> moments{launch.reserve({}, scratch)[slot], most_groups};
+    if (launch.rehearsing()) return;
     for (std::int64_t item = 0; item < plan_.items(); ++item) {
       const Lines lines = band(item);
       if (measures()) {

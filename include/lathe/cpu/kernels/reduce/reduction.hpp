@@ -134,6 +134,7 @@ class Reduction {
     const std::int64_t size = plan_.stack.size * plan_.outputs.size;
     const Partition tiles = plan_.tiles(launch);
     Wide* const shared = parts > 1 ? launch.reserve({}, ReductionPlan::shared_scratch())[Slot<Wide>{}] : nullptr;
+    if (launch.rehearsing()) return;
 
     run_ranges(launch, groups * tiles.parts() * parts, [&](Range items, Scratch /*scratch*/) {
       for (std::int64_t item = items.begin; item < items.end; ++item) {

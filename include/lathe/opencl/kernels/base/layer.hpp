@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "lathe/opencl/kernels/base/activation.hpp"
@@ -70,10 +71,26 @@ std::int32_t bias_with_zero(const Weights<T>& weights, std::int64_t o, std::int3
 /// 1e-5.
 inline int lap_length(Element element, std::int64_t terms) { return element != Element::q8 && terms > 576 ? 576 : 0; }
 
+/// `Tail` in base/epilogue.h.
+struct TailArguments {
+  std::int32_t present = 0;
+  std::int32_t first_slope = 0;
+  Clamp own_bounds{};
+  Coding other{};
+  Rescaler by_own{Multiplier{}}, by_other{Multiplier{}}, by_sum{Multiplier{}};
+};
+
+/// OpenCL's one kind of `Tail`: a residual sum by LiteRT's formula.
+struct SumTail : Tail {
+  TailArguments arguments;
+  Clamp bounds;
+};
+
 /// `Activation` in base/epilogue.h.
 struct Fused {
   Clamp bounds;
   Function function{};
+  TailArguments tail{};
 
   /// A large layer gets its function compiled in. The others share one program for all functions.
   Macro macro(bool large) const { return {"FUNCTION", large || !function.present() ? function.kind : -1}; }
@@ -106,11 +123,25 @@ struct Epilogue {
         if (weights.wide) channel[1] = {weights.bias[source]};
       }
     }
+    Fused fused;
     if constexpr (FloatType<T>) {
-      return {runtime.constant(channels), {Clamp::real(weights.clamp), Function::of(weights.activation)}};
+      fused = {Clamp::real(weights.clamp), Function::of(weights.activation)};
+      if (!weights.slopes.empty()) {
+        fused.tail = {1, static_cast<std::int32_t>(channels.size())};
+        channels.resize(2 * channels.size());
+        for (std::int64_t o = 0; const float slope : weights.slopes) {
+          channels[static_cast<std::size_t>((groups + o / outputs) * padded + o % outputs)] = slope;
+          ++o;
+        }
+      }
     } else {
-      return {runtime.constant(channels), {Clamp::steps(weights.clamp, weights.quantization.output)}, weights.wide};
+      fused = {Clamp::steps(weights.clamp, weights.quantization.output)};
+      if (const auto* const sum = static_cast<const SumTail*>(weights.tail)) {
+        fused.tail = sum->arguments;
+        fused.tail.own_bounds = std::exchange(fused.bounds, sum->bounds);
+      }
     }
+    return {runtime.constant(channels), fused, weights.wide};
   }
 };
 

@@ -94,7 +94,8 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
                     reaches_far(call.y, call.y_group);
 
   // Floats gain by that only where the sum is short, or the results are many.
-  const bool unclamped = access.large && operands.activation.bounds.is_open(shape.element) &&
+  const bool unclamped = access.large && operands.activation.tail.present == 0 &&
+                         operands.activation.bounds.is_open(shape.element) &&
                          (call.y.type.quantized || access.pointwise || call.weave);
 
   const Problem problem{
@@ -127,6 +128,7 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
                         {"WEIGHTS", matrix.rows},
                         {"PHASES", access.phases},
                         operands.activation.macro(access.large),
+                        {"TAIL", operands.activation.tail.present},
                         {"CLAMPS", !unclamped},
                         {"WIDE_SUMS", operands.wide_sums},
                         {"LAP", shape.lap},

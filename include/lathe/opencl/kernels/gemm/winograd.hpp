@@ -146,8 +146,10 @@ class Winograd {
       const Position& strides = side.strides;
       const Walk walk{side.offset, {1, strides.w, across * strides.w, across * down * strides.w, strides.c}};
       const Problem problem{"winograd", x.element(), channels_last, {size_class(grid.count), static_cast<int>(kernel)}};
-      const Macros macros{
-          {"TILE", tile}, {"GUARDED", guarded_ ? most_load_ratio : 0}, epilogue_.activation.macro(call.large(runtime))};
+      const Macros macros{{"TILE", tile},
+                          {"GUARDED", guarded_ ? most_load_ratio : 0},
+                          {"TAIL", epilogue_.activation.tail.present},
+                          epilogue_.activation.macro(call.large(runtime))};
       runtime.dispatch(problem, variants, {0, runtime.traits().group(128)}, [&](const Variant&, int group) {
         const Program* program = runtime.program(
             winograd_source,

@@ -6,10 +6,10 @@
 #include <string>
 #include <utility>
 
-#include "common/host_tensor.hpp"
-#include "net/json_fields.hpp"
+#include "model/host_tensor.hpp"
+#include "model/json_fields.hpp"
 
-namespace lathe::programs::net {
+namespace lathe::detail::model {
 
 /// The type and the shape of an entry such as `{"dtype": "F32", "shape": [2, 3]}`, with leading 1s for a lower rank.
 HostTensor describe_tensor(const Json& entry);
@@ -24,13 +24,16 @@ class Safetensors {
 
   const Json& metadata() const { return member(header_, "__metadata__", Json::value_t::object); }
   bool contains(const std::string& key) const { return header_.contains(key); }
+
+  /// Without its bytes, which are checked to be there.
+  HostTensor describe(const std::string& key) const;
   HostTensor load(const std::string& key) const;
 
  private:
   /// `content` may end after the header, if no tensor is to be loaded.
   Safetensors(std::uint64_t file_size, std::string&& content);
 
-  detail::Range locate(const Json& entry) const;
+  Range locate(const Json& entry) const;
 
   std::string content_;
   Json header_;
@@ -38,4 +41,4 @@ class Safetensors {
   std::int64_t data_bytes_ = 0;
 };
 
-}  // namespace lathe::programs::net
+}  // namespace lathe::detail::model

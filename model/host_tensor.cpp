@@ -1,8 +1,9 @@
-#include "common/host_tensor.hpp"
+#include "model/host_tensor.hpp"
 
+#include <algorithm>
 #include <cstring>
 
-namespace lathe::programs {
+namespace lathe::detail::model {
 
 void HostTensor::allocate(std::byte fill) { bytes.assign(static_cast<std::size_t>(byte_count()), fill); }
 
@@ -22,6 +23,18 @@ HostTensor reordered(const HostTensor& tensor, Order from, Order to) {
                     static_cast<std::size_t>(size));
       }
     }
+  }
+  return result;
+}
+
+HostTensor with_floats_as(Type type, HostTensor tensor) {
+  if (tensor.type == type || !is_float(tensor.type) || !is_float(type)) return tensor;
+  HostTensor result{type, tensor.shape, {}, {}};
+  result.allocate();
+  if (type == Type::f16) {
+    std::ranges::copy(tensor.elements<float>(), result.elements<Half>().begin());
+  } else {
+    std::ranges::copy(tensor.elements<Half>(), result.elements<float>().begin());
   }
   return result;
 }
@@ -47,4 +60,4 @@ std::string to_string(const Shape<NHWC>& shape) {
   return text;
 }
 
-}  // namespace lathe::programs
+}  // namespace lathe::detail::model

@@ -1,11 +1,11 @@
-#include "net/safetensors.hpp"
+#include "model/safetensors.hpp"
 
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <map>
 
-namespace lathe::programs::net {
+namespace lathe::detail::model {
 namespace {
 
 constexpr std::size_t max_header_bytes = 4 << 20;  // Enough for some ten thousand layers.
@@ -15,29 +15,30 @@ constexpr std::int64_t max_tensor_elements = sizeof(void*) >= 8 ? max_int32 : ma
 
 HostTensor describe_tensor(const Json& entry) {
   static const std::map<std::string, Type> types{
-      {"F32", Type::f32}, {"U8", Type::qasymm8}, {"I8", Type::qasymm8_signed}, {"I32", Type::s32}};
+      {"F32", Type::f32}, {"F16", Type::f16}, {"U8", Type::qasymm8}, {"I8", Type::qasymm8_signed}, {"I32", Type::s32}};
   const std::string& dtype = text(entry, "dtype");
-  require(types.contains(dtype), "the dtype must be F32, U8, I8 or I32, got '{}'", dtype);
+  expect(types.contains(dtype), "the dtype must be F32, F16, U8, I8 or I32, got '", dtype, "'");
   const std::size_t rank = member(entry, "shape", Json::value_t::array).size();
-  require(rank <= 4, "the shape has {} axes, and at most 4 are supported", rank);
+  expect(rank <= 4, "the shape has ", rank, " axes, and at most 4 are supported");
   std::vector<std::int64_t> sizes = wholes(entry, "shape", rank);
   sizes.insert(sizes.begin(), 4 - rank, 1);
+  const Shape<NHWC> shape{sizes[0], sizes[1], sizes[2], sizes[3]};
   std::int64_t count = 1;
   for (const std::int64_t size : sizes) {
     count *= size;
-    require(count >= 1 && count <= max_tensor_elements, "the shape must have from 1 to {} elements, got {}",
-            max_tensor_elements, fmt::join(sizes, "x"));
+    expect(count >= 1 && count <= max_tensor_elements, "the shape must have from 1 to ", max_tensor_elements,
+           " elements, got ", InOrder<Shape<NHWC>>{shape, NHWC::order});
   }
-  return {types.at(dtype), {sizes[0], sizes[1], sizes[2], sizes[3]}, {}, {}};
+  return {types.at(dtype), shape, {}, {}};
 }
 
 Safetensors::Safetensors(std::uint64_t file_size, std::string&& content) : content_(std::move(content)) {
   std::uint64_t size = 0;
-  require(content_.size() > sizeof size && content_[sizeof size] == '{', "this is not a safetensors file");
+  expect(content_.size() > sizeof size && content_[sizeof size] == '{', "this is not a safetensors file");
   std::memcpy(&size, content_.data(), sizeof size);
   const std::uint64_t left = file_size - sizeof size;
-  require(size <= left, "the file is truncated: its header needs {} bytes, {} are left", size, left);
-  require(size <= max_header_bytes, "the header has {} bytes, more than {} MiB", size, max_header_bytes >> 20U);
+  expect(size <= left, "the file is truncated: its header needs ", size, " bytes, ", left, " are left");
+  expect(size <= max_header_bytes, "the header has ", size, " bytes, more than ", max_header_bytes >> 20U, " MiB");
   data_start_ = sizeof size + static_cast<std::size_t>(size);
   data_bytes_ = static_cast<std::int64_t>(left - size);
   header_ = parse_json("the header", std::string_view(content_).substr(0, data_start_).substr(sizeof size));
@@ -46,7 +47,7 @@ Safetensors::Safetensors(std::uint64_t file_size, std::string&& content) : conte
   for (const auto& item : header_.items()) {
     if (item.key() != "__metadata__") total += within(item.key(), [&] { return locate(item.value()).size(); });
   }
-  require(total == data_bytes_, "the tensors take {} bytes, the file has {} of data", total, data_bytes_);
+  expect(total == data_bytes_, "the tensors take ", total, " bytes, the file has ", data_bytes_, " of data");
 }
 
 Safetensors Safetensors::read(const std::string& path) {
@@ -63,23 +64,28 @@ Safetensors Safetensors::read(const std::string& path) {
   return within(path, [&] { return Safetensors(std::move(content)); });
 }
 
-HostTensor Safetensors::load(const std::string& key) const {
+HostTensor Safetensors::describe(const std::string& key) const {
   HostTensor tensor = describe_tensor(member(header_, key));
-  const detail::Range place = locate(header_[key]);
-  require(place.size() == tensor.byte_count(), "its shape needs {} bytes, its offsets span {}", tensor.byte_count(),
-          place.size());
+  const Range place = locate(header_[key]);
+  expect(place.size() == tensor.byte_count(), "its shape needs ", tensor.byte_count(), " bytes, its offsets span ",
+         place.size());
+  return tensor;
+}
+
+HostTensor Safetensors::load(const std::string& key) const {
+  HostTensor tensor = describe(key);
+  const Range place = locate(header_[key]);
   const auto* const data = reinterpret_cast<const std::byte*>(content_.data()) + data_start_;
   tensor.bytes.assign(data + place.begin, data + place.end);
   return tensor;
 }
 
-detail::Range Safetensors::locate(const Json& entry) const {
+Range Safetensors::locate(const Json& entry) const {
   member(entry, "dtype", Json::value_t::string);
   const std::vector<std::int64_t> offsets = wholes(entry, "data_offsets", 2, std::int64_t{1} << 62);
-  require(offsets[0] <= offsets[1], "it ends at byte {}, before its start at {}", offsets[1], offsets[0]);
-  require(offsets[1] <= data_bytes_, "the file is truncated: the tensor ends at byte {} of {}", offsets[1],
-          data_bytes_);
+  expect(offsets[0] <= offsets[1], "it ends at byte ", offsets[1], ", before its start at ", offsets[0]);
+  expect(offsets[1] <= data_bytes_, "the file is truncated: the tensor ends at byte ", offsets[1], " of ", data_bytes_);
   return {offsets[0], offsets[1]};
 }
 
-}  // namespace lathe::programs::net
+}  // namespace lathe::detail::model

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "common/input.hpp"
+#include "model/input.hpp"
 
-namespace lathe::programs::net {
+namespace lathe::detail::model {
 
 using Json = nlohmann::json;
 
@@ -19,15 +19,15 @@ inline constexpr std::int64_t max_int32 = std::numeric_limits<std::int32_t>::max
 
 inline Json parse_json(std::string_view what, std::string_view text) {
   Json json = Json::parse(text, nullptr, false);
-  require(!json.is_discarded(), "{} is not valid JSON", what);
+  expect(!json.is_discarded(), what, " is not valid JSON");
   return json;
 }
 
 inline const Json& member(const Json& object, std::string_view key, Json::value_t kind = Json::value_t::discarded) {
-  require(object.contains(key), "'{}' is missing", key);
+  expect(object.contains(key), "'", key, "' is missing");
   const Json& value = object[key];
-  require(kind == Json::value_t::discarded || value.type() == kind, "'{}' must be a JSON {}, got a JSON {}", key,
-          Json(kind).type_name(), value.type_name());
+  expect(kind == Json::value_t::discarded || value.type() == kind, "'", key, "' must be a JSON ",
+         Json(kind).type_name(), ", got a JSON ", value.type_name());
   return value;
 }
 
@@ -37,24 +37,24 @@ inline const std::string& text(const Json& object, std::string_view key) {
 
 inline double real(const Json& object, const std::string& key) {
   const Json& value = member(object, key);
-  require(value.is_number() && std::fabs(value.get<double>()) <= double{std::numeric_limits<float>::max()},
-          "'{}' must be a number that fits a float", key);
+  expect(value.is_number() && std::fabs(value.get<double>()) <= double{std::numeric_limits<float>::max()}, "'", key,
+         "' must be a number that fits a float");
   return value.get<double>();
 }
 
 inline std::int64_t whole(const Json& value, std::string_view what, std::int64_t most = max_int32) {
-  require(value.is_number_unsigned() && value.get<std::uint64_t>() <= static_cast<std::uint64_t>(most),
-          "'{}' takes whole numbers from 0 to {}", what, most);
+  expect(value.is_number_unsigned() && value.get<std::uint64_t>() <= static_cast<std::uint64_t>(most), "'", what,
+         "' takes whole numbers from 0 to ", most);
   return value.get<std::int64_t>();
 }
 
 inline std::vector<std::int64_t> wholes(const Json& object, const std::string& key, std::size_t count,
                                         std::int64_t most = max_int32) {
   const Json& array = member(object, key, Json::value_t::array);
-  require(array.size() == count, "'{}' must have {} elements, got {}", key, count, array.size());
+  expect(array.size() == count, "'", key, "' must have ", count, " elements, got ", array.size());
   std::vector<std::int64_t> numbers;
   for (const Json& value : array) numbers.push_back(whole(value, key, most));
   return numbers;
 }
 
-}  // namespace lathe::programs::net
+}  // namespace lathe::detail::model

@@ -1,0 +1,277 @@
+// Describes a network, an operator at a time.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "lathe/graph/builder.hpp"
+#include "lathe/graph/nodes.hpp"
+#include "lathe/ops/batch_norm.hpp"
+
+namespace lathe {
+
+/// Stands for a tensor of a `Graph`. It is cheap to copy, and of no use once the graph has become a `Network`.
+template <ElementType T, LayoutType Layout>
+class GraphValue {
+ public:
+  using type = T;
+  using layout = Layout;
+
+  /// It belongs to no graph until another is assigned to it.
+  GraphValue() = default;
+  GraphValue(detail::Unchecked /*tag*/, const detail::graph::Handle& handle) : impl_(handle) {}
+
+  Shape<Layout> shape() const { return to_layout<Layout>(impl_.description.shape); }
+  const Quantization& quantization() const { return impl_.description.quantization; }
+
+ private:
+  friend struct detail::Access;
+  detail::graph::Handle impl_;
+};
+
+/// Each function checks its arguments as the operator would, throws `Error` with the graph unchanged if they are wrong,
+/// and copies any weights. The last argument of `add` is the quantisation of an 8-bit result. Operators that only move
+/// or pick values keep their input's without one.
+template <BackendType Backend>
+class Graph {
+  using Handle = detail::graph::Handle;
+
+ public:
+  template <ElementType T, LayoutType Layout>
+  GraphValue<T, Layout> input(const Shape<Layout>& shape, const Quantization& quantization = {}) {
+    return input<T, Layout>(std::string_view(), shape, quantization);
+  }
+
+  template <ElementType T, LayoutType Layout>
+  GraphValue<T, Layout> input(const std::convertible_to<std::string_view> auto& name, const Shape<Layout>& shape,
+                              const Quantization& quantization = {}) {
+    return {{}, impl_.input(detail::describe(Descriptor<T, Layout>{shape, quantization}), name)};
+  }
+
+  /// A copy of a view on the host.
+  template <detail::InputOn<detail::OnHost> X>
+  GraphValue<detail::TypeOf<X>, detail::LayoutOf<X>> constant(const X& values) {
+    using T = detail::TypeOf<X>;
+    const auto from = values.const_view();
+    std::vector<std::byte> bytes(static_cast<std::size_t>(from.shape().size()) * sizeof(typename T::storage));
+    const View<T, detail::LayoutOf<X>> to(reinterpret_cast<typename T::storage*>(bytes.data()), from.shape(),
+                                          from.quantization());
+    if (!from.empty()) detail::copy_on_host(from, to);
+    return {{}, impl_.constant(detail::describe(to), std::move(bytes))};
+  }
+
+  template <class T, class Layout>
+  void output(const GraphValue<T, Layout>& x) {
+    output({}, x);
+  }
+
+  template <class T, class Layout>
+  void output(std::string_view name, const GraphValue<T, Layout>& x) {
+    impl_.output(handle(x), name);
+  }
+
+  /// Names an operator's result, for `Network::trace` and for messages.
+  template <class T, class Layout>
+  GraphValue<T, Layout> name(std::string_view name, const GraphValue<T, Layout>& x) {
+    impl_.name(handle(x), name);
+    return x;
+  }
+
+  // ---- Operators with weights
+
+  /// `Conv2d`, `DepthwiseConv2d`, `TransposedConv2d` or `FullyConnected`, by the type of the parameters.
+  template <detail::LayerParams Params, ComputeType T, class Layout, FilterTypeFor<T> W>
+  GraphValue<T, Layout> add(const Params& params, const GraphValue<T, Layout>& x, const Filter<W>& filter,
+                            std::span<const Bias<T>> bias = {}, const Quantization& quantization = {}) {
+    using Node = detail::graph::LayerNode<Backend, Descriptor<T, Layout>, Params>;
+    auto layer = detail::Access::checked_layer<typename Node::Operator>(
+        params, filter, bias, LayerQuantization{x.quantization(), quantization});
+    const Size2d size{x.shape().h, x.shape().w};
+    if (layer.spec.expected_size == 0 && std::max(size.h, size.w) <= detail::max_parameter)
+      layer.spec.expected_size = size;
+    return append<T, Layout>(detail::operator_name<Params>, std::make_unique<Node>(std::move(layer)), quantization, x);
+  }
+
+  /// `InstanceNorm`, `GroupNorm` or `LayerNorm`.
+  template <class Params, ComputeType T, class Layout>
+    requires(!detail::norm_name<Params>.empty() && !std::same_as<Params, BatchNormParams>)
+  GraphValue<T, Layout> add(const Params& params, const GraphValue<T, Layout>& x,
+                            const typename detail::FactorsFor<Params, Layout>::Type& gamma = {},
+                            const typename detail::FactorsFor<Params, Layout>::Type& beta = {},
+                            const Quantization& quantization = {}) {
+    return add_norm(params, x, quantization, gamma, beta);
+  }
+
+  template <ComputeType T, class Layout>
+  GraphValue<T, Layout> add(const BatchNormParams& params, const GraphValue<T, Layout>& x,
+                            const BatchNormWeights& weights, const Quantization& quantization = {}) {
+    return add_norm(params, x, quantization, weights);
+  }
+
+  // ---- Operators without
+
+  /// Any of the form `function(backend, params, x, y)`, by the type of the parameters.
+  template <detail::FunctionParams Params, class T, class Layout>
+  auto add(const Params& params, const GraphValue<T, Layout>& x, const Quantization& quantization = {}) {
+    return add_function<T, Layout>(params, quantization, x);
+  }
+
+  /// The same with two inputs.
+  template <detail::FunctionParams Params, class T, class Layout>
+  auto add(const Params& params, const GraphValue<T, Layout>& a, const GraphValue<T, Layout>& b,
+           const Quantization& quantization = {}) {
+    return add_function<T, Layout>(params, quantization, a, b);
+  }
+
+  template <ComputeType T, class Layout>
+  GraphValue<T, Layout> add(Elementwise kind, const ElementwiseParams& params, const GraphValue<T, Layout>& a,
+                            const GraphValue<T, Layout>& b, const Quantization& quantization = {}) {
+    return add_elementwise(kind, params, a, b, quantization);
+  }
+
+  /// `Elementwise::add`, without the other kinds' code.
+  template <ComputeType T, class Layout>
+  GraphValue<T, Layout> sum(const ElementwiseParams& params, const GraphValue<T, Layout>& a,
+                            const GraphValue<T, Layout>& b, const Quantization& quantization = {}) {
+    return add_elementwise(detail::OnlyAdd{}, params, a, b, quantization);
+  }
+
+  template <class T, class Layout>
+  GraphValue<T, Layout> add(const ConcatenateParams& params, const std::vector<GraphValue<T, Layout>>& parts,
+                            const Quantization& quantization = {}) {
+    std::vector<Handle> inputs;
+    for (const GraphValue<T, Layout>& part : parts) inputs.push_back(handle(part));
+    const bool alike = !parts.empty() && std::ranges::count(parts, parts[0].quantization(),
+                                                            &GraphValue<T, Layout>::quantization) == std::ssize(parts);
+    auto node = std::make_unique<detail::graph::ConcatenateNode<Backend, Descriptor<T, Layout>>>();
+    node->operation = "concatenate";
+    node->role = params;
+    const Descriptor<T, Layout> y{{}, alike ? or_else(quantization, parts[0]) : quantization};
+    return {{}, impl_.add(std::move(node), inputs, detail::describe(y))};
+  }
+
+  template <class T, class Layout>
+  GraphValue<T, Layout> add(const ConcatenateParams& params, std::initializer_list<GraphValue<T, Layout>> parts,
+                            const Quantization& quantization = {}) {
+    return add(params, std::vector(parts), quantization);
+  }
+
+  template <ElementType To, LayoutType ToLayout, class T, class Layout>
+    requires detail::ConvertsTo<T, To>
+  GraphValue<To, ToLayout> convert(const GraphValue<T, Layout>& x, const Quantization& quantization = {},
+                                   const ConvertParams& params = {}) {
+    auto node = call_node<To, ToLayout>(detail::graph::ConvertCall{params}, x);
+    node->role = detail::graph::Converting{};
+    node->in_place = 1;
+    return append<To, ToLayout>("convert", std::move(node),
+                                std::same_as<T, To> ? or_else(quantization, x) : quantization, x);
+  }
+
+  // ---- Views
+
+  /// The same elements in the same order in memory. One size may be -1, for what the others leave.
+  template <class To = void, class T, class Layout, class Result = std::conditional_t<std::is_void_v<To>, Layout, To>>
+  GraphValue<T, Result> reshape(const GraphValue<T, Layout>& x, const std::type_identity_t<Shape<Result>>& shape) {
+    return reshape(x, [shape](const Shape<Layout>& input) {
+      return to_layout<Result>(detail::graph::fill_in_size(to_layout<NHWC>(shape), to_layout<NHWC>(input)));
+    });
+  }
+
+  /// `rule(the input's shape)` gives the new one, now and in each `Network::resized`.
+  template <class T, class Layout, std::invocable<Shape<Layout>> Rule>
+  auto reshape(const GraphValue<T, Layout>& x, Rule rule) {
+    return [&]<class To>(std::type_identity<Shape<To>>) -> GraphValue<T, To> {
+      const auto erased = [rule](const Shape<NHWC>& input) { return to_layout<NHWC>(rule(to_layout<Layout>(input))); };
+      return {{}, impl_.reshape(handle(x), To::order, {erased})};
+    }(std::type_identity<std::invoke_result_t<Rule, Shape<Layout>>>{});
+  }
+
+  template <class T, class Layout>
+  GraphValue<T, Layout> slice(const GraphValue<T, Layout>& x, Axis axis, std::int64_t begin, std::int64_t count) {
+    return {{}, impl_.slice(handle(x), axis, begin, count)};
+  }
+
+  /// Slices of these sizes, which must cover the axis.
+  template <class T, class Layout>
+  std::vector<GraphValue<T, Layout>> split(const GraphValue<T, Layout>& x, Axis axis,
+                                           const std::vector<std::int64_t>& sizes) {
+    std::vector<GraphValue<T, Layout>> parts;
+    for (const Handle& part : impl_.split(handle(x), axis, sizes)) parts.emplace_back(detail::Unchecked{}, part);
+    return parts;
+  }
+
+ private:
+  friend struct detail::Access;
+
+  static const Handle& handle(const auto& x) { return detail::Access::impl(x); }
+
+  static Quantization or_else(const Quantization& given, const auto& x) {
+    return given == Quantization{} ? x.quantization() : given;
+  }
+
+  template <class T, class Layout, class... X>
+  GraphValue<T, Layout> append(std::string_view operation, std::unique_ptr<detail::graph::Node> node,
+                               const Quantization& quantization, const X&... x) {
+    node->operation = operation;
+    const Descriptor<T, Layout> y{{}, quantization};
+    return {{}, impl_.add(std::move(node), std::array{handle(x)...}, detail::describe(y))};
+  }
+
+  template <class T, class Layout, class Call, class... X>
+  static std::unique_ptr<detail::graph::Node> call_node(const Call& call, const X&... /*x*/) {
+    return std::make_unique<detail::graph::CallNode<Backend, Call, Descriptor<T, Layout>,
+                                                    Descriptor<detail::TypeOf<X>, detail::LayoutOf<X>>...>>(call);
+  }
+
+  template <class T, class Layout, class Params>
+  auto add_function(const Params& params, const Quantization& quantization, const auto& x, const auto&... more) {
+    using Operator = detail::OperatorFor<Params>;
+    using Result = typename Operator::template Result<T>;
+    auto node = call_node<Result, Layout>(detail::graph::PlainCall<Params>{params}, x, more...);
+    node->in_place = Operator::in_place ? 1 : 0;
+    if constexpr (std::same_as<Params, PadParams>) node->role = params;
+    if constexpr (std::same_as<Params, ActivateParams>) {
+      detail::graph::Activating role{params.activation};
+      using Impl = detail::ActivateImpl<T, Layout, Backend>;
+      if constexpr (requires { Impl::tail(params.activation, quantization, quantization); })
+        role.make_tail = &Impl::tail;
+      node->role = role;
+    }
+    return append<Result, Layout>(Operator::name, std::move(node),
+                                  Operator::keeps_values ? or_else(quantization, x) : quantization, x, more...);
+  }
+
+  template <class Kind, class T, class Layout>
+  GraphValue<T, Layout> add_elementwise(Kind kind, const ElementwiseParams& params, const GraphValue<T, Layout>& a,
+                                        const GraphValue<T, Layout>& b, const Quantization& quantization) {
+    auto node = call_node<T, Layout>(detail::graph::ElementwiseCall<Kind>{kind, params}, a, b);
+    detail::graph::Combining role{kind, params.activation};
+    using Impl = detail::ElementwiseImpl<T, Layout, Backend>;
+    if constexpr (QuantizedType<T> && !detail::is_oracle<Backend>) role.make_tail = &Impl::template tail<Kind>;
+    node->role = role;
+    node->in_place = 3;
+    return append<T, Layout>(detail::name_of(kind), std::move(node), quantization, a, b);
+  }
+
+  template <class Params, class T, class Layout>
+  GraphValue<T, Layout> add_norm(const Params& params, const GraphValue<T, Layout>& x, const Quantization& quantization,
+                                 const auto&... weights) {
+    using Node = detail::graph::NormNode<Backend, Descriptor<T, Layout>, Params>;
+    auto layer = detail::Access::checked_layer<typename Node::Operator>(
+        params, LayerQuantization{x.quantization(), quantization}, weights...);
+    return append<T, Layout>(detail::norm_name<Params>, std::make_unique<Node>(std::move(layer)), quantization, x);
+  }
+
+  detail::graph::Builder impl_;
+};
+
+}  // namespace lathe

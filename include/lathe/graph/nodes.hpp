@@ -1,0 +1,213 @@
+// The nodes that call operators. Each is a template, so a program holds the kernels of its own graphs alone.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "lathe/graph/absorb.hpp"
+#include "lathe/graph/workspace.hpp"
+#include "lathe/ops/normalization.hpp"
+
+namespace lathe::detail::graph {
+
+template <class Backend>
+class NodeOn : public Node {
+ public:
+  /// Called once, after fusion.
+  virtual void pack(Backend& /*backend*/) {}
+  virtual void run(Backend& backend, const Workspace<Backend>& memory) const = 0;
+};
+
+/// `X` is a `Descriptor`.
+template <class X>
+X descriptor_of(const Operand& x) {
+  return {to_layout<LayoutOf<X>>(x.shape), x.quantization};
+}
+
+/// An operator without weights, from the descriptors `X...` to `Y`. `Call` has its parameters, and
+///
+///     Shape<Layout> shape(const X&...) const;
+///     Validation check(const X&..., const Y&) const;
+///     void run(Backend&, input views..., output view) const;
+template <class Backend, class Call, class Y, class... X>
+class CallNode final : public NodeOn<Backend> {
+ public:
+  explicit CallNode(Call call) : call_(std::move(call)) {}
+
+  Shape<NHWC> output_shape(std::span<const Operand> x, const Quantization& quantization) const override {
+    return [&]<std::size_t... i>(std::index_sequence<i...>) {
+      const Y y{to_layout<LayoutOf<Y>>(call_.shape(descriptor_of<X>(x[i])...)), quantization};
+      require(call_.check(descriptor_of<X>(x[i])..., y));
+      return to_layout<NHWC>(y.shape);
+    }(std::index_sequence_for<X...>{});
+  }
+
+  bool absorb_frame([[maybe_unused]] const Frame& frame) override {
+    if constexpr (requires { graph::absorb_frame(call_.params, frame); })
+      return graph::absorb_frame(call_.params, frame);
+    return false;
+  }
+
+  void run(Backend& backend, const Workspace<Backend>& memory) const override {
+    [&]<std::size_t... i>(std::index_sequence<i...>) {
+      call_.run(backend, memory.template view<X>(this->inputs[i])..., memory.template view<Y>(this->output));
+    }(std::index_sequence_for<X...>{});
+  }
+
+ private:
+  Call call_;
+};
+
+/// For any operator with an `OperatorFor`.
+template <class Params>
+struct PlainCall {
+  Params params;
+
+  auto shape(const auto&... x) const { return output_shape(params, x.shape...); }
+  Validation check(const auto&... operands) const { return validate(params, operands...); }
+  void run(auto& backend, const auto&... views) const { OperatorFor<Params>::call(backend, params, views...); }
+};
+
+/// `Kind` is `Elementwise`, or `OnlyAdd`.
+template <class Kind>
+struct ElementwiseCall {
+  Kind kind;
+  ElementwiseParams params;
+
+  auto shape(const auto& a, const auto& b) const { return output_shape(params, a.shape, b.shape); }
+  Validation check(const auto&... operands) const { return validate(kind, params, operands...); }
+
+  void run(auto& backend, const auto&... views) const {
+    if constexpr (std::same_as<Kind, OnlyAdd>) {
+      add(backend, params, views...);
+    } else {
+      elementwise(backend, kind, params, views...);
+    }
+  }
+};
+
+struct ConvertCall {
+  ConvertParams params;
+
+  static auto shape(const auto& x) { return x.shape; }
+  Validation check(const auto& x, const auto& y) const { return validate(params, x, y); }
+  void run(auto& backend, const auto& x, const auto& y) const { convert(backend, params, x, y); }
+};
+
+template <class Backend, class X>
+class ConcatenateNode final : public NodeOn<Backend> {
+ public:
+  Shape<NHWC> output_shape(std::span<const Operand> x, const Quantization& quantization) const override {
+    std::vector<Shape<LayoutOf<X>>> shapes;
+    for (const Operand& part : x) shapes.push_back(descriptor_of<X>(part).shape);
+    const X y{lathe::output_shape(params(), shapes), quantization};
+    require(validate_concatenate(params(), x, describe(y)));
+    return to_layout<NHWC>(y.shape);
+  }
+
+  /// A part at a time, which needs no list of views. One that is in its place already costs nothing.
+  void run(Backend& backend, const Workspace<Backend>& memory) const override {
+    const Axis axis = params().axis;
+    std::int64_t begin = 0;
+    for (const ValueId id : this->inputs) {
+      const auto x = memory.template view<X>(id);
+      concatenate(backend, params(), x, memory.template view<X>(this->output).slice(axis, begin, x.shape()[axis]));
+      begin += x.shape()[axis];
+    }
+  }
+
+ private:
+  const ConcatenateParams& params() const { return *this->template as<ConcatenateParams>(); }
+};
+
+template <class Backend, class X, class Params>
+class NormNode final : public NodeOn<Backend> {
+ public:
+  using Operator = Normalization<TypeOf<X>, LayoutOf<X>, Backend, Params>;
+
+  explicit NormNode(NormLayer layer) : layer_(std::move(layer)), spec_(layer_.spec) {
+    this->in_place = 1;
+    if (spec_.statistics != Statistics::given || !FloatType<TypeOf<X>>) return;
+    const FloatScope scope;
+    Scaling scaling{{}, {}, spec_.activation};
+    for (std::size_t c = 0; c < layer_.mean.size(); ++c) {
+      const double scale = static_cast<double>(layer_.gamma[c]) / std::sqrt(layer_.square(c));
+      scaling.scale.push_back(scale);
+      scaling.offset.push_back(static_cast<double>(layer_.beta[c]) - static_cast<double>(layer_.mean[c]) * scale);
+    }
+    this->role = std::move(scaling);
+  }
+
+  Shape<NHWC> output_shape(std::span<const Operand> x, const Quantization& /*quantization*/) const override {
+    return checked_shape(spec_.name, norm_shape, spec_, x[0].shape);
+  }
+
+  void pack(Backend& backend) override { packed_.emplace(Access::pack<Operator>(backend, std::exchange(layer_, {}))); }
+
+  void run(Backend& backend, const Workspace<Backend>& memory) const override {
+    (*packed_)(backend, memory.template view<X>(this->inputs[0]), memory.template view<X>(this->output));
+  }
+
+ private:
+  NormLayer layer_;
+  NormSpec spec_;
+  std::optional<Operator> packed_;
+};
+
+/// A convolution of any kind, or a fully connected layer. Fusion may give it a second input, the residual.
+template <class Backend, class X, class Params>
+class LayerNode final : public NodeOn<Backend> {
+  using T = TypeOf<X>;
+
+ public:
+  using Operator = typename LayerFor<Params>::template Class<T, LayoutOf<X>, Backend>;
+
+  explicit LayerNode(ConvLayer<T> layer) : draft_{std::move(layer), takes_residual<Params>, !is_oracle<Backend>} {
+    draft_.takes_tails &= !spec().transposed;
+    this->in_place = 2;
+  }
+
+  Shape<NHWC> output_shape(std::span<const Operand> x, const Quantization& /*quantization*/) const override {
+    const Shape<NHWC> shape = checked_shape(spec().name, conv_shape, spec(), x[0].shape);
+    Check check(spec().name);
+    if (x.size() > 1) check.shape("the residual", x[1], shape);
+    check.enforce();
+    return shape;
+  }
+
+  bool absorb_frame(const Frame& frame) override {
+    const bool slides = !spec().transposed && !flattens_filter<Params>;
+    return slides && frame.zero && widen_padding(draft_.layer.spec.window, frame.padding);
+  }
+
+  bool absorb_follower(const Follower& follower) override { return graph::absorb_follower(draft_, follower); }
+
+  bool rectifies() const override {
+    const Weights<T>& weights = draft_.layer.weights;
+    return !draft_.tail && weights.clamp.lower >= static_cast<Bias<T>>(spec().quantization.output.zero_point);
+  }
+
+  void pack(Backend& backend) override {
+    packed_.emplace(Access::pack<Operator>(backend, ConvLayer<T>{spec(), std::move(draft_.layer.weights)}));
+  }
+
+  void run(Backend& backend, const Workspace<Backend>& memory) const override {
+    std::optional<ViewOn<const T, LayoutOf<X>, Backend>> residual;
+    if (draft_.has_residual) residual = memory.template view<X>(this->inputs[1]);
+    Access::run(*packed_, backend, memory.template view<X>(this->inputs[0]), residual,
+                memory.template view<X>(this->output));
+  }
+
+ private:
+  const ConvSpec& spec() const { return draft_.layer.spec; }
+
+  Draft<T> draft_;  // The operator refers to its tail.
+  std::optional<Operator> packed_;
+};
+
+}  // namespace lathe::detail::graph

@@ -1,0 +1,225 @@
+#include "model/network_file.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <span>
+
+#include "model/input.hpp"
+#include "model/safetensors.hpp"
+
+namespace lathe::detail::model {
+namespace {
+
+void read_quantization(const Safetensors& file, FileTensor& tensor) {
+  const HostTensor scales = file.load(tensor.key + ".scale");
+  const HostTensor zero_points = file.load(tensor.key + ".zero_point");
+  expect(scales.type == Type::f32 && zero_points.type == Type::s32, "the scale must be F32 and the zero point I32");
+  const std::span<const float> scale = scales.elements<float>();
+  const std::span<const std::int32_t> zero_point = zero_points.elements<std::int32_t>();
+  tensor.format.quantization = {scale.front(), zero_point.front()};
+  if (scale.size() == 1 && zero_point.size() == 1) return;
+  expect(tensor.format.type == Type::qasymm8_signed && std::ranges::count(zero_point, 0) == std::ssize(zero_point),
+         "a scale for each channel needs I8 with zero points of 0");
+  tensor.channel_scales.assign(scale.begin(), scale.end());
+}
+
+/// F32 values may be stored as F16.
+FileTensor read_tensor(const Safetensors& file, const std::string& key, const Json& entry) {
+  FileTensor tensor{key, describe_tensor(entry), entry["shape"].size(), file.contains(key)};
+  const HostTensor& format = tensor.format;
+  expect(format.type != Type::f16, "F16 is for stored values alone, which are described as F32");
+  if (tensor.constant) {
+    const HostTensor stored = file.describe(key);
+    expect((stored.type == Type::f16 ? Type::f32 : stored.type) == format.type && stored.shape == format.shape,
+           "it is stored as ", name_of(stored.type), " ", to_string(stored.shape), " and described as ",
+           name_of(format.type), " ", to_string(format.shape));
+  }
+  if (is_quantized(format.type)) read_quantization(file, tensor);
+  return tensor;
+}
+
+void read_expectation(const Json& json, FileTensor& tensor) {
+  if (tensor.format.type != Type::f32) {
+    tensor.crc32 = static_cast<std::uint32_t>(whole(member(json, "crc32"), "crc32", 0xffffffff));
+  } else {
+    const Json& stats = member(json, "stats");
+    tensor.summary = {real(stats, "min"), real(stats, "max"), real(stats, "mean"), real(stats, "rms")};
+  }
+}
+
+Activation read_activation(const std::string& name) {
+  if (name == "RELU") return Activation::relu();
+  if (name == "RELU6") return Activation::relu6();
+  if (name == "RELU_N1_TO_1") return Activation::clamp(-1, 1);
+  expect(name == "NONE", "the activation '", name, "' is not supported");
+  return Activation::none();
+}
+
+LayerOptions read_options(const Json& json) {
+  LayerOptions options;
+  const auto read_size = [&](const std::string& key, Size2d& size) {
+    if (!json.contains(key)) return;
+    const std::vector<std::int64_t> numbers = wholes(json, key, 2);
+    size = {numbers[0], numbers[1]};
+  };
+  read_size("kernel", options.kernel);
+  read_size("stride", options.stride);
+  read_size("dilation", options.dilation);
+  if (json.contains("pads")) {
+    const std::vector<std::int64_t> pads = wholes(json, "pads", 4);
+    options.padding = {.top = pads[0], .bottom = pads[1], .left = pads[2], .right = pads[3]};
+  } else if (json.contains("padding") && text(json, "padding") != "VALID") {
+    expect(text(json, "padding") == "SAME", "'padding' must be SAME or VALID, got '", text(json, "padding"), "'");
+    options.padding = Padding::same();
+  }
+  if (json.contains("activation")) options.activation = read_activation(text(json, "activation"));
+  if (json.contains("alpha")) options.alpha = static_cast<float>(real(json, "alpha"));
+  if (json.contains("beta")) options.beta = static_cast<float>(real(json, "beta"));
+  if (json.contains("epsilon")) options.epsilon = static_cast<float>(real(json, "epsilon"));
+  if (json.contains("axis")) {
+    expect(json["axis"].is_number_integer() && std::fabs(real(json, "axis")) <= 4, "'axis' must be from -4 to 3");
+    options.axis = json["axis"].get<std::int64_t>();
+  }
+  if (json.contains("free_axis")) options.free_axis = whole(json["free_axis"], "free_axis", 3);
+  if (json.contains("block_size")) options.block_size = whole(json["block_size"], "block_size");
+  if (json.contains("mode") && text(json, "mode") != "REFLECT") {
+    expect(text(json, "mode") == "SYMMETRIC", "'mode' must be REFLECT or SYMMETRIC, got '", text(json, "mode"), "'");
+    options.mirror = Border::symmetric;
+  }
+  const auto flag = [&](const std::string& key) {
+    return json.contains(key) && member(json, key, Json::value_t::boolean).get<bool>();
+  };
+  options.adj_x = flag("adj_x");
+  options.adj_y = flag("adj_y");
+  options.align_corners = flag("align_corners");
+  options.half_pixel_centers = flag("half_pixel_centers");
+  options.approximate = flag("approximate");
+  options.rounds_once = flag("rounds_once");
+  return options;
+}
+
+class NetworkReader {
+ public:
+  NetworkReader(const Safetensors& file, NetworkFile& network) : file_(&file), network_(&network) {}
+
+  void read() {
+    const Json& metadata = file_->metadata();
+    const std::string format = metadata.contains("format") ? text(metadata, "format") : "1";
+    expect(format == "1" || format == "2", "the file has format ", format.substr(0, 20),
+           ", and this version of Lathe reads 1 and 2: use a later one, or export the model again with this one");
+    first_format_ = format == "1";
+
+    const Json tensors = parse_json("'tensors'", text(metadata, "tensors"));
+    const Json layers = parse_json("'operators'", text(metadata, "operators"));
+    expect(tensors.is_object() && layers.is_array(), "'tensors' must hold an object and 'operators' an array");
+    for (const auto& item : tensors.items())
+      within("tensor " + item.key(), [&] { add_tensor(item.key(), item.value()); });
+    network_->inputs = read_ports(tensors, "input");
+    network_->outputs = read_ports(tensors, "output");
+    for (const FilePort& input : network_->inputs) define(input.tensor);
+    for (const Json& json : layers) add_layer(json);
+    for (const FilePort& output : network_->outputs)
+      expect(!network_->tensors[output.tensor].constant && in_use_.contains(output.tensor),
+             "no layer writes the output '", output.name, "'");
+  }
+
+ private:
+  TensorId find(const Json& key) const {
+    expect(key.is_string(), "a tensor's name must be a string");
+    const auto found = ids_.find(key.get_ref<const std::string&>());
+    expect(found != ids_.end(), "there is no tensor '", key.get_ref<const std::string&>(), "'");
+    return found->second;
+  }
+
+  void add_tensor(const std::string& key, const Json& entry) {
+    ids_[key] = network_->tensors.size();
+    FileTensor& tensor = network_->tensors.emplace_back(read_tensor(*file_, key, entry));
+    if (!first_format_ && entry.contains(tensor.format.type == Type::f32 ? "stats" : "crc32"))
+      read_expectation(entry, tensor);
+  }
+
+  /// The first format has one of each, which goes by its tensor's name in the model.
+  std::vector<FilePort> read_ports(const Json& tensors, const std::string& kind) const {
+    if (first_format_) {
+      const TensorId id = find(member(file_->metadata(), kind));
+      const Json& entry = tensors[network_->tensors[id].key];
+      const bool named = entry.contains("name") && entry["name"].is_string();
+      return {{named ? text(entry, "name") : network_->tensors[id].key, id}};
+    }
+    const std::string what = "'" + kind + "s'";
+    const Json list = parse_json(what, text(file_->metadata(), kind + "s"));
+    expect(list.is_array() && !list.empty() && list.size() <= max_ports, what, " must hold an array of 1 to ",
+           max_ports);
+    std::vector<FilePort> ports;
+    for (const Json& port : list) {
+      within(what, [&] { ports.push_back({text(port, "name"), find(member(port, "tensor"))}); });
+    }
+    return ports;
+  }
+
+  /// Makes `id` a tensor that changes from run to run. Stored values are then what it is expected to hold.
+  void define(TensorId id) {
+    FileTensor& tensor = network_->tensors[id];
+    expect(in_use_.insert(id).second, "the tensor ", tensor.key, " is written twice, or after it is read");
+    expect(tensor.channel_scales.empty(), "the tensor ", tensor.key, " has several scales, which only a filter can");
+    tensor.constant = false;
+  }
+
+  void add_layer(const Json& json) {
+    Layer layer;
+    layer.label = join({"layer ", network_->layers.size()});
+    layer.type = within(layer.label, [&] { return text(json, "type"); });
+    layer.label += " (" + layer.type.substr(0, 64) + ")";
+    within(layer.label, [&] { read_layer(json, layer); });
+    network_->layers.push_back(std::move(layer));
+  }
+
+  void read_layer(const Json& json, Layer& layer) {
+    for (const Json& input : member(json, "inputs", Json::value_t::array)) {
+      std::optional<TensorId>& id = layer.inputs.emplace_back();
+      if (input.is_string() && input.get_ref<const std::string&>().empty()) continue;
+      id = find(input);
+      const FileTensor& tensor = network_->tensors[*id];
+      expect(tensor.constant || in_use_.contains(*id), "the tensor ", tensor.key, " is read before it is written");
+      in_use_.insert(*id);
+    }
+    expect(!layer.inputs.empty() && layer.inputs.front(), "it has no input");
+    if (first_format_) {
+      layer.outputs = {find(member(json, "output"))};
+    } else {
+      for (const Json& output : member(json, "outputs", Json::value_t::array)) layer.outputs.push_back(find(output));
+      expect(!layer.outputs.empty(), "it has no output");
+    }
+    for (const TensorId id : layer.outputs) define(id);
+    if (json.contains("options")) layer.options = read_options(member(json, "options", Json::value_t::object));
+    if (first_format_) read_expectation(json, network_->tensors[layer.outputs[0]]);
+  }
+
+  static constexpr std::size_t max_ports = 4096;
+
+  const Safetensors* file_;
+  NetworkFile* network_;
+  bool first_format_ = false;
+  std::map<std::string, TensorId> ids_;
+  std::set<TensorId> in_use_;
+};
+
+}  // namespace
+
+NetworkFile::NetworkFile(Safetensors file) : file_(std::move(file)) { NetworkReader(file_, *this).read(); }
+
+HostTensor NetworkFile::stored(TensorId id) const {
+  HostTensor values = with_floats_as(Type::f32, file_.load(tensors[id].key));
+  values.quantization = tensors[id].format.quantization;
+  return values;
+}
+
+Axis axis_of(const FileTensor& tensor, std::int64_t number) {
+  const auto rank = static_cast<std::int64_t>(tensor.rank);
+  expect(number >= -rank && number < rank, "the tensor ", tensor.key, " has ", rank, " axes, and so no axis ", number);
+  return NHWC::order.at(static_cast<std::size_t>(number < 0 ? 4 + number : 4 - rank + number));
+}
+
+}  // namespace lathe::detail::model

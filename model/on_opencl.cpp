@@ -1,0 +1,4 @@
+#include "lathe/opencl.hpp"
+#include "model/operators_on.hpp"
+
+LATHE_MODEL_ON(lathe::OpenCL);
