@@ -286,7 +286,9 @@ class LayerBuilder {
     const bool quantized = is_quantized(type_of(x));
     const std::vector<float>& scales = tensor(1).channel_scales;
     const Type filter_type = !quantized ? Type::f32 : scales.empty() ? type_of(x) : Type::qasymm8_signed;
-    const FileWeights weights{constant(1, filter_type), order, scales,
+    HostTensor copy;
+    const FileWeights weights{values_.borrow(input_of_type(1, filter_type), copy), order, tensor(1).format.quantization,
+                              scales,
                               has_input(bias) ? constant(bias, quantized ? Type::s32 : Type::f32) : HostTensor()};
     return on(x).add(params, x, weights, y_.quantization);
   }
@@ -309,11 +311,12 @@ class LayerBuilder {
   const FileTensor& output() const { return values_.tensor(layer_.outputs[0]); }
   Handle data(std::size_t index) { return values_.get(input(index), values_.order()); }
 
-  HostTensor constant(std::size_t index, Type type) {
-    HostTensor found = values_.load(input(index));
-    expect(found.type == type, "the tensor ", tensor(index).key, " must be ", name_of(type));
-    return found;
+  TensorId input_of_type(std::size_t index, Type type) const {
+    expect(tensor(index).format.type == type, "the tensor ", tensor(index).key, " must be ", name_of(type));
+    return input(index);
   }
+
+  HostTensor constant(std::size_t index, Type type) { return values_.load(input_of_type(index, type)); }
 
   std::vector<std::int32_t> integers(std::size_t index, std::optional<std::size_t> count = {}) {
     const HostTensor found = constant(index, Type::s32);

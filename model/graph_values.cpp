@@ -97,12 +97,23 @@ void GraphValues::set(TensorId id, const Handle& value, const std::string& name)
   values_[id].at(order_of(y) == Order::nhwc ? 0 : 1) = y;
 }
 
-HostTensor GraphValues::load(TensorId id) {
+void GraphValues::charge(TensorId id) {
   expect(tensor(id).constant, "the tensor ", tensor(id).key, " must be a constant");
   loaded_bytes_ += tensor(id).format.byte_count();
   expect(loaded_bytes_ <= options_->max_bytes, "the weights need more than the ", options_->max_bytes,
          " bytes that max_bytes allows");
+}
+
+HostTensor GraphValues::load(TensorId id) {
+  charge(id);
   return file_->stored(id);
+}
+
+std::span<const std::byte> GraphValues::borrow(TensorId id, HostTensor& copy) {
+  charge(id);
+  if (const std::span<const std::byte> bytes = file_->stored_in_place(id); !bytes.empty()) return bytes;
+  copy = file_->stored(id);
+  return copy.bytes;
 }
 
 Handle GraphValues::constant(HostTensor values, Order order) {

@@ -35,6 +35,9 @@ class GraphValues {
   /// A constant's values. They count against the options' `max_bytes` each time.
   HostTensor load(TensorId id);
 
+  /// The same where they lie in the file, or else in `copy`.
+  std::span<const std::byte> borrow(TensorId id, HostTensor& copy);
+
   Handle constant(HostTensor values, Order order);
   Handle in_order(const Handle& x, Order order);
 
@@ -43,6 +46,8 @@ class GraphValues {
   Handle reshape(const Handle& x, std::size_t rank, TensorId to, std::optional<Axis> free = {});
 
  private:
+  void charge(TensorId id);
+
   const NetworkFile* file_;
   const ModelOptions* options_;
   AnyGraph* graph_;

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "lathe/core/bulk.hpp"
 #include "lathe/core/error.hpp"
 #include "lathe/core/message.hpp"
 
@@ -31,5 +32,10 @@ decltype(auto) within(std::string_view place, const Body& body) {
 
 /// A whole file or pipe, which must hold at most `max_mebibytes`.
 std::string read_file(const std::string& path, std::uint64_t max_mebibytes);
+
+/// The same for a large one, which it does not copy.
+using FileBytes = BulkArray<char>;
+FileBytes read_large_file(const std::string& path, std::uint64_t max_mebibytes);
+FileBytes copy_of(std::string_view content);
 
 }  // namespace lathe::detail::model

@@ -24,10 +24,11 @@ inline Json parse_json(std::string_view what, std::string_view text) {
 }
 
 inline const Json& member(const Json& object, std::string_view key, Json::value_t kind = Json::value_t::discarded) {
-  expect(object.contains(key), "'", key, "' is missing");
-  const Json& value = object[key];
-  expect(kind == Json::value_t::discarded || value.type() == kind, "'", key, "' must be a JSON ",
-         Json(kind).type_name(), ", got a JSON ", value.type_name());
+  const auto found = object.find(key);
+  expect(found != object.end(), "'", key, "' is missing");
+  const Json& value = *found;
+  if (kind != Json::value_t::discarded && value.type() != kind)
+    fail(join({"'", key, "' must be a JSON ", Json(kind).type_name(), ", got a JSON ", value.type_name()}));
   return value;
 }
 

@@ -36,7 +36,7 @@ Model Model::open(const std::filesystem::path& path) {
 Model Model::from_memory(std::span<const std::byte> bytes) {
   using namespace detail::model;
   const std::string_view content(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  return Model(open_file("Model", within("Model", [&] { return Safetensors(std::string(content)); })));
+  return Model(open_file("Model", within("Model", [&] { return Safetensors(copy_of(content)); })));
 }
 
 std::span<const Port> Model::inputs() const { return impl_->inputs; }

@@ -216,6 +216,14 @@ HostTensor NetworkFile::stored(TensorId id) const {
   return values;
 }
 
+std::span<const std::byte> NetworkFile::stored_in_place(TensorId id) const {
+  const HostTensor& format = tensors[id].format;
+  const std::span<const std::byte> bytes = file_.bytes(tensors[id].key);
+  const bool aligned =
+      reinterpret_cast<std::uintptr_t>(bytes.data()) % static_cast<std::size_t>(size_of(format.type)) == 0;
+  return aligned && std::ssize(bytes) == format.byte_count() ? bytes : std::span<const std::byte>();
+}
+
 Axis axis_of(const FileTensor& tensor, std::int64_t number) {
   const auto rank = static_cast<std::int64_t>(tensor.rank);
   expect(number >= -rank && number < rank, "the tensor ", tensor.key, " has ", rank, " axes, and so no axis ", number);

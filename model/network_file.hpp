@@ -85,6 +85,9 @@ class NetworkFile {
   bool stores(TensorId id) const { return file_.contains(tensors[id].key); }
   HostTensor stored(TensorId id) const;
 
+  /// The same without a copy, if the file holds them aligned and as they are described. Else none.
+  std::span<const std::byte> stored_in_place(TensorId id) const;
+
   std::vector<FileTensor> tensors;
   std::vector<Layer> layers;
   std::vector<FilePort> inputs, outputs;

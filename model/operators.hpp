@@ -30,8 +30,9 @@ inline const Shape<NHWC>& shape_of(const Handle& x) { return x.description.shape
 
 /// In the types that the operator takes.
 struct FileWeights {
-  HostTensor filter;
+  std::span<const std::byte> filter;
   FilterLayout order;
+  Quantization quantization;
   std::span<const float> channel_scales;  ///< If there are any, the filter is QSYMM8.
   HostTensor bias;                        ///< It may have no bytes.
 };

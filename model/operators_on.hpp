@@ -39,10 +39,12 @@ class OperatorsOn final : public Operators {
     };
     if constexpr (QuantizedType<T>) {
       if (!weights.channel_scales.empty())
-        return with(Filter<QSYMM8>(weights.filter.elements<std::int8_t>(), weights.order, weights.channel_scales));
+        return with(Filter<QSYMM8>(reinterpret_cast<const std::int8_t*>(weights.filter.data()), weights.order,
+                                   weights.channel_scales));
     }
     using W = std::conditional_t<FloatType<T>, F32, T>;
-    return with(Filter<W>(weights.filter.elements<typename W::storage>(), weights.order, weights.filter.quantization));
+    return with(Filter<W>(reinterpret_cast<const typename W::storage*>(weights.filter.data()), weights.order,
+                          weights.quantization));
   }
 
   Handle add(const InstanceNormParams& params, In x, std::span<const float> gamma, std::span<const float> beta,

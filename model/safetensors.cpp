@@ -32,16 +32,17 @@ HostTensor describe_tensor(const Json& entry) {
   return {types.at(dtype), shape, {}, {}};
 }
 
-Safetensors::Safetensors(std::uint64_t file_size, std::string&& content) : content_(std::move(content)) {
+Safetensors::Safetensors(std::uint64_t file_size, FileBytes&& content) : content_(std::move(content)) {
   std::uint64_t size = 0;
   expect(content_.size() > sizeof size && content_[sizeof size] == '{', "this is not a safetensors file");
   std::memcpy(&size, content_.data(), sizeof size);
   const std::uint64_t left = file_size - sizeof size;
-  expect(size <= left, "the file is truncated: its header needs ", size, " bytes, ", left, " are left");
+  expect(size <= left, "the file is truncated: its header needs ", std::to_string(size), " bytes, ", left, " are left");
   expect(size <= max_header_bytes, "the header has ", size, " bytes, more than ", max_header_bytes >> 20U, " MiB");
   data_start_ = sizeof size + static_cast<std::size_t>(size);
   data_bytes_ = static_cast<std::int64_t>(left - size);
-  header_ = parse_json("the header", std::string_view(content_).substr(0, data_start_).substr(sizeof size));
+  header_ = parse_json("the header",
+                       std::string_view(content_.data(), content_.size()).substr(0, data_start_).substr(sizeof size));
 
   std::int64_t total = 0;
   for (const auto& item : header_.items()) {
@@ -54,13 +55,13 @@ Safetensors Safetensors::read(const std::string& path) {
   // A large file is first judged by its header, so that a wrong or a truncated one is not read to its end.
   constexpr std::size_t head_bytes = sizeof(std::uint64_t) + max_header_bytes;
   std::error_code unknown_size;
-  if (const auto size = std::filesystem::file_size(path, unknown_size); !unknown_size && size > head_bytes) {
-    std::string head(head_bytes, '\0');
+  if (const auto size = std::filesystem::file_size(path, unknown_size); !unknown_size && size > 16 * head_bytes) {
+    FileBytes head(head_bytes);
     if (std::ifstream(path, std::ios::binary).read(head.data(), head_bytes)) {
       within(path, [&] { return Safetensors(size, std::move(head)); });
     }
   }
-  std::string content = read_file(path, 2047);
+  FileBytes content = read_large_file(path, 2047);
   return within(path, [&] { return Safetensors(std::move(content)); });
 }
 
@@ -72,11 +73,16 @@ HostTensor Safetensors::describe(const std::string& key) const {
   return tensor;
 }
 
+std::span<const std::byte> Safetensors::bytes(const std::string& key) const {
+  const Range place = locate(member(header_, key));
+  return std::as_bytes(std::span(content_))
+      .subspan(data_start_ + static_cast<std::size_t>(place.begin), static_cast<std::size_t>(place.size()));
+}
+
 HostTensor Safetensors::load(const std::string& key) const {
   HostTensor tensor = describe(key);
-  const Range place = locate(header_[key]);
-  const auto* const data = reinterpret_cast<const std::byte*>(content_.data()) + data_start_;
-  tensor.bytes.assign(data + place.begin, data + place.end);
+  const std::span<const std::byte> data = bytes(key);
+  tensor.bytes.assign(data.begin(), data.end());
   return tensor;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -17,7 +18,7 @@ HostTensor describe_tensor(const Json& entry);
 class Safetensors {
  public:
   /// Throws with the cause unless the content is a whole file. A tensor's type and shape matter only if it is loaded.
-  explicit Safetensors(std::string content) : Safetensors(content.size(), std::move(content)) {}
+  explicit Safetensors(FileBytes content) : Safetensors(content.size(), std::move(content)) {}
 
   /// From a file or a pipe, whose name goes in front of the cause.
   static Safetensors read(const std::string& path);
@@ -27,15 +28,16 @@ class Safetensors {
 
   /// Without its bytes, which are checked to be there.
   HostTensor describe(const std::string& key) const;
+  std::span<const std::byte> bytes(const std::string& key) const;  ///< At any alignment.
   HostTensor load(const std::string& key) const;
 
  private:
   /// `content` may end after the header, if no tensor is to be loaded.
-  Safetensors(std::uint64_t file_size, std::string&& content);
+  Safetensors(std::uint64_t file_size, FileBytes&& content);
 
   Range locate(const Json& entry) const;
 
-  std::string content_;
+  FileBytes content_;
   Json header_;
   std::size_t data_start_ = 0;
   std::int64_t data_bytes_ = 0;

@@ -118,7 +118,7 @@ class Exporter(LiteRtTest):
         del graph.graph.outputs[:-1]
         with mock.patch.object(export_tflite, "FLOAT_BYTES", 100):
             network = export(graph)
-        stored = [layer["type"] for layer in network.operators if layer["output"] in network.stored]
+        stored = [layer["type"] for layer in network.operators if layer["outputs"][0] in network.stored]
         self.assertEqual(stored, ["MEAN", "SOFTMAX", "MUL"])
         self.network.write_bytes(network.encode())
         self.check()
@@ -144,6 +144,37 @@ class Exporter(LiteRtTest):
         self.export(graph.encode(), "--input", self.folder / "photo.jpg")
         np.testing.assert_allclose(safetensors.numpy.load_file(self.network)["t0"].ravel(), [200, 10], atol=1)
 
+    def test_layers_with_several_outputs(self) -> None:
+        for dtype in ("float32", "int8"):
+            graph = Graph(dtype)
+            x = graph.input(2, 3, 4, 6)
+            for kind, inputs, count, fields in (
+                ("SPLIT", [graph.integers(3), x], 3, {"numSplits": 3}),
+                ("SPLIT_V", [x, graph.integers([1, -1]), graph.integers(-2)], 2, {"numSplits": 2}),
+                ("UNPACK", [x], 3, {"num": 3, "axis": 1}),
+            ):
+                first = graph.layer(kind, inputs, x, kind.title().replace("_", ""), **fields)
+                more = [graph.tensor((), dtype, x.quantization).index for _ in range(count - 1)]
+                graph.graph.operators[-1].outputs += more
+                graph.graph.outputs += more
+                graph.layer("MAXIMUM", [first, first], x)
+            self.assertEqual(self.export(graph.encode()).returncode, 0)
+            self.check("--layout", "nchw", "--output", self.folder / "out.npy")
+            stored = safetensors.numpy.load_file(self.network)
+            for i, index in enumerate(graph.graph.outputs):
+                saved = np.load(self.folder / (f"out-{i}.npy" if i else "out.npy"))
+                np.testing.assert_array_equal(saved, stored[f"t{index}"], strict=True)
+
+    def test_a_file_for_shipping_has_the_constants_alone(self) -> None:
+        graph = Graph("float32")
+        x = graph.input(1, 4)
+        halves, thirds = (graph.constant(np.arange(4, dtype=np.float32) / k) for k in (2, 3))
+        graph.layer("MUL", [graph.layer("ADD", [x, halves], x), thirds], x)
+        self.assertEqual(self.export(graph.encode(), "--ship").returncode, 0)
+        stored = safetensors.numpy.load_file(self.network)
+        self.assertEqual({name: values.dtype.name for name, values in stored.items()}, {"t1": "float16", "t2": "float32"})
+        self.assertEqual([layer["checked"] for layer in self.check()["layers"]], [False, False])
+
     def test_refusals(self) -> None:
         cast, root = Graph("float32"), Graph("float32")
         cast.layer("CAST", [cast.input(2)], (0, 1), dtype="bool")
@@ -166,6 +197,8 @@ class Exporter(LiteRtTest):
         self.assertEqual(self.export(model, "--input", data / "photos/coffee.png").returncode, 0)
         report = self.check("--labels", data / "networks/imagenet_labels.txt")
         self.assertEqual((len(report["layers"]), report["classes"][0]["label"]), (66, "espresso"))
+        self.assertEqual(self.export(model, "--ship").returncode, 0)
+        self.assertLess(self.network.stat().st_size, 1.02 * len(model))
 
 
 if __name__ == "__main__":

@@ -57,8 +57,22 @@ class NetworkFile:
         return output
 
     def encode(self) -> bytes:
+        """In format 1."""
         ends = {"input": "t0", "output": list(self.tensors)[-1]}
-        metadata = ends | {"tensors": json.dumps(self.tensors), "operators": json.dumps(self.operators)}
+        return self.with_metadata(ends | {"tensors": json.dumps(self.tensors), "operators": json.dumps(self.operators)})
+
+    def encode_for_shipping(self, outputs: Sequence[str]) -> bytes:
+        """In format 2, without the checksums and the statistics."""
+        layers = [{key: layer[key] for key in ("type", "inputs", "options")} for layer in self.operators]
+        lists = {
+            "inputs": [{"name": "x", "tensor": "t0"}],
+            "outputs": [{"name": key, "tensor": key} for key in outputs],
+            "tensors": self.tensors,
+            "operators": [new | {"outputs": [old["output"]]} for new, old in zip(layers, self.operators)],
+        }
+        return self.with_metadata({"format": "2"} | {key: json.dumps(value) for key, value in lists.items()})
+
+    def with_metadata(self, metadata: dict[str, str]) -> bytes:
         header = json.dumps({"__metadata__": metadata} | self.header).encode()
         return struct.pack("<Q", len(header)) + header + self.data
 

@@ -107,6 +107,23 @@ class Reports(BenchTest):
         self.assertIn(b"[2/2] convnext_ln_mean_14 F32 NCHW", shown)
 
 
+class Networks(BenchTest):
+    def test_one_is_checked_and_timed(self) -> None:
+        options = ("--backend", BACKEND, "--min-time", 0, "--suite", "networks", "--filter", "mobilenet")
+        results = json.loads(self.launch(*options, "--format", "json").stdout)["results"]
+        self.assertEqual([result["type"] for result in results], ["F32", "F16", "QASYMM8_SIGNED"])
+        for result, size in zip(results, (4, 2, 1)):
+            self.assertTrue(result["correct"])
+            self.assertAlmostEqual(result["gflops"] * result["microseconds"] / 2e3, 300.8, delta=30)  # Million products.
+            self.assertLess(result["activation_bytes"], 1.1 * size * (112 * 112 + 56 * 56) * 96)
+        table = self.launch(*options, "--type", "qasymm8", "--layout", "nchw").stdout
+        self.assertRegex(table, r"MobileNetV2 NCHW +[0-9.]+ ms in QASYMM8\n1 of 1 networks match")
+
+    def test_refusals(self) -> None:
+        self.assert_refused("there are MobileNetV2, ResNet-18, ResNet-50", "--suite", "networks", "--filter", "vgg")
+        self.assert_refused("--op is for layers", "--suite", "networks", "--op", "conv")
+
+
 class Options(BenchTest):
     def test_filters(self) -> None:
         self.assertEqual(self.names("--op", "conv,MAXPOOL"), ["stem", "wide", "top"])

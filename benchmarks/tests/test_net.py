@@ -1,5 +1,6 @@
 """lathe-net as a user sees it."""
 
+import ast
 import json
 import os
 import struct
@@ -12,6 +13,14 @@ from unittest import mock
 from network_file import NetworkFile, amplified, brightest_channel, doubled, float_batch, greatest, identity, negative
 from photo_file import png, pnm, with_orientation
 from program import BACKEND, ProgramTest
+
+
+def read_array(path: Path) -> tuple[str, tuple[int, ...], bytes]:
+    content = path.read_bytes()
+    assert content.startswith(b"\x93NUMPY\x01\x00")
+    end = 10 + struct.unpack_from("<H", content, 8)[0]
+    header = ast.literal_eval(content[10:end].decode())
+    return header["descr"], header["shape"], content[end:]
 
 
 class NetTest(ProgramTest):
@@ -69,7 +78,11 @@ class SmallNetworks(NetTest):
         self.assertEqual(len(self.report(self.save(file))["layers"]), 3)
 
     def test_f16_halves_the_memory(self) -> None:
-        network = self.save(negative())
+        file, shape, zeros = NetworkFile(), [1, 8, 8, 8], [0] * 512
+        x = file.tensor("F32", shape, zeros)
+        for _ in range(4):
+            x = file.layer("MAX_POOL_2D", [x], shape, zeros)
+        network = self.save(file)
         single, half = self.report(network), self.report(network, "--type", "f16")
         self.assertEqual((single["type"], half["type"]), ("F32", "F16"))
         self.assertEqual(2 * half["activation_bytes"], single["activation_bytes"])
@@ -84,6 +97,35 @@ class SmallNetworks(NetTest):
         for name, start in {"out.png": b"\x89PNG", "out.jpg": b"\xff\xd8"}.items():
             self.report(network, "--output", picture.with_name(name))
             self.assertTrue(picture.with_name(name).read_bytes().startswith(start))
+
+    def test_the_fused_network_is_timed(self) -> None:
+        file = NetworkFile()
+        x = file.tensor("U8", [1, 1, 1, 1], [3])
+        y = file.layer("CONV_2D", [x, file.tensor("U8", [1, 1, 1, 1], [2])], [1, 1, 1, 1], [6])
+        file.layer("RESHAPE", [file.layer("ADD", [x, y], [1, 1, 1, 1], [9])], [1], [9])
+        self.assertEqual([step["operation"] for step in self.report(self.save(file))["fused"]], ["Conv2d+add"])
+        self.assertRegex(self.launch(self.save(file), "--steps", "--min-time", 0).stdout, r"Conv2d\+add .* layer 1 ")
+
+    def test_a_file_for_shipping_runs_unchecked_and_its_outputs_are_saved(self) -> None:
+        network = self.write("net.safetensors", brightest_channel().encode_for_shipping(["t5", "t3"]))
+        array = network.with_name("out.npy")
+        table = self.launch(network, "--min-time", 0, "--output", array).stdout
+        self.assertIn("3 layers were not checked", table)
+        self.assertNotIn("layers match", table)
+        self.assertEqual(read_array(array), ("<u1", (1, 3), bytes([13, 82, 13])))
+        self.assertEqual(read_array(array.with_name("out-1.npy"))[1], (1, 2, 2, 3))
+
+    def test_a_photo_is_scaled(self) -> None:
+        photo, array = self.write("in.ppm", b"P6 1 1 255\n\x64\x78\x8c"), self.write("out.npy", b"")
+        scaling = ("--photo", photo, "--mean", "90,100,-20", "--deviation", 10, "--output", array)
+        self.report(*scaling, self.save(negative()))
+        self.assertEqual(read_array(array), ("<f4", (1, 1, 4, 3), struct.pack("<3f", 298.5, 297, 276) * 4))
+        self.report(*scaling, self.save(identity(1, 1, 3)))
+        self.assertEqual(read_array(array)[2], bytes([1, 2, 16]))
+        network = self.save(negative())
+        self.assert_refused("--mean requires --photo", network, "--mean", 1)
+        self.assert_refused("each of the input's 3 channels", network, "--photo", photo, "--output", array, "--mean", "1,2")
+        self.assert_refused("must not be 0", network, "--photo", photo, "--output", array, "--deviation", 0)
 
     def test_help(self) -> None:
         text = self.launch("--help").stdout
@@ -286,7 +328,7 @@ class UnusableFiles(NetTest):
             "'stride' takes whole numbers": lambda f: f.operators[0]["options"].update(stride=[-1, 1]),
             "stride must be from 1": lambda f: f.operators[0]["options"].update(stride=[0, 1]),
             "activation 'TANH' is not supported": lambda f: f.operators[0]["options"].update(activation="TANH"),
-            "layer 0 (CONV_2D): Conv2d: output must have": lambda f: f.tensors["t3"].update(shape=[1, 2, 2, 4]),
+            "layer 0 (CONV_2D): it gives QASYMM8 1x2x2x3": lambda f: f.tensors["t3"].update(shape=[1, 2, 2, 4]),
             "t3: the shape must have from 1 to": lambda f: f.tensors["t3"].update(shape=[2**31 - 1] * 4),
             "at most 4 are supported": lambda f: f.tensors["t3"].update(shape=[1] * 5),
             "t1: it is stored as": lambda f: f.tensors["t1"].update(shape=[30, 1, 1, 3]),
@@ -369,5 +411,5 @@ class RealNetworks(NetTest):
         for photo, label in {"chelsea.png": "tiger cat", "coffee.png": "espresso"}.items():
             report = self.report(network, "--photo", self.data / "photos" / photo, "--labels", labels)
             self.assertEqual(report["classes"][0]["label"], label)
-        # Activations share memory: side by side they would take 7 MB.
-        self.assertLess(report["activation_bytes"], 2e6)
+        # The most that is alive at once is the input and the output of the second depthwise layer.
+        self.assertLess(report["activation_bytes"], 1.1 * (112 * 112 + 56 * 56) * 96)

@@ -10,9 +10,9 @@
 
 #include "bench/csv.hpp"
 #include "bench/workloads.hpp"
+#include "lathe/model.hpp"
 #include "lathe/opencl/runtime/tuning.hpp"
-#include "net/memory_plan.hpp"
-#include "net/network.hpp"
+#include "lathe/reference/backend.hpp"
 
 namespace lathe::test {
 namespace {
@@ -51,7 +51,14 @@ void network(std::string_view input) {
   if (const std::uint64_t size = input.find('\n') + 1; input.starts_with('{')) {
     content.insert(0, reinterpret_cast<const char*>(&size), sizeof size);
   }
-  read_or_refuse([&] { insist(programs::net::MemoryPlan(programs::net::parse_network(content)).bytes() > 0); });
+  try {
+    Reference backend;
+    const Model model = Model::open(std::as_bytes(std::span(content)));
+    const Network loaded = model.load(backend, {.f16 = input.size() % 2 == 0, .max_bytes = 1 << 20});
+    insist(loaded.activation_bytes() <= 1 << 20 && loaded.outputs()[0].bytes == model.outputs()[0].bytes);
+  } catch (const Error& error) {
+    insist(*error.what() != '\0');
+  }
 }
 
 void overwrite(const std::filesystem::path& path, const std::string& bytes) {

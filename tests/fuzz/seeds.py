@@ -23,9 +23,9 @@ def networks() -> list[bytes]:
     """Each as it is stored, and with a line end in place of its header's size."""
     seeds = []
     for file in (network_file.brightest_channel(), network_file.float_batch(), network_file.negative()):
-        whole = file.encode()
-        end = 8 + struct.unpack_from("<Q", whole)[0]
-        seeds += [whole, whole[8:end] + b"\n" + whole[end:]]
+        for whole in (file.encode(), file.encode_for_shipping([layer["output"] for layer in file.operators[-2:]])):
+            end = 8 + struct.unpack_from("<Q", whole)[0]
+            seeds += [whole, whole[8:end] + b"\n" + whole[end:]]
     return seeds
 
 

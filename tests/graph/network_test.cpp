@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "harness/catch.hpp"
+#include "core/refusal.hpp"
 #include "harness/memory.hpp"
 #include "instances/cpu.hpp"
 #include "instances/reference.hpp"
@@ -16,15 +16,6 @@ namespace {
 
 using Floats = std::vector<float>;
 using Value = GraphValue<F32, NHWC>;
-
-std::string refusal(const std::function<void()>& call) {
-  try {
-    call();
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return "accepted";
-}
 
 /// A 1x1 convolution that multiplies each of two channels.
 template <class Backend>
@@ -223,12 +214,9 @@ TEST_CASE("New sizes share the packed weights") {
   network.resized(cpu, {{.w = 3, .c = 512}}).run(cpu, {Floats(y.size(), 1)}, {y});
   CHECK(y == Floats(y.size(), 512));
   CHECK(network.inputs()[0].elements == 512);
-  CHECK(refusal([&] {
-          static_cast<void>(network.resized(cpu, {{.c = 5}}));
-        }).starts_with("head: FullyConnected: input must have"));
-  CHECK(refusal([&] {
-          static_cast<void>(network.resized(cpu, {{.w = 1 << 30, .c = 512}}));
-        }).ends_with("max_bytes allows 1048576"));
+  CHECK(refusal([&] { return network.resized(cpu, {{.c = 5}}); }).starts_with("head: FullyConnected: input must have"));
+  CHECK(
+      refusal([&] { return network.resized(cpu, {{.w = 1 << 30, .c = 512}}); }).ends_with("max_bytes allows 1048576"));
 }
 
 TEST_CASE("Threads with their own back ends share a network, and prepared ones allocate nothing") {

@@ -135,6 +135,14 @@ class Filter {
     return data_[o * layout_.stride.o + h * layout_.stride.h + w * layout_.stride.w + i * layout_.stride.i];
   }
 
+  /// All the weights, if they lie in the order o, h, w, i. Else null.
+  const typename W::storage* in_ohwi() const {
+    [[maybe_unused]] const auto [o, h, w, i] = layout_.size;
+    const auto [o_step, h_step, w_step, i_step] = layout_.stride;
+    const bool follows = (i == 1 || i_step == 1) && (w == 1 || w_step == i) && (h == 1 || h_step == w * i);
+    return follows && o_step == h * w * i && layout_.groups == 1 ? data_ : nullptr;
+  }
+
   /// Whether each output channel has its own scale.
   bool per_channel() const { return scales_.size() > 1; }
 

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
-#include <new>
 #include <ranges>
 #include <type_traits>
 
+#include "lathe/core/bulk.hpp"
 #include "lathe/core/descriptor.hpp"
 #include "lathe/core/error.hpp"
 #include "lathe/core/message.hpp"
@@ -62,15 +62,10 @@ struct HostData {
 /// Uninitialised host memory that starts on a cache line.
 class HostBuffer {
  public:
-  static constexpr std::size_t alignment = 64;
+  static constexpr std::size_t alignment = alignof(BulkHeader);
 
   HostBuffer() = default;
-  LATHE_COMPACT explicit HostBuffer(std::int64_t bytes) {
-    if (bytes >= 0 && bytes <= std::numeric_limits<std::ptrdiff_t>::max() / 2) {
-      memory_.reset(operator new(static_cast<std::size_t>(bytes), std::align_val_t{alignment}, std::nothrow));
-    }
-    if (!memory_) fail(join({"cannot allocate ", bytes, " bytes of host memory"}));
-  }
+  explicit HostBuffer(std::int64_t bytes) : memory_(allocate_bulk(bytes, Lifetime::lasting)) {}
 
   template <class Element>
   Element* data() const {
@@ -78,10 +73,7 @@ class HostBuffer {
   }
 
  private:
-  struct Free {
-    void operator()(void* memory) const { operator delete(memory, std::align_val_t{alignment}); }
-  };
-  std::unique_ptr<void, Free> memory_;
+  std::unique_ptr<void, FreeBulk> memory_;
 };
 
 }  // namespace detail

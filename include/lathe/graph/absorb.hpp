@@ -105,7 +105,7 @@ template <FloatType T>
 bool absorb_scaling(Draft<T>& draft, const Scaling& scaling) {
   Weights<T>& weights = draft.layer.weights;
   if (!ends_in_sum(weights) || draft.has_residual) return false;
-  std::vector<float> values = weights.values;
+  std::vector<float> values(weights.values.begin(), weights.values.end());
   std::vector<float> bias = weights.bias;
   float before = 0;
   float after = 0;
@@ -123,7 +123,7 @@ bool absorb_scaling(Draft<T>& draft, const Scaling& scaling) {
       !std::ranges::all_of(bias, is_finite)) {
     return false;
   }
-  weights.values = std::move(values);
+  std::ranges::copy(values, weights.values.data());
   weights.bias = std::move(bias);
   return absorb_activation(weights, scaling.activation);
 }

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "lathe/core/huge_pages.hpp"
 #include "lathe/graph/builder.hpp"
 #include "lathe/graph/nodes.hpp"
 #include "lathe/ops/batch_norm.hpp"
@@ -93,6 +94,7 @@ class Graph {
   GraphValue<T, Layout> add(const Params& params, const GraphValue<T, Layout>& x, const Filter<W>& filter,
                             std::span<const Bias<T>> bias = {}, const Quantization& quantization = {}) {
     using Node = detail::graph::LayerNode<Backend, Descriptor<T, Layout>, Params>;
+    const detail::HugePages::Scope scope(weights_);
     auto layer = detail::Access::checked_layer<typename Node::Operator>(
         params, filter, bias, LayerQuantization{x.quantization(), quantization});
     const Size2d size{x.shape().h, x.shape().w};
@@ -272,6 +274,7 @@ class Graph {
   }
 
   detail::graph::Builder impl_;
+  detail::HugePages weights_{detail::Lifetime::passing};
 };
 
 }  // namespace lathe

@@ -71,16 +71,18 @@ class Network {
   /// Fuses, plans the memory, packs the weights, and prepares `backend`.
   Network(Backend& backend, Graph<Backend>&& graph, const NetworkOptions& options = {}) {
     const auto program = std::make_shared<Program>();
-    program->graph = std::move(detail::Access::impl(graph)).take();
+    program->graph = [](Graph<Backend> own) { return std::move(detail::Access::impl(own)).take(); }(std::move(graph));
     program->options = options;
     if (options.fuse) detail::graph::fuse(program->graph);
     schedule_ =
         std::make_shared<const detail::graph::Schedule>(program->graph, options, std::span<const Shape<NHWC>>());
-    for (const std::unique_ptr<Node>& node : program->graph.nodes) {
-      if (!node->is_view())
-        detail::graph::blaming(program->graph, *node, [&] { static_cast<NodeOn&>(*node).pack(backend); });
-    }
-    upload_constants(backend, *program);
+    detail::in_huge_pages(detail::Lifetime::lasting, [&] {
+      for (const std::unique_ptr<Node>& node : program->graph.nodes) {
+        if (!node->is_view())
+          detail::graph::blaming(program->graph, *node, [&] { static_cast<NodeOn&>(*node).pack(backend); });
+      }
+      upload_constants(backend, *program);
+    });
     program_ = program;
     prepare(backend);
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "lathe/core/attachment.hpp"
+#include "lathe/core/huge_pages.hpp"
 #include "lathe/graph/arguments.hpp"
 #include "lathe/graph/memory_plan.hpp"
 #include "lathe/ops/convert.hpp"
@@ -152,7 +153,7 @@ class Workspace final : public Attachment::Content {
     Pointer reserve(Backend& backend, std::int64_t bytes) {
       if (bytes > bytes_) {
         *this = {};
-        buffer_ = Memory::allocate(backend, bytes);
+        buffer_ = in_huge_pages(Lifetime::lasting, [&] { return Memory::allocate(backend, bytes); });
         bytes_ = bytes;
       }
       return buffer_.template data<std::uint8_t>();

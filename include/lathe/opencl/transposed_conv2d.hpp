@@ -135,7 +135,8 @@ class WovenPhases {
     const Size2d taps{ceil_div(whole.size.h, stride.h), ceil_div(whole.size.w, stride.w)};
     Weights<T> stacked = whole;
     stacked.size = {stride.h * stride.w * slabs * slab, taps.h, taps.w, whole.size.i};
-    stacked.values.clear();
+    stacked.values = BulkArray<typename Weights<T>::Value>(static_cast<std::size_t>(stacked.size.o * stacked.depth()));
+    auto* next = stacked.values.data();
     stacked.bias.clear();
     stacked.multipliers.clear();
     for (std::int64_t o = 0; o < stacked.size.o; ++o) {
@@ -149,7 +150,7 @@ class WovenPhases {
         const std::int64_t h = phase.h + (taps.h - 1 - k / taps.w) * stride.h;
         const std::int64_t w = phase.w + (taps.w - 1 - k % taps.w) * stride.w;
         for (std::int64_t i = 0; i < whole.size.i; ++i)
-          stacked.values.push_back(h < whole.size.h && w < whole.size.w ? whole.at(source, h, w, i) : 0);
+          *next++ = h < whole.size.h && w < whole.size.w ? whole.at(source, h, w, i) : 0;
       }
     }
     return stacked;

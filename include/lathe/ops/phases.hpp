@@ -38,7 +38,10 @@ class Phases {
     const Size2d stride = layer.spec.window.stride;
     const Size2d dilation = layer.spec.window.dilation;
     const Size2d spacing{rows_.step * dilation.h / stride.h, columns_.step * dilation.w / stride.w};
-    auto& values = layer.weights.values;
+    const auto resize = [&](std::int64_t depth) {
+      layer.weights.values = BulkArray<typename Weights<T>::Value>(static_cast<std::size_t>(whole.size.o * depth));
+      return layer.weights.values.data();
+    };
     const auto add = [&](std::int64_t h, std::int64_t w, std::int64_t i) {
       layer.weights.size = {whole.size.o, h, w, i};
       layer.spec.window = {{h, w}, 1, {}, spacing};
@@ -48,18 +51,18 @@ class Phases {
       const std::int64_t top = set / columns_.count();
       const std::int64_t left = set % columns_.count();
       const Size2d size{rows_.length(top), columns_.length(left)};
-      values.clear();
+      auto* to = resize(size.h * size.w * whole.size.i);
       for (std::int64_t o = 0; o < whole.size.o; ++o) {
         for (std::int64_t k = 0; k < size.h * size.w; ++k) {
           const std::int64_t tap = rows_.tap(top, k / size.w) * whole.size.w + columns_.tap(left, k % size.w);
           const auto* const first = whole.channel(o) + tap * whole.size.i;
-          values.insert(values.end(), first, first + whole.size.i);
+          to = std::copy_n(first, whole.size.i, to);
         }
       }
       add(size.h, size.w, whole.size.i);
     }
     if (rows_.count() < stride.h || columns_.count() < stride.w) {
-      values.assign(static_cast<std::size_t>(whole.size.o), 0);
+      std::fill_n(resize(1), whole.size.o, 0);
       add(1, 1, 1);
     }
   }

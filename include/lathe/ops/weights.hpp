@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -20,7 +21,7 @@ struct Weights {
   using Value = std::conditional_t<FloatType<T>, float, std::int16_t>;
 
   Ohwi size;
-  std::vector<Value> values;  ///< In the order o, h, w, i.
+  BulkArray<Value> values;    ///< In the order o, h, w, i.
   std::vector<Bias<T>> bias;  ///< One for each output channel; zeros if the layer has none.
   Bounds<Bias<T>> clamp;      ///< Real bounds for floats, stored ones for 8-bit types.
   Activation activation;      ///< If it is not a clamp, the type is a float and `clamp` is infinite.
@@ -42,6 +43,19 @@ struct Weights {
 
   /// The `depth()` weights of one output channel.
   const Value* channel(std::int64_t o) const { return values.data() + o * depth(); }
+
+  /// Of one output channel's 8-bit weights, modulo 2^32.
+  [[gnu::noinline, gnu::hot]] std::int32_t total(std::int64_t o) const {
+    std::array<std::uint32_t, 16> sums{};
+    const Value* value = channel(o);
+    for (; channel(o + 1) - value >= std::ssize(sums); value += sums.size()) {
+      for (std::size_t k = 0; k < sums.size(); ++k) sums[k] += static_cast<std::uint32_t>(value[k]);
+    }
+    std::uint32_t sum = 0;
+    for (const std::uint32_t part : sums) sum += part;
+    for (; value != channel(o + 1); ++value) sum += static_cast<std::uint32_t>(*value);
+    return static_cast<std::int32_t>(sum);
+  }
 
   Value at(std::int64_t o, std::int64_t h, std::int64_t w, std::int64_t i) const {
     return channel(o)[(h * size.w + w) * size.i + i];
@@ -67,12 +81,32 @@ typename Weights<T>::Value weight_value(typename W::storage stored, std::int32_t
   }
 }
 
+/// Loops of a fixed length are what gcc -O2 will vectorise.
+inline constexpr std::int64_t weight_block = 32;
+
 /// In the order o, h, w, i. Returns whether all are finite.
 template <class T, class W>
-[[gnu::noinline]] bool copy_weights(const Filter<W> filter, typename Weights<T>::Value* value) {
+[[gnu::noinline, gnu::hot]] bool copy_weights(const Filter<W> filter, typename Weights<T>::Value* value) {
   const Ohwi size = filter.shape();
   const std::int32_t zero_point = filter.quantization(0).zero_point;
   bool finite = true;
+  if (const auto* from = filter.in_ohwi(); from != nullptr && size.o * size.h * size.w * size.i >= weight_block) {
+    const std::int64_t last = size.o * size.h * size.w * size.i - weight_block;
+    for (std::int64_t next = 0; next < last + weight_block; next += weight_block) {
+      const std::int64_t first = std::min(next, last);
+      std::array<typename W::storage, weight_block> stored;
+      std::array<typename Weights<T>::Value, weight_block> block;
+      std::memcpy(stored.data(), from + first, sizeof stored);
+      for (std::size_t k = 0; k < block.size(); ++k) block[k] = weight_value<T, W>(stored[k], zero_point);
+      std::memcpy(value + first, block.data(), sizeof block);
+      if constexpr (FloatType<T>) {
+        int finite_ones = 0;
+        for (const float x : block) finite_ones += is_finite(x) ? 1 : 0;
+        finite &= finite_ones == weight_block;
+      }
+    }
+    return finite;
+  }
   for (std::int64_t o = 0; o < size.o; ++o) {
     for (std::int64_t h = 0; h < size.h; ++h) {
       for (std::int64_t w = 0; w < size.w; ++w) {
@@ -109,6 +143,7 @@ template <QuantizedType T>
   const Size2d sets{std::min(step.h, weights.size.h), std::min(step.w, weights.size.w)};
   for (std::int64_t o = 0; o < weights.size.o; ++o) {
     const std::int64_t bias = weights.bias[static_cast<std::size_t>(o)];
+    if (weights.depth() * 255 * 255 + std::max(bias, -bias) <= stored_range<S32>.upper) continue;
     for (std::int64_t set = 0; set < sets.h * sets.w; ++set) {
       const auto [lower, upper] = sum_range(weights, o, {set / sets.w, set % sets.w}, step);
       for (const std::int64_t sum : {lower, upper}) {
@@ -137,7 +172,7 @@ LATHE_COMPACT Weights<T> read_weights(Check& check, const Filter<W>& filter, std
   const auto channels = static_cast<std::size_t>(size.o);
   weights.bias = std::vector<Bias<T>>(channels);
   if (!bias.empty()) std::memcpy(weights.bias.data(), bias.data(), bias.size_bytes());
-  weights.values = std::vector<typename Weights<T>::Value>(channels * static_cast<std::size_t>(weights.depth()));
+  weights.values = BulkArray<typename Weights<T>::Value>(channels * static_cast<std::size_t>(weights.depth()));
   [[maybe_unused]] const bool finite = copy_weights<T>(filter, weights.values.data());
 
   if constexpr (FloatType<T>) {

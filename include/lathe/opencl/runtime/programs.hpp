@@ -34,7 +34,7 @@ struct Macro {
 
 class Macros {
  public:
-  static constexpr std::size_t capacity = 28;
+  static constexpr std::size_t capacity = 32;
 
   Macros(std::initializer_list<Macro> macros) { add(macros); }
 

@@ -166,10 +166,8 @@ class Epilogue<T> {
       uniform_ = uniform_ && mantissa == first_.mantissa && exponent == first_.exponent;
       if (o >= weights.size.o) continue;
       const std::int32_t bias = weights.bias[static_cast<std::size_t>(o)];
-      const Totals totals = input_zero != 0 || weights.wide ? totals_of(weights, o) : Totals{};
-      bias_[o] = static_cast<std::int32_t>(bias - input_zero * totals.values);
-      if (weights.wide && 255 * totals.magnitudes + std::abs(std::int64_t{bias}) > stored_range<S32>.upper)
-        wide_bias_[o] = bias;
+      bias_[o] = static_cast<std::int32_t>(bias - std::int64_t{input_zero} * weights.total(o));
+      if (weights.wide && may_wrap(weights, o)) wide_bias_[o] = bias;
     }
   }
 
@@ -205,17 +203,11 @@ class Epilogue<T> {
     if (wide_bias_.data() != nullptr) redo_wrapped(block, nchw);
   }
 
-  struct Totals {
-    std::int64_t values = 0, magnitudes = 0;
-  };
-
-  [[gnu::noinline]] static Totals totals_of(const Weights<T>& weights, std::int64_t channel) {
-    Totals totals;
-    for (const int value : std::span(weights.channel(channel), weights.channel(channel + 1))) {
-      totals.values += value;
-      totals.magnitudes += std::abs(value);
-    }
-    return totals;
+  static bool may_wrap(const Weights<T>& weights, std::int64_t channel) {
+    std::int64_t most = std::abs(std::int64_t{weights.bias[static_cast<std::size_t>(channel)]});
+    for (const int value : std::span(weights.channel(channel), weights.channel(channel + 1)))
+      most += 255 * std::abs(value);
+    return most > stored_range<S32>.upper;
   }
 
   /// A factor of 0 can have any exponent, and takes one that keeps the layer's rescaler quick.

@@ -35,10 +35,6 @@ struct Slide {
 inline constexpr std::array slides{Slide{1, 1}, Slide{3, 1}, Slide{3, 2}, Slide{4, 1}, Slide{4, 2},
                                    Slide{5, 1}, Slide{5, 2}, Slide{7, 1}, Slide{7, 2}};
 
-/// A float's rounding grows with the length of its sum. Longer windows go tap by tap, and are summed in blocks.
-inline constexpr std::int64_t most_float_taps = 320;
-inline constexpr std::int64_t float_tap_block = 128;
-
 /// Equally spaced tiles: along a row in NHWC, from plane to plane in NCHW.
 template <class T, class Taps, class Out>
 struct DepthwiseTiles {
@@ -135,11 +131,11 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
       const bool lone = has_lone && t.lone_last;
       std::int64_t word = lone ? 1 : 0;
       if constexpr (size == 1 && FloatType<T> && !Taps::narrow_sums) {
-        if (t.words > most_float_taps) [[unlikely]] {
+        if (t.words > most_float_terms) [[unlikely]] {
           simd::Array<double, Taps::outputs * Taps::width> totals{};
           simd::Array<float, Taps::outputs * Taps::width> block;
           while (word < t.words) {
-            for (const std::int64_t end = std::min(word + float_tap_block, t.words); word < end; ++word) {
+            for (const std::int64_t end = std::min(word + most_float_terms, t.words); word < end; ++word) {
               keep_rolled();
               add_word(simd::Constant<1>{});
             }

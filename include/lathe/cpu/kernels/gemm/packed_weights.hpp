@@ -45,20 +45,29 @@ class PackedWeights {
 
   /// Sets the weights of one channel to `values[k] + zero`.
   template <class Value>
-  [[gnu::noinline]] void set(std::int64_t matrix, std::int64_t channel, const Value* values, std::int32_t zero = 0) {
+  [[gnu::noinline, gnu::hot]] void set(std::int64_t matrix, std::int64_t channel, const Value* values,
+                                       std::int32_t zero = 0) {
     const int lane = right ? static_cast<int>(channel % simd::lanes<Word>) : 0;
     for (std::int64_t b = 0; b < depth_.blocks.parts(); ++b) {
       const DepthBlock block = depth_.block(b);
       Stored* word = packed_.data() + offset(matrix, block.words, channel - lane);
-      const auto put = [&](std::int64_t k, int d) {
-        word[right ? Dot::slot(lane, d) : d] = static_cast<Stored>(values[k + d] + static_cast<Sum>(zero));
+      const auto stored = [zero](Value value) { return static_cast<Stored>(value + static_cast<Sum>(zero)); };
+      const auto put = [&](int k, Stored value) {
+        word[k / per_word * (right ? panel : 1) * per_word + (right ? Dot::slot(lane, k % per_word) : k % per_word)] =
+            value;
       };
-      std::int64_t k = block.values.begin;
-      for (; k + per_word <= block.values.end; k += per_word, word += (right ? panel : 1) * per_word) {
+      constexpr int step = 4 * per_word;
+      std::int64_t first = block.values.begin;
+      for (; first + step <= block.values.end; first += step, word += (right ? panel : 1) * step) {
         keep_rolled();
-        simd::unroll<per_word>([&](int d) { put(k, d); });
+        simd::Array<Stored, step> some;  // All loads come first, or a byte's store might alias them.
+        for (int k = 0; k < step; ++k) some[k] = stored(values[first + k]);
+        simd::unroll<step>([&](int k) { put(k, some[k]); });
       }
-      for (int d = 0; d < per_word - 1 && k + d < block.values.end; ++d) put(k, d);
+      for (int k = 0; first + k < block.values.end; ++k) {
+        keep_rolled();
+        put(k, stored(values[first + k]));
+      }
     }
   }
 

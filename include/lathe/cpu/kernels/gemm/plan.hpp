@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "lathe/cpu/kernels/base/carry.hpp"
 #include "lathe/cpu/kernels/base/image.hpp"
 #include "lathe/cpu/kernels/gemm/tile.hpp"
 #include "lathe/cpu/runtime/cache_budget.hpp"
@@ -18,9 +19,9 @@ inline constexpr std::int64_t cached_words = CacheBudget::first.share<std::uint3
 
 /// The blocks of a sum. They follow from its length alone, and so does the order in which floats are added.
 struct Depth {
-  /// A float's rounding grows with the values in a block, and with the blocks that are added up before their sum is
+  /// A float's rounding grows with the blocks that are added up before their sum is
   /// carried into a double.
-  static constexpr std::int64_t most_float_words = 320, blocks_per_carry = 32;
+  static constexpr std::int64_t blocks_per_carry = 32;
 
   std::int64_t values = 0, words = 0, values_per_word = 1;
   Partition blocks;
@@ -33,7 +34,7 @@ struct Depth {
     constexpr std::int64_t most_words = std::max<std::int64_t>(cached_words / panel_width<Dot>, 160);
     const std::int64_t words = round_up(ceil_div(values, Dot::values_per_word), word_step);
     const auto blocks =
-        Partition::at_most(words, floats ? std::min(most_words, most_float_words) : most_words, Dot::span);
+        Partition::at_most(words, floats && !Dot::narrow_sums ? most_float_terms : most_words, Dot::span);
     return {values, words, Dot::values_per_word, blocks, floats && blocks.parts() > blocks_per_carry};
   }
 

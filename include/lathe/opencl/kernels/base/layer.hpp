@@ -61,10 +61,7 @@ std::int32_t signed_input_zero(const Weights<T>& weights) {
 /// For the kernels that multiply the inputs without taking their zero point `zero` off. It is modulo 2^32.
 template <QuantizedType T>
 std::int32_t bias_with_zero(const Weights<T>& weights, std::int64_t o, std::int32_t zero) {
-  std::int64_t bias = weights.bias[static_cast<std::size_t>(o)];
-  for (const int weight : std::span(weights.channel(o), static_cast<std::size_t>(weights.depth())))
-    bias -= zero * weight;
-  return static_cast<std::int32_t>(bias);
+  return static_cast<std::int32_t>(weights.bias[static_cast<std::size_t>(o)] - std::int64_t{zero} * weights.total(o));
 }
 
 /// LAP in base/laps.h, for a sum of so many terms. The sum of `n` like terms is off by up to `n / 4` roundings: under

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
+#include <span>
 #include <vector>
 
 #include "lathe/opencl/kernels/gemm/gemm.hpp"
@@ -83,13 +84,14 @@ class Winograd {
   }
 
   /// The filter as 36 groups of a 1x1 convolution.
-  static Weights<F32> transform(const Ohwi& size, const std::vector<float>& values) {
+  static Weights<F32> transform(const Ohwi& size, std::span<const float> values) {
     const std::int64_t taps = size.h * size.w;
     Weights<F32> result;
     result.size = {.o = cells * size.o, .i = size.i};
     result.bias.resize(static_cast<std::size_t>(result.size.o));
     result.clamp = {-unbounded, unbounded};
-    result.values.reserve(static_cast<std::size_t>(result.size.o * size.i));
+    result.values = BulkArray<float>(static_cast<std::size_t>(result.size.o * size.i));
+    float* next = result.values.data();
     for (std::size_t cell = 0; cell < cells; ++cell) {
       std::vector<double> factors;
       for (std::int64_t h = 0; h < size.h; ++h) {
@@ -102,7 +104,7 @@ class Winograd {
           for (std::int64_t tap = 0; const double factor : factors) {
             sum += factor * static_cast<double>(values[static_cast<std::size_t>((o * taps + tap++) * size.i + i)]);
           }
-          result.values.push_back(static_cast<float>(sum));
+          *next++ = static_cast<float>(sum);
         }
       }
     }
@@ -112,7 +114,7 @@ class Winograd {
   /// The weights as [h][w][i][o], and then the gains.
   template <FloatType T>
   static std::vector<float> guard_filter(const Weights<T>& weights) {
-    const std::vector<float>& values = weights.values;
+    const std::span<const float> values = weights.values;
     const auto outputs = static_cast<std::size_t>(weights.size.o);
     const std::size_t depth = values.size() / outputs;
     std::vector<float> turned(values.size() + static_cast<std::size_t>(weights.size.i));
