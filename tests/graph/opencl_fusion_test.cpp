@@ -6,9 +6,12 @@ namespace lathe::test {
 
 TEST_CASE("Fusion on OpenCL keeps the results", "[fusion]") {
   static OpenCL& backend = *new OpenCL(make_opencl());
-  std::set<std::string> floats = check_random_graphs<F32, NHWC>(backend, 14);
+  std::set<std::string> floats = check_random_graphs<F32, NHWC>(backend, 30);
   floats.merge(check_random_graphs<F16, NCHW>(backend, 14));
-  for (const char* operation : {"pad", "activate", "prelu", "add"}) CHECK(floats.contains(operation));
+  for (const char* operation : {"pad", "activate", "prelu", "add"}) {
+    CAPTURE(operation);
+    CHECK(floats.contains(operation));
+  }
   std::set<std::string> bytes = check_random_graphs<QASYMM8_SIGNED, NHWC>(backend, 14);
   bytes.merge(check_random_graphs<QASYMM8, NCHW>(backend, 14));
   CHECK(bytes.contains("add"));
