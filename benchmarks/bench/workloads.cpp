@@ -174,6 +174,11 @@ Workload read_layer(const Fields& fields) {
 
 std::string_view Workload::family() const { return operation->family.empty() ? op : operation->family; }
 
+Shape<NHWC> Workload::grouped_filter() const {
+  require(output_channels % groups == 0, "groups must divide out_c, got {} and {}", groups, output_channels);
+  return filter(input.c / groups);
+}
+
 Shape<NHWC> Workload::output() const {
   require_reasonable("input", input);
   const Shape<NHWC> shape = operation->output(*this);

@@ -29,6 +29,8 @@ struct Workload {
   std::string_view family() const;
   /// As {o, h, w, i}, where each output reads so many channels.
   Shape<NHWC> filter(std::int64_t channels) const { return {output_channels, window.h, window.w, channels}; }
+  /// Throws unless the groups divide the output channels.
+  Shape<NHWC> grouped_filter() const;
   /// Throws if the layer cannot exist or is absurdly large.
   Shape<NHWC> output() const;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 namespace lathe::detail {
 
@@ -30,6 +31,18 @@ class Attachment {
 
  private:
   std::unique_ptr<Content> content_;
+};
+
+class Rehearsal {
+ public:
+  explicit Rehearsal(Attachment& attachment) : flag_(&attachment.rehearsing), before_(std::exchange(*flag_, true)) {}
+  Rehearsal(const Rehearsal&) = delete;
+  Rehearsal& operator=(const Rehearsal&) = delete;
+  ~Rehearsal() { *flag_ = before_; }
+
+ private:
+  bool* flag_;
+  bool before_;
 };
 
 }  // namespace lathe::detail

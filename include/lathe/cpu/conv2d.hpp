@@ -2,8 +2,10 @@
 
 #include "lathe/cpu/kernels/base/kernel_choice.hpp"
 #include "lathe/cpu/kernels/conv/gemm_conv.hpp"
+#include "lathe/cpu/kernels/conv/merged_groups.hpp"
 #include "lathe/cpu/kernels/conv/plan.hpp"
 #include "lathe/cpu/kernels/conv/winograd.hpp"
+#include "lathe/cpu/kernels/depthwise/bytes_3x3.hpp"
 #include "lathe/cpu/kernels/depthwise/depthwise.hpp"
 #include "lathe/ops/conv2d.hpp"
 
@@ -25,7 +27,9 @@ class Conv2dImpl<T, Layout, Cpu> {
   using HalfGemm = cpu::GemmConv<T, Layout, cpu::HalfSumScheme<>>;
   using HalfDepthwise = cpu::DepthwiseConv<T, Layout, simd::HalfTaps>;
   using ChannelGemm = cpu::GemmConv<T, NHWC>;
-  using Usual = cpu::With<cpu::ConvMethod<Gemm, Depthwise>, std::same_as<Layout, NCHW>, ChannelGemm>;
+  using ByDots = cpu::ByteDepthwise3x3<T>;
+  using Usual = cpu::With<cpu::With<cpu::ConvMethod<Gemm, Depthwise>, std::same_as<Layout, NCHW>, ChannelGemm>,
+                          cpu::has_byte_depthwise<T, Layout>, ByDots>;
   using Method =
       cpu::With<cpu::With<Usual, cpu::has_winograd<T>, Winograd>, simd::has_half_sums<T>, HalfGemm, HalfDepthwise>;
 
@@ -42,7 +46,13 @@ class Conv2dImpl<T, Layout, Cpu> {
       if (kernel == half_depthwise) return Method::template make<HalfDepthwise>(layer);
       if (kernel == half_gemm) return Method::template make<HalfGemm>(layer);
     }
+    if constexpr (cpu::has_byte_depthwise<T, Layout>) {
+      if (ByDots::suits(layer)) return Method::template make<ByDots>(layer);
+    }
     if (kernel == depthwise) return Method::template make<Depthwise>(layer);
+    if constexpr (QuantizedType<T> && std::same_as<Layout, NHWC>) {
+      if (cpu::groups_to_merge(layer.spec) > 1) return Method::template make<Gemm>(cpu::merge_groups(layer));
+    }
     return kernel == channel_gemm ? Method::template make<ChannelGemm>(layer) : Method::template make<Gemm>(layer);
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lathe/cpu/kernels/base/kernel_choice.hpp"
+#include "lathe/cpu/kernels/depthwise/bytes_3x3.hpp"
 #include "lathe/cpu/kernels/depthwise/depthwise.hpp"
 #include "lathe/ops/depthwise_conv2d.hpp"
 
@@ -18,11 +19,16 @@ class DepthwiseConv2dImpl<T, Layout, Cpu> {
  private:
   using Depthwise = cpu::DepthwiseConv<T, Layout>;
   using HalfDepthwise = cpu::DepthwiseConv<T, Layout, simd::HalfTaps>;
-  using Method = cpu::With<cpu::ConvMethod<Depthwise>, simd::has_half_sums<T>, HalfDepthwise>;
+  using ByDots = cpu::ByteDepthwise3x3<T>;
+  using Method = cpu::With<cpu::With<cpu::ConvMethod<Depthwise>, cpu::has_byte_depthwise<T, Layout>, ByDots>,
+                           simd::has_half_sums<T>, HalfDepthwise>;
 
   static Method choose(const ConvLayer<T>& layer) {
     if constexpr (simd::has_half_sums<T>) {
       if (layer.spec.accumulation == Accumulation::half) return Method::template make<HalfDepthwise>(layer);
+    }
+    if constexpr (cpu::has_byte_depthwise<T, Layout>) {
+      if (ByDots::suits(layer)) return Method::template make<ByDots>(layer);
     }
     return Method::template make<Depthwise>(layer);
   }

@@ -5,6 +5,7 @@
 #include "lathe/cpu/kernels/gemm/driver.hpp"
 #include "lathe/cpu/kernels/gemm/matmul_plan.hpp"
 #include "lathe/cpu/kernels/gemm/matrix_sources.hpp"
+#include "lathe/cpu/kernels/gemm/thin_products.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/ops/matmul.hpp"
 
@@ -14,6 +15,10 @@ namespace lathe::detail {
 template <class T>
 struct MatmulImpl<T, Cpu> {
   static void run(Cpu& backend, const MatmulCall<T, Host>& call) {
+    if (cpu::TinyProducts<T>::suit(call)) return cpu::TinyProducts<T>::run(backend, call, make_epilogue(call));
+    if constexpr (FloatType<T>) {
+      if (cpu::RowProducts<T>::suit(call)) return cpu::RowProducts<T>::run(backend, call);
+    }
     const Shape<NHWC>& shape = call.y.shape();
     const cpu::TileGeometry tile = cpu::Tile<Dot>::geometry(call.depth(), backend.amx());
     cpu::Launch launch(backend, tile.name, static_cast<double>(shape.size()) * static_cast<double>(call.depth() + 8));

@@ -6,6 +6,7 @@
 #include "lathe/cpu/kernels/elementwise/convert.hpp"
 #include "lathe/cpu/kernels/pool/indices.hpp"
 #include "lathe/cpu/kernels/pool/kinds.hpp"
+#include "lathe/cpu/kernels/pool/running_sums.hpp"
 #include "lathe/cpu/kernels/pool/slide.hpp"
 #include "lathe/ops/pool2d.hpp"
 
@@ -50,6 +51,8 @@ struct Pool2dImpl<T, Layout, Cpu> {
     cpu::Launch launch(backend, cpu::kernel_name(path), problem.work(path));
     if (path == cpu::PoolPath::reduction) {
       reduce_windows(launch, call);
+    } else if (path == cpu::PoolPath::running) {
+      if constexpr (QuantizedType<T>) cpu::RunningSums<T, Layout>::run(launch, call);
     } else {
       cpu::SlidingPool<Kind, Layout>(kind, call.window, call.count_padding, {call.x.data(), problem.x_strides},
                                      {call.y.data(), problem.y_strides})

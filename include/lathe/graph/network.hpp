@@ -145,7 +145,10 @@ class Network {
              const std::invocable<const Step&> auto& visit) const {
     const typename Workspace::Lease memory(backend, schedule_->ports.size());
     begin_run(backend, *memory, inputs, outputs);
-    for (const Node* node : schedule_->memory.steps) visit(Step(*this, backend, *memory, *node));
+    for (const Node* node : schedule_->memory.steps) {
+      const Step step(*this, backend, *memory, *node);
+      visit(step);
+    }
     for (std::size_t i = 0; i < program_->graph.outputs.size(); ++i) {
       const auto& port = memory->bindings[program_->graph.inputs.size() + i];
       if (port.staged && port.output) memory->read(backend, program_->graph.outputs[i], *port.output, port.view);

@@ -94,14 +94,10 @@ class Workspace final : public Attachment::Content {
   /// Lays the memory out with nothing bound, and lets the operators that `steps` calls get ready.
   void rehearse(Backend& backend, const MemoryPlan& plan, std::span<const Operand> ports, const Pointer& constants,
                 const auto& steps) {
-    struct Scope {
-      bool* rehearsing;
-      ~Scope() { *rehearsing = false; }
-    };
     Store kept = on_host ? std::exchange(staging_, {}) : Store();  // Most runs on the host need none.
     lay_out(backend, plan, ports, constants);
     if constexpr (!is_oracle<Backend>) {
-      const Scope scope{&(Access::attachment(backend).rehearsing = true)};
+      const Rehearsal rehearsal(Access::attachment(backend));
       steps();
     }
     if (on_host) staging_ = std::move(kept);

@@ -109,6 +109,22 @@ TEST_CASE("DepthwiseConv2d 3x3 walks down planes with every edge", "[depthwise_c
   });
 }
 
+TEST_CASE("DepthwiseConv2d 3x3 in 8 bits takes any channels, edges and strides", "[depthwise_conv2d]") {
+  random_cases(60, quantized_types(), [](Case& t) {
+    const WindowParams window{3, t.between(1, 2), draw_sides(t, 3)};
+    const Sizes output{t.between(1, 2), t.size(7), t.size(t.large ? 70 : 12), t.between(8, t.chance(0.3) ? 300 : 100)};
+    run_depthwise(t, window, output, t.pick({Activation::none(), Activation::relu()}));
+  });
+}
+
+TEST_CASE("DepthwiseConv2d turns a tall window on a narrow image", "[depthwise_conv2d]") {
+  random_cases(30, compute_types(), [](Case& t) {
+    const WindowParams window{
+        {t.between(2, 15), 1}, {t.between(1, 2), 1}, {.top = t.between(0, 7)}, {t.between(1, 2), 1}};
+    run_depthwise(t, window, {t.between(1, 2), t.size(60), t.pick({1, 1, 3}), t.size(40)}, {});
+  });
+}
+
 TEST_CASE("DepthwiseConv2d slides long windows in pieces", "[depthwise_conv2d]") {
   random_cases(30, compute_types(), [](Case& t) {
     const auto side = [&] { return t.pick<int64_t>({4, 6, 7, 8, 9, 10, 15}); };

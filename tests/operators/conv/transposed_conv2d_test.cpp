@@ -19,12 +19,14 @@ TEST_CASE("TransposedConv2d matches its definition", "[transposed_conv2d]") {
   random_cases(60, compute_types(), [](Case& t) {
     WindowParams window = t.window({1, 2, 2, 3, 3, 4, 4, 5});
     if (window.stride == 1 && t.chance(0.6)) window.stride = 2;
-    TransposedConv2dParams params{window.stride, window.padding, window.dilation, t.chance(0.75) ? 1 : t.between(2, 4)};
+    TransposedConv2dParams params{window.stride, window.padding, window.dilation, t.chance(0.7) ? 1 : t.between(2, 4)};
+    const bool depthwise = params.groups > 1 && t.chance(0.5);
+    if (depthwise) params.groups = t.between(2, 40);
     if (t.chance(0.4)) {
       params.output_padding = {t.between(0, std::max(window.stride.h, window.dilation.h) - 1),
                                t.between(0, std::max(window.stride.w, window.dilation.w) - 1)};
     }
-    const int64_t most = params.groups > 1 ? 12 : t.chance(0.15) ? 200 : 36;
+    const int64_t most = depthwise ? t.between(1, 2) : params.groups > 1 ? 12 : t.chance(0.15) ? 200 : 36;
     const Ohwi filter{params.groups * t.size(std::min<int64_t>(most, 70)), window.size.h, window.size.w, t.size(most)};
     const int64_t cost = filter.o * (filter.h * filter.w * (filter.i + 4) + 30 * window.stride.h * window.stride.w);
     Sizes input = t.shape(std::max<int64_t>(t.budget(200'000, 6'000'000) / cost, 1), t.large);

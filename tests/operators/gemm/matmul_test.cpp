@@ -39,6 +39,28 @@ Array product(Case& t, const MatmulParams& params, const Array& a, const Array& 
   return result;
 }
 
+TEST_CASE("matmul takes batches of tiny matrices, and a row or two times a transposed matrix", "[matmul]") {
+  random_cases(60, compute_types(), [](Case& t) {
+    const bool tiny = t.chance(0.7);
+    const MatmulParams params{tiny && t.chance(0.3), !tiny || t.chance(0.3)};
+    const int64_t rows = t.between(1, tiny ? 13 : 2);
+    const int64_t depth = t.between(1, tiny ? 16 : 300);
+    const int64_t columns = t.between(1, tiny ? 16 : 300);
+    const int64_t inner = t.between(2, tiny ? 11 : 3);
+    const auto draw = [&](int64_t height, int64_t width, bool transposed) {
+      const Sizes shape = matrices(t, t.between(1, 2), inner, transposed ? width : height, transposed ? height : width);
+      Array x = t.array(t.format, shape, t.quantization(t.format.type), Data::spread);
+      if (t.chance(0.2)) t.sprinkle(x);
+      return x;
+    };
+    const Array a = draw(rows, depth, params.transpose_a);
+    const Array b = draw(depth, columns, params.transpose_b);
+    Quantization output = t.quantization(t.format.type);
+    output.scale = a.quantization.scale * b.quantization.scale * 150 * static_cast<float>(depth);
+    product(t, params, a, b, output);
+  });
+}
+
 TEST_CASE("matmul matches its definition", "[matmul]") {
   random_cases(70, compute_types(), [](Case& t) {
     const MatmulParams params{t.chance(0.3), t.chance(0.4)};

@@ -36,6 +36,18 @@ TEST_CASE("pool2d on planes takes the path that suits their shape", "[pool2d]") 
   });
 }
 
+TEST_CASE("pool2d keeps running sums for large 8-bit averages", "[pool2d]") {
+  random_cases(12, quantized_types(), [](Case& t) {
+    const Pool2dParams params{.kind = Pool::average,
+                              .window = {t.between(17, 21), t.between(16, 19)},
+                              .stride = {t.between(1, 3), t.between(1, 2)},
+                              .padding = {.top = t.between(8, 15), .bottom = 8, .left = t.between(7, 15), .right = 8},
+                              .count_padding = t.chance(0.5),
+                              .ceil_mode = t.chance(0.5)};
+    expect_path(t, "pool_running", params, {t.between(1, 2), t.between(12, 25), t.between(12, 25), t.size(20)});
+  });
+}
+
 TEST_CASE("pool2d on pixels takes the path that suits its window", "[pool2d]") {
   fixed_cases(compute_types(), [](Case& t) {
     if (t.format.order != Order::nhwc) return;

@@ -89,6 +89,11 @@ struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
     asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sums.data) : "w"(right.data), "w"(left.data), "n"(word));
     return sums;
   }
+
+  LATHE_INLINE static Ints add_products(Ints sums, Ints inputs, Ints weights) {
+    asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums.data) : "w"(inputs.data), "w"(weights.data));
+    return sums;
+  }
 };
 
 #else

@@ -18,7 +18,8 @@ enum class Side : std::uint8_t { left, right };
 
 namespace portable {
 
-/// What the dots share. Each adds `name`, and `multiply_add<word, weights' side>(sums, left, right)`.
+/// What the dots share. Each adds `name`, and `multiply_add<word, weights' side>(sums, left, right)`. One of bytes
+/// also has `add_products(sums, inputs, weights)`, in which each lane has words of its own.
 template <class ActivationValue, class WeightValue>
 struct DotBase {
   using Activation = ActivationValue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lathe/simd/blocks.hpp"
 #include "lathe/simd/portable/dot.hpp"
 #include "lathe/simd/x86/intrinsics.hpp"
 
@@ -42,6 +43,27 @@ struct IntegerDot : portable::DotBase<std::uint8_t, std::int8_t> {
   template <int word, Side weights>
   LATHE_INLINE static Ints multiply_add(Ints sums, Ints left, Ints right) {
     return weights == Side::right ? LATHE_VNNI(dpbusd)(sums, left, right) : LATHE_VNNI(dpbusd)(sums, right, left);
+  }
+
+  LATHE_INLINE static Ints add_products(Ints sums, Ints inputs, Ints weights) {
+    return LATHE_VNNI(dpbusd)(sums, inputs, weights);
+  }
+
+  /// With the words of each line sorted into blocks first, the zips need not cross those.
+  LATHE_INLINE static Array<Ints, 4> interleave(const Array<Bytes, 4>& lines) {
+    const auto sorted = [order =
+                             (iota<std::int32_t>() & 3) * (lanes<float> / 4) + (iota<std::int32_t>() >> 2)](Bytes v) {
+#if LATHE_VECTOR_BITS == 512
+      return Bytes(_mm512_permutexvar_epi32(order, v));
+#else
+      return Bytes(_mm256_permutevar8x32_epi32(v, order));
+#endif
+    };
+    const auto first = simd::zip_blocks(sorted(lines[0]), sorted(lines[1]));
+    const auto second = simd::zip_blocks(sorted(lines[2]), sorted(lines[3]));
+    const auto low = simd::zip_blocks(simd::cast<std::int16_t>(first[0]), simd::cast<std::int16_t>(second[0]));
+    const auto high = simd::zip_blocks(simd::cast<std::int16_t>(first[1]), simd::cast<std::int16_t>(second[1]));
+    return {simd::cast<Word>(low[0]), simd::cast<Word>(low[1]), simd::cast<Word>(high[0]), simd::cast<Word>(high[1])};
   }
 };
 

@@ -25,10 +25,24 @@ class SaturatingRescaler {
     rest_ = xsimd::to_float(mantissa - (high << 7)) * power_of_two(exponent - 31);
   }
 
+  /// The three vectors of a rescaler, `stride` apart, for a layer to keep.
+  LATHE_INLINE SaturatingRescaler(const float* saved, std::int64_t stride)
+      : high_(_mm512_loadu_ps(saved)),
+        rest_(_mm512_loadu_ps(saved + stride)),
+        nudge_(_mm512_loadu_ps(saved + 2 * stride)) {}
+
+  LATHE_INLINE void save(float* saved, std::int64_t stride) const {
+    _mm512_storeu_ps(saved, high_);
+    _mm512_storeu_ps(saved + stride, rest_);
+    _mm512_storeu_ps(saved + 2 * stride, nudge_);
+  }
+
+  /// With `rectified`, a negative result may be any number up to 0.
+  template <bool rectified = false>
   LATHE_INLINE Ints operator()(Ints integers) const {
     constexpr int down = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
     const Floats x = xsimd::to_float(integers);
-    const Floats nudge = nudge_ | (x & simd::cast<float>(Ints(1) << 31));
+    const Floats nudge = rectified ? nudge_ : nudge_ | (x & simd::cast<float>(Ints(1) << 31));
     const Floats product = _mm512_fmadd_round_ps(x, high_, _mm512_fmadd_round_ps(x, rest_, nudge, down), down);
     return _mm512_cvt_roundps_epi32(_mm512_add_round_ps(product, Floats(0.5F), down), down);
   }

@@ -5,9 +5,11 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 #include <span>
 #include <type_traits>
 
@@ -150,16 +152,17 @@ class Epilogue<T> {
   /// `input_zero` is what the kernel multiplies a weight by where the input is a real 0. The bias cancels it.
   LATHE_COMPACT Epilogue(const Weights<T>& weights, std::int32_t input_zero)
       : bias_(weights.size.o + channel_slack),
-        mantissas_(weights.size.o + channel_slack),
-        exponents_(weights.size.o + channel_slack),
+        channels_(weights.size.o),
+        mantissas_(table_size()),
+        exponents_(table_size()),
         wide_bias_(weights.wide ? Packed<std::int32_t>(weights.size.o) : Packed<std::int32_t>()),
         tail_(static_cast<const BlockTail<T>*>(weights.tail)),
         clamp_(weights.clamp),
         zero_point_(weights.quantization.output.zero_point),
         first_(multiplier_of(weights, 0)),
         exponent_range_{first_.exponent, first_.exponent} {
-    for (std::int64_t o = 0; o < weights.size.o + channel_slack; ++o) {
-      const auto [mantissa, exponent] = multiplier_of(weights, std::min(o, weights.size.o - 1));
+    for (std::int64_t o = 0; o < table_size(); ++o) {
+      const auto [mantissa, exponent] = multiplier_of(weights, o < channels_ ? o : o % channels_);
       mantissas_[o] = mantissa;
       exponents_[o] = exponent;
       exponent_range_ = {std::min(exponent_range_.lower, exponent), std::max(exponent_range_.upper, exponent)};
@@ -169,6 +172,7 @@ class Epilogue<T> {
       bias_[o] = static_cast<std::int32_t>(bias - std::int64_t{input_zero} * weights.total(o));
       if (weights.wide && may_wrap(weights, o)) wide_bias_[o] = bias;
     }
+    if constexpr (simd::has_saturating_rescaler) prepare<simd::SaturatingRescaler>();
   }
 
   const std::int32_t* bias() const { return bias_.data(); }
@@ -194,13 +198,31 @@ class Epilogue<T> {
         requantize_rows<Rescaler>(block);
       } else if constexpr (simd::has_saturating_rescaler && !std::is_same_v<Rescaler, simd::SaturatingRescaler>) {
         // If all channels have so small a multiplier, the sums are too long for a second kernel to pay.
-        requantize_columns<Rescaler>(block);
+        requantize_columns<Rescaler, false>(block);
       } else {
-        uniform_ ? requantize_rows<Rescaler>(block) : requantize_columns<Rescaler>(block);
+        uniform_ && !simd::has_saturating_rescaler ? requantize_rows<Rescaler>(block)
+                                                   : requantize_pixels<Rescaler>(block);
       }
     };
     simd::with_rescaler<true>(exponent_range_, use, clamp_.lower >= zero_point_);
     if (wide_bias_.data() != nullptr) redo_wrapped(block, nchw);
+  }
+
+  /// How many pixels make whole vectors of bytes, where that is worth a longer table.
+  std::int64_t pixels_joined() const {
+    return channels_ % lanes == 0 && channels_ <= 256 ? 4 / std::gcd(channels_ / lanes, std::int64_t{4}) : 1;
+  }
+
+  /// The tables of multipliers go round the channels again.
+  std::int64_t table_size() const { return round_up(pixels_joined() * channels_ + channel_slack, lanes); }
+
+  template <class Rescaler>
+  LATHE_KERNEL void prepare() {
+    prepared_ = Packed<float>(3 * table_size());
+    for (std::int64_t c = 0; c < table_size(); c += lanes) {
+      Rescaler(simd::load<std::int32_t>(mantissas_.data() + c), simd::load<std::int32_t>(exponents_.data() + c))
+          .save(prepared_.data() + c, table_size());
+    }
   }
 
   static bool may_wrap(const Weights<T>& weights, std::int64_t channel) {
@@ -235,21 +257,23 @@ class Epilogue<T> {
     }
   }
 
-  /// Returns `emit(y, sums, count, rescaler)`, which makes one vector of bytes from four of sums, each by
-  /// `rescaler(i)`.
+  /// Returns `emit(y, sums, count, rescale)`, which makes one vector of bytes from four of sums, each by
+  /// `rescale(i, sums)`.
+  template <bool clamps = true>
   LATHE_INLINE auto emitter() const {
     return [zero_point = simd::Shorts(static_cast<std::int16_t>(zero_point_)),
             lower = simd::Vec<Element>(static_cast<Element>(clamp_.lower)),
             upper = simd::Vec<Element>(static_cast<Element>(clamp_.upper))](
-               Element* y, const std::int32_t* sums, auto count, const auto& rescaler) LATHE_INLINE_BODY {
+               Element* y, const std::int32_t* sums, auto count, const auto& rescale) LATHE_INLINE_BODY {
       simd::Array<simd::Ints, 4> v{};
       simd::unroll<4>([&](int i) {
         if constexpr (std::is_same_v<decltype(count), int>) {
           if (i * lanes >= count) return;
         }
-        v[i] = rescaler(i)(simd::load<std::int32_t>(sums + i * lanes));
+        v[i] = rescale(i, simd::load<std::int32_t>(sums + i * lanes));
       });
-      simd::store(y, simd::min(simd::max(simd::narrow<Element>(v, zero_point), lower), upper), count);
+      const simd::Vec<Element> bytes = simd::narrow<Element>(v, zero_point);
+      simd::store(y, clamps ? simd::min(simd::max(bytes, lower), upper) : bytes, count);
     };
   }
 
@@ -265,31 +289,60 @@ class Epilogue<T> {
       for (const std::int64_t end = row + alike; row < end; ++row) {
         simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
           emit(block.y[row] + column, block.sums[row] + column, count,
-               [&](int /*i*/) -> const Rescaler& { return rescaler; });
+               [&](int /*i*/, simd::Ints sums) { return rescaler(sums); });
         });
       }
     }
   }
 
-  /// Each column has one.
+  /// Joins the rows of a dense block, if that saves partial vectors.
   template <class Rescaler>
+  void requantize_pixels(SumBlock<T> block) const {
+    const bool plain =
+        clamp_.lower == zero_point_ && zero_point_ == stored_range<T>.lower && clamp_.upper == stored_range<T>.upper;
+    const auto run = [&](const SumBlock<T>& part) {
+      if constexpr (std::is_same_v<Rescaler, simd::SaturatingRescaler>) {
+        if (plain) return requantize_columns<Rescaler, true>(part);
+      }
+      requantize_columns<Rescaler, false>(part);
+    };
+    const std::int64_t pixels = pixels_joined();
+    if (pixels > 1 && block.columns == channels_ && block.sums.stride == channels_ && block.y.stride == channels_) {
+      const std::int64_t length = pixels * channels_;
+      const std::int64_t rows = block.rows >> std::countr_zero(static_cast<std::uint64_t>(pixels));
+      run({{block.sums.data, length}, {}, {block.y.data, length}, rows, length, 0});
+      block = {block.sums.from(rows * pixels, 0),        {}, block.y.from(rows * pixels, 0), 1,
+               (block.rows - rows * pixels) * channels_, 0};
+    }
+    run(block);
+  }
+
+  /// Each column has one. A `plain` clamp is a ReLU that the type's own range makes, as converters like to arrange.
+  template <class Rescaler, bool plain>
   LATHE_KERNEL void requantize_columns(const SumBlock<T>& whole) const {
     constexpr int width = simd::lanes<Element>;
     const SumBlock<T> block = whole;  // A copy that no store can alias.
-    const auto emit = emitter();
+    const auto emit = emitter<!plain>();
+    const std::int64_t table = table_size();
     const std::int32_t* const mantissas = mantissas_.data() + block.first_channel;
     const std::int32_t* const exponents = exponents_.data() + block.first_channel;
     for (std::int64_t column = 0; column < block.columns; column += width) {
       const auto at = [&](int i) {
-        return Rescaler(simd::load<std::int32_t>(mantissas + column + i * lanes),
-                        simd::load<std::int32_t>(exponents + column + i * lanes));
+        const std::int64_t c = column + i * lanes;
+        if constexpr (std::is_same_v<Rescaler, simd::SaturatingRescaler>) {
+          return Rescaler(prepared_.data() + block.first_channel + c, table);
+        } else {
+          return Rescaler(simd::load<std::int32_t>(mantissas + c), simd::load<std::int32_t>(exponents + c));
+        }
       };
       const simd::Array<Rescaler, 4> rescalers{at(0), at(1), at(2), at(3)};
       const auto down = [&](auto count) LATHE_INLINE_BODY {
         for (std::int64_t row = 0; row < block.rows; ++row) {
           keep_rolled();
-          emit(block.y[row] + column, block.sums[row] + column, count,
-               [&](int i) -> const Rescaler& { return rescalers[i]; });
+          emit(block.y[row] + column, block.sums[row] + column, count, [&](int i, simd::Ints sums) LATHE_INLINE_BODY {
+            if constexpr (plain) return rescalers[i].template operator()<true>(sums);
+            return rescalers[i](sums);
+          });
         }
       };
       column + width <= block.columns ? down(simd::Whole{}) : down(static_cast<int>(block.columns - column));
@@ -315,7 +368,10 @@ class Epilogue<T> {
     }
   }
 
-  Packed<std::int32_t> bias_, mantissas_, exponents_;
+  Packed<std::int32_t> bias_;
+  std::int64_t channels_ = 0;
+  Packed<std::int32_t> mantissas_, exponents_;
+  Packed<float> prepared_;          // For `SaturatingRescaler`.
   Packed<std::int32_t> wide_bias_;  // If the weights are `wide`: the true bias of each channel whose sums may wrap.
   const BlockTail<T>* tail_ = nullptr;
   Bounds<std::int32_t> clamp_;

@@ -102,11 +102,14 @@ class GemmConv {
     PatchSource<Scheme, Layout> patches(scheme_, block, plan.patches, scratch);
     typename Filter::Source filter(filter_, group, channels.begin, folded > 1 ? nullptr : epilogue_.bias() + first.c,
                                    scratch[plan.weights]);
+    // After a second block the residual would be added in another order, and results would depend on the tasks.
+    const bool adds_residual =
+        folded == 1 && layer_.depth.blocks.parts() == 1 && (nhwc ? channels : pixels).size() % simd::lanes<Sum> == 0;
     const OutputSink<Scheme, Layout> output(epilogue_, first.c,
                                             {call.residual.template matrix<Layout>(first),
                                              nhwc && call.residual.data != nullptr ? call.residual.strides.c : 1},
                                             {call.y.template matrix<Layout>(first), nhwc ? call.y.strides.c : 1},
-                                            plan.output, scratch);
+                                            plan.output, scratch, adds_residual);
     Gemm<Dot, weight_side<Layout>> gemm(plan.passes, (nhwc ? pixels : channels).size(),
                                         (nhwc ? channels : pixels).size(), scratch);
     if constexpr (nhwc) {

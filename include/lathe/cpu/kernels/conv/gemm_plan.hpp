@@ -75,6 +75,10 @@ LATHE_COMPACT GemmConvPlan<Scheme> plan_gemm_conv(const GemmLayer& layer,
   const std::int64_t products = plan.strips * layer.groups;
   GemmShape shape{products,    plan.strip_pixels, layer.channels,
                   pixel_parts, channel_parts,     folds ? layer.channels : tile.panel_width};
+  // Each thread made its own rows of the input, and its cache has them. A line costs about three times as much from
+  // another's cache as a line of weights does.
+  const std::int64_t inputs = layer.depth.values / call.window.taps();
+  shape.keeps_rows = 2 * layer.depth.values * layer.channels / 3 / (inputs + layer.channels) < plan.strip_pixels;
   if constexpr (!nhwc) {
     // Whole panels are fastest, but a few wide ones do not go evenly into the threads.
     const bool even = wide_tiles && workers.count > 1 && plan.strip_pixels < 16 * tile.panel_width;

@@ -20,7 +20,9 @@ class RowPacker {
     const std::int64_t length = block.depth.size();
     if (block.pointwise()) {
       const Element* const first = block.x.at(block.first_pixel()) + block.depth.begin * block.x.strides.c;
-      copy(block, rows, {first, block.x.strides.w}, block.pixels.size(), length);
+      const bool joined = rows.stride == length && block.x.strides.w == length && block.x.strides.c == 1;
+      const std::int64_t pixels = block.pixels.size();
+      copy(block, rows, {first, block.x.strides.w}, joined ? 1 : pixels, joined ? pixels * length : length);
     } else {
       pack_runs(block, rows);
     }

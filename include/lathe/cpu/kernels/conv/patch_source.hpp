@@ -47,7 +47,7 @@ class PatchSource {
   LATHE_COMPACT void start(const DepthBlock& depth) {
     PatchBlock<Scheme>& block = *block_;
     block.depth = depth.values;
-    const Strided<Word> packed{scratch_[slots_->packed], slots_->stride};
+    Strided<Word> packed{scratch_[slots_->packed], slots_->stride};
     words_ = packed;
     if constexpr (takes_pieces<Dot, opposite(side)>) {
       if (slots_->overlapping) {
@@ -67,6 +67,10 @@ class PatchSource {
         terms_ = nullptr;
         return;
       }
+      // Short rows that follow one another are packed as one, and so stay as close together.
+      if (nhwc && !Dot::blocks_2x2 && strides.c == 1 && strides.w == depth.values.size() &&
+          strides.w % Dot::values_per_word == 0)
+        words_.stride = packed.stride = strides.w / Dot::values_per_word;
     }
     if constexpr (nhwc) {
       RowPacker<Scheme>::pack(block, packed);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
+#include <utility>
 
 #include "lathe/cpu/kernels/depthwise/nchw.hpp"
 #include "lathe/cpu/kernels/depthwise/nhwc.hpp"
@@ -14,24 +16,46 @@ class DepthwiseConv {
   static constexpr Algorithm algorithm = Algorithm::direct;
   static constexpr Accumulation accumulation = Taps::narrow_sums ? Accumulation::half : Accumulation::full;
 
-  explicit DepthwiseConv(const ConvLayer<T>& layer) : filter_(layer) {}
+  LATHE_COMPACT explicit DepthwiseConv(const ConvLayer<T>& layer) : filter_(layer.spec, layer.weights) {
+    ConvSpec spec = layer.spec;
+    WindowParams& window = spec.window;
+    if (window.size.w > 1 || window.size.h == 1) return;
+    for (Size2d* both : {&window.size, &window.stride, &window.dilation}) std::swap(both->h, both->w);
+    turned_ = std::make_unique<const Filter>(spec, layer.weights);
+  }
 
-  LATHE_COMPACT void run(Cpu& cpu, const ConvArguments<T>& call) const {
-    const auto outputs = static_cast<double>(call.batch * call.window.outputs() * filter_.channels);
+  /// A tall window on a narrow image, which is how converters write a convolution in time, runs as a wide one.
+  LATHE_COMPACT void run(Cpu& cpu, ConvArguments<T> call) const {
+    const bool turns = turned_ && (nhwc ? call.window.w.output < Taps::outputs : is_one_line(call));
+    if (turns) {
+      std::swap(call.window.h, call.window.w);
+      for (Position* strides : {&call.x.strides, &call.residual.strides, &call.y.strides})
+        std::swap(strides->h, strides->w);
+    }
+    const Filter& filter = turns ? *turned_ : filter_;
+    const auto outputs = static_cast<double>(call.batch * call.window.outputs() * filter.channels);
     const double work = outputs * static_cast<double>(call.window.taps() + 8);
     if constexpr (std::same_as<Layout, NCHW> && FloatType<T> && !Taps::narrow_sums) {
-      if (Depthwise3x3<T>::suits(filter_, call)) {
+      if (Depthwise3x3<T>::suits(filter, call)) {
         Launch launch(cpu, "depthwise 3x3", work);
-        return Depthwise3x3<T>::run(launch, filter_, call);
+        return Depthwise3x3<T>::run(launch, filter, call);
       }
     }
-    Launch launch(cpu, filter_.slide.size > 1 ? "depthwise sliding" : "depthwise by taps", work);
-    std::conditional_t<std::same_as<Layout, NHWC>, DepthwiseNhwc<T, Taps>, DepthwiseNchw<T, Taps>>::run(launch, filter_,
-                                                                                                        call);
+    Launch launch(cpu, filter.slide.size > 1 ? "depthwise sliding" : "depthwise by taps", work);
+    std::conditional_t<nhwc, DepthwiseNhwc<T, Taps>, DepthwiseNchw<T, Taps>>::run(launch, filter, call);
   }
 
  private:
-  DepthwiseFilter<T, Layout, Taps> filter_;
+  using Filter = DepthwiseFilter<T, Layout, Taps>;
+  static constexpr bool nhwc = std::same_as<Layout, NHWC>;
+
+  static bool is_one_line(const ConvArguments<T>& call) {
+    return call.window.w.identity() && call.window.w.input == 1 && call.x.strides.h == 1 && call.y.strides.h == 1 &&
+           (call.residual.data == nullptr || call.residual.strides.h == 1);
+  }
+
+  Filter filter_;
+  std::unique_ptr<const Filter> turned_;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -26,17 +26,17 @@ struct DepthwiseFilter : Tracks {
   Element padding;
   Epilogue<T> epilogue;
 
-  LATHE_COMPACT explicit DepthwiseFilter(const ConvLayer<T>& layer)
-      : Tracks(plan_tracks<Layout, Taps>(layer.spec)),
-        padding(static_cast<Element>(static_cast<Bias<T>>(layer.spec.quantization.input.zero_point))),
-        epilogue(layer.weights, layer.spec.quantization.input.zero_point + Taps::template offset<Element>) {
+  LATHE_COMPACT DepthwiseFilter(const ConvSpec& spec, const Weights<T>& weights)
+      : Tracks(plan_tracks<Layout, Taps>(spec)),
+        padding(static_cast<Element>(static_cast<Bias<T>>(spec.quantization.input.zero_point))),
+        epilogue(weights, spec.quantization.input.zero_point + Taps::template offset<Element>) {
     first_taps_ = Packed<Tap>(words * Taps::taps_per_word);
     const Size2d step = nhwc ? Size2d{1, slide.size} : Size2d{slide.size, 1};
     for (std::int64_t i = 0, across = size.w / step.w; i < words * Taps::taps_per_word; ++i) {
       const std::int64_t track = std::min(i, tracks - 1);
       first_taps_[i] = {track / across * step.h, track % across * step.w};
     }
-    pack(layer.weights);
+    pack(weights);
   }
 
   /// Tracks past the last, which fill a word, repeat it with weights of zero.

@@ -34,7 +34,7 @@ Tracks plan_tracks(const ConvSpec& spec) {
   const std::int64_t dilation = sliding(spec.window.dilation);
   const std::int64_t taps = plan.size.h * plan.size.w;
   const bool may_slide =
-      (dilation == 1 || stride == 1) && (std::integral<typename Taps::Sum> || taps <= most_float_terms);
+      (dilation == 1 || stride == 1) && (std::integral<typename Taps::Sum> || taps <= 2 * most_float_terms);
   // A long window goes in equal pieces: 9 as 3 + 3 + 3.
   for (const Slide known : slides) {
     if (may_slide && known.size > 1 && known.stride == stride && sliding(plan.size) % known.size == 0) {

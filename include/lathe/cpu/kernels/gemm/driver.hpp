@@ -81,7 +81,7 @@ class Gemm {
       left.bind(p, rows);
       right.bind(p, columns);
       const Strided<Sum> partial = sink.partial().from_if_present(rows.begin, columns.begin);
-      p.partial = first ? Strided<Sum>{} : partial;
+      p.partial = first ? sink.addend().from_if_present(rows.begin, columns.begin) : partial;
       if constexpr (Sink::finishes) {
         if (last) return sink.template take<weights>(tile_, p, rows, columns);
       }

@@ -18,6 +18,7 @@ struct SumSink {
   Strided<Sum> sums;
 
   Strided<Sum> partial() const { return sums; }
+  static Strided<const Sum> addend() { return {}; }
   static bool through_memory() { return false; }
 };
 
@@ -62,15 +63,22 @@ class OutputSink {
   static constexpr bool finishes = true;
 
   OutputSink(const typename Scheme::Finish& epilogue, std::int64_t first_channel, TaskMatrix<const Element> residual,
-             TaskMatrix<Element> y, const OutputSlots<T>& slots, Scratch scratch)
+             TaskMatrix<Element> y, const OutputSlots<T>& slots, Scratch scratch, bool in_tiles = false)
       : epilogue_(&epilogue),
         first_channel_(first_channel),
         residual_(residual),
         y_(y),
         partial_{slots.partial_stride > 0 ? scratch[slots.partial] : nullptr, slots.partial_stride},
         pass_(scratch[slots.pass]),
-        spare_(scratch[slots.spare]),
-        direct_(epilogue.only_clamps() && residual.rows.data == nullptr && y.step == 1) {}
+        spare_(scratch[slots.spare]) {
+    if constexpr (std::is_same_v<Element, Sum>) {
+      if (in_tiles && residual.step == 1) addend_ = std::exchange(residual_.rows, {});
+    }
+    direct_ = epilogue.only_clamps() && residual_.rows.data == nullptr && y.step == 1;
+  }
+
+  /// What the tiles add to the first block's sums: the residual, if it is of their type and may be read `in_tiles`.
+  Strided<const Sum> addend() const { return addend_; }
 
   Strided<Sum> partial() const { return partial_; }
 
@@ -129,10 +137,11 @@ class OutputSink {
   std::int64_t first_channel_;
   TaskMatrix<const Element> residual_;
   TaskMatrix<Element> y_;
+  Strided<const Sum> addend_{};
   Strided<Sum> partial_;
   Sum* pass_;
   Element* spare_;
-  bool direct_;
+  bool direct_ = false;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

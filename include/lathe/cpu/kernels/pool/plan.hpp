@@ -11,6 +11,7 @@
 #include "lathe/cpu/kernels/base/strips_3x3.hpp"
 #include "lathe/cpu/kernels/pool/taps.hpp"
 #include "lathe/cpu/kernels/pool/tiling.hpp"
+#include "lathe/cpu/kernels/reduce/reduce.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -21,12 +22,13 @@ enum class PoolPath : std::uint8_t {
   across,     ///< A few small planes at a time become an image in the cache, with a lane for each.
   separable,  ///< Down the window's columns, and then across them.
   direct,     ///< Every output reads its whole window.
+  running,    ///< 8-bit averages of large windows keep running sums.
   reduction,  ///< Each window is a reduction of its own: it is the whole image, or too large for the others.
 };
 
 inline std::string_view kernel_name(PoolPath path) {
-  static constexpr std::array names{"pool_strips",    "pool_flat",   "pool_halving",  "pool_across",
-                                    "pool_separable", "pool_direct", "pool_reduction"};
+  static constexpr std::array names{"pool_strips",    "pool_flat",   "pool_halving", "pool_across",
+                                    "pool_separable", "pool_direct", "pool_running", "pool_reduction"};
   return names[static_cast<std::size_t>(path)];
 }
 
@@ -67,6 +69,7 @@ struct PoolProblem {
       const std::int64_t cells = std::min(window.taps(), window.h.input * window.w.input);
       return planes * static_cast<double>(cells * traits.element_bytes) / 4;
     }
+    if (path == PoolPath::running) return 16 * planes * static_cast<double>(window.h.input * window.w.input);
     return 2 * planes * static_cast<double>(window.outputs()) * static_cast<double>(window.taps()) *
            simd::lanes<float> / static_cast<double>(traits.lanes);
   }
@@ -74,6 +77,13 @@ struct PoolProblem {
   bool slides() const {
     const bool covers = window.outputs() == 1 && window.w.real_taps(0).size() == window.w.input;
     return !covers && window.taps() <= traits.most_taps && (window.taps() <= most_pool_taps || fits_separable());
+  }
+
+  /// Windows that overlap, and whose sums vectors can divide.
+  bool suits_running() const {
+    const auto& [h, w] = window;
+    return window.taps() > traits.most_taps && window.taps() <= DivideAway::most && h.dilation == 1 &&
+           w.dilation == 1 && window.outputs() * window.taps() > 4 * h.input * w.input;
   }
 
   bool suits_strips() const {
@@ -134,7 +144,7 @@ struct PoolProblem {
 template <class Layout>
 LATHE_COMPACT PoolPath choose_pool_path(const PoolProblem& problem) {
   constexpr bool planar = std::same_as<Layout, NCHW>;
-  if (!problem.slides()) return PoolPath::reduction;
+  if (!problem.slides()) return problem.suits_running() ? PoolPath::running : PoolPath::reduction;
   if constexpr (planar) {
     if (problem.suits_strips()) return PoolPath::strips;
     if (problem.suits_flat()) return PoolPath::flat;
@@ -191,7 +201,7 @@ struct PoolPlan {
   }
 };
 
-/// For any path but a reduction, which has a `ReductionPlan` for each window.
+/// For any path but running sums, and a reduction, which has a `ReductionPlan` for each window.
 template <class Layout>
 LATHE_COMPACT PoolPlan plan_pool(const PoolProblem& problem, PoolPath path, Workers workers) {
   constexpr bool planar = std::same_as<Layout, NCHW>;

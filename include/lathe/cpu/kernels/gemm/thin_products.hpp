@@ -1,0 +1,159 @@
+// Products too small or too thin to pay for packing. Each kernel reads its operands where they lie.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <type_traits>
+
+#include "lathe/cpu/kernels/base/carry.hpp"
+#include "lathe/cpu/kernels/base/epilogue.hpp"
+#include "lathe/cpu/runtime/launch.hpp"
+#include "lathe/ops/matmul.hpp"
+#include "lathe/simd/blocks.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// A batch of matrices whose rows are a vector or two. 8-bit values become floats, in which such short sums are exact.
+template <class T>
+class TinyProducts {
+ public:
+  static bool suit(const MatmulCall<T, Host>& call) {
+    const auto [n, h, rows, columns] = call.y.shape();
+    return n * h >= 4 && std::max({rows, columns, call.depth()}) <= side && rows * columns * call.depth() <= 2048;
+  }
+
+  static void run(Cpu& cpu, const MatmulCall<T, Host>& call, const Epilogue<T>& epilogue) {
+    const Shape<NHWC>& shape = call.y.shape();
+    const Launch launch(cpu, "tiny products", static_cast<double>(shape.size() * (call.depth() + 8)));
+    run_ranges(launch, shape.n * shape.h, [&](Range some, Scratch /*scratch*/) { multiply(call, epilogue, some); });
+  }
+
+ private:
+  using Element = typename T::storage;
+  using Floats = simd::Floats;
+  static constexpr int lanes = simd::lanes<float>;
+  static constexpr int side = 16, batch = 8;
+
+  /// A matrix as floats less its zero point. Its rows follow one another if they do in `x`, and else are `side` apart.
+  LATHE_INLINE static Strided<const float> widened(const View<const T, NHWC>& x, const Position& at, float* room) {
+    const Element* const first = x.data(at);
+    if constexpr (std::is_same_v<Element, float>) return {first, x.strides().w};
+    const Floats zero(static_cast<float>(x.quantization().zero_point));
+    const bool joined = x.strides().w == x.shape().c;
+    for (std::int64_t row = 0; row < (joined ? 1 : x.shape().w); ++row) {
+      simd::for_each_vector<float>(x.shape().c * (joined ? x.shape().w : 1), [&](std::int64_t i, auto count) {
+        keep_rolled();
+        simd::store(room + row * side + i, simd::load<float>(first + row * x.strides().w + i, count) - zero);
+      });
+    }
+    return {room, joined ? x.shape().c : side};
+  }
+
+  LATHE_KERNEL static void multiply(const MatmulCall<T, Host>& arguments, const Epilogue<T>& epilogue, Range some) {
+    const MatmulCall<T, Host> call = arguments;  // A copy that no store can alias.
+    const auto [n, h, rows, columns] = call.y.shape();
+    const std::int64_t depth = call.depth();
+    const bool joined = call.y.dense();
+    Buffer<float, side * side + lanes> left, right, turned;
+    Buffer<Bias<T>, batch * side * side + 4 * lanes> sums;
+    Position at{some.begin / h, some.begin % h};
+    for (std::int64_t waiting = 0, i = some.begin; i < some.end; ++i) {
+      const Strided<const float> a = widened(call.a, at, left.data());
+      Strided<const float> b = widened(call.b, at, right.data());
+      if (call.params.transpose_b) {
+        for (std::int64_t k = 0; k < depth; ++k) {
+          for (std::int64_t j = 0; j < columns; ++j) turned.data()[k * side + j] = b[j][k];
+        }
+        b = {turned.data(), side};
+      }
+      const std::int64_t down = call.params.transpose_a ? 1 : a.stride;
+      const std::int64_t along = call.params.transpose_a ? a.stride : 1;
+      Bias<T>* const result = sums.data() + waiting * rows * columns;
+      // From right to left, so that what a row's last vector spills is overwritten.
+      for (std::int64_t j = (columns - 1) / lanes * lanes; j >= 0; j -= lanes) {
+        const int count = static_cast<int>(std::min<std::int64_t>(columns - j, lanes));
+        for (std::int64_t row = 0; row < rows; row += 4) {
+          simd::Array<const float*, 4> four;
+          simd::unroll<4>([&](int r) { four[r] = a.data + std::min(row + r, rows - 1) * down; });
+          simd::Array<Floats, 4> v{Floats(0), Floats(0), Floats(0), Floats(0)};
+          for (std::int64_t k = 0; k < depth; ++k) {
+            keep_rolled();
+            const Floats line = simd::load<float>(b[k] + j, count);
+            simd::unroll<4>([&](int r) { v[r] = simd::fma(Floats(four[r][k * along]), line, v[r]); });
+          }
+          simd::unroll<4>([&](int r) {
+            if (row + r >= rows) return;
+            if constexpr (FloatType<T>) simd::store(result + (row + r) * columns + j, v[r]);
+            if constexpr (!FloatType<T>) simd::store(result + (row + r) * columns + j, simd::round_to_int(v[r]));
+          });
+        }
+      }
+      ++waiting;
+      if (!joined || waiting == batch || i + 1 == some.end) {
+        Element* const y = call.y.data(at) - (waiting - 1) * rows * columns;
+        const std::int64_t stride = joined ? columns : call.y.strides().w;
+        epilogue.template finish<NCHW>({{sums.data(), columns}, {}, {y, stride}, waiting * rows, columns, 0});
+        waiting = 0;
+      }
+      if (++at.h == h) at = {at.n + 1, 0};
+    }
+  }
+};
+
+/// Few rows times a transposed matrix, as one query meets its keys: each result is the dot product of two rows.
+template <FloatType T>
+class RowProducts {
+ public:
+  static bool suit(const MatmulCall<T, Host>& call) {
+    return call.params.transpose_b && !call.params.transpose_a && call.y.shape().w <= 2 && call.depth() >= lanes &&
+           call.depth() <= most_float_terms / 2 * lanes;
+  }
+
+  static void run(Cpu& cpu, const MatmulCall<T, Host>& call) {
+    const Shape<NHWC>& shape = call.y.shape();
+    const Launch launch(cpu, "row products", 2 * static_cast<double>(shape.size()) * static_cast<double>(call.depth()));
+    const Partition parts = split_axis(launch.workers(), shape.n * shape.h, shape.c, 256, lanes);
+    run_ranges(launch, shape.n * shape.h * parts.parts(), [&](Range items, Scratch /*scratch*/) {
+      for (std::int64_t item = items.begin; item < items.end; ++item) {
+        const Range columns = parts[item % parts.parts()];
+        const Position at{item / parts.parts() / shape.h, item / parts.parts() % shape.h};
+        for (std::int64_t row = 0; row < shape.w; ++row) {
+          multiply(call.y.data({at.n, at.h, row, columns.begin}), call.a.data({at.n, at.h, row}),
+                   {call.b.data({at.n, at.h, columns.begin}), call.b.strides().w}, columns.size(), call.depth());
+        }
+      }
+    });
+  }
+
+ private:
+  using Element = typename T::storage;
+  using Floats = simd::Floats;
+  static constexpr int lanes = simd::lanes<float>;
+
+  LATHE_KERNEL static void multiply(Element* y, const Element* a, Strided<const Element> b, std::int64_t columns,
+                                    std::int64_t depth) {
+    const auto pairwise = [](Floats p, Floats q) { return simd::pairwise(p, q, std::plus<>{}); };
+    for (std::int64_t first = 0; first < columns; first += lanes) {
+      simd::Array<Floats, lanes / 4> quarters;
+      for (int quarter = 0; quarter < lanes / 4; ++quarter) {
+        simd::Array<const Element*, 4> four;
+        simd::unroll<4>([&](int i) { four[i] = b[std::min(first + 4 * quarter + i, columns - 1)]; });
+        simd::Array<Floats, 4> sums{Floats(0), Floats(0), Floats(0), Floats(0)};
+        simd::for_each_vector<float>(depth, [&](std::int64_t k, auto count) {
+          keep_rolled();
+          const Floats x = simd::load<float>(a + k, count);
+          simd::unroll<4>([&](int i) { sums[i] = simd::fma(x, simd::load<float>(four[i] + k, count), sums[i]); });
+        });
+        quarters[quarter] = pairwise(pairwise(sums[0], sums[1]), pairwise(sums[2], sums[3]));
+      }
+      for (int left = lanes / 8; left > 0; left /= 2) {
+        for (int i = 0; i < left; ++i) quarters[i] = pairwise(quarters[2 * i], quarters[2 * i + 1]);
+      }
+      first + lanes <= columns ? simd::store(y + first, quarters[0])
+                               : simd::store(y + first, quarters[0], static_cast<int>(columns - first));
+    }
+  }
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu
