@@ -120,7 +120,7 @@ Network<Backend> link_lathe_model_built_with_these_cpu_flags(Backend& backend, c
   return within(model.name, [&] {
     GraphOn<Backend> graph;
     translate(model.file, options, graph);
-    return Network<Backend>(backend, graph.take(), {options.fuse, options.max_bytes});
+    return Network<Backend>(backend, graph.take(), {options.fuse, options.max_bytes, options.precision});
   });
 }
 

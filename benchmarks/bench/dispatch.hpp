@@ -12,9 +12,7 @@ namespace lathe::programs::bench {
 auto with_formats(const Problem& problem, const auto& visit) {
   return with_type(problem.type, [&]<class T>(T type) {
     return with_layout(problem.order, [&](auto layout) {
-      if constexpr (QuantizedType<T>) {
-        if (problem.output.type == Type::s32) return visit(type, layout, S32{});
-      }
+      if (problem.output.type == Type::s32) return visit(type, layout, S32{});
       return visit(type, layout, type);
     });
   });
@@ -23,7 +21,9 @@ auto with_formats(const Problem& problem, const auto& visit) {
 template <class Backend, class X, class Y, class Run>
 void call_operator(const Problem& problem, Stage<Backend, X, Y, Run> stage) {
   const auto call_if_named = [&]<class Op>(const Op* named) {
-    if constexpr (std::same_as<typename X::type, typename Y::type> || requires { Op::widens; }) {
+    constexpr bool widened = QuantizedType<typename X::type> && requires { Op::widens; };
+    if constexpr (std::same_as<typename Y::type, S32> ? widened || requires { Op::gives_indices; }
+                                                      : !requires { Op::gives_indices; }) {
       if (named != nullptr) Op::call(problem, stage);
     }
   };

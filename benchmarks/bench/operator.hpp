@@ -1,6 +1,7 @@
 // What a file of operators/ says of its operator. CMake finds the files.
 #pragma once
 
+#include <stdexcept>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -26,7 +27,8 @@ struct Traits {
 ///
 ///     static void call(const Problem& problem, auto& stage);
 ///
-/// which makes one call through the `Stage`. A member `widens` says that 8-bit inputs may give S32.
+/// which makes one call through the `Stage`. A member `widens` says that 8-bit inputs may give S32, and
+/// `gives_indices` that all inputs do.
 struct Operator : Traits {
   explicit Operator(Traits traits) : Traits(std::move(traits)) {}
   virtual ~Operator() = default;
@@ -68,6 +70,13 @@ void run_convolution(const Problem& problem, auto& stage, const auto& params) {
 template <template <class, class, class> class Class>
 void run_norm(const Problem& problem, auto& stage, const auto& params) {
   run_class<Class>(problem, stage, params, problem.filter.elements<float>(), problem.bias.elements<float>());
+}
+
+inline Axis only_axis(const Workload& layer) {
+  for (const Axis axis : NHWC::order) {
+    if (layer.axes == Axes(axis)) return axis;
+  }
+  throw std::runtime_error(fmt::format("{} takes one axis", layer.op));
 }
 
 /// The output of a layer whose filter slides over its input.

@@ -101,6 +101,8 @@ std::string compare_fused(const HostTensor& fused, const HostTensor& unfused, st
 /// Of a float layer's largest magnitude, or of its rms. Rounding differs between libraries, and adds up over layers
 /// whose outputs are not stored; a wrong kernel is off by far more.
 constexpr double float_tolerance(Type type) { return type == Type::f16 ? 1e-2 : 1e-4; }
+/// BF16 has three bits fewer than F16, and rounds operands alone.
+inline constexpr double bf16_tolerance = 4e-2;
 
 /// Integers as they are, and floats.
 std::vector<double> stored_values(HostTensor tensor);

@@ -22,6 +22,7 @@ struct Options {
   PixelScaling scaling;
   DeviceOptions device;
   std::string type;
+  std::string precision = "full";
   std::string layout = "nhwc";
   double min_seconds = 1;
   int max_gibibytes = 8;
@@ -73,7 +74,8 @@ Report run_network(const Options& options, Open open) {
   Runner runner(options.network, host,
                 {.f16 = options.type == "f16",
                  .nchw = options.layout == "nchw",
-                 .max_bytes = std::int64_t{options.max_gibibytes} << 30});
+                 .max_bytes = std::int64_t{options.max_gibibytes} << 30,
+                 .precision = options.precision == "bf16" ? Precision::bf16 : Precision::full});
   const NetworkFile& file = file_of(runner.model());
   const FileTensor& output = file.tensors[file.outputs.front().tensor];
   if (!options.output.empty() && !names_array(options.output)) check_picture(options.output, picture_shape(output));
@@ -112,6 +114,10 @@ int run(int argc, char** argv) {
   add_device_options(app, options.device, hosts);
   app.add_option("--type", options.type, "The type of a float network's activations")
       ->transform(CLI::IsMember({"f32", "f16"}, CLI::ignore_case));
+  app.add_option("--precision", options.precision,
+                 "bf16 lets F32 layers round what they multiply, where that is faster")
+      ->transform(CLI::IsMember({"full", "bf16"}, CLI::ignore_case))
+      ->capture_default_str();
   app.add_option("--layout", options.layout, "The layout of every activation")
       ->transform(CLI::IsMember({"nhwc", "nchw"}, CLI::ignore_case))
       ->capture_default_str();

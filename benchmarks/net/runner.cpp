@@ -53,6 +53,7 @@ Runner::Runner(const std::string& path, const ModelHost& host, const ModelOption
     require(!options.f16 || tensor.constant || !is_quantized(tensor.format.type),
             "--type needs a float network, and the tensor {} is {}", tensor.key, name_of(tensor.format.type));
   }
+  require(!options.f16 || options.precision == Precision::full, "--precision bf16 is for F32 layers, not --type f16");
   report_.prepare_seconds = host.device->wall_time([&] { fused_ = host.load(model_, options); });
   const double ready = since_opening_.seconds();
   within(path, [&] {
@@ -107,13 +108,15 @@ Report Runner::check_and_time(double min_seconds) {
 void Runner::check_layers(const AnyNetwork& unfused) {
   const NetworkFile& file = file_of(model_);
   const std::map<std::string, LayerOutput> named = outputs_of_layers(file);
+  const double tolerance =
+      options_.precision == Precision::bf16 ? bf16_tolerance : float_tolerance(options_.f16 ? Type::f16 : Type::f32);
   unfused.trace(inputs_, [&](const AnyStep& step) {
     step.run();
     if (step.operation == "output" || !named.contains(step.result.name)) return;
     const auto [layer, id] = named.at(step.result.name);
     const Order order = order_of(step.result);
     const HostTensor result = reordered(step.read(), order, Order::nhwc);
-    record(layer, verify(file, file.layers[layer], id, result, options_.f16 ? Type::f16 : Type::f32));
+    record(layer, verify(file, file.layers[layer], id, result, tolerance));
     // So that this layer's rounding is not charged to the later ones.
     if (file.stores(id)) step.write(reordered(with_floats_as(result.type, file.stored(id)), Order::nhwc, order));
   });
@@ -126,7 +129,8 @@ void Runner::check_outputs(const Tensors& unfused) {
   for (std::size_t i = 0; i < file.layers.size(); ++i) {
     for (const TensorId id : file.layers[i].outputs) {
       writers[id] = i;
-      if (is_float(file.tensors[id].format.type)) floats = options_.f16 ? Type::f16 : Type::f32;
+      if (is_float(file.tensors[id].format.type))
+        floats = options_.f16 || options_.precision == Precision::bf16 ? Type::f16 : Type::f32;
     }
   }
   for (std::size_t i = 0; i < unfused.size(); ++i) {

@@ -85,7 +85,7 @@ std::string compare_checksum(const HostTensor& actual, std::uint32_t expected) {
 }
 
 /// Of floats that are equal but for rounding, either may be the greatest. Gives those the stored index.
-HostTensor settle_ties(const NetworkFile& file, const Layer& layer, Type floats, const HostTensor& expected,
+HostTensor settle_ties(const NetworkFile& file, const Layer& layer, double tolerance, const HostTensor& expected,
                        HostTensor indices) {
   const TensorId input = layer.inputs[0].value();
   const FileTensor& source = file.tensors[input];
@@ -97,25 +97,24 @@ HostTensor settle_ties(const NetworkFile& file, const Layer& layer, Type floats,
     stride *= inner > axis ? static_cast<std::size_t>(source.format.shape[inner]) : 1;
 
   const std::vector<double> values = real_values(file.stored(input));
-  const double tolerance = float_tolerance(floats) * peak_of(statistics_of(values));
+  const double margin = tolerance * peak_of(statistics_of(values));
   const std::span<const std::uint32_t> stored = expected.elements<std::uint32_t>();
   const std::span<std::uint32_t> actual = indices.elements<std::uint32_t>();
   for (std::size_t i = 0; i < actual.size(); ++i) {
     if (std::max(actual[i], stored[i]) >= length) continue;
     const double* const line = &values[i / stride * stride * length + i % stride];
-    if (std::fabs(line[actual[i] * stride] - line[stored[i] * stride]) <= tolerance) actual[i] = stored[i];
+    if (std::fabs(line[actual[i] * stride] - line[stored[i] * stride]) <= margin) actual[i] = stored[i];
   }
   return indices;
 }
 
 }  // namespace
 
-Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const HostTensor& output, Type floats) {
+Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const HostTensor& output, double tolerance) {
   const FileTensor& expected = file.tensors[id];
   const HostTensor stored = file.stores(id) ? file.stored(id) : HostTensor();
   Verdict verdict;
   if (expected.summary) {
-    const double tolerance = float_tolerance(output.type);
     if (!stored.bytes.empty()) verdict.fault = compare_values(output, stored, tolerance * peak_of(*expected.summary));
     if (verdict.fault.empty()) {
       verdict.fault = compare_statistics(statistics_of(real_values(output)), *expected.summary, tolerance);
@@ -130,7 +129,7 @@ Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const H
     verdict.steps = std::lround(accuracy_of(output, stored).largest_error);
   } else {
     verdict.fault = compare_values(
-        layer.type.starts_with("ARG_") ? settle_ties(file, layer, floats, stored, output) : output, stored, 0);
+        layer.type.starts_with("ARG_") ? settle_ties(file, layer, tolerance, stored, output) : output, stored, 0);
   }
   if (verdict.fault.empty()) verdict.fault = compare_checksum(stored, *expected.crc32);
   verdict.departs = verdict.fault.empty() && output.bytes != stored.bytes;

@@ -22,8 +22,8 @@ struct Verdict {
 };
 
 /// Holds an output of a layer, in NHWC, against its checksum or its statistics, and against its stored values if the
-/// file has them. `floats` is the type that the network keeps those in.
-Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const HostTensor& output, Type floats);
+/// file has them. `tolerance` is for floats, as a share of their largest magnitude.
+Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const HostTensor& output, double tolerance);
 
 struct Accuracy {
   double largest_error = 0;

@@ -23,6 +23,8 @@ struct ModelOptions {
   bool fuse = true;
   /// A small file can describe a huge network. The activations may take this much, and so may the layers' weights.
   std::int64_t max_bytes = std::int64_t{2} << 30;
+  /// As in `NetworkOptions`.
+  Precision precision = Precision::full;
 };
 
 namespace detail::model {

@@ -8,14 +8,8 @@ namespace lathe::programs::bench::operators {
 struct softmax : Operator {
   softmax() : Operator({.names = {"softmax"}, .required = {"axes"}, .kinds = {"plain", "log"}, .statistics = true}) {}
 
-  static Axis axis_of(const Workload& layer) {
-    for (const Axis axis : NHWC::order) {
-      if (layer.axes == Axes(axis)) return axis;
-    }
-    throw std::runtime_error("softmax takes one axis");
-  }
   Shape<NHWC> output(const Workload& layer) const override {
-    return output_shape(SoftmaxParams{axis_of(layer)}, layer.input);
+    return output_shape(SoftmaxParams{only_axis(layer)}, layer.input);
   }
 
   void draw(Problem& problem) const override {
@@ -23,7 +17,7 @@ struct softmax : Operator {
   }
 
   static void call(const Problem& problem, auto& stage) {
-    const Axis axis = axis_of(problem.layer);
+    const Axis axis = only_axis(problem.layer);
     if (problem.layer.kind == 0) {
       stage.run([](auto&... all) { lathe::softmax(all...); }, SoftmaxParams{axis}, stage.x, stage.y);
     } else {

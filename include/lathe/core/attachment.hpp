@@ -35,7 +35,8 @@ class Attachment {
 
 class Rehearsal {
  public:
-  explicit Rehearsal(Attachment& attachment) : flag_(&attachment.rehearsing), before_(std::exchange(*flag_, true)) {}
+  explicit Rehearsal(Attachment& attachment, bool on = true)
+      : flag_(&attachment.rehearsing), before_(std::exchange(*flag_, *flag_ || on)) {}
   Rehearsal(const Rehearsal&) = delete;
   Rehearsal& operator=(const Rehearsal&) = delete;
   ~Rehearsal() { *flag_ = before_; }

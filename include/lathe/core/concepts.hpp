@@ -70,15 +70,29 @@ concept OutputLike = OutputOf<Y, TypeOf<Other>, LayoutOf<Other>, Backend>;
 template <class Backend>
 inline constexpr bool is_oracle = false;
 
+/// Whether a back end runs on the host's cores, and so can run a network's layers in bands.
+template <class Backend>
+inline constexpr bool has_threads = requires(const Backend& backend) { backend.threads(); };
+
 /// Lets `Reference`'s per-element functions and `Graph` reach into operators and back ends.
 struct Access {
   static auto& impl(auto& object) { return object.impl_; }
   static auto& attachment(auto& backend) { return backend.attachment(); }
 
+  // A back end with threads.
+  static auto single_threaded(const auto& backend) { return backend.single_threaded(); }
+  static void reserve_like(auto& backend, const auto& other) { backend.reserve_like(other); }
+  static void share_out(auto& backend, const auto&... arguments) { backend.share_out(arguments...); }
+
   // An operator with weights, in two steps.
   template <class Operator>
   static auto checked_layer(const auto&... arguments) {
     return Operator::checked_layer(arguments...);
+  }
+
+  template <class Operator, class Layer>
+  static Layer with_precision(Layer layer, auto precision) {
+    return Operator::with_precision(std::move(layer), precision);
   }
 
   template <class Operator, class Layer>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -10,6 +12,7 @@
 
 #include "lathe/core/attachment.hpp"
 #include "lathe/core/check.hpp"
+#include "lathe/core/float_mode.hpp"
 #include "lathe/core/host.hpp"
 #include "lathe/core/tensor.hpp"
 #include "lathe/cpu/runtime/thread_pool.hpp"
@@ -18,6 +21,7 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 class Launch;
+class KeptScratch;
 }  // namespace lathe::detail::inline LATHE_ISA::cpu
 
 namespace lathe::inline LATHE_ISA {
@@ -95,16 +99,50 @@ class Cpu {
   void finish() const {}
 
  private:
+  friend class detail::cpu::KeptScratch;
   friend class detail::cpu::Launch;
   friend struct detail::Access;
 
+  static constexpr std::size_t alignment = detail::HostBuffer::alignment;
+
   detail::Attachment& attachment() { return attachment_; }
 
-  /// At least `bytes` bytes that start on a cache line.
+  Cpu single_threaded() const { return Cpu({.amx = options_.amx}); }
+  void reserve_like(const Cpu& other) { reserve(std::max(other.scratch_bytes_ - std::int64_t{alignment}, {})); }
+
+  /// Calls `body(task, worker)` for each task in [0, tasks), in any order, and waits for all.
+  void share_out(std::string_view kernel, std::int64_t tasks, const auto& body) {
+    last_kernel_ = kernel;
+    if (threads() > 1) return share_out(tasks, CpuTask(&body));
+    for (std::int64_t task = 0; task < tasks; ++task) body(task, 0);
+  }
+
+  void share_out(std::int64_t tasks, const CpuTask& task) {
+    const auto as_caller = [task, mode = detail::FloatMode::current()](std::int64_t index, int worker) {
+      const detail::FloatScope scope(mode);
+      task(index, worker);
+    };
+    if (pool_) return pool_->run(tasks, CpuTask(&as_caller));
+    lend(tasks, CpuTask(&as_caller));
+  }
+
+  /// A worker index out of range would reach past the scratch memory, and is easy to get from a pool's thread number.
+  LATHE_COMPACT void lend(std::int64_t tasks, const CpuTask& task) const {
+    std::atomic<int> stray = 0;
+    const auto guarded = [&](std::int64_t index, int worker) {
+      if (worker >= 0 && worker < threads()) return task(index, worker);
+      stray.store(worker, std::memory_order_relaxed);
+    };
+    options_.parallel_for(tasks, CpuTask(&guarded));
+    detail::Check check("Cpu");
+    check.within("the worker that parallel_for passes", stray.load(std::memory_order_relaxed), 0, threads() - 1);
+    check.enforce();
+  }
+
+  /// At least `bytes` bytes that start on a cache line, after those that are kept.
   LATHE_COMPACT std::byte* reserve(std::int64_t bytes) {
     if (bytes == 0) return nullptr;
-    constexpr std::size_t alignment = detail::HostBuffer::alignment;
-    const std::int64_t needed = bytes + std::int64_t{alignment};
+    const std::int64_t needed = kept_bytes_ + bytes + std::int64_t{alignment};
     const std::span<std::byte> lent = options_.scratch;
     if (lent.data() == nullptr) {
       if (needed > scratch_bytes_) scratch_ = detail::HostBuffer(needed);
@@ -112,14 +150,14 @@ class Cpu {
       detail::fail(detail::join({"Cpu: the call needs ", needed, " bytes of scratch, got ", lent.size()}));
     }
     scratch_bytes_ = std::max(scratch_bytes_, needed);
-    if (lent.data() == nullptr) return scratch_.data<std::byte>();
-    return lent.data() + (alignment - reinterpret_cast<std::uintptr_t>(lent.data()) % alignment);
+    if (lent.data() == nullptr) return scratch_.data<std::byte>() + kept_bytes_;
+    return lent.data() + (alignment - reinterpret_cast<std::uintptr_t>(lent.data()) % alignment) + kept_bytes_;
   }
 
   CpuOptions options_;
   std::unique_ptr<detail::cpu::ThreadPool> pool_;
   detail::HostBuffer scratch_;
-  std::int64_t scratch_bytes_ = 0;
+  std::int64_t scratch_bytes_ = 0, kept_bytes_ = 0;
   std::string_view last_kernel_;
   detail::Attachment attachment_;
 };

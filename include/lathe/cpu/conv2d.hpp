@@ -1,6 +1,9 @@
 #pragma once
 
+#include <utility>
+
 #include "lathe/cpu/kernels/base/kernel_choice.hpp"
+#include "lathe/cpu/kernels/conv/bf16.hpp"
 #include "lathe/cpu/kernels/conv/gemm_conv.hpp"
 #include "lathe/cpu/kernels/conv/merged_groups.hpp"
 #include "lathe/cpu/kernels/conv/plan.hpp"
@@ -14,11 +17,16 @@ namespace lathe::detail {
 template <class T, class Layout>
 class Conv2dImpl<T, Layout, Cpu> {
  public:
-  Conv2dImpl(Cpu& /*backend*/, const ConvLayer<T>& layer) : method_(choose(layer)) {}
+  using Bf16 = cpu::Bf16Conv<Layout>;
+
+  Conv2dImpl(Cpu& backend, const ConvLayer<T>& layer) : method_(choose(backend, layer)) {}
 
   Algorithm algorithm() const { return method_.algorithm(); }
   Accumulation accumulation() const { return method_.accumulation(); }
-  void run(Cpu& backend, const ConvCall<T, Layout, Host>& call) const { method_.run(backend, call); }
+  Precision precision() const { return method_.precision(); }
+  void run(Cpu& backend, const ConvCall<T, Layout, Host>& call) const {
+    method_.run(backend, cpu::ConvArguments<T>(call));
+  }
 
  private:
   using Gemm = cpu::GemmConv<T, Layout>;
@@ -30,10 +38,14 @@ class Conv2dImpl<T, Layout, Cpu> {
   using ByDots = cpu::ByteDepthwise3x3<T>;
   using Usual = cpu::With<cpu::With<cpu::ConvMethod<Gemm, Depthwise>, std::same_as<Layout, NCHW>, ChannelGemm>,
                           cpu::has_byte_depthwise<T, Layout>, ByDots>;
-  using Method =
-      cpu::With<cpu::With<Usual, cpu::has_winograd<T>, Winograd>, simd::has_half_sums<T>, HalfGemm, HalfDepthwise>;
+  using InBf16 = cpu::InBf16<T>;
+  using Narrow = cpu::With<cpu::With<Usual, InBf16::exists, InBf16>, simd::has_half_sums<T>, HalfGemm, HalfDepthwise>;
+  using Method = cpu::With<Narrow, cpu::has_winograd<T>, Winograd>;
 
-  LATHE_COMPACT static Method choose(const ConvLayer<T>& layer) {
+  LATHE_COMPACT static Method choose([[maybe_unused]] const Cpu& backend, const ConvLayer<T>& layer) {
+    if constexpr (InBf16::exists) {
+      if (auto taken = InBf16::offer(backend, layer)) return Method::template make<InBf16>(std::move(taken));
+    }
     using enum cpu::ConvKernel;
     bool exact = true;
     if constexpr (QuantizedType<T> && cpu::has_winograd<T>) exact = cpu::exact_by_winograd(layer.weights);

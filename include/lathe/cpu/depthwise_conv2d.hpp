@@ -14,7 +14,9 @@ class DepthwiseConv2dImpl<T, Layout, Cpu> {
 
   Algorithm algorithm() const { return method_.algorithm(); }
   Accumulation accumulation() const { return method_.accumulation(); }
-  void run(Cpu& backend, const ConvCall<T, Layout, Host>& call) const { method_.run(backend, call); }
+  void run(Cpu& backend, const ConvCall<T, Layout, Host>& call) const {
+    method_.run(backend, cpu::ConvArguments<T>(call));
+  }
 
  private:
   using Depthwise = cpu::DepthwiseConv<T, Layout>;

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "lathe/cpu/backend.hpp"
-#include "lathe/cpu/kernels/conv/gemm_conv.hpp"
+#include <utility>
+
+#include "lathe/cpu/kernels/conv/bf16.hpp"
 #include "lathe/ops/fully_connected.hpp"
 
 namespace lathe::detail {
@@ -10,17 +11,32 @@ namespace lathe::detail {
 template <class T, class Layout>
 class FullyConnectedImpl<T, Layout, Cpu> {
  public:
-  FullyConnectedImpl(Cpu& /*backend*/, const ConvLayer<T>& layer) : gemm_(layer) {}
+  using Bf16 = cpu::Bf16Conv<NHWC>;
+
+  FullyConnectedImpl(Cpu& backend, const ConvLayer<T>& layer) : method_(choose(backend, layer)) {}
+
+  Precision precision() const { return method_.precision(); }
 
   void run(Cpu& backend, const ConvCall<T, Layout, Host>& checked) const {
     cpu::ConvArguments<T> call(checked);
     // The batch makes the rows of one product.
     if (checked.window.outputs() == 1) call.y.strides.w = call.y.strides.n;
-    gemm_.run(backend, call);
+    method_.run(backend, call);
   }
 
  private:
-  cpu::GemmConv<T, NHWC> gemm_;
+  using Gemm = cpu::GemmConv<T, NHWC>;
+  using InBf16 = cpu::InBf16<T>;
+  using Method = cpu::With<cpu::ConvMethod<Gemm>, InBf16::exists, InBf16>;
+
+  static Method choose([[maybe_unused]] const Cpu& backend, const ConvLayer<T>& layer) {
+    if constexpr (InBf16::exists) {
+      if (auto taken = InBf16::offer(backend, layer)) return Method::template make<InBf16>(std::move(taken));
+    }
+    return Method::template make<Gemm>(layer);
+  }
+
+  Method method_;
 };
 
 }  // namespace lathe::detail

@@ -16,9 +16,7 @@ template <class T>
 struct MatmulImpl<T, Cpu> {
   static void run(Cpu& backend, const MatmulCall<T, Host>& call) {
     if (cpu::TinyProducts<T>::suit(call)) return cpu::TinyProducts<T>::run(backend, call, make_epilogue(call));
-    if constexpr (FloatType<T>) {
-      if (cpu::RowProducts<T>::suit(call)) return cpu::RowProducts<T>::run(backend, call);
-    }
+    if (cpu::RowProducts<T>::suit(call)) return cpu::RowProducts<T>::run(backend, call, make_epilogue(call));
     const Shape<NHWC>& shape = call.y.shape();
     const cpu::TileGeometry tile = cpu::Tile<Dot>::geometry(call.depth(), backend.amx());
     cpu::Launch launch(backend, tile.name, static_cast<double>(shape.size()) * static_cast<double>(call.depth() + 8));
@@ -67,7 +65,7 @@ struct MatmulImpl<T, Cpu> {
     cpu::MatrixColumns<Scheme> b(scheme, encoding, operand(call.b, call.params.transpose_b, 0, columns.begin, plan.b),
                                  rows.size(), columns.size());
     const cpu::OutputSink<Scheme, NCHW> y(epilogue, 0, {}, {matrix(call.y, rows.begin, columns.begin)}, plan.output,
-                                          scratch);
+                                          scratch, {.finish = true});
     cpu::Gemm<Dot, cpu::Side::right>(plan.passes, rows.size(), columns.size(), scratch).multiply(a, b, y);
   }
 };

@@ -69,17 +69,19 @@ struct MemoryPlan {
 
 class MemoryPlanner {
  public:
-  /// `values` are the graph's at these sizes. Unless it `shares`, each gets memory of its own for as long as it lives.
-  static MemoryPlan plan(const Topology& graph, std::span<const Operand> values, bool shares) {
-    MemoryPlanner planner(graph, values);
-    for (std::size_t step = graph.nodes.size(); shares && step-- > 0;) planner.put_inputs_in_result(*graph.nodes[step]);
-    for (std::size_t step = 0; shares && step < graph.nodes.size(); ++step) planner.put_result_in_input(step);
+  /// `nodes` stand for the graph's, and `values` are its values at these sizes. Unless it `shares`, each gets memory of
+  /// its own for as long as it lives.
+  static MemoryPlan plan(const Topology& graph, std::span<const Node* const> nodes, std::span<const Operand> values,
+                         bool shares) {
+    MemoryPlanner planner(graph, nodes, values);
+    for (std::size_t step = nodes.size(); shares && step-- > 0;) planner.put_inputs_in_result(*nodes[step]);
+    for (std::size_t step = 0; shares && step < nodes.size(); ++step) planner.put_result_in_input(step);
     return std::move(planner).finish();
   }
 
  private:
-  MemoryPlanner(const Topology& graph, std::span<const Operand> values)
-      : graph_(&graph), blocks_(values.size()), saved_copies_(values.size()), reshaped_(values.size()) {
+  MemoryPlanner(const Topology& graph, std::span<const Node* const> nodes, std::span<const Operand> values)
+      : nodes_(nodes), blocks_(values.size()), saved_copies_(values.size()), reshaped_(values.size()) {
     for (const Operand& value : values) {
       owners_.push_back(plan_.places.size());
       plan_.places.push_back({value});
@@ -88,8 +90,8 @@ class MemoryPlanner {
     for (const auto* ports : {&graph.inputs, &graph.outputs}) {
       for (const ValueId id : *ports) plan_.places[id].region = region++;
     }
-    for (std::size_t step = 0; step < graph.nodes.size(); ++step) {
-      const Node& node = *graph.nodes[step];
+    for (std::size_t step = 0; step < nodes.size(); ++step) {
+      const Node& node = *nodes[step];
       blocks_[node.output] = {round_up(bytes_of(values[node.output]), block_alignment), step, step};
       reshaped_[node.output] = node.as<Reshaping>() != nullptr;
       for (const ValueId id : node.inputs) {
@@ -143,7 +145,7 @@ class MemoryPlanner {
 
   /// A view of the input; or for an operator that works in place, an input that is not needed afterwards.
   void put_result_in_input(std::size_t step) {
-    const Node& node = *graph_->nodes[step];
+    const Node& node = *nodes_[step];
     if (!is_free(node.output)) return;
     const Operand y = plan_.places[node.output].view;
     if (node.is_view()) {
@@ -175,13 +177,13 @@ class MemoryPlanner {
     }
     plan_.arena_bytes = arrange(blocks_);
     for (ValueId id = 0; id < blocks_.size(); ++id) plan_.places[id].offset += blocks_[owners_[id]].offset;
-    for (const auto& node : graph_->nodes) {
-      if (saved_copies_[node->output] < node->inputs.size()) plan_.steps.push_back(node.get());
+    for (const Node* const node : nodes_) {
+      if (saved_copies_[node->output] < node->inputs.size()) plan_.steps.push_back(node);
     }
     return std::move(plan_);
   }
 
-  const Topology* graph_;
+  std::span<const Node* const> nodes_;
   MemoryPlan plan_;  // Until `finish`, an offset in the arena counts from the start of its owner's block.
 
   // For each value:

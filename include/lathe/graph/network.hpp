@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "lathe/graph/band_runner.hpp"
 #include "lathe/graph/graph.hpp"
 #include "lathe/graph/schedule.hpp"
 
@@ -74,16 +75,18 @@ class Network {
     program->graph = [](Graph<Backend> own) { return std::move(detail::Access::impl(own)).take(); }(std::move(graph));
     program->options = options;
     if (options.fuse) detail::graph::fuse(program->graph);
-    schedule_ =
-        std::make_shared<const detail::graph::Schedule>(program->graph, options, std::span<const Shape<NHWC>>());
+    // Sizes are refused before anything is packed, and bands depend on what the packing chose.
+    schedule_ = plan(*program, {}, 0);
     detail::in_huge_pages(detail::Lifetime::lasting, [&] {
       for (const std::unique_ptr<Node>& node : program->graph.nodes) {
         if (!node->is_view())
-          detail::graph::blaming(program->graph, *node, [&] { static_cast<NodeOn&>(*node).pack(backend); });
+          detail::graph::blaming(program->graph, *node,
+                                 [&] { static_cast<NodeOn&>(*node).pack(backend, options.precision); });
       }
       upload_constants(backend, *program);
     });
     program_ = program;
+    if constexpr (detail::has_threads<Backend>) schedule_ = plan(*program, {}, threads_of(backend));
     prepare(backend);
   }
 
@@ -109,7 +112,7 @@ class Network {
     check.that(shapes.size() == inputs().size(), "resized needs ", inputs().size(), " shapes, got ", shapes.size());
     check.enforce();
     Network other = *this;
-    other.schedule_ = std::make_shared<const detail::graph::Schedule>(program_->graph, program_->options, shapes);
+    other.schedule_ = plan(*program_, shapes, threads_of(backend));
     other.prepare(backend);
     return other;
   }
@@ -161,6 +164,15 @@ class Network {
     NetworkOptions options;
     typename Backend::Memory::Buffer constants;
   };
+
+  static auto plan(const Program& program, std::span<const Shape<NHWC>> shapes, int threads) {
+    return std::make_shared<const detail::graph::Schedule>(program.graph, program.options, shapes, threads);
+  }
+
+  static int threads_of([[maybe_unused]] const Backend& backend) {
+    if constexpr (detail::has_threads<Backend>) return backend.threads();
+    return 0;
+  }
 
   auto constants() const { return program_->constants.template data<std::uint8_t>(); }
 
@@ -216,6 +228,12 @@ class Network {
   }
 
   void run_step(Backend& backend, const Workspace& memory, const Node& node) const {
+    if constexpr (detail::has_threads<Backend>) {
+      if (node.as<detail::graph::Chaining>() != nullptr) {
+        auto& runner = memory.band_runner.template get<detail::graph::BandRunner<Backend>>();
+        return runner.run(backend, memory, static_cast<const detail::graph::Chain&>(node));
+      }
+    }
     node.is_view() ? memory.copy_view(backend, node) : static_cast<const NodeOn&>(node).run(backend, memory);
   }
 

@@ -1,6 +1,7 @@
 // The nodes that call operators. Each is a template, so a program holds the kernels of its own graphs alone.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -15,18 +16,50 @@
 
 namespace lathe::detail::graph {
 
+/// What a node reads and writes for one band of rows.
+struct Band {
+  Window window;
+  std::array<BandOperand, 2> x;
+  BandOperand y;
+};
+
+template <class Backend, class... X>
+inline constexpr bool takes_bands = has_threads<Backend> && (std::same_as<LayoutOf<X>, NHWC> && ...);
+
 template <class Backend>
 class NodeOn : public Node {
  public:
   /// Called once, after fusion.
-  virtual void pack(Backend& /*backend*/) {}
+  virtual void pack(Backend& /*backend*/, Precision /*precision*/) {}
   virtual void run(Backend& backend, const Workspace<Backend>& memory) const = 0;
+
+  /// If it has a `window_in_bands`.
+  virtual void run_band(Backend& /*backend*/, const Band& /*band*/) const {}
 };
 
 /// `X` is a `Descriptor`.
 template <class X>
 X descriptor_of(const Operand& x) {
   return {to_layout<LayoutOf<X>>(x.shape), x.quantization};
+}
+
+// The operators without weights that can make a band of rows.
+
+inline std::optional<Window> band_window(const OneOf<ActivateParams, ElementwiseParams> auto& /*params*/,
+                                         const Shape<NHWC>& x) {
+  return Window{{x.h, x.h}, {x.w, x.w}};
+}
+
+inline std::optional<Window> band_window(const std::same_as<PadParams> auto& pad, const Shape<NHWC>& x) {
+  if (pad.before.n != 0 || pad.before.h != 0 || pad.after.n != 0 || pad.after.h != 0) return {};
+  return band_window(ActivateParams{}, x);
+}
+
+/// An average may add up in another order for another size.
+inline std::optional<Window> band_window(const std::same_as<Pool2dParams> auto& pool, const Shape<NHWC>& x) {
+  if (pool.kind != Pool::max || pool.global || pool.ceil_mode) return {};
+  Check check("pool2d");
+  return resolve_window(check, {pool.window, pool.stride, pool.padding, pool.dilation}, x);
 }
 
 /// An operator without weights, from the descriptors `X...` to `Y`. `Call` has its parameters, and
@@ -59,7 +92,25 @@ class CallNode final : public NodeOn<Backend> {
     }(std::index_sequence_for<X...>{});
   }
 
+  std::optional<Window> window_in_bands([[maybe_unused]] const Shape<NHWC>& x) const override {
+    if constexpr (in_bands) return band_window(call_.params, x);
+    return {};
+  }
+
+  void run_band([[maybe_unused]] Backend& backend, [[maybe_unused]] const Band& band) const override {
+    if constexpr (in_bands) {
+      Call call = call_;
+      if constexpr (requires { call.params.padding; }) call.params.padding = band.window.padding();
+      [&]<std::size_t... i>(std::index_sequence<i...>) {
+        call.run(backend, band.x[i].template view<X>()..., band.y.view<Y>());
+      }(std::index_sequence_for<X...>{});
+    }
+  }
+
  private:
+  static constexpr bool in_bands =
+      takes_bands<Backend, Y, X...> && requires(const Call& call, Shape<NHWC> x) { band_window(call.params, x); };
+
   Call call_;
 };
 
@@ -147,7 +198,9 @@ class NormNode final : public NodeOn<Backend> {
     return checked_shape(spec_.name, norm_shape, spec_, x[0].shape);
   }
 
-  void pack(Backend& backend) override { packed_.emplace(Access::pack<Operator>(backend, std::exchange(layer_, {}))); }
+  void pack(Backend& backend, Precision /*precision*/) override {
+    packed_.emplace(Access::pack<Operator>(backend, std::exchange(layer_, {})));
+  }
 
   void run(Backend& backend, const Workspace<Backend>& memory) const override {
     (*packed_)(backend, memory.template view<X>(this->inputs[0]), memory.template view<X>(this->output));
@@ -192,8 +245,11 @@ class LayerNode final : public NodeOn<Backend> {
     return !draft_.tail && weights.clamp.lower >= static_cast<Bias<T>>(spec().quantization.output.zero_point);
   }
 
-  void pack(Backend& backend) override {
-    packed_.emplace(Access::pack<Operator>(backend, ConvLayer<T>{spec(), std::move(draft_.layer.weights)}));
+  void pack(Backend& backend, [[maybe_unused]] Precision precision) override {
+    ConvLayer<T> layer{spec(), std::move(draft_.layer.weights)};
+    if constexpr (std::same_as<T, F32> && takes_precision<Params>)
+      layer = Access::with_precision<Operator>(std::move(layer), precision);
+    packed_.emplace(Access::pack<Operator>(backend, std::move(layer)));
   }
 
   void run(Backend& backend, const Workspace<Backend>& memory) const override {
@@ -203,7 +259,27 @@ class LayerNode final : public NodeOn<Backend> {
                 memory.template view<X>(this->output));
   }
 
+  /// Winograd's results depend on where its tiles lie, and each band reads all the weights again.
+  std::optional<Window> window_in_bands(const Shape<NHWC>& x) const override {
+    if (!in_bands || packed_->algorithm() != Algorithm::direct) return {};
+    const std::int64_t depth = spec().window.size.h * spec().window.size.w * spec().input_channels / spec().groups;
+    if (depth * spec().output_channels > most_weights_in_bands) return {};
+    Check check(spec().name);
+    return spec().resolve(check, spec(), x);
+  }
+
+  void run_band([[maybe_unused]] Backend& backend, [[maybe_unused]] const Band& band) const override {
+    if constexpr (in_bands) {
+      ConvCall<T, NHWC, Host> call{band.window, band.x[0].view<X>(), std::nullopt, band.y.view<X>()};
+      if (draft_.has_residual) call.residual = band.x[1].view<X>();
+      Access::run(*packed_, backend, call);
+    }
+  }
+
  private:
+  static constexpr bool in_bands = takes_bands<Backend, X> && takes_residual<Params>;
+  static constexpr std::int64_t most_weights_in_bands = 1 << 15;
+
   const ConvSpec& spec() const { return draft_.layer.spec; }
 
   Draft<T> draft_;  // The operator refers to its tail.

@@ -5,14 +5,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "lathe/graph/arguments.hpp"
+#include "lathe/graph/bands.hpp"
 #include "lathe/graph/fusion.hpp"
 #include "lathe/graph/memory_plan.hpp"
+#include "lathe/ops/convolution.hpp"
 
 namespace lathe {
 
@@ -21,6 +24,10 @@ struct NetworkOptions {
   bool fuse = true;
   /// Sizes at which the activations, the inputs and the outputs take more than this are refused, and never allocated.
   std::int64_t max_bytes = std::numeric_limits<std::int64_t>::max();
+  /// For each F32 `Conv2d` and `FullyConnected`.
+  Precision precision = Precision::full;
+  /// On `Cpu`, layers whose results would crowd a cache of this size run together, in bands of rows. 0 turns that off.
+  std::int64_t cache_bytes = 512 << 10;
 };
 
 namespace detail::graph {
@@ -52,7 +59,9 @@ inline std::size_t find_port(std::span<const Port> ports, const char* kind, std:
 class Schedule {
  public:
   /// Without `shapes`, the inputs have the sizes that the graph was built with. The graph must outlive it.
-  Schedule(const Topology& graph, const NetworkOptions& options, std::span<const Shape<NHWC>> shapes) : graph_(&graph) {
+  /// Bands are planned for so many threads, and with 0 there are none.
+  Schedule(const Topology& graph, const NetworkOptions& options, std::span<const Shape<NHWC>> shapes, int threads)
+      : graph_(&graph) {
     Check check("Network");
     check.that(!graph.outputs.empty(), "the graph has no output");
     std::vector<Operand> values;
@@ -66,7 +75,9 @@ class Schedule {
       Operand& y = values[node->output];
       blaming(graph, *node, [&] { y = result_of(*node, [&](ValueId id) { return values[id]; }, y); });
     }
-    memory = MemoryPlanner::plan(graph, values, options.fuse);
+    const bool bands = options.fuse && threads > 0;
+    const BandBudget budget{bands ? std::min(options.cache_bytes, std::int64_t{1} << 30) : 0, threads};
+    memory = MemoryPlanner::plan(graph, ChainFinder::steps(graph, values, budget, chains_), values, options.fuse);
 
     add_ports("input", graph.inputs);
     add_ports("output", graph.outputs);
@@ -97,6 +108,7 @@ class Schedule {
   }
 
   const Topology* graph_;
+  std::vector<std::unique_ptr<Chain>> chains_;
 };
 
 }  // namespace detail::graph

@@ -89,8 +89,11 @@ struct Scaling {
   Activation activation;
 };
 
+/// The node is a `Chain`.
+struct Chaining {};
+
 using Role = std::variant<std::monostate, Reshaping, Slicing, ConcatenateParams, Converting, PadParams, Activating,
-                          Combining, Scaling>;
+                          Combining, Scaling, Chaining>;
 
 class Node;
 
@@ -123,6 +126,9 @@ class Node {
   // Each of these two returns whether the node now does that work itself.
   virtual bool absorb_frame(const Frame& /*frame*/) { return false; }
   virtual bool absorb_follower(const Follower& /*follower*/) { return false; }
+
+  /// Its window on its first input, if it can make any band of rows apart and get the very same results.
+  virtual std::optional<Window> window_in_bands(const Shape<NHWC>& /*x*/) const { return {}; }
 
   /// Whether no result is under 0.
   virtual bool rectifies() const { return false; }

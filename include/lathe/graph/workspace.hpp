@@ -30,6 +30,23 @@ View<Byte, NHWC, Memory> byte_view(const Pointer& first, const Operand& x) {
           {}};
 }
 
+/// Some rows of one image of a value in NHWC, on the host.
+struct BandOperand {
+  std::uint8_t* first = nullptr;
+  const Operand* whole = nullptr;
+  std::int64_t rows = 0;
+
+  /// `X` is a `Descriptor`.
+  template <class X>
+  View<TypeOf<X>, NHWC> view() const {
+    return {Unchecked{},
+            Host::cast<typename TypeOf<X>::storage>(first),
+            {1, rows, whole->shape.w, whole->shape.c},
+            {rows * whole->strides.h, whole->strides.h, whole->strides.w},
+            whole->quantization};
+  }
+};
+
 template <class Backend>
 class Workspace final : public Attachment::Content {
   using Memory = typename Backend::Memory;
@@ -115,6 +132,14 @@ class Workspace final : public Attachment::Content {
             place.view.quantization};
   }
 
+  BandOperand rows(ValueId id, std::int64_t image, Range some) const
+    requires on_host
+  {
+    const Place& place = plan_->places[id];
+    const std::int64_t offset = image * place.view.strides.n + some.begin * place.view.strides.h;
+    return {regions_[place.region] + place.offset + offset * place.view.type.bytes, &place.view, some.size()};
+  }
+
   /// Stands in for a view that the plan could not make.
   void copy_view(Backend& backend, const Node& node) const {
     Place x = plan_->places[node.inputs[0]];
@@ -141,6 +166,7 @@ class Workspace final : public Attachment::Content {
   }
 
   std::vector<Binding> bindings;  ///< The inputs, and then the outputs.
+  mutable Attachment band_runner;
 
  private:
   /// It only grows.

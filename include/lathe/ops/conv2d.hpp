@@ -25,6 +25,9 @@ namespace detail {
 template <>
 inline constexpr std::string_view operator_name<Conv2dParams> = "Conv2d";
 
+template <>
+inline constexpr bool takes_precision<Conv2dParams> = true;
+
 LATHE_COMPACT inline ConvSpec make_conv_spec(Check& check, const Conv2dParams& params, const Ohwi& filter,
                                              const TypeInfo& type) {
   if (!check.within("groups", params.groups, 1)) return {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <numeric>
 #include <optional>
 #include <span>
@@ -29,6 +30,13 @@ enum class Accumulation : std::uint8_t {
   half,
 };
 
+/// The precision of the values that an F32 layer multiplies.
+enum class Precision : std::uint8_t {
+  full,
+  /// Allows the input and the weights to be rounded to BF16's 8 bits, where the hardware is faster so. Sums stay F32.
+  bf16,
+};
+
 namespace detail {
 
 LATHE_COMPACT inline bool check_accumulation(Check& check, Accumulation accumulation, const TypeInfo& type) {
@@ -51,6 +59,7 @@ struct ConvSpec {
   Algorithm algorithm = Algorithm::automatic;
   Size2d expected_size = 0;
   Accumulation accumulation = Accumulation::full;
+  Precision precision = Precision::full;
   bool transposed = false;  ///< If so, a call's `Window` slides over the output.
   Size2d output_padding = 0;
   /// Finds a call's window. A pointer, so that a program holds the geometry of its own operators alone.
@@ -71,11 +80,18 @@ struct ConvSpec {
   }
 };
 
+/// A kernel that a program holds only if it asks for it. Each back end has a kind of its own.
+struct OptionalKernel {
+  virtual ~OptionalKernel() = default;
+};
+
 /// A convolution's checked arguments, from which a back end packs.
 template <class T>
 struct ConvLayer {
   ConvSpec spec;
   Weights<T> weights;
+  /// Set if BF16 is allowed and the back end has it. It returns null for a layer that would not gain.
+  std::unique_ptr<OptionalKernel> (*make_bf16)(const ConvLayer&, bool matrix_unit) = nullptr;
 };
 
 /// One call's checked arguments. The output is not empty.
@@ -133,6 +149,9 @@ struct LayerFor;
 template <class Params>
 inline constexpr bool takes_residual = true;
 
+template <class Params>
+inline constexpr bool takes_precision = false;
+
 /// Whether a back end gets the filter as a 1x1 one, with `h * w * i` input channels.
 template <class Params>
 inline constexpr bool flattens_filter = false;
@@ -143,6 +162,7 @@ inline constexpr bool flattens_filter = false;
 ///     void run(Backend&, const ConvCall<T, Layout, Memory>&) const;
 ///     Algorithm algorithm() const;        // If it has more than one.
 ///     Accumulation accumulation() const;  // If it has F16 sums.
+///     Precision precision() const;        // If it has BF16, and then `Bf16`, whose `make` is for `ConvLayer`.
 template <class T, class Layout, class Backend, class Params, class Impl>
 class Convolution : MoveOnly {
  public:
@@ -155,7 +175,14 @@ class Convolution : MoveOnly {
   template <FilterTypeFor<T> W>
   Convolution(Backend& backend, const Params& params, const Filter<W>& filter, std::span<const Bias<T>> bias = {})
     requires FloatType<T>
-      : Convolution(backend, params, filter, bias, {}) {}
+      : Convolution(backend, params, filter, bias, LayerQuantization{}) {}
+
+  /// Only a program that calls this holds the kernels for BF16.
+  template <FilterTypeFor<T> W>
+  Convolution(Backend& backend, const Params& params, const Filter<W>& filter, std::span<const Bias<T>> bias,
+              std::same_as<Precision> auto precision)
+    requires(std::same_as<T, F32> && takes_precision<Params>)
+      : Convolution(backend, with_precision(checked_layer(params, filter, bias, {}), precision)) {}
 
   /// Whether the constructor would accept these arguments.
   template <FilterTypeFor<T> W>
@@ -202,6 +229,13 @@ class Convolution : MoveOnly {
     return Accumulation::full;
   }
 
+  /// `bf16` only if the constructor allowed it and the back end took the offer.
+  Precision precision() const {
+    check_use(spec_.name).enforce();
+    if constexpr (requires { impl_.precision(); }) return impl_.precision();
+    return Precision::full;
+  }
+
   /// y = activation(filter * x + bias)
   template <InputOf<T, Layout, Backend> X, OutputOf<T, Layout, Backend> Y>
   void operator()(Backend& backend, const X& x, Y&& y) const {
@@ -246,11 +280,25 @@ class Convolution : MoveOnly {
     return layer;
   }
 
+  // A template, so that an explicit instantiation of the class leaves it out.
+  static ConvLayer<T> with_precision(std::same_as<ConvLayer<T>> auto layer, Precision precision) {
+    Check check(operator_name<Params>);
+    check.enumerator("precision", precision, Precision::bf16);
+    check.enforce();
+    layer.spec.precision = precision;
+    if constexpr (requires { typename Impl::Bf16; }) {
+      if (precision == Precision::bf16) layer.make_bf16 = &Impl::Bf16::make;
+    }
+    return layer;
+  }
+
   // Defined out of line, so that `extern template` keeps the kernels out of a translation unit. The scope is an
   // argument in order to cover the members' initialisers.
   Convolution(Backend& backend, ConvLayer<T>&& layer, const FloatScope& scope = FloatScope());
   void run(Backend& backend, const Input& x, const std::optional<Input>& residual,
            const ViewOn<T, Layout, Backend>& y) const;
+  /// With a window of the caller's, and no checks.
+  void run(Backend& backend, const ConvCall<T, Layout, typename Backend::Memory>& call) const;
 
   ConvSpec spec_;
   Impl impl_;
@@ -271,6 +319,13 @@ void Convolution<T, Layout, Backend, Params, Impl>::run(Backend& backend, const 
   const Window window = check_conv_call(check, spec_, describe(x), residual ? &addend : nullptr, describe(y));
   check.enforce();
   if (!y.empty()) impl_.run(backend, {window, x, residual, y});
+}
+
+template <class T, class Layout, class Backend, class Params, class Impl>
+void Convolution<T, Layout, Backend, Params, Impl>::run(
+    Backend& backend, const ConvCall<T, Layout, typename Backend::Memory>& call) const {
+  const auto scope = FloatScope::of<T>();
+  impl_.run(backend, call);
 }
 
 }  // namespace detail

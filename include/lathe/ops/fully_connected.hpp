@@ -17,6 +17,9 @@ template <>
 inline constexpr std::string_view operator_name<FullyConnectedParams> = "FullyConnected";
 
 template <>
+inline constexpr bool takes_precision<FullyConnectedParams> = true;
+
+template <>
 inline constexpr bool takes_residual<FullyConnectedParams> = false;
 
 template <>

@@ -64,6 +64,23 @@ struct WindowAxis {
     return {begin, std::clamp(input - cell(out), begin, count)};
   }
 
+  /// The real cells from the first under some outputs' windows to the last.
+  constexpr Range real_cells(Range outputs) const {
+    return {std::clamp<std::int64_t>(cell(outputs.begin), 0, input), std::min(cell(outputs.end - 1) + extent(), input)};
+  }
+
+  /// The window that makes some outputs of their `real_cells`.
+  constexpr WindowAxis part(Range outputs) const {
+    const Range cells = real_cells(outputs);
+    return {cells.size(),
+            outputs.size(),
+            size,
+            stride,
+            dilation,
+            cells.begin - cell(outputs.begin),
+            cell(outputs.end - 1) + extent() - cells.end};
+  }
+
   /// Whether output i reads input i and nothing else.
   constexpr bool identity() const { return size == 1 && before == 0 && output == input && (stride == 1 || input == 1); }
 
@@ -81,6 +98,7 @@ struct Window {
 
   constexpr std::int64_t taps() const { return h.size * w.size; }
   constexpr std::int64_t outputs() const { return h.output * w.output; }
+  constexpr Padding padding() const { return {Padding::Mode::sides, h.before, h.after, w.before, w.after}; }
 };
 
 /// A window as an operator's parameters give it.

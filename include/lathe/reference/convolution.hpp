@@ -39,18 +39,24 @@ class DotProduct {
       const double input = widen(x[i * stride]) - zero_point;
       add(input * widen(w[i]));
       inputs_ += std::fabs(input);
+      weights_sum_ += std::fabs(widen(w[i]));
     }
   }
 
   /// The bound grows by `per_input` times the sum of the inputs' magnitudes.
-  Expected result(Accumulation accumulation = Accumulation::full, [[maybe_unused]] double per_input = 0) const {
+  Expected result([[maybe_unused]] const ConvSpec& spec, [[maybe_unused]] double per_input = 0) const {
     if constexpr (FloatType<T>) {
       const double terms = widen(weights_->depth());
       // Among F16's denormals, each addition may be off by half of the smallest.
-      const double bound = accumulation == Accumulation::half
+      const double bound = spec.accumulation == Accumulation::half
                                ? (2 * std::sqrt(terms) + 8) * 0x1p-11 * magnitude_ + terms * 0x1p-25
                                : product_sum_error(terms) * magnitude_;
-      return roughly<T>(sum_, bound + per_input * inputs_, weights_->activation);
+      // BF16 rounds both operands, and takes any denormal for 0.
+      const double rounding =
+          spec.precision == Precision::bf16
+              ? (0x1p-7 + 0x1p-15) * magnitude_ + 0x1p-126 * (inputs_ + weights_sum_ + 2 * terms + 2)
+              : 0;
+      return roughly<T>(sum_, bound + per_input * inputs_ + rounding, weights_->activation);
     } else {
       return stored(rescale(static_cast<std::int64_t>(sum_), weights_->multipliers[channel_]),
                     weights_->quantization.output, weights_->clamp);
@@ -62,7 +68,7 @@ class DotProduct {
   std::size_t channel_;
   double sum_ = 0;
   double magnitude_ = 0;
-  double inputs_ = 0;
+  double inputs_ = 0, weights_sum_ = 0;
 };
 
 /// Serves `Conv2d` and `DepthwiseConv2d`, which has one group for each input channel. `Algorithm::winograd` is accepted
@@ -90,10 +96,10 @@ class GroupedConvolution {
         }
       }
       if (residual) sum.add(widen((*residual)[p]));
-      Expected expected = sum.result(layer->spec.accumulation);
+      Expected expected = sum.result(layer->spec);
       if (!peaks.empty()) {
         const double peak = peaks[static_cast<std::size_t>(p.c)];
-        expected.winograd_error = sum.result(layer->spec.accumulation, guarded_winograd_error * peak).error;
+        expected.winograd_error = sum.result(layer->spec, guarded_winograd_error * peak).error;
       }
       return expected;
     };

@@ -33,7 +33,7 @@ class TransposedConv2dImpl<T, Layout, Reference> {
             sum.add((ky * filter.w + kx) * filter.i, filter.i, x.data({p.n, *h, *w, group * filter.i}), x.strides().c);
         }
       }
-      return sum.result();
+      return sum.result(layer->spec);
     };
   }
 

@@ -94,6 +94,12 @@
 #define LATHE_ISA_DOT
 #endif
 
+#if defined(__AVX512BF16__)
+#define LATHE_ISA_BF16 _bf16
+#else
+#define LATHE_ISA_BF16
+#endif
+
 #if defined(__ARM_FEATURE_MATMUL_INT8)
 #define LATHE_ISA_MATRIX _i8mm
 #elif defined(__AMX_INT8__) && defined(__AVX512VNNI__) && LATHE_VECTOR_BITS == 512 && defined(__linux__)
@@ -116,14 +122,15 @@
 #define LATHE_ISA_REST
 #endif
 
-#define LATHE_DETAIL_PASTE(a, b, c, d, e, f) a##b##c##d##e##f
+#define LATHE_DETAIL_PASTE(a, b, c, d, e, f, g) a##b##c##d##e##f##g
 #define LATHE_DETAIL_JOIN(...) LATHE_DETAIL_PASTE(__VA_ARGS__)
 #define LATHE_DETAIL_QUOTE(name) #name
 #define LATHE_DETAIL_STRING(name) LATHE_DETAIL_QUOTE(name)
 
 /// Such as `avx2_fma_f16c` or `aarch64_fp16_dotprod`.
-#define LATHE_ISA \
-  LATHE_DETAIL_JOIN(LATHE_ISA_BASE, LATHE_ISA_FMA, LATHE_ISA_HALF, LATHE_ISA_DOT, LATHE_ISA_MATRIX, LATHE_ISA_REST)
+#define LATHE_ISA                                                                                                   \
+  LATHE_DETAIL_JOIN(LATHE_ISA_BASE, LATHE_ISA_FMA, LATHE_ISA_HALF, LATHE_ISA_DOT, LATHE_ISA_BF16, LATHE_ISA_MATRIX, \
+                    LATHE_ISA_REST)
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "lathe/simd/bf16.hpp"
 #include "lathe/simd/portable/memory.hpp"
 
 #if defined(LATHE_SIMD_X86)
@@ -14,15 +15,24 @@
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 
+/// Whether part of a vector is loaded and stored as quickly as all of it.
+#if defined(LATHE_SIMD_X86) && LATHE_VECTOR_BITS == 512
+inline constexpr bool has_masks = true;
+#else
+inline constexpr bool has_masks = false;
+#endif
+
 /// In place of a count of lanes: all of them.
 struct Whole {};
 
-/// A vector of `Lane` from as many elements: halves become floats, and bytes widen to integers or floats. Elements of
-/// the lane's size keep their bits.
+/// A vector of `Lane` from as many elements: halves become floats, and bytes widen to integers or floats. Floats
+/// round to BF16 in 16-bit lanes. Elements of the lane's size keep their bits.
 template <class Lane, class Element>
 LATHE_INLINE Vec<Lane> load(const Element* source, Whole /*count*/ = {}) {
   if constexpr (sizeof(Lane) == sizeof(Element)) {
     return simd::load_bits<Lane>(source);
+  } else if constexpr (std::is_same_v<Element, float>) {
+    return simd::round_to_bf16(simd::load_bits<float>(source), simd::load_bits<float>(source + lanes<float>));
   } else if constexpr (std::is_same_v<Element, Half>) {
     return simd::load_halves(source);
   } else if constexpr (std::is_same_v<Lane, float>) {
@@ -35,8 +45,13 @@ LATHE_INLINE Vec<Lane> load(const Element* source, Whole /*count*/ = {}) {
 /// Reads `count` elements, from 0 to a whole vector. The other lanes are zero.
 template <class Lane, class Element>
 LATHE_INLINE Vec<Lane> load(const Element* source, int count) {
-  const auto padded = simd::to_array(simd::load_prefix(source, count * static_cast<int>(sizeof(Element))));
-  return simd::load<Lane>(reinterpret_cast<const Element*>(&padded));
+  if constexpr (sizeof(Lane) < sizeof(Element)) {
+    const int first = std::min(count, lanes<float>);
+    return simd::round_to_bf16(simd::load<float>(source, first), simd::load<float>(source + first, count - first));
+  } else {
+    const auto padded = simd::to_array(simd::load_prefix(source, count * static_cast<int>(sizeof(Element))));
+    return simd::load<Lane>(reinterpret_cast<const Element*>(&padded));
+  }
 }
 
 /// A whole vector if `readable` elements are enough for one, else those.

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 
-#include "lathe/core/float_mode.hpp"
 #include "lathe/cpu/backend.hpp"
 #include "lathe/cpu/runtime/partition.hpp"
 #include "lathe/cpu/runtime/scratch.hpp"
@@ -53,25 +51,7 @@ class Launch {
       for (std::int64_t i = 0; i < tasks; ++i) task(i, 0);
       return;
     }
-    const auto as_caller = [task, mode = FloatMode::current()](std::int64_t index, int worker) {
-      const FloatScope scope(mode);
-      task(index, worker);
-    };
-    if (cpu_->pool_) return cpu_->pool_->run(tasks, TaskRef(&as_caller));
-    lend(tasks, TaskRef(&as_caller));
-  }
-
-  /// A worker index out of range would reach past the scratch memory, and is easy to get from a pool's thread number.
-  LATHE_COMPACT void lend(std::int64_t tasks, const TaskRef& task) const {
-    std::atomic<int> stray = 0;
-    const auto guarded = [&](std::int64_t index, int worker) {
-      if (worker >= 0 && worker < workers_) return task(index, worker);
-      stray.store(worker, std::memory_order_relaxed);
-    };
-    cpu_->options_.parallel_for(tasks, TaskRef(&guarded));
-    Check check("Cpu");
-    check.within("the worker that parallel_for passes", stray.load(std::memory_order_relaxed), 0, workers_ - 1);
-    check.enforce();
+    cpu_->share_out(tasks, task);
   }
 
   Cpu* cpu_;
@@ -79,6 +59,31 @@ class Launch {
   std::byte* private_ = nullptr;
   std::int64_t stride_ = 0;
 };
+
+/// Scratch memory that later launches leave alone. They must not need more than the back end has had, or it moves.
+class KeptScratch {
+ public:
+  KeptScratch(Cpu& cpu, const ScratchPlan& plan) : cpu_(&cpu), memory_(cpu.reserve(plan.bytes())) {
+    cpu.kept_bytes_ = plan.bytes();
+  }
+  KeptScratch(const KeptScratch&) = delete;
+  KeptScratch& operator=(const KeptScratch&) = delete;
+  ~KeptScratch() { cpu_->kept_bytes_ = 0; }
+
+  Scratch memory() const { return memory_; }
+
+ private:
+  Cpu* cpu_;
+  Scratch memory_;
+};
+
+/// Calls `launches` twice, first without the work. So a late one cannot be the first to find the scratch too small.
+void rehearse_and_run(Cpu& cpu, const auto& launches) {
+  for (const bool rehearsing : {true, false}) {
+    const Rehearsal rehearsal(Access::attachment(cpu), rehearsing);
+    launches();
+  }
+}
 
 /// Shares [0, count) among the workers as a few calls of `body(Range, Scratch)`, for items too small to be tasks.
 template <class Body>

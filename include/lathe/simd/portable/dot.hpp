@@ -72,6 +72,15 @@ struct FloatDot : DotBase<float, float> {
   }
 };
 
+struct Bf16Dot : DotBase<std::uint16_t, Bf16> {
+  static constexpr std::string_view name = "gemm bf16";
+
+  template <int word, Side weights>
+  LATHE_INLINE static Floats multiply_add(Floats sums, Floats left, Floats right) {
+    return simd::add_bf16_products(sums, left, right);
+  }
+};
+
 /// With 16 bits a value, both operands have their zero points taken off.
 struct IntegerDot : DotBase<std::int16_t, std::int16_t> {
   static constexpr std::string_view name = "gemm int16";

@@ -51,6 +51,12 @@ LATHE_INLINE void store_prefix(Element* destination, const Array<Element, most>&
   portable::copy_short<most * size, size>(destination, &elements, count * size);
 }
 
+/// Loads the first `bytes` bytes, a power of two. The others are unspecified.
+template <int bytes>
+LATHE_INLINE Bytes load_first(const void* source) {
+  return portable::load_prefix(source, bytes);
+}
+
 /// Stores the first `bytes` bytes, a power of two.
 template <int bytes>
 LATHE_INLINE void store_first(void* destination, Bytes v) {

@@ -49,6 +49,7 @@ using Rescaler = TwoStepRescaler<promise == Rescaling::any>;
 /// `exponents`.
 struct SaturatingRescaler {
   static constexpr Bounds<std::int32_t> exponents{0, -1};
+  static constexpr std::int32_t largest_at_any_shift = 0;
 };
 
 }  // namespace portable

@@ -18,6 +18,7 @@ namespace lathe::detail::inline LATHE_ISA::simd {
 class SaturatingRescaler {
  public:
   static constexpr Bounds<std::int32_t> exponents{-15, -1};
+  static constexpr std::int32_t largest_at_any_shift = 1 << 24;
 
   LATHE_INLINE SaturatingRescaler(Ints mantissa, Ints exponent) : nudge_(power_of_two(exponent - 1)) {
     const Ints high = ((mantissa >> 6) + 1) >> 1;

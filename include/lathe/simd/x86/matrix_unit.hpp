@@ -1,4 +1,4 @@
-// Intel's AMX: eight registers of up to 16 x 16 words, and exact products of the bytes in them.
+// Intel's AMX: eight registers of up to 16 x 16 words, and products of the bytes or the BF16 values in them.
 #pragma once
 
 #include <algorithm>
@@ -16,7 +16,7 @@
 namespace lathe::detail::inline LATHE_ISA::simd {
 
 template <class Dot>
-inline constexpr bool has_matrix_unit = std::is_same_v<Dot, simd::IntegerDot>;
+inline constexpr bool has_matrix_unit = std::is_same_v<Dot, simd::IntegerDot> || std::is_same_v<Dot, simd::Bf16Dot>;
 
 /// The registers, for as long as one thread uses them. They hold 2 x 2 tiles of sums, two tiles of the left operand
 /// and two of the right one. Strides count words.
@@ -55,24 +55,26 @@ class MatrixUnit {
   }
 
   template <int row, int column>
-  LATHE_INLINE void load_sums(const std::int32_t* source, std::int64_t stride) const {
+  LATHE_INLINE void load_sums(const void* source, std::int64_t stride) const {
     asm volatile("tileloadd (%1,%2,4), %%tmm%c0" : : "i"(2 * row + column), "r"(source), "r"(stride) : "memory");
   }
 
   template <int row>
-  LATHE_INLINE void load_left(const std::int32_t* source, std::int64_t stride) const {
+  LATHE_INLINE void load_left(const void* source, std::int64_t stride) const {
     asm volatile("tileloadd (%1,%2,4), %%tmm%c0" : : "i"(4 + row), "r"(source), "r"(stride) : "memory");
   }
 
   /// With the hint that it need not stay in the nearest cache, where it would push out the left operand.
   template <int column>
-  LATHE_INLINE void load_right(const std::int32_t* source, std::int64_t stride) const {
+  LATHE_INLINE void load_right(const void* source, std::int64_t stride) const {
     asm volatile("tileloaddt1 (%1,%2,4), %%tmm%c0" : : "i"(6 + column), "r"(source), "r"(stride) : "memory");
   }
 
-  template <int row, int column, Side weights>
+  template <int row, int column, Side weights, class Sum>
   LATHE_INLINE void multiply_add() const {
-    if constexpr (weights == Side::right) {  // NOLINT(bugprone-branch-clone): it does not read instructions
+    if constexpr (std::is_same_v<Sum, float>) {  // NOLINT(bugprone-branch-clone): it does not read instructions
+      asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(2 * row + column), "i"(4 + row), "i"(6 + column));
+    } else if constexpr (weights == Side::right) {
       asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(2 * row + column), "i"(4 + row), "i"(6 + column));
     } else {
       asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(2 * row + column), "i"(4 + row), "i"(6 + column));
@@ -80,8 +82,7 @@ class MatrixUnit {
   }
 
   template <int row, int column>
-  // NOLINTNEXTLINE(readability-non-const-parameter): the instruction writes through it
-  LATHE_INLINE void store_sums(std::int32_t* destination, std::int64_t stride) const {
+  LATHE_INLINE void store_sums(void* destination, std::int64_t stride) const {
     asm volatile("tilestored %%tmm%c0, (%1,%2,4)" : : "i"(2 * row + column), "r"(destination), "r"(stride) : "memory");
   }
 

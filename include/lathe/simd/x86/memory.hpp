@@ -26,6 +26,13 @@ LATHE_INLINE Bytes load_prefix(const void* source, int bytes) {
 }
 
 #if LATHE_VECTOR_BITS == 512
+template <int bytes>
+LATHE_INLINE Bytes load_first(const void* source) {
+  if constexpr (bytes == 16) return _mm512_castsi128_si512(x86::load_register<16>(source));
+  if constexpr (bytes == 32) return _mm512_castsi256_si512(x86::load_register<32>(source));
+  return simd::load_prefix(source, bytes);
+}
+
 template <class Element, int most>
 LATHE_INLINE void store_prefix(Element* destination, const Array<Element, most>& elements, int count) {
   const std::uint64_t mask = x86::first_bits(count * static_cast<int>(sizeof(Element)));

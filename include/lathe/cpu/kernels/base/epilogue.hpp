@@ -15,6 +15,7 @@
 
 #include "lathe/cpu/kernels/base/activation.hpp"
 #include "lathe/cpu/kernels/base/image.hpp"
+#include "lathe/cpu/kernels/base/saved_rescalers.hpp"
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/min_max.hpp"
@@ -42,6 +43,11 @@ struct SumBlock {
 /// Arrays with an element for each channel can be read this far past their end.
 inline constexpr std::int64_t channel_slack = 4 * simd::lanes<float>;
 
+/// A PReLU.
+LATHE_INLINE simd::Floats sloped(simd::Floats v, simd::Floats slope) {
+  return xsimd::select(v < simd::Floats(0), v * slope, v);
+}
+
 template <class T>
 class Epilogue;
 
@@ -63,6 +69,10 @@ class Epilogue<T> {
 
   /// Whether a kernel can finish its sums by itself.
   bool only_clamps() const { return activation_.is_clamp() && slopes_ == nullptr; }
+
+  /// The same for one that can apply `slopes`, which are null without a PReLU.
+  bool is_piecewise_linear() const { return activation_.is_clamp(); }
+  const float* slopes() const { return slopes_; }
 
   /// Null if nothing is clamped.
   const Bounds<float>* clamp() const {
@@ -102,8 +112,7 @@ class Epilogue<T> {
         if (block.residual.data != nullptr) v += simd::load<float>(block.residual[row] + i, count);
         const simd::Floats slope =
             std::same_as<Layout, NHWC> ? simd::load<float>(slopes + i) : simd::Floats(slopes[row]);
-        simd::store(block.y[row] + i, simd::clamp(xsimd::select(v < simd::Floats(0), v * slope, v), lower, upper),
-                    count);
+        simd::store(block.y[row] + i, simd::clamp(sloped(v, slope), lower, upper), count);
       });
     }
   }
@@ -160,23 +169,36 @@ class Epilogue<T> {
         clamp_(weights.clamp),
         zero_point_(weights.quantization.output.zero_point),
         first_(multiplier_of(weights, 0)),
-        exponent_range_{first_.exponent, first_.exponent} {
+        exponent_range_{-1, first_.exponent} {
     for (std::int64_t o = 0; o < table_size(); ++o) {
       const auto [mantissa, exponent] = multiplier_of(weights, o < channels_ ? o : o % channels_);
       mantissas_[o] = mantissa;
       exponents_[o] = exponent;
-      exponent_range_ = {std::min(exponent_range_.lower, exponent), std::max(exponent_range_.upper, exponent)};
       uniform_ = uniform_ && mantissa == first_.mantissa && exponent == first_.exponent;
       if (o >= weights.size.o) continue;
       const std::int32_t bias = weights.bias[static_cast<std::size_t>(o)];
       bias_[o] = static_cast<std::int32_t>(bias - std::int64_t{input_zero} * weights.total(o));
-      if (weights.wide && may_wrap(weights, o)) wide_bias_[o] = bias;
+      if (weights.wide && largest_sum(weights, o) > stored_range<S32>.upper) wide_bias_[o] = bias;
+      // A dead channel's tiny multiplier need not slow the others down.
+      using Quick = simd::SaturatingRescaler;
+      if (!simd::has_saturating_rescaler || exponent >= Quick::exponents.lower ||
+          largest_sum(weights, o) > Quick::largest_at_any_shift)
+        exponent_range_.lower = std::min(exponent_range_.lower, exponent);
+      exponent_range_.upper = std::max(exponent_range_.upper, exponent);
     }
     if constexpr (simd::has_saturating_rescaler) prepare<simd::SaturatingRescaler>();
   }
 
   const std::int32_t* bias() const { return bias_.data(); }
-  static constexpr bool only_clamps() { return false; }
+
+  /// From a channel on.
+  SavedRescalers<typename T::storage> rescalers(std::int64_t channel) const {
+    using Rescaler = simd::SaturatingRescaler;
+    const bool suits = prepared_.data() != nullptr && tail_ == nullptr && wide_bias_.data() == nullptr &&
+                       exponent_range_.lower >= Rescaler::exponents.lower &&
+                       exponent_range_.upper <= Rescaler::exponents.upper;
+    return {suits ? prepared_.data() + channel : nullptr, table_size(), zero_point_, clamp_};
+  }
 
   template <class Layout>
   void finish(const SumBlock<T>& block) const {
@@ -225,11 +247,11 @@ class Epilogue<T> {
     }
   }
 
-  static bool may_wrap(const Weights<T>& weights, std::int64_t channel) {
+  [[gnu::noinline]] static std::int64_t largest_sum(const Weights<T>& weights, std::int64_t channel) {
     std::int64_t most = std::abs(std::int64_t{weights.bias[static_cast<std::size_t>(channel)]});
     for (const int value : std::span(weights.channel(channel), weights.channel(channel + 1)))
       most += 255 * std::abs(value);
-    return most > stored_range<S32>.upper;
+    return most;
   }
 
   /// A factor of 0 can have any exponent, and takes one that keeps the layer's rescaler quick.

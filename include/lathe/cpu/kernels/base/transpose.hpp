@@ -23,6 +23,8 @@ class Transposer {
     if (rows >= tile_rows && columns >= tile_columns) return by_tiles(y, x, rows, columns);
     const auto by_ways = [&]<int ways>(simd::Constant<ways>) { split<ways>(y, x.data, rows); };
     if (x.stride == columns && rows >= lanes && with_constant<2, 3, 4>(columns, by_ways)) return;
+    const auto join_ways = [&]<int ways>(simd::Constant<ways>) { join<ways>(y.data, x, columns); };
+    if (y.stride == rows && columns >= lanes && with_constant<2, 3, 4>(rows, join_ways)) return;
     if (columns <= few && x.stride == columns && rows >= run_length) return deinterleave(y, x.data, rows, columns);
     if (rows <= few && y.stride == rows && columns >= run_length) return interleave(y.data, x, rows, columns);
     by_padded_tiles(y, x, rows, columns);
@@ -96,6 +98,16 @@ class Transposer {
     }
   }
 
+  template <int ways>
+  LATHE_KERNEL static void join(Raw* y, Strided<const Raw> x, std::int64_t columns) {
+    for (std::int64_t next = 0; next < columns; next += lanes) {
+      const std::int64_t column = std::min(next, columns - lanes);
+      simd::Array<const Raw*, ways> runs;
+      simd::unroll<ways>([&](int k) { runs[k] = x[k] + column; });
+      simd::interleave(y + ways * column, runs, simd::Whole{});
+    }
+  }
+
   LATHE_KERNEL static void deinterleave(Strided<Raw> y, const Raw* x, std::int64_t rows, std::int64_t columns) {
     simd::Array<Buffer<Raw, few * run_length>, 2> spare;
     for (std::int64_t next = 0; next < rows; next += run_length) {
@@ -140,6 +152,7 @@ void transpose_matrix(Strided<Element> y, Strided<const std::type_identity_t<Ele
   using Raw = simd::Bits<Element>;
   const Strided<Raw> to{as_bits(y.data), y.stride};
   const Strided<const Raw> from{as_bits(x.data), x.stride};
+  if ((rows == 1 && y.stride == 1) || (columns == 1 && x.stride == 1)) return copy_rows(to, from, 1, rows * columns);
   if (rows == 1) return copy_rows(to, {from.data, 1}, columns, 1);
   if (columns == 1) return copy_rows<Raw>({to.data, 1}, from, rows, 1);
   Transposer<Raw>::run(to, from, rows, columns);

@@ -34,17 +34,8 @@ class GemmConv {
   LATHE_COMPACT void run(Cpu& cpu, const ConvArguments<T>& call) const {
     const auto outputs = static_cast<double>(call.batch * call.window.outputs() * layer_.groups * layer_.channels);
     Launch launch(cpu, tile(cpu).name, outputs * static_cast<double>(layer_.depth.values + 8));
-    const Plan planned = plan(launch, call);
-    launch.reserve(planned.scratch);
-    run(launch, call, planned);
-  }
-
-  Plan plan(const Launch& launch, const ConvArguments<T>& call) const {
-    return plan_gemm_conv<Scheme, Layout>(layer_, call, tile(launch.backend()), launch.workers());
-  }
-
-  /// `launch` must have reserved the plan's scratch, or more.
-  void run(const Launch& launch, const ConvArguments<T>& call, const Plan& plan) const {
+    const Plan plan = plan_gemm_conv<Scheme, Layout>(layer_, call, tile(cpu), launch.workers());
+    launch.reserve(plan.scratch);
     launch.run(plan.strips * layer_.groups * plan.pixels.parts() * plan.channels.parts(),
                [&](std::int64_t task, Scratch scratch) { run_task(call, plan, task, scratch); });
   }
@@ -103,25 +94,23 @@ class GemmConv {
     typename Filter::Source filter(filter_, group, channels.begin, folded > 1 ? nullptr : epilogue_.bias() + first.c,
                                    scratch[plan.weights]);
     // After a second block the residual would be added in another order, and results would depend on the tasks.
-    const bool adds_residual =
-        folded == 1 && layer_.depth.blocks.parts() == 1 && (nhwc ? channels : pixels).size() % simd::lanes<Sum> == 0;
-    const OutputSink<Scheme, Layout> output(epilogue_, first.c,
-                                            {call.residual.template matrix<Layout>(first),
-                                             nhwc && call.residual.data != nullptr ? call.residual.strides.c : 1},
-                                            {call.y.template matrix<Layout>(first), nhwc ? call.y.strides.c : 1},
-                                            plan.output, scratch, adds_residual);
+    const bool on_vectors = !plan.passes.tile.on_matrix_unit;
+    const bool adds_residual = on_vectors && folded == 1 && layer_.depth.blocks.parts() == 1 &&
+                               (simd::has_masks || (nhwc ? channels : pixels).size() % simd::lanes<Sum> == 0);
+    OutputSink<Scheme, Layout> output(epilogue_, first.c,
+                                      {call.residual.template matrix<Layout>(first),
+                                       nhwc && call.residual.data != nullptr ? call.residual.strides.c : 1},
+                                      {call.y.template matrix<Layout>(first), nhwc ? call.y.strides.c : 1}, plan.output,
+                                      scratch, {on_vectors, adds_residual});
+    if (folded > 1) output.keep_sums();
     Gemm<Dot, weight_side<Layout>> gemm(plan.passes, (nhwc ? pixels : channels).size(),
                                         (nhwc ? channels : pixels).size(), scratch);
-    if constexpr (nhwc) {
-      if (folded > 1) {
-        gemm.multiply(patches, filter, SumSink<Sum>{output.partial()}, needed);
-        const Range rows{0, pixels.size() - (folded - 1)};
-        const Range columns{0, layer_.channels / folded};
-        unfold<Sum>(output.pass(), output.partial(), rows.end, columns.end, folded, epilogue_.bias());
-        return output.finish({output.pass(), columns.end}, rows, columns);
-      }
-    }
     gemm.multiply(patches, filter, output, needed);
+    if (!nhwc || folded == 1) return;
+    const Range rows{0, pixels.size() - (folded - 1)};
+    const Range columns{0, layer_.channels / folded};
+    unfold<Sum>(output.pass(), output.partial(), rows.end, columns.end, folded, epilogue_.bias());
+    output.finish({output.pass(), columns.end}, rows, columns);
   }
 
   GemmLayer layer_;

@@ -41,7 +41,7 @@ class ColumnPacker {
       count = shifts ? pack_shifted(block, cursor, depth - k, words, lines.data) : 0;
       if (count > 0) continue;
       count = std::min(shifts ? Dot::values_per_word : batch, depth - k);
-      if constexpr (std::same_as<T, F32>) {
+      if constexpr (Scheme::elements_are_words) {
         gather(block, cursor, count, words);
       } else {
         gather(block, cursor, count, lines);

@@ -85,11 +85,14 @@ class RowPacker {
     const std::int64_t whole = round_up(length, lanes);
     if (step == 1 && block.x.readable(from[count - 1], length) >= whole) {
       if constexpr (simd::vector_bytes == 64) {
-        // Whole vectors would each be stored across two cache lines.
+        // Whole vectors would each be moved across two cache lines.
         const auto parts = [&]<int bytes>(simd::Constant<bytes>) {
           for (std::int64_t i = 0; i < count; ++i) {
             keep_rolled();
-            simd::store_first<bytes>(to[i], simd::cast<std::uint8_t>(encode(simd::load<Activation>(from[i]))));
+            constexpr int read = std::min<int>(bytes * sizeof(Element) / sizeof(Activation), simd::vector_bytes);
+            const simd::Array<simd::Bytes, 2> some{simd::load_first<read>(from[i]), simd::Bytes(0)};
+            const auto values = simd::load<Activation>(reinterpret_cast<const Element*>(&some));
+            simd::store_first<bytes>(to[i], simd::cast<std::uint8_t>(encode(values)));
           }
         };
         if (4 * length <= lanes) return parts(simd::Constant<16>{});

@@ -60,9 +60,8 @@ class PatchSource {
       const Position& strides = block.x.strides;
       const Element* const first = block.x.at(block.first_pixel()) + block.depth.begin * strides.c;
       // Planes a multiple of 1 KB apart crowd into a few of the cache's sets.
-      if (nhwc
-              ? strides.c == 1 && scheme_->takes_rows_in_place(first, strides.w, block.channels)
-              : std::is_same_v<Element, Word> && strides.c % 256 != 0 && block.pixels.size() % simd::lanes<Word> == 0) {
+      if (nhwc ? strides.c == 1 && scheme_->takes_rows_in_place(first, strides.w, block.channels)
+               : Scheme::elements_are_words && strides.c % 256 != 0 && block.pixels.size() % simd::lanes<Word> == 0) {
         words_ = {reinterpret_cast<const Word*>(first), (nhwc ? strides.w : strides.c) / Dot::values_per_word};
         terms_ = nullptr;
         return;

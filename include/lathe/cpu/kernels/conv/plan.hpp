@@ -28,6 +28,11 @@ ConvKernel choose_conv_kernel(const ConvSpec& spec, bool may_transform = true) {
   if (simd::has_half_sums<T> && spec.accumulation == Accumulation::half)
     return spec.depthwise() ? ConvKernel::half_depthwise : ConvKernel::half_gemm;
   if (spec.depthwise()) return ConvKernel::depthwise;
+  // A product would fill few lanes with a small group's channels. In 8 bits merged_groups.hpp is faster still.
+  const bool small_groups = spec.groups > 1 && 2 * spec.output_channels <= simd::lanes<float> * spec.groups &&
+                            spec.input_channels <= 8 * spec.groups;
+  if (FloatType<T> && std::same_as<Layout, NHWC> && small_groups && spec.window.dilation.h == 1)
+    return ConvKernel::depthwise;
   // Too few pixels to fill a vector, as in a squeeze-and-excitation block.
   const std::int64_t pixels = spec.expected_size.h * spec.expected_size.w;
   const bool few = std::same_as<Layout, NCHW> && pixels > 0 && 2 * pixels <= simd::lanes<float>;

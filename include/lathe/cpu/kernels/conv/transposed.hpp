@@ -1,64 +1,57 @@
-// Transposed convolution, with a product for each phase.
+// Transposed convolution, as a plain convolution for each phase.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
-#include "lathe/cpu/kernels/conv/gemm_conv.hpp"
+#include "lathe/cpu/kernels/base/image.hpp"
 #include "lathe/cpu/kernels/move/strided_copy.hpp"
 #include "lathe/ops/phases.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
 /// The output is made in cache-sized slabs. Each phase of a slab is multiplied into a dense image in scratch memory,
-/// and they are then woven together. In NHWC, long rows of wide float pixels go straight to their places.
-template <class T, class Layout>
-class TransposedGemm {
+/// and they are then woven together. In NHWC, depthwise layers and long rows of wide float pixels go straight to their
+/// places.
+template <class T, class Layout, class Kernel, bool depthwise>
+class TransposedConv {
   using Call = ConvCall<T, Layout, Host>;
 
  public:
-  explicit TransposedGemm(ConvLayer<T> layer)
+  explicit TransposedConv(ConvLayer<T> layer)
       : depth_(layer.weights.depth()),
         phases_(std::move(layer), [](const ConvLayer<T>& part) { return Kernel(part); }) {}
 
   void run(Cpu& backend, const Call& call) const {
     const Size2d stride{call.window.h.stride, call.window.w.stride};
     const double terms = static_cast<double>(depth_) / static_cast<double>(stride.h * stride.w);
-    Launch launch(backend, "gemm by phases", static_cast<double>(call.y.shape().size()) * (terms + 8));
+    const Launch launch(backend, "by phases", static_cast<double>(call.y.shape().size()) * (terms + 8));
     const Slabs slabs(call, launch.workers());
 
     std::int64_t most_inputs = 0;
-    ScratchPlan own;
-    for (std::int64_t i = 0; i < slabs.count(); ++i) {
-      const Slab slab = slabs[i];
-      if (slab.widens) most_inputs = std::max(most_inputs, slab.input.size());
-      for_each_phase(call, slab, {}, [&](const Kernel& gemm, const ConvArguments<T>& phase) {
-        const ScratchPlan needed = gemm.plan(launch, phase).scratch;
-        if (needed.bytes() > own.bytes()) own = needed;
-      });
-    }
+    for (std::int64_t i = 0; i < slabs.count(); ++i)
+      most_inputs = std::max(most_inputs, slabs[i].widens ? slabs[i].input.size() : 0);
     ScratchPlan shared;
     const Slab largest = slabs[0];
     const auto input = shared.add<Element>(most_inputs);
     const auto phases =
         shared.add<Element>(largest.weaves ? largest.phases.h * largest.phases.w * largest.phase.size() : 0);
-    const Scratch scratch = launch.reserve(own, shared);
 
-    for (std::int64_t i = 0; i < slabs.count(); ++i) {
-      const Slab slab = slabs[i];
-      if (slab.widens) widen(launch, slab, call.x, scratch[input]);
-      for_each_phase(call, slab, {scratch[input], scratch[phases]},
-                     [&](const Kernel& gemm, const ConvArguments<T>& phase) {
-                       gemm.run(launch, phase, gemm.plan(launch, phase));
-                     });
-      if (slab.weaves) weave(launch, slab, scratch[phases], output_of(call, slab));
-    }
+    rehearse_and_run(backend, [&] {
+      const KeptScratch kept(backend, shared);
+      const Memory memory{kept.memory()[input], kept.memory()[phases]};
+      for (std::int64_t i = 0; i < slabs.count(); ++i) {
+        const Slab slab = slabs[i];
+        if (slab.widens) widen(launch, slab, call.x, memory.input);
+        run_phases(backend, call, slab, memory);
+        if (slab.weaves) weave(launch, slab, memory.phases, output_of(call, slab));
+      }
+    });
   }
 
  private:
   using Element = typename T::storage;
-  using Kernel = GemmConv<T, Layout>;
 
   /// Some rows of one image, or some whole images.
   struct Slab {
@@ -72,7 +65,7 @@ class TransposedGemm {
     bool weaves = false;
   };
 
-  /// A slab's scratch memory. It is null while the call is only planned.
+  /// A slab's scratch memory.
   struct Memory {
     Element* input = nullptr;
     Element* phases = nullptr;
@@ -85,9 +78,10 @@ class TransposedGemm {
       Shape<Layout>& phase = whole_.phase;
       phase.h = ceil_div(phase.h, whole_.phases.h);
       phase.w = ceil_div(phase.w, whole_.phases.w);
-      whole_.widens = std::same_as<Layout, NCHW> && phase.w > whole_.input.w;
+      whole_.widens = std::same_as<Layout, NCHW> && !depthwise && phase.w > whole_.input.w;
       // Bytes cost little to weave, and their products and epilogue gain more from rows that join.
-      whole_.weaves = std::same_as<Layout, NCHW> || QuantizedType<T> || phase.w < 48 || phase.c < simd::lanes<Element>;
+      whole_.weaves = std::same_as<Layout, NCHW> ||
+                      (!depthwise && (QuantizedType<T> || phase.w < 48 || phase.c < simd::lanes<Element>));
       if (whole_.widens) whole_.input.w = phase.w;
       // The second cache of each worker, but enough pixels to pay for reading the weights.
       const std::int64_t bytes = whole_.phases.h * whole_.phases.w * phase.c * std::int64_t{sizeof(Element)};
@@ -172,10 +166,8 @@ class TransposedGemm {
   static Image<Value> image_in(Value* memory, std::int64_t offset, const Shape<Layout>& shape) {
     Image<Value> image;
     for (const Axis axis : Layout::order) image.strides[axis] = dense_strides(shape)[axis];
-    if (memory != nullptr) {
-      image.data = memory + offset;
-      image.end = image.data + shape.size();
-    }
+    image.data = memory + offset;
+    image.end = image.data + shape.size();
     return image;
   }
 
@@ -186,8 +178,7 @@ class TransposedGemm {
     axis.input -= before + after;
   }
 
-  template <class Visit>
-  void for_each_phase(const Call& call, const Slab& slab, Memory memory, const Visit& visit) const {
+  void run_phases(Cpu& backend, const Call& call, const Slab& slab, Memory memory) const {
     ConvArguments<T> arguments(call);
     arguments.batch = slab.phase.n;
     Image<const Element> x = arguments.x;
@@ -208,7 +199,7 @@ class TransposedGemm {
         arguments.y.strides.w = slab.phases.w * y.strides().w;
         arguments.y.end = nullptr;
       }
-      auto [gemm, window] = phases_.phase(call.window, {slab.row * slab.phases.h + cell.h, cell.w}, size);
+      auto [kernel, window] = phases_.phase(call.window, {slab.row * slab.phases.h + cell.h, cell.w}, size);
       cut(window.h, slab.input_row, window.h.input - slab.input_row - slab.input.h);
       cut(window.w, 0, window.w.input - slab.input.w);
       // With the rows that it does not read cut off, a window of one tap can multiply the input where it lies.
@@ -216,8 +207,8 @@ class TransposedGemm {
       cut(window.h, above, std::clamp<std::int64_t>(-window.h.after, 0, window.h.input - above - 1));
       arguments.window = window;
       arguments.x = x;
-      if (x.data != nullptr) arguments.x.data = x.at({.h = above});
-      visit(*gemm, arguments);
+      arguments.x.data = x.at({.h = above});
+      kernel->run(backend, arguments);
     }
   }
 

@@ -99,7 +99,10 @@ class WinogradGuard {
     // By their bits, NaNs are the heaviest of all.
     const auto each = [&](const auto& visit) LATHE_INLINE_BODY {
       for (int row = 0; row < outputs.h; ++row) {
-        for (int i = 0; i < outputs.w; ++i) visit(simd::read<std::uint32_t>(loads[row] + i * step), 4 * row + i);
+        for (int i = 0; i < outputs.w; ++i) {
+          keep_rolled();
+          visit(simd::read<std::uint32_t>(loads[row] + i * step), 4 * row + i);
+        }
       }
     };
     std::uint32_t lightest = limit_;

@@ -36,9 +36,10 @@ bool exact_by_winograd(const Weights<T>& weights) {
   return true;
 }
 
-/// The outputs along a tile's side with which a layer is cheapest: 4, 2, or 1 for the plain product.
+/// The outputs along a tile's side with which a layer is cheapest: 4, 2, or 1 for the plain product, which
+/// may multiply `plain_speed` times as fast as Winograd does.
 template <class T, class Layout>
-LATHE_COMPACT int best_winograd_tile(const ConvSpec& spec) {
+LATHE_COMPACT int best_winograd_tile(const ConvSpec& spec, double plain_speed = 1) {
   constexpr int per_word = simd::DotFor<T>::values_per_word;
   const Size2d dilation = spec.window.dilation;
   const bool forced = spec.algorithm == Algorithm::winograd;
@@ -68,7 +69,7 @@ LATHE_COMPACT int best_winograd_tile(const ConvSpec& spec) {
     return points * (static_cast<double>(round_up(rows * columns, step)) + reading);
   };
   const int best = FloatType<T> && taps == 3 && cost(4) <= cost(2) ? 4 : 2;
-  return forced || cost(best) < cost(1) ? best : 1;
+  return forced || cost(best) * plain_speed < cost(1) ? best : 1;
 }
 
 /// The words in a cell of a strip, and so the output channels that are made at a time.

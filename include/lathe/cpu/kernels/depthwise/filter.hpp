@@ -27,14 +27,14 @@ struct DepthwiseFilter : Tracks {
   Epilogue<T> epilogue;
 
   LATHE_COMPACT DepthwiseFilter(const ConvSpec& spec, const Weights<T>& weights)
-      : Tracks(plan_tracks<Layout, Taps>(spec)),
+      : Tracks(plan_tracks<Layout, Taps>(spec, can_be_split(weights))),
         padding(static_cast<Element>(static_cast<Bias<T>>(spec.quantization.input.zero_point))),
         epilogue(weights, spec.quantization.input.zero_point + Taps::template offset<Element>) {
     first_taps_ = Packed<Tap>(words * Taps::taps_per_word);
-    const Size2d step = nhwc ? Size2d{1, slide.size} : Size2d{slide.size, 1};
-    for (std::int64_t i = 0, across = size.w / step.w; i < words * Taps::taps_per_word; ++i) {
+    for (std::int64_t i = 0; i < words * Taps::taps_per_word; ++i) {
       const std::int64_t track = std::min(i, tracks - 1);
-      first_taps_[i] = {track / across * step.h, track % across * step.w};
+      const std::int64_t start = std::min(track % pieces * slide.size, length() - slide.size);
+      first_taps_[i] = nhwc ? Tap{track / pieces, start} : Tap{start, track / pieces};
     }
     pack(weights);
   }
@@ -89,6 +89,17 @@ struct DepthwiseFilter : Tracks {
  private:
   using Stored = std::conditional_t<std::same_as<T, F16>, Half, Weight>;
 
+  std::int64_t length() const { return nhwc ? size.w : size.h; }
+
+  /// A tap in two pieces gets half of its weight in each: with all in one, the other's 0 would make NaN of an infinity.
+  static Stored half_of(typename Weights<T>::Value weight) { return static_cast<Stored>(weight / 2); }
+
+  static bool can_be_split(const Weights<T>& weights) {
+    constexpr float least = std::same_as<T, F16> ? 0x1p-23F : 0x1p-125F;
+    return QuantizedType<T> ||
+           std::ranges::none_of(weights.values, [](float w) { return w != 0 && w > -least && w < least; });
+  }
+
   bool ends_alone(Range some_words) const {
     return slide.has_lone_tracks<Taps>() && tracks == (some_words.end - 1) * Taps::taps_per_word + 1;
   }
@@ -104,11 +115,18 @@ struct DepthwiseFilter : Tracks {
         for (int tap = 0; tap < slide.size; ++tap) {
           const std::int64_t place = (start * words + track / Taps::taps_per_word * width) * slide.size + tap * width;
           auto* const to = weights_.data() + place * Taps::taps_per_word + track % Taps::taps_per_word;
+          const Tap at = nhwc ? Tap{ky, kx + tap} : Tap{ky + tap, kx};
+          const std::int64_t along = nhwc ? at.kx : at.ky;
+          const bool shared = along >= length() - slide.size && along < (pieces - 1) * slide.size;
           const Strided<const typename Weights<T>::Value> from{
-              source.channel(first) + (ky + (nhwc ? 0 : tap)) * size.w + kx + (nhwc ? tap : 0), source.depth()};
+              source.channel(first) + (at.ky / inputs * size.w + at.kx) * inputs + at.ky % inputs, source.depth()};
           for (std::int64_t lane = 0, lanes = std::min(width, channels); lane < lanes; ++lane) {
             keep_rolled();
-            to[lane * Taps::taps_per_word] = *from[lane];
+            const auto weight = *from[lane];
+            to[lane * Taps::taps_per_word] = !shared ? static_cast<Stored>(weight)
+                                             : track % pieces + 1 < pieces
+                                                 ? half_of(weight)
+                                                 : static_cast<Stored>(weight - half_of(weight));
           }
         }
       }

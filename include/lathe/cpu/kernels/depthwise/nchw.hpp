@@ -87,7 +87,7 @@ class DepthwiseNchw {
             const Element* const top = scratch[plan_.stage] + down + kx % plan_.phases * plan_.sheet_stride +
                                        kx / plan_.phases * plan_.shift +
                                        tile * Taps::outputs * filter_->slide.stride * plan_.pitch;
-            return [top, pitch = plan_.pitch](int cell) { return top + cell * pitch; };
+            return [top, pitch = plan_.piece > 0 ? plan_.piece : plan_.pitch](int cell) { return top + cell * pitch; };
           });
     }
   }
@@ -159,6 +159,10 @@ class DepthwiseNchw {
         t.result_step = plane_stride;
         t.result = result.from(row, 0);
         t.clamp = clamp;
+        if (plan_.piece > 0) {
+          t.length = t.result.stride = plan_.piece;
+          t.outputs = Taps::outputs;
+        }
         t.next_planes = next_planes;
         slide_tiles<NCHW>(filter.slide, t);
       }
@@ -167,7 +171,8 @@ class DepthwiseNchw {
     const Image<Element>& y = call_->y;
     const Image<const Element>& residual = call_->residual;
     if constexpr (FloatType<T>) {
-      if (filter.epilogue.only_clamps() && residual.data == nullptr && block.columns >= Taps::width) {
+      if (filter.epilogue.only_clamps() && residual.data == nullptr && block.columns >= Taps::width &&
+          plan_.piece == 0) {
         return slide(Strided<Element>{y.at(block.first), y.strides.h * filter.spacing}, y.strides.c,
                      filter.epilogue.clamp());
       }

@@ -49,7 +49,7 @@ class DepthwiseNhwc {
 
     Source source{nullptr, real_cells(call_->window.h, rows), real_cells(call_->window.w, columns), call_->x.strides.h,
                   call_->x.strides.w};
-    source.origin = call_->x.at({n, source.rows.begin, source.columns.begin, 0});
+    source.origin = call_->x.at({n, source.rows.begin / filter_->inputs, source.columns.begin, 0});
     if (plan_.staged) source = stage(source, scratch[plan_.stage]);
     fill_line(scratch[plan_.padding], filter_->channels, filter_->padding);
     for (std::int64_t i = 0; i < round_up(filter_->table_size, table_block); ++i)
@@ -64,25 +64,30 @@ class DepthwiseNhwc {
     }
   }
 
-  /// Copies the cells with each channel `multiplier` times, into memory where a vector may be read from any pixel.
+  /// Copies the cells with each group's input `multiplier` times, into memory where a vector may be read from any
+  /// pixel.
   LATHE_KERNEL Source stage(const Source& source, Element* copy) const {
     const std::int64_t multiplier = filter_->multiplier;
     const std::int64_t channels = filter_->channels / multiplier;
     const std::int64_t width = std::max<std::int64_t>(source.columns.size(), 0);
-    const bool joined = source.pixel_stride == channels;
+    const std::int64_t inputs = filter_->inputs;
+    const bool joined = source.pixel_stride == channels * inputs;
+    const bool zips = multiplier <= 2 && inputs == 1;
     const std::int64_t length = joined ? width * channels : channels;
     Element* to = copy;
-    for (std::int64_t row = 0; row < source.rows.size(); ++row) {
+    for (std::int64_t row = source.rows.begin; row < source.rows.end; ++row) {
+      const Element* const line =
+          source.origin + (row / inputs - source.rows.begin / inputs) * source.row_stride + row % inputs;
       for (std::int64_t pixel = 0; pixel < (joined ? 1 : width); ++pixel, to += length * multiplier) {
-        const Element* const from = source.origin + row * source.row_stride + pixel * source.pixel_stride;
-        for (std::int64_t i = 0; multiplier <= 2 && i < length; i += simd::lanes<Element>) {
+        const Element* const from = line + pixel * source.pixel_stride;
+        for (std::int64_t i = 0; zips && i < length; i += simd::lanes<Element>) {
           keep_rolled();
           const auto v = simd::load_up_to<simd::Bits<Element>>(from + i, length - i);
           const auto doubled = simd::zip(v, v);
           simd::store_bits(to + i * multiplier, multiplier == 1 ? v : doubled[0]);
           if (multiplier == 2) simd::store_bits(to + 2 * i + simd::lanes<Element>, doubled[1]);
         }
-        for (std::int64_t i = 0; multiplier > 2 && i < length; ++i) fill_line(to + i * multiplier, multiplier, from[i]);
+        for (std::int64_t i = 0; !zips && i < length; ++i) fill_line(to + i * multiplier, multiplier, from[i * inputs]);
       }
     }
     return {copy, source.rows, source.columns, width * filter_->channels, filter_->channels};
@@ -100,7 +105,7 @@ class DepthwiseNhwc {
     // Floats skip the rows of padding. 8-bit sums need them, as the bias expects a zero point under every tap.
     const Range real_rows = h.real_taps(first.h);
     const bool rows_inside = FloatType<T> || real_rows.size() == h.size;
-    const std::int64_t row_tracks = w.size / filter.slide.size;
+    const std::int64_t row_tracks = filter.pieces;
     const Range words =
         FloatType<T> ? Range{real_rows.begin * row_tracks, real_rows.end * row_tracks} : Range{0, filter.words};
 

@@ -82,10 +82,10 @@ class Gemm {
       right.bind(p, columns);
       const Strided<Sum> partial = sink.partial().from_if_present(rows.begin, columns.begin);
       p.partial = first ? sink.addend().from_if_present(rows.begin, columns.begin) : partial;
-      if constexpr (Sink::finishes) {
-        if (last) return sink.template take<weights>(tile_, p, rows, columns);
+      if constexpr (requires { sink.finishes(); }) {
+        if (last && sink.finishes()) return sink.template take<weights>(tile_, p, rows, columns);
       }
-      tile_.template multiply<weights>(p, Destination<Sum>{partial});
+      tile_.template multiply<weights>(p, partial);
     };
     // The output is best written row by row, unless that packs the same columns again for each row.
     if constexpr (Right::packs_in_bind) {

@@ -45,7 +45,7 @@ struct Product {
   using Sum = typename Dot::Sum;
 
   std::int64_t rows = 0;
-  std::int64_t columns = 0;  ///< Read and written up to a whole number of vectors.
+  std::int64_t columns = 0;  ///< Without `simd::has_masks`, read and written up to a whole number of vectors.
   std::int64_t words = 0;
 
   Strided<const Word> left{};
@@ -74,19 +74,18 @@ struct Product {
     }
   }
 
+  void skip_rows(std::int64_t count) {
+    left = left.from(count, 0);
+    if (row_terms != nullptr) row_terms += count;
+    partial = partial.from_if_present(count, 0);
+  }
+
   /// Leaves out some whole panels.
   void skip_columns(std::int64_t count) {
     right.data += count / panel_width<Dot> * panel_stride;
     if (column_terms != nullptr) column_terms += count;
     partial = partial.from_if_present(0, count);
   }
-};
-
-/// Where a product goes.
-template <class Out>
-struct Destination {
-  Strided<Out> result;
-  const Bounds<float>* clamp = nullptr;
 };
 
 /// Whether a product's left rows may come in pieces. A dot that takes several words a step would lose by short ones.

@@ -13,8 +13,6 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 /// Leaves the sums where they waited.
 template <class Sum>
 struct SumSink {
-  static constexpr bool finishes = false;
-
   Strided<Sum> sums;
 
   Strided<Sum> partial() const { return sums; }
@@ -60,10 +58,13 @@ class OutputSink {
   using Dot = typename Scheme::Dot;
 
  public:
-  static constexpr bool finishes = true;
+  /// What the tiles may do beyond their sums.
+  struct Offload {
+    bool finish = false, residual = false;
+  };
 
   OutputSink(const typename Scheme::Finish& epilogue, std::int64_t first_channel, TaskMatrix<const Element> residual,
-             TaskMatrix<Element> y, const OutputSlots<T>& slots, Scratch scratch, bool in_tiles = false)
+             TaskMatrix<Element> y, const OutputSlots<T>& slots, Scratch scratch, Offload offload)
       : epilogue_(&epilogue),
         first_channel_(first_channel),
         residual_(residual),
@@ -72,12 +73,20 @@ class OutputSink {
         pass_(scratch[slots.pass]),
         spare_(scratch[slots.spare]) {
     if constexpr (std::is_same_v<Element, Sum>) {
-      if (in_tiles && residual.step == 1) addend_ = std::exchange(residual_.rows, {});
+      if (offload.residual && residual.step == 1) addend_ = std::exchange(residual_.rows, {});
     }
-    direct_ = epilogue.only_clamps() && residual_.rows.data == nullptr && y.step == 1;
+    direct_ = offload.finish && residual_.rows.data == nullptr && y.step == 1;
+    if constexpr (FloatType<T>) {
+      direct_ = direct_ && epilogue.is_piecewise_linear();
+    } else if constexpr (requantizes_in_tiles) {
+      rescalers_ = epilogue.rescalers(first_channel);
+      direct_ = direct_ && rescalers_.table != nullptr;
+    } else {
+      direct_ = false;
+    }
   }
 
-  /// What the tiles add to the first block's sums: the residual, if it is of their type and may be read `in_tiles`.
+  /// What the tiles add to the first block's sums: the residual, if it is of their type and may be offloaded.
   Strided<const Sum> addend() const { return addend_; }
 
   Strided<Sum> partial() const { return partial_; }
@@ -85,34 +94,47 @@ class OutputSink {
   /// Room for one pass's sums.
   Sum* pass() const { return pass_; }
 
-  bool through_memory() const { return !direct_; }
+  /// The last sums are then left with the `partial` ones.
+  void keep_sums() { keeps_ = true; }
+  bool finishes() const { return !keeps_; }
+
+  bool through_memory() const { return !direct_ && !keeps_; }
 
   template <Side weights>
   void take(Tile<Dot>& tile, Product<Dot>& p, Range rows, Range columns) const {
     if constexpr (FloatType<T>) {
-      // Whole vectors go straight to the output. A panel that ends in part of one takes the way below.
-      if (direct_) p.columns -= p.columns % lanes == 0 ? 0 : p.columns % panel_width<Dot>;
+      // Without masks, a panel that ends in part of a vector takes the way below.
+      if (direct_ && !simd::has_masks) p.columns -= p.columns % lanes == 0 ? 0 : p.columns % panel_width<Dot>;
       if (direct_ && p.columns > 0) {
-        tile.template multiply<weights>(p, Destination<Element>{y_.from(rows, columns), epilogue_->clamp()});
+        const float* const slopes = epilogue_->slopes();
+        multiply_on_vectors<weights>(
+            p, Destination<Element>{y_.from(rows, columns), epilogue_->clamp(),
+                                    slopes != nullptr ? slopes + channel_of(rows, columns) : slopes});
         columns.begin += p.columns;
-        if (columns.empty()) return;
+        if (simd::has_masks || columns.empty()) return;
         p.skip_columns(p.columns);
+      }
+    } else if constexpr (requantizes_in_tiles) {
+      if (direct_ && p.rows >= Dot::rows) {
+        p.rows -= p.rows % Dot::rows;
+        ByteDestination<Element> to{y_.from(rows, columns), rescalers_};
+        to.rescalers.table += columns.begin;
+        multiply_on_vectors<weights>(p, to);
+        rows.begin += p.rows;
+        if (rows.empty()) return;
+        p.skip_rows(std::exchange(p.rows, rows.size()));
+        p.next_weights = {};
       }
     }
     p.columns = columns.size();
     const Strided<Sum> sums{pass_, round_up(p.columns, lanes)};
-    tile.template multiply<weights>(p, Destination<Sum>{sums});
+    tile.template multiply<weights>(p, sums);
     finish(sums, rows, columns);
   }
 
   [[gnu::noinline]] void finish(Strided<const Sum> sums, Range rows, Range columns) const {
-    constexpr bool nhwc = std::same_as<Layout, NHWC>;
-    SumBlock<T> block{sums,
-                      residual_.from(rows, columns),
-                      y_.from(rows, columns),
-                      rows.size(),
-                      columns.size(),
-                      first_channel_ + (nhwc ? columns : rows).begin};
+    SumBlock<T> block{sums,           residual_.from(rows, columns), y_.from(rows, columns), rows.size(),
+                      columns.size(), channel_of(rows, columns)};
     if (!nhwc || (y_.step == 1 && residual_.step == 1)) return epilogue_->template finish<Layout>(block);
 
     const auto copy = [&](Strided<Element> to, std::int64_t to_step, Strided<const Element> from,
@@ -132,6 +154,10 @@ class OutputSink {
 
  private:
   static constexpr int lanes = simd::lanes<Sum>;
+  static constexpr bool nhwc = std::same_as<Layout, NHWC>;
+  static constexpr bool requantizes_in_tiles = QuantizedType<T> && nhwc && simd::has_saturating_rescaler;
+
+  std::int64_t channel_of(Range rows, Range columns) const { return first_channel_ + (nhwc ? columns : rows).begin; }
 
   const typename Scheme::Finish* epilogue_;
   std::int64_t first_channel_;
@@ -141,7 +167,8 @@ class OutputSink {
   Strided<Sum> partial_;
   Sum* pass_;
   Element* spare_;
-  bool direct_ = false;
+  SavedRescalers<Element> rescalers_;
+  bool direct_ = false, keeps_ = false;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

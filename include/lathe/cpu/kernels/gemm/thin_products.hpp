@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <functional>
 #include <type_traits>
 
 #include "lathe/cpu/kernels/base/carry.hpp"
@@ -11,6 +10,7 @@
 #include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/ops/matmul.hpp"
 #include "lathe/simd/blocks.hpp"
+#include "lathe/simd/interleave.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -70,6 +70,7 @@ class TinyProducts {
       const std::int64_t down = call.params.transpose_a ? 1 : a.stride;
       const std::int64_t along = call.params.transpose_a ? a.stride : 1;
       Bias<T>* const result = sums.data() + waiting * rows * columns;
+      Element* const own = call.y.data(at);
       // From right to left, so that what a row's last vector spills is overwritten.
       for (std::int64_t j = (columns - 1) / lanes * lanes; j >= 0; j -= lanes) {
         const int count = static_cast<int>(std::min<std::int64_t>(columns - j, lanes));
@@ -84,14 +85,14 @@ class TinyProducts {
           }
           simd::unroll<4>([&](int r) {
             if (row + r >= rows) return;
-            if constexpr (FloatType<T>) simd::store(result + (row + r) * columns + j, v[r]);
+            if constexpr (FloatType<T>) simd::store(own + (row + r) * call.y.strides().w + j, v[r], count);
             if constexpr (!FloatType<T>) simd::store(result + (row + r) * columns + j, simd::round_to_int(v[r]));
           });
         }
       }
-      ++waiting;
-      if (!joined || waiting == batch || i + 1 == some.end) {
-        Element* const y = call.y.data(at) - (waiting - 1) * rows * columns;
+      waiting += QuantizedType<T> ? 1 : 0;
+      if (QuantizedType<T> && (!joined || waiting == batch || i + 1 == some.end)) {
+        Element* const y = own - (waiting - 1) * rows * columns;
         const std::int64_t stride = joined ? columns : call.y.strides().w;
         epilogue.template finish<NCHW>({{sums.data(), columns}, {}, {y, stride}, waiting * rows, columns, 0});
         waiting = 0;
@@ -102,7 +103,8 @@ class TinyProducts {
 };
 
 /// Few rows times a transposed matrix, as one query meets its keys: each result is the dot product of two rows.
-template <FloatType T>
+/// 8-bit values become floats here too, as each lane's sum is exact in those.
+template <class T>
 class RowProducts {
  public:
   static bool suit(const MatmulCall<T, Host>& call) {
@@ -110,17 +112,19 @@ class RowProducts {
            call.depth() <= most_float_terms / 2 * lanes;
   }
 
-  static void run(Cpu& cpu, const MatmulCall<T, Host>& call) {
+  static void run(Cpu& cpu, const MatmulCall<T, Host>& call, const Epilogue<T>& epilogue) {
     const Shape<NHWC>& shape = call.y.shape();
     const Launch launch(cpu, "row products", 2 * static_cast<double>(shape.size()) * static_cast<double>(call.depth()));
-    const Partition parts = split_axis(launch.workers(), shape.n * shape.h, shape.c, 256, lanes);
+    const Partition parts = split_axis(launch.workers(), shape.n * shape.h, shape.c, most_columns, lanes);
     run_ranges(launch, shape.n * shape.h * parts.parts(), [&](Range items, Scratch /*scratch*/) {
       for (std::int64_t item = items.begin; item < items.end; ++item) {
         const Range columns = parts[item % parts.parts()];
         const Position at{item / parts.parts() / shape.h, item / parts.parts() % shape.h};
         for (std::int64_t row = 0; row < shape.w; ++row) {
-          multiply(call.y.data({at.n, at.h, row, columns.begin}), call.a.data({at.n, at.h, row}),
-                   {call.b.data({at.n, at.h, columns.begin}), call.b.strides().w}, columns.size(), call.depth());
+          Buffer<Bias<T>, most_columns + 4 * lanes> sums;
+          multiply(sums.data(), call, {at.n, at.h, row}, columns);
+          epilogue.template finish<NCHW>(
+              {{sums.data()}, {}, {call.y.data({at.n, at.h, row, columns.begin})}, 1, columns.size(), 0});
         }
       }
     });
@@ -131,9 +135,22 @@ class RowProducts {
   using Floats = simd::Floats;
   static constexpr int lanes = simd::lanes<float>;
 
-  LATHE_KERNEL static void multiply(Element* y, const Element* a, Strided<const Element> b, std::int64_t columns,
-                                    std::int64_t depth) {
-    const auto pairwise = [](Floats p, Floats q) { return simd::pairwise(p, q, std::plus<>{}); };
+  static constexpr int most_columns = 256;
+
+  LATHE_KERNEL static void multiply(Bias<T>* results, const MatmulCall<T, Host>& call, const Position& row,
+                                    Range some) {
+    using Sums = simd::Vec<Bias<T>>;
+    const Element* const a = call.a.data(row);
+    const Strided<const Element> b{call.b.data({row.n, row.h, some.begin}), call.b.strides().w};
+    const std::int64_t columns = some.size();
+    const std::int64_t depth = call.depth();
+    const auto zero = [](const auto& view) { return Floats(static_cast<float>(view.quantization().zero_point)); };
+    const Floats a_zero = zero(call.a);
+    const Floats b_zero = zero(call.b);
+    const auto add = [](Floats p, Floats q) {
+      return simd::cast<float>(Sums(simd::cast<Bias<T>>(p) + simd::cast<Bias<T>>(q)));
+    };
+    const auto pairwise = [&](Floats p, Floats q) { return simd::pairwise(p, q, add); };
     for (std::int64_t first = 0; first < columns; first += lanes) {
       simd::Array<Floats, lanes / 4> quarters;
       for (int quarter = 0; quarter < lanes / 4; ++quarter) {
@@ -142,16 +159,21 @@ class RowProducts {
         simd::Array<Floats, 4> sums{Floats(0), Floats(0), Floats(0), Floats(0)};
         simd::for_each_vector<float>(depth, [&](std::int64_t k, auto count) {
           keep_rolled();
-          const Floats x = simd::load<float>(a + k, count);
-          simd::unroll<4>([&](int i) { sums[i] = simd::fma(x, simd::load<float>(four[i] + k, count), sums[i]); });
+          Floats x = simd::load<float>(a + k, count);
+          if constexpr (QuantizedType<T>) x = (x - a_zero) & simd::first_lanes<float>(simd::count_of<float>(count));
+          simd::unroll<4>([&](int i) {
+            const Floats w = simd::load<float>(four[i] + k, count);
+            sums[i] = simd::fma(x, QuantizedType<T> ? w - b_zero : w, sums[i]);
+          });
         });
+        if constexpr (QuantizedType<T>)
+          simd::unroll<4>([&](int i) { sums[i] = simd::cast<float>(simd::round_to_int(sums[i])); });
         quarters[quarter] = pairwise(pairwise(sums[0], sums[1]), pairwise(sums[2], sums[3]));
       }
       for (int left = lanes / 8; left > 0; left /= 2) {
         for (int i = 0; i < left; ++i) quarters[i] = pairwise(quarters[2 * i], quarters[2 * i + 1]);
       }
-      first + lanes <= columns ? simd::store(y + first, quarters[0])
-                               : simd::store(y + first, quarters[0], static_cast<int>(columns - first));
+      simd::store_bits(results + first, quarters[0]);
     }
   }
 };

@@ -31,12 +31,13 @@ class Tile {
 
   explicit Tile(const TileGeometry& geometry) : on_matrix_unit_(geometry.on_matrix_unit) {}
 
-  template <Side weights, class Out>
-  void multiply(const Product<Dot>& p, const Destination<Out>& to) {
+  /// Leaves the sums in memory that has room for whole vectors.
+  template <Side weights>
+  void multiply(const Product<Dot>& p, Strided<typename Dot::Sum> sums) {
     if constexpr (simd::has_matrix_unit<Dot>) {
-      if (on_matrix_unit_ && matrix_unit_.suits(p)) return matrix_unit_.template multiply<weights>(p, to.result);
+      if (on_matrix_unit_ && matrix_unit_.suits(p)) return matrix_unit_.template multiply<weights>(p, sums);
     }
-    multiply_on_vectors<weights>(p, to);
+    multiply_on_vectors<weights>(p, Destination<typename Dot::Sum>{sums});
   }
 
  private:

@@ -5,8 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "lathe/cpu/kernels/gemm/product.hpp"
-#include "lathe/simd/min_max.hpp"
+#include "lathe/cpu/kernels/gemm/destinations.hpp"
 #include "lathe/simd/register_barrier.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -31,9 +30,9 @@ template <class Dot, Side weights, int rows, int vectors>
 class GemmTile {
  public:
   /// The tiles in some rows and columns: at least one. A narrow tile comes only once across, and a short one once down.
-  template <class Out>
-  LATHE_KERNEL static void run(const Product<Dot>& p, const Destination<Out>& to, Range some_rows,
-                               const TileColumns<Dot>& columns, Lookahead& lookahead) {
+  template <class To>
+  LATHE_KERNEL static void run(const Product<Dot>& p, const To& to, Range some_rows, const TileColumns<Dot>& columns,
+                               Lookahead& lookahead) {
     Lookahead ahead = lookahead;  // In registers.
     const auto [begin, end, first] = columns;
     std::int64_t row = some_rows.begin;
@@ -64,9 +63,9 @@ class GemmTile {
   /// The bias goes with the weights.
   static constexpr bool by_column = weights == Side::right;
 
-  template <class Out>
-  LATHE_INLINE void make(const Product<Dot>& p, const Destination<Out>& to, std::int64_t row, std::int64_t column,
-                         const Word* right, Lookahead& ahead) {
+  template <class To>
+  LATHE_INLINE void make(const Product<Dot>& p, const To& to, std::int64_t row, std::int64_t column, const Word* right,
+                         Lookahead& ahead) {
     const Sum* const bias = by_column ? p.column_terms : p.row_terms;
     start(Dot::narrow_sums ? nullptr : bias, row, column);
     Strided<const Word> left = p.left.from(row, 0);
@@ -87,12 +86,19 @@ class GemmTile {
     }
     // The input has terms only to cancel the zero point of byte weights.
     if constexpr (sizeof(typename Dot::Weight) == 1) add_terms(by_column ? p.row_terms : p.column_terms, !by_column);
-    if (p.partial.data != nullptr)
-      along(p.partial.from(row, column), [](Sums& sums, const Sum* place) { sums += simd::load<Sum>(place); });
-    if constexpr (std::is_same_v<Sum, float>) {
-      if (to.clamp != nullptr) clamp(*to.clamp);
+    const auto last = [&] {
+      if constexpr (simd::has_masks && (std::is_same_v<Sum, float> || To::whole_tiles)) {
+        return static_cast<int>(std::min<std::int64_t>(p.columns - column - (vectors - 1) * lanes, lanes));
+      } else {
+        return simd::Whole{};
+      }
+    }();
+    if (p.partial.data != nullptr) {
+      along_tile<rows, vectors>(sums_, p.partial.from(row, column), last,
+                                [](Sums& sums, const Sum* place, auto count)
+                                    LATHE_INLINE_BODY { sums += simd::load<Sum>(place, count); });
     }
-    along(to.result.from(row, column), [](Sums& sums, Out* place) { simd::store(place, sums); });
+    to.template store<weights, rows, vectors>(sums_, row, column, last);
   }
 
   LATHE_INLINE static Sums term(const Sum* terms, bool of_columns, std::int64_t row, std::int64_t column) {
@@ -102,15 +108,6 @@ class GemmTile {
   template <class Body>
   LATHE_INLINE void each(const Body& body) {
     simd::unroll<rows * vectors>([&](int i) { body(sums_[i], i / vectors, i % vectors); });
-  }
-
-  /// Calls `body(sums, their place in the matrix)`.
-  template <class Element, class Body>
-  LATHE_INLINE void along(Strided<Element> matrix, const Body& body) {
-    each([&](Sums& sums, int r, int v) {
-      if (v == 0) matrix.data = simd::register_barrier_arm(matrix[r > 0 ? 1 : 0]);
-      body(sums, matrix.data + v * lanes);
-    });
   }
 
   /// Sets the sums to the bias, if there is one, in the form that `accumulate` takes.
@@ -225,38 +222,39 @@ class GemmTile {
     sums_[r * vectors + v] = Dot::template multiply_add<word, weights>(sums_[r * vectors + v], a, b);
   }
 
-  LATHE_INLINE void clamp(Bounds<float> bounds) {
-    each([&](Sums& sums, int /*r*/, int /*v*/) { sums = simd::clamp(sums, Sums(bounds.lower), Sums(bounds.upper)); });
-  }
-
   simd::Array<Sums, even_rows * vectors> sums_;
 };
 
 /// All rows of some columns, which take `vectors` at a time.
-template <Side weights, int vectors, class Dot, class Out>
-LATHE_INLINE void multiply_columns(const Product<Dot>& p, const Destination<Out>& to, const TileColumns<Dot>& columns,
+template <Side weights, int vectors, class Dot, class To>
+LATHE_INLINE void multiply_columns(const Product<Dot>& p, const To& to, const TileColumns<Dot>& columns,
                                    Lookahead& ahead) {
   const auto take = [&]<int rows>(simd::Constant<rows>, Range some) LATHE_INLINE_BODY {
     GemmTile<Dot, weights, rows, vectors>::run(p, to, some, columns, ahead);
     return some.end;
   };
-  // A small tile waits on its own results. So a narrow one is taller, 8 rows go as 4 + 4, and 6 as 3 + 3.
-  constexpr int tallest = vectors == 1 && wide_tiles ? 8 : Dot::rows;
-  const std::int64_t tall = p.rows % tallest == 0 ? p.rows : (p.rows - 3) / tallest * tallest;
-  std::int64_t row = tall > 0 ? take(simd::Constant<tallest>{}, {0, tall}) : 0;
-  while (row < p.rows) {
-    const std::int64_t left = p.rows - row;
+  if constexpr (To::whole_tiles) {
+    take(simd::Constant<Dot::rows>{}, {0, p.rows});
+  } else {
+    // A small tile waits on its own results. So a narrow one is taller, 8 rows go as 4 + 4, and 6 as 3 + 3.
+    constexpr int tallest = vectors == 1 && wide_tiles ? 8 : Dot::rows;
+    constexpr bool threes = vectors == Dot::vectors || !wide_tiles;
     constexpr int pair = Dot::blocks_2x2 ? 2 : 1;
-    row = left >= 4 && left != 6 ? take(simd::Constant<4>{}, {row, row + 4})
-          : left >= 3            ? take(simd::Constant<3>{}, {row, row + 3})
-          : left >= pair         ? take(simd::Constant<pair>{}, {row, row + pair})
-                                 : take(simd::Constant<1>{}, {row, row + 1});
+    const std::int64_t tall = (p.rows - (threes && p.rows % tallest != 0 ? 3 : 0)) / tallest * tallest;
+    std::int64_t row = tall > 0 ? take(simd::Constant<tallest>{}, {0, tall}) : 0;
+    while (row < p.rows) {
+      const std::int64_t left = p.rows - row;
+      row = left >= 4 && (left != 6 || !threes) ? take(simd::Constant<4>{}, {row, row + 4})
+            : left >= 3 && threes               ? take(simd::Constant<threes ? 3 : 1>{}, {row, row + 3})
+            : left >= pair                      ? take(simd::Constant<pair>{}, {row, row + pair})
+                                                : take(simd::Constant<1>{}, {row, row + 1});
+    }
   }
 }
 
 /// Whole tiles, then narrower ones for the columns that remain.
-template <Side weights, class Dot, class Out>
-LATHE_KERNEL void multiply_on_vectors(const Product<Dot>& p, const Destination<Out>& to) {
+template <Side weights, class Dot, class To>
+LATHE_KERNEL void multiply_on_vectors(const Product<Dot>& p, const To& to) {
   static_assert(Dot::vectors <= 4, "each narrower tile comes at most once");
   constexpr int lanes = simd::lanes<float>;
   Lookahead ahead = p.next_weights;

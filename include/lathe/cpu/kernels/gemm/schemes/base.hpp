@@ -29,6 +29,8 @@ class SchemeBase {
   /// From sums to the output.
   using Finish = Epilogue<T>;
 
+  static constexpr bool elements_are_words =
+      std::is_same_v<Element, typename Dot::Activation> && Dot::values_per_word == 1;
   static constexpr Accumulation accumulation = Accumulation::full;
 
   /// Packed weights are filled with zeros to a multiple of this many words, and on the left of this many rows.
@@ -44,7 +46,7 @@ class SchemeBase {
 
   /// Whether rows of the input can be the left operand where they lie. If so, they are not sealed.
   static bool takes_rows_in_place(const Element* /*first*/, std::int64_t /*stride*/, std::int64_t /*depth*/) {
-    return std::is_same_v<Element, Word>;
+    return elements_are_words;
   }
 
   /// The last step in packing `count` rows or columns of the input. Returns what must be added to the sums of each, in

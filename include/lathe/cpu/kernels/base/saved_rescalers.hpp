@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "lathe/core/types.hpp"
+#include "lathe/simd/memory.hpp"
+#include "lathe/simd/min_max.hpp"
+#include "lathe/simd/rescale.hpp"
+
+namespace lathe::detail::inline LATHE_ISA::cpu {
+
+/// All that a kernel needs to requantise its sums while they are in registers, with a channel in each lane. Next to a
+/// short sum's products that is most of the work, and so the two can share the core's units.
+template <class Element, class Rescaler = simd::SaturatingRescaler>
+struct SavedRescalers {
+  const float* table = nullptr;  ///< Null if the layer needs more than this.
+  std::int64_t stride = 0;
+  std::int32_t zero_point = 0;
+  Bounds<std::int32_t> clamp{};
+
+  LATHE_INLINE Rescaler at(std::int64_t channel) const { return {table + channel, stride}; }
+
+  LATHE_INLINE simd::Vec<Element> narrow(const simd::Array<simd::Ints, 4>& rescaled) const {
+    const auto bytes = simd::narrow<Element>(rescaled, simd::Shorts(static_cast<std::int16_t>(zero_point)));
+    return simd::min(simd::max(bytes, simd::Vec<Element>(static_cast<Element>(clamp.lower))),
+                     simd::Vec<Element>(static_cast<Element>(clamp.upper)));
+  }
+};
+
+}  // namespace lathe::detail::inline LATHE_ISA::cpu

@@ -1,0 +1,8 @@
+// BF16: the upper half of a float.
+#pragma once
+
+#include "lathe/simd/portable/bf16.hpp"
+
+#if defined(LATHE_SIMD_X86)
+#include "lathe/simd/x86/bf16.hpp"
+#endif
