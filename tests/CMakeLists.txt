@@ -147,7 +147,7 @@ target_link_libraries(lathe-test-api PRIVATE lathe_cpu_instances lathe_reference
 lathe_add_test(cpu_backend cpu/backend_test.cpp)
 target_link_libraries(lathe-test-cpu_backend PRIVATE lathe_cpu_instances)
 
-lathe_add_test(graph graph/cpu_fusion_test.cpp graph/model_test.cpp graph/network_test.cpp)
+lathe_add_test(graph cpu/bf16_test.cpp graph/bands_test.cpp graph/cpu_fusion_test.cpp graph/model_test.cpp graph/network_test.cpp)
 target_link_libraries(lathe-test-graph PRIVATE lathe_test_data lathe::model)
 set_target_properties(lathe-test-graph PROPERTIES UNITY_BUILD ON)
 if(TARGET lathe::opencl AND LATHE_THOROUGH)

@@ -114,7 +114,9 @@ class Networks(BenchTest):
         self.assertEqual([result["type"] for result in results], ["F32", "F16", "QASYMM8_SIGNED"])
         for result, size in zip(results, (4, 2, 1)):
             self.assertTrue(result["correct"])
-            self.assertAlmostEqual(result["gflops"] * result["microseconds"] / 2e3, 300.8, delta=30)  # Million products.
+            self.assertAlmostEqual(
+                result["gflops"] * result["microseconds"] / 2e3, 300.8, delta=30
+            )  # Million products.
             self.assertLess(result["activation_bytes"], 1.1 * size * (112 * 112 + 56 * 56) * 96)
         table = self.launch(*options, "--type", "qasymm8", "--layout", "nchw").stdout
         self.assertRegex(table, r"MobileNetV2 NCHW +[0-9.]+ ms in QASYMM8\n1 of 1 networks match")

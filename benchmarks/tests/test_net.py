@@ -87,6 +87,16 @@ class SmallNetworks(NetTest):
         self.assertEqual((single["type"], half["type"]), ("F32", "F16"))
         self.assertEqual(2 * half["activation_bytes"], single["activation_bytes"])
 
+    def test_bf16_is_for_f32_layers(self) -> None:
+        file = NetworkFile()
+        x, weights = file.tensor("F32", [1, 1], [1.001953125]), file.tensor("F32", [1, 1], [3])
+        file.layer("FULLY_CONNECTED", [x, weights], [1, 1], [3.005859375])
+        network = self.save(file)
+        report = self.report(network, "--precision", "bf16")
+        self.assertEqual("bf16" in report["layers"][0]["kernel"], "bf16" in report["device"])
+        self.assertNotIn("bf16", self.report(network)["layers"][0]["kernel"])
+        self.assert_refused("is for F32 layers", network, "--precision", "bf16", "--type", "f16")
+
     def test_the_output_is_saved_as_a_picture(self) -> None:
         network, picture = self.save(negative()), self.write("out.BMP", b"")
         for layout in ("nhwc", "nchw"):
@@ -124,7 +134,9 @@ class SmallNetworks(NetTest):
         self.assertEqual(read_array(array)[2], bytes([1, 2, 16]))
         network = self.save(negative())
         self.assert_refused("--mean requires --photo", network, "--mean", 1)
-        self.assert_refused("each of the input's 3 channels", network, "--photo", photo, "--output", array, "--mean", "1,2")
+        self.assert_refused(
+            "each of the input's 3 channels", network, "--photo", photo, "--output", array, "--mean", "1,2"
+        )
         self.assert_refused("must not be 0", network, "--photo", photo, "--output", array, "--deviation", 0)
 
     def test_help(self) -> None:

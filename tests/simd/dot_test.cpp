@@ -1,8 +1,10 @@
 // The products of GEMM and of depthwise convolution.
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "harness/catch.hpp"
 #include "lathe/simd/dot.hpp"
@@ -86,6 +88,40 @@ TEST_CASE("dots and taps are exact over the full range", "[simd]") {
   check_dot<simd::IntegerDot>(draw);
   check_integer_taps<std::uint8_t>(draw);
   check_integer_taps<std::int8_t>(draw);
+}
+
+TEST_CASE("floats round to BF16 to nearest, and its products are those of the portable form", "[simd]") {
+  const auto from_bits = [](std::uint32_t bits) { return Floats(std::bit_cast<float>(bits)); };
+  for (const auto& [bits, rounded] : {std::pair{0x3f808000U, 0x3f80},
+                                      {0x3f818000U, 0x3f82},
+                                      {0xbf808001U, 0xbf81},
+                                      {0x7f7fffffU, 0x7f80},
+                                      {0x7f800001U, 0x7fc0},
+                                      {0x807fffffU, 0x8000}}) {
+    const auto both = simd::round_to_bf16(from_bits(bits), Floats(2));
+    CHECK(mismatches(both, [wanted = rounded](int i) { return i < lanes<float> ? wanted : 0x4000; }) == 0);
+  }
+  CHECK(simd::Bf16(1.01171875F).bits == 0x3f82);
+  CHECK(simd::Bf16(-std::numeric_limits<float>::max()).bits == 0xff7f);
+  // 1 + 2 * 5 + 3 * -7
+  CHECK(at(simd::add_bf16_products(Floats(1), from_bits(0x40004040), from_bits(0x40a0c0e0)), 0) == -10);
+
+  Draw draw;
+  for (int round = 0; round < 2000; ++round) {
+    const auto any = [&] { return simd::cast<float>(draw.vector<std::int32_t>(int_min, int_max)); };
+    const Floats a = any();
+    const Floats b = any();
+    const auto rounded = simd::portable::round_to_bf16(a, b);
+    REQUIRE(mismatches(simd::round_to_bf16(a, b), [&](int i) { return at(rounded, i); }) == 0);
+
+    // With exponents this close, every sum is rounded.
+    const auto near = [](Floats v) {
+      return simd::cast<float>((simd::cast<std::int32_t>(v) & Ints(~0x78007800)) | Ints(0x38003800));
+    };
+    const Floats sums = near(any());
+    const Floats wanted = simd::portable::add_bf16_products(sums, near(a), near(b));
+    REQUIRE(mismatches(simd::add_bf16_products(sums, near(a), near(b)), [&](int i) { return at(wanted, i); }) == 0);
+  }
 }
 
 }  // namespace lathe::test

@@ -117,9 +117,7 @@ class ChainFinder {
   }
 
   /// Narrow types have more arithmetic for each byte to hide their traffic behind.
-  bool crowds_cache(const Operand& x) const {
-    return bytes_of(x) >= 8 * budget_.cache_bytes / x.type.bytes;
-  }
+  bool crowds_cache(const Operand& x) const { return bytes_of(x) >= 8 * budget_.cache_bytes / x.type.bytes; }
 
   /// It starts with a value that would crowd the cache. A long one would leave room for thin bands alone, so it ends
   /// as soon as it can after three nodes, which is what the blocks of mobile networks have.

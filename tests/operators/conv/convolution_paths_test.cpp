@@ -1,5 +1,7 @@
 // Layers for which Cpu has kernels of their own, and which the operators' random cases seldom draw.
 // This file is linked into the program for Cpu alone.
+#include <limits>
+
 #include "harness/layer_case.hpp"
 #include "lathe/reference/conv2d.hpp"
 #include "lathe/reference/depthwise_conv2d.hpp"
@@ -127,11 +129,49 @@ TEST_CASE("DepthwiseConv2d turns a tall window on a narrow image", "[depthwise_c
 
 TEST_CASE("DepthwiseConv2d slides long windows in pieces", "[depthwise_conv2d]") {
   random_cases(30, compute_types(), [](Case& t) {
-    const auto side = [&] { return t.pick<int64_t>({4, 6, 7, 8, 9, 10, 15}); };
+    const auto side = [&] { return t.pick<int64_t>({4, 6, 7, 8, 9, 10, 11, 13, 15}); };
     WindowParams window{{side(), side()}, t.between(1, 2), draw_sides(t, 5)};
     if (window.stride == 1) window.dilation = t.between(1, 2);
-    run_depthwise(t, window, {1, t.size(17), t.size(20), t.size(19)}, {});
+    run_depthwise(t, window, {1, t.size(17), t.size(20), t.between(9, 19)}, {});
     if (last_kernel() != "depthwise sliding") fail("got " + last_kernel());
+  });
+}
+
+TEST_CASE("DepthwiseConv2d keeps an infinity under a tap that two pieces share", "[depthwise_conv2d]") {
+  fixed_cases(float_types(), [](Case& t) {
+    const double infinity = std::numeric_limits<double>::infinity();
+    for (const double weight : {1.0, t.format.type == Type::f16 ? 0x1p-24 : 0x1p-149}) {
+      const Layer layer = fixed_layer(t.format, {16, 11, 11, 1}, {weight});
+      const Array y = LayerCase::make<DepthwiseConv2d>(t, DepthwiseConv2dParams{}, layer)
+                          .run(filled(t.format, {1, 11, 11, 16}, {infinity}));
+      expect_pixels(y, {infinity});
+    }
+  });
+}
+
+TEST_CASE("DepthwiseConv2d joins pixels of a few channels, and cuts a lone line into pieces", "[depthwise_conv2d]") {
+  random_cases(60, compute_types(), [](Case& t) {
+    const bool line = t.chance(0.4);
+    const WindowParams window{
+        {line ? 1 : t.between(1, 5), t.between(1, 7)}, 1, line ? Padding::same() : draw_sides(t, 4), t.pick({1, 1, 2})};
+    const Sizes output{t.between(1, 2), line ? 1 : t.size(14), t.size(t.large ? 1200 : 90), t.pick({1, 2, 3, 3, 4, 8})};
+    run_depthwise(t, window, output, t.pick({Activation::none(), Activation::relu()}));
+  });
+}
+
+TEST_CASE("Conv2d with small groups of floats slides as a depthwise layer does", "[conv2d]") {
+  random_cases(40, float_types(), [](Case& t) {
+    const WindowParams window{
+        {t.between(1, 4), t.between(1, 5)}, t.between(1, 2), draw_sides(t, 3), {1, t.between(1, 2)}};
+    const int64_t groups = t.between(2, 12);
+    const Ohwi filter{groups * t.between(1, 2), window.size.h, window.size.w, t.between(2, 8)};
+    const Data data = draw_layer_data(t);
+    t.note(text("Conv2d: ", window, ", groups ", groups));
+    const Sizes output{t.between(1, 2), t.size(20), t.size(20), groups * filter.i};
+    LayerCase::make<Conv2d>(t, Conv2dParams{window.stride, window.padding, window.dilation, groups},
+                            draw_layer(t, filter, data))
+        .run_random(t.input_for(window, output), data, true, t.chance(0.2));
+    if (t.format.order == Order::nhwc && !last_kernel().starts_with("depthwise")) fail("got " + last_kernel());
   });
 }
 

@@ -43,6 +43,14 @@ TEST_CASE("softmax matches its definition", "[softmax]") {
   });
 }
 
+TEST_CASE("softmax takes an image of two to four classes", "[softmax]") {
+  random_cases(6, compute_types(), [](Case& t) {
+    const Array x = t.draw_input(Sizes{1, t.between(64, 66), t.between(64, 70), t.pick({2, 2, 2, 3, 4})});
+    soft(t, {Axis::c, static_cast<float>(t.magnitude(0.05, 20))}, x, t.quantization(t.format.type).zero_point,
+         t.chance(0.3), t.pick({0x1p-8F, 1.0F / 255, 0.001F}));
+  });
+}
+
 TEST_CASE("Both softmaxes take lines that no buffer holds, in place too", "[softmax]") {
   random_cases(4, compute_types(), [](Case& t) {
     Array x = t.draw_input(

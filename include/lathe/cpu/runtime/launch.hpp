@@ -16,10 +16,13 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 /// One call of one operator.
 class Launch {
  public:
-  /// `work` counts multiply-adds, or other operations that a 32-bit lane does as fast. Handing a task to another core
-  /// costs about a microsecond, so a call of less than a few stays on the calling thread.
+  /// `work` counts multiply-adds, or other operations that a 32-bit lane does as fast. A call of less than a few
+  /// microseconds is not worth waking a thread for. Threads that are awake take part in far shorter ones: in a network
+  /// their caches hold their own rows of the input.
   Launch(Cpu& cpu, std::string_view kernel, double work)
-      : cpu_(&cpu), workers_(work < 32768.0 * simd::lanes<float> ? 1 : cpu.threads()) {
+      : cpu_(&cpu),
+        brief_(work < 32768.0 * simd::lanes<float>),
+        workers_((cpu.pool_ ? work < 4096.0 * simd::lanes<float> : brief_) ? 1 : cpu.threads()) {
     cpu.last_kernel_ = kernel;
   }
 
@@ -47,7 +50,7 @@ class Launch {
  private:
   [[gnu::noinline]] void dispatch(std::int64_t tasks, const TaskRef& task) const {
     if (rehearsing()) return;
-    if (workers_ == 1 || tasks <= 1) {
+    if (workers_ == 1 || tasks <= 1 || (brief_ && cpu_->pool_->sleeps())) {
       for (std::int64_t i = 0; i < tasks; ++i) task(i, 0);
       return;
     }
@@ -55,6 +58,7 @@ class Launch {
   }
 
   Cpu* cpu_;
+  bool brief_;
   int workers_;
   std::byte* private_ = nullptr;
   std::int64_t stride_ = 0;

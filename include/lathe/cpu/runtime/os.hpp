@@ -20,6 +20,7 @@
 #endif
 #ifdef __linux__
 #include <sched.h>
+#include <array>
 #endif
 
 namespace lathe::detail::os {
@@ -72,12 +73,12 @@ inline std::int64_t cores_shared_with(int core) {
 
 /// Empty if the file cannot be read.
 LATHE_COMPACT inline std::string read_short_file(std::string_view folder, std::string_view name) {
-  std::string text(4096, '\0');
+  std::array<char, 4096> text{};
   std::FILE* const file = std::fopen(join({folder, name}).c_str(), "re");
   if (file == nullptr) return {};
-  text.erase(std::fread(text.data(), 1, text.size(), file));
+  const std::size_t size = std::fread(text.data(), 1, text.size(), file);
   static_cast<void>(std::fclose(file));
-  return text;
+  return join({std::string_view(text.data(), size)});
 }
 
 /// How many cores the processor time of this process's control groups amounts to, rounded up.
@@ -94,8 +95,8 @@ LATHE_COMPACT inline std::int64_t cores_in_quota(std::string_view root = "") {
   const std::string_view line = std::string_view(groups).substr(start, groups.find('\n', start) - start);
   for (std::string_view path = line;; path = path.substr(0, path.rfind('/'))) {
     const std::string folder = join({root, unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu", path});
-    const std::string limit = read_short_file(folder, unified ? "/cpu.max" : "/cpu.cfs_quota_us") +
-                              read_short_file(folder, "/cpu.cfs_period_us");
+    const std::string limit = join({read_short_file(folder, unified ? "/cpu.max" : "/cpu.cfs_quota_us"),
+                                    read_short_file(folder, "/cpu.cfs_period_us")});
     char* rest = nullptr;
     const std::int64_t quota = std::strtoll(limit.c_str(), &rest, 10);
     const std::int64_t period = std::strtoll(rest, nullptr, 10);

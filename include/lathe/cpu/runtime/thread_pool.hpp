@@ -74,6 +74,8 @@ class ThreadPool {
     }
   }
 
+  bool sleeps() const { return sleepers_.load(std::memory_order_relaxed) > 0; }
+
   /// Returns when all tasks are done. They must not throw.
   LATHE_COMPACT void run(std::int64_t tasks, const TaskRef& task) {
     task_ = &task;

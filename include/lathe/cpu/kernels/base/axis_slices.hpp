@@ -98,7 +98,7 @@ void for_each_line_group(const Launch& launch, const AxisSlices& lines, const In
         transpose_matrix<In>({before.data(), AxisSlices::group}, from, part.size(), line.size);
         kernel.across({before.data(), AxisSlices::group}, {after.data(), AxisSlices::group}, part.size(), line.size);
         transpose_matrix(to, {after.data(), AxisSlices::group}, lines.output_length, part.size());
-      } else {
+      } else if constexpr (requires { kernel.along(from, to, 1, 1); }) {
         kernel.along(from, to, part.size(), line.size);
       }
     }
@@ -124,14 +124,16 @@ struct InBundles {
   }
 
   void across(Strided<const In> x, Strided<Out> y, std::int64_t count, std::int64_t length) const {
-    for (std::int64_t i = 0; i < count; i += lanes) {
+    std::int64_t i = 0;
+    for (; i + 4 * lanes <= count; i += 4 * lanes) kernel->four_vectors(x.from(0, i), y.from(0, i), length);
+    for (; i < count; i += lanes) {
       const auto width = static_cast<int>(std::min<std::int64_t>(count - i, lanes));
       (*kernel)(Bundle{x.from(0, i), y.from(0, i), length, width, width, false});
     }
   }
 };
 
-/// Covers the lines with calls of `kernel(LineBundle)`.
+/// Covers the lines with calls of `kernel(LineBundle)`, and of `kernel.four_vectors(x, y, length)` for as many columns.
 template <class In, class Out, class Kernel>
 void for_each_line(const Launch& launch, const AxisSlices& lines, const In* x, Out* y, const Kernel& kernel) {
   for_each_line_group(launch, lines, x, y, InBundles<In, Out, Kernel>{&kernel});

@@ -85,7 +85,8 @@ class TransposedConv {
       if (whole_.widens) whole_.input.w = phase.w;
       // The second cache of each worker, but enough pixels to pay for reading the weights.
       const std::int64_t bytes = whole_.phases.h * whole_.phases.w * phase.c * std::int64_t{sizeof(Element)};
-      const std::int64_t pixels = workers.count * std::max<std::int64_t>(CacheBudget::second.bytes / bytes, 384);
+      const std::int64_t pixels =
+          workers.count * std::max<std::int64_t>(CacheBudget::second.bytes / bytes, depthwise ? 1024 : 384);
       images_ = Partition::at_most(phase.n, pixels / (phase.h * phase.w));
       rows_ = Partition::at_most(phase.h, pixels / phase.w);
     }

@@ -79,17 +79,6 @@ class WinogradConv {
     typename Guard::Slots direct{};
   };
 
-  /// The source of one point of some transformed tiles.
-  struct Inputs {
-    static constexpr bool packs_in_bind = false;
-
-    Strided<const Word> tiles;
-    std::int64_t word = 0;
-
-    void start(const DepthBlock& block) { word = block.words.begin; }
-    void bind(Product<Dot>& p, Range rows) const { p.left = tiles.from(rows.begin, word); }
-  };
-
   /// One tooth of each comb in a strip.
   template <class Cell>
   TileCells<Cell> teeth_of(Strided<Cell> strip, std::int64_t tooth) const {
@@ -188,7 +177,7 @@ class WinogradConv {
                     Scratch scratch) const {
     Gemm<Dot, Side::right> gemm(plan.passes, combs.size() * layer_.dilation.w, channels.size(), scratch);
     for (std::int64_t point = 0; point < layer_.points(); ++point) {
-      Inputs inputs{{scratch[plan.inputs] + point * plan.input_stride, plan.input_words}};
+      PackedRows<Dot> inputs{{scratch[plan.inputs] + point * plan.input_stride, plan.input_words}};
       typename Filter::Source filter(filter_, channels.begin / chunk * layer_.points() + point, 0, nullptr, nullptr);
       gemm.multiply(inputs, filter, SumSink<Word>{{scratch[plan.products] + point * plan.product_stride, chunk}});
     }

@@ -123,34 +123,35 @@ class WinogradGuard {
   LATHE_COMPACT Strided<const float> sum_directly(const ConvArguments<T>& call, std::span<const std::int64_t> pixels,
                                                   Range channels, const float* bias, const Slots& slots,
                                                   Scratch scratch) const {
-    Patches patches{{call.x, call.window, filter_.depth().values / call.window.taps(), {}, {}, {}},
+    const Strided<float> packed{scratch[slots.patches], slots.patch_stride};
+    Patches patches{{packed, Patches::pack_block},
+                    {call.x, call.window, filter_.depth().values / call.window.taps(), {}, {}, {}},
                     pixels,
-                    {scratch[slots.patches], slots.patch_stride}};
+                    packed};
     typename Filter::Source filter(filter_, 0, channels.begin, bias + channels.begin, scratch[slots.weights]);
     const SumSink<float> sink{{scratch[slots.sums], round_up(channels.size(), lanes)}};
     Gemm<simd::FloatDot, Side::right>(slots.passes, std::ssize(pixels), channels.size(), scratch)
-        .multiply(patches, filter, sink);
+        .multiply(static_cast<Rows&>(patches), filter, sink);
     return sink.sums;
   }
 
  private:
-  /// The source of pixels that lie anywhere.
-  struct Patches {
-    static constexpr bool packs_in_bind = false;
+  using Rows = PackedRows<simd::FloatDot>;
 
+  /// The source of pixels that lie anywhere. It shares its type, and so the driver's code, with that of the tiles.
+  struct Patches : Rows {
     PatchBlock<Scheme> block;
     std::span<const std::int64_t> pixels;
     Strided<float> packed;
 
-    void start(const DepthBlock& depth) {
-      block.depth = depth.values;
-      for (std::int64_t row = 0; const std::int64_t pixel : pixels) {
-        block.pixels = {pixel, pixel + 1};
-        RowPacker<Scheme>::pack(block, packed.from(row++, 0));
+    static void pack_block(Rows& source, const DepthBlock& depth) {
+      auto& own = static_cast<Patches&>(source);
+      own.block.depth = depth.values;
+      for (std::int64_t row = 0; const std::int64_t pixel : own.pixels) {
+        own.block.pixels = {pixel, pixel + 1};
+        RowPacker<Scheme>::pack(own.block, own.packed.from(row++, 0));
       }
     }
-
-    void bind(Product<simd::FloatDot>& p, Range rows) const { p.bind<Side::left>(packed, nullptr, rows.begin); }
   };
 
   int taps_;

@@ -32,8 +32,8 @@ struct Slide {
   friend constexpr bool operator==(const Slide&, const Slide&) = default;
 };
 
-inline constexpr std::array slides{Slide{1, 1}, Slide{3, 1}, Slide{3, 2}, Slide{4, 1}, Slide{4, 2},
-                                   Slide{5, 1}, Slide{5, 2}, Slide{7, 1}, Slide{7, 2}};
+inline constexpr std::array slides{Slide{1, 1}, Slide{3, 1}, Slide{3, 2}, Slide{4, 1},
+                                   Slide{4, 2}, Slide{5, 1}, Slide{5, 2}, Slide{7, 1}};
 
 /// Equally spaced tiles: along a row in NHWC, from plane to plane in NCHW.
 template <class T, class Taps, class Out>

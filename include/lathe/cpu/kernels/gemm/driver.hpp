@@ -17,6 +17,23 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
+/// The source of rows that are packed already, or that `pack(the source, block)` packs at the start of each.
+template <class Dot>
+struct PackedRows {
+  static constexpr bool packs_in_bind = false;
+
+  Strided<const typename Dot::Word> rows;
+  void (*pack)(PackedRows&, const DepthBlock&) = nullptr;
+  std::int64_t word = 0;
+
+  void start(const DepthBlock& block) {
+    if (pack != nullptr) return pack(*this, block);
+    word = block.words.begin;
+  }
+
+  void bind(Product<Dot>& p, Range some) const { p.left = rows.from(some.begin, word); }
+};
+
 /// Products of one size, on one thread.
 template <class Dot, Side weights>
 class Gemm {

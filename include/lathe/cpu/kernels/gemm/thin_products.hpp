@@ -3,14 +3,16 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <type_traits>
+#include <utility>
 
 #include "lathe/cpu/kernels/base/carry.hpp"
 #include "lathe/cpu/kernels/base/epilogue.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/ops/matmul.hpp"
 #include "lathe/simd/blocks.hpp"
-#include "lathe/simd/interleave.hpp"
+#include "lathe/simd/dot.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -33,7 +35,7 @@ class TinyProducts {
   using Element = typename T::storage;
   using Floats = simd::Floats;
   static constexpr int lanes = simd::lanes<float>;
-  static constexpr int side = 16, batch = 8;
+  static constexpr int side = 16, height = 8, batch = 8;
 
   /// A matrix as floats less its zero point. Its rows follow one another if they do in `x`, and else are `side` apart.
   LATHE_INLINE static Strided<const float> widened(const View<const T, NHWC>& x, const Position& at, float* room) {
@@ -58,6 +60,12 @@ class TinyProducts {
     Buffer<float, side * side + lanes> left, right, turned;
     Buffer<Bias<T>, batch * side * side + 4 * lanes> sums;
     Position at{some.begin / h, some.begin % h};
+    // From the left operand's start to each of its rows.
+    simd::Array<std::int64_t, side> offsets;
+    const std::int64_t a_stride = widened(call.a, at, left.data()).stride;
+    for (int r = 0; r < side; ++r)
+      offsets[r] = std::min<std::int64_t>(r, rows - 1) * (call.params.transpose_a ? 1 : a_stride);
+    const std::int64_t along = call.params.transpose_a ? a_stride : 1;
     for (std::int64_t waiting = 0, i = some.begin; i < some.end; ++i) {
       const Strided<const float> a = widened(call.a, at, left.data());
       Strided<const float> b = widened(call.b, at, right.data());
@@ -67,23 +75,21 @@ class TinyProducts {
         }
         b = {turned.data(), side};
       }
-      const std::int64_t down = call.params.transpose_a ? 1 : a.stride;
-      const std::int64_t along = call.params.transpose_a ? a.stride : 1;
       Bias<T>* const result = sums.data() + waiting * rows * columns;
       Element* const own = call.y.data(at);
       // From right to left, so that what a row's last vector spills is overwritten.
       for (std::int64_t j = (columns - 1) / lanes * lanes; j >= 0; j -= lanes) {
         const int count = static_cast<int>(std::min<std::int64_t>(columns - j, lanes));
-        for (std::int64_t row = 0; row < rows; row += 4) {
-          simd::Array<const float*, 4> four;
-          simd::unroll<4>([&](int r) { four[r] = a.data + std::min(row + r, rows - 1) * down; });
-          simd::Array<Floats, 4> v{Floats(0), Floats(0), Floats(0), Floats(0)};
-          for (std::int64_t k = 0; k < depth; ++k) {
+        for (int row = 0; row < rows; row += height) {
+          simd::Array<Floats, height> v;
+          simd::unroll<height>([&](int r) { v[r] = Floats(0); });
+          const float* column = a.data;
+          for (std::int64_t k = 0; k < depth; ++k, column += along) {
             keep_rolled();
             const Floats line = simd::load<float>(b[k] + j, count);
-            simd::unroll<4>([&](int r) { v[r] = simd::fma(Floats(four[r][k * along]), line, v[r]); });
+            simd::unroll<height>([&](int r) { v[r] = simd::fma(Floats(column[offsets[row + r]]), line, v[r]); });
           }
-          simd::unroll<4>([&](int r) {
+          simd::unroll<height>([&](int r) {
             if (row + r >= rows) return;
             if constexpr (FloatType<T>) simd::store(own + (row + r) * call.y.strides().w + j, v[r], count);
             if constexpr (!FloatType<T>) simd::store(result + (row + r) * columns + j, simd::round_to_int(v[r]));
@@ -103,7 +109,6 @@ class TinyProducts {
 };
 
 /// Few rows times a transposed matrix, as one query meets its keys: each result is the dot product of two rows.
-/// 8-bit values become floats here too, as each lane's sum is exact in those.
 template <class T>
 class RowProducts {
  public:
@@ -137,6 +142,29 @@ class RowProducts {
 
   static constexpr int most_columns = 256;
 
+  /// The sums of each of four rows, spread over the lanes. For 8-bit values they are the bits of integers.
+  LATHE_INLINE static simd::Array<Floats, 4> products(const Element* a, [[maybe_unused]] std::int16_t a_zero,
+                                                      const simd::Array<const Element*, 4>& four, std::int64_t depth) {
+    using Taps = simd::TapsFor<T>;
+    using Lane = typename Taps::Weight;
+    simd::Array<typename Taps::Sums, 4> sums{};
+    simd::for_each_vector<Lane>(depth, [&](std::int64_t k, auto count) {
+      keep_rolled();
+      const auto x = simd::load<Lane>(a + k, count);
+      simd::unroll<4>([&](int i) {
+        const auto w = simd::load<Lane>(four[i] + k, count);
+        if constexpr (QuantizedType<T>) Taps::multiply_add(sums[i], x - simd::Shorts(a_zero), w);
+        if constexpr (FloatType<T>) sums[i][0] = simd::fma(x, w, sums[i][0]);
+      });
+    });
+    simd::Array<Floats, 4> result;
+    simd::unroll<4>([&](int i) {
+      if constexpr (Taps::width > lanes) sums[i][0] += sums[i][1];
+      result[i] = simd::cast<float>(sums[i][0]);
+    });
+    return result;
+  }
+
   LATHE_KERNEL static void multiply(Bias<T>* results, const MatmulCall<T, Host>& call, const Position& row,
                                     Range some) {
     using Sums = simd::Vec<Bias<T>>;
@@ -144,36 +172,30 @@ class RowProducts {
     const Strided<const Element> b{call.b.data({row.n, row.h, some.begin}), call.b.strides().w};
     const std::int64_t columns = some.size();
     const std::int64_t depth = call.depth();
-    const auto zero = [](const auto& view) { return Floats(static_cast<float>(view.quantization().zero_point)); };
-    const Floats a_zero = zero(call.a);
-    const Floats b_zero = zero(call.b);
+    // sum((a - u)(b - v)) = sum((a - u) b) - v sum(a - u)
+    [[maybe_unused]] const auto a_zero = static_cast<std::int16_t>(call.a.quantization().zero_point);
+    Bias<T> start = 0;
+    if constexpr (QuantizedType<T>)
+      start =
+          -call.b.quantization().zero_point * std::accumulate(a, a + depth, -a_zero * static_cast<std::int32_t>(depth));
     const auto add = [](Floats p, Floats q) {
       return simd::cast<float>(Sums(simd::cast<Bias<T>>(p) + simd::cast<Bias<T>>(q)));
     };
     const auto pairwise = [&](Floats p, Floats q) { return simd::pairwise(p, q, add); };
+    const Element* next = b.data;
+    const Element* const last = b[columns - 1];
     for (std::int64_t first = 0; first < columns; first += lanes) {
       simd::Array<Floats, lanes / 4> quarters;
       for (int quarter = 0; quarter < lanes / 4; ++quarter) {
         simd::Array<const Element*, 4> four;
-        simd::unroll<4>([&](int i) { four[i] = b[std::min(first + 4 * quarter + i, columns - 1)]; });
-        simd::Array<Floats, 4> sums{Floats(0), Floats(0), Floats(0), Floats(0)};
-        simd::for_each_vector<float>(depth, [&](std::int64_t k, auto count) {
-          keep_rolled();
-          Floats x = simd::load<float>(a + k, count);
-          if constexpr (QuantizedType<T>) x = (x - a_zero) & simd::first_lanes<float>(simd::count_of<float>(count));
-          simd::unroll<4>([&](int i) {
-            const Floats w = simd::load<float>(four[i] + k, count);
-            sums[i] = simd::fma(x, QuantizedType<T> ? w - b_zero : w, sums[i]);
-          });
-        });
-        if constexpr (QuantizedType<T>)
-          simd::unroll<4>([&](int i) { sums[i] = simd::cast<float>(simd::round_to_int(sums[i])); });
+        simd::unroll<4>([&](int i) { four[i] = std::exchange(next, next == last ? next : next + b.stride); });
+        const simd::Array<Floats, 4> sums = products(a, a_zero, four, depth);
         quarters[quarter] = pairwise(pairwise(sums[0], sums[1]), pairwise(sums[2], sums[3]));
       }
       for (int left = lanes / 8; left > 0; left /= 2) {
         for (int i = 0; i < left; ++i) quarters[i] = pairwise(quarters[2 * i], quarters[2 * i + 1]);
       }
-      simd::store_bits(results + first, quarters[0]);
+      simd::store(results + first, Sums(simd::cast<Bias<T>>(quarters[0]) + start));
     }
   }
 };

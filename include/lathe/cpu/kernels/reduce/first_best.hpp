@@ -29,6 +29,39 @@ struct ArgKernel {
   /// -1 finds the least value.
   float sign;
 
+  /// One vector alone would wait for each comparison.
+  LATHE_KERNEL void four_vectors(Strided<const Element> x, Strided<std::int32_t> y, std::int64_t length) const {
+    using simd::Ints;
+    constexpr int lanes = simd::lanes<float>;
+    if constexpr (simd::Byte<Element>) {
+      if (length <= last_key) return by_keys(x, y, length);
+    }
+    const auto at = [&, factor = simd::Floats(sign)](std::int32_t step, int i)
+                        LATHE_INLINE_BODY { return simd::load<float>(x[step] + i * lanes) * factor; };
+    simd::Array<FirstBest, 4> best{
+        {{at(0, 0), Ints(0)}, {at(0, 1), Ints(0)}, {at(0, 2), Ints(0)}, {at(0, 3), Ints(0)}}};
+    for (std::int32_t step = 1; step < length; ++step)
+      simd::unroll<4>([&](int i) { best[i].offer(at(step, i), Ints(step)); });
+    simd::unroll<4>([&](int i) { simd::store(y.data + i * lanes, best[i].indices()); });
+  }
+
+  /// A byte and its index, counted down from this, fit one integer. The greatest of those has both.
+  static constexpr std::int32_t last_key = (1 << 22) - 1;
+
+  LATHE_INLINE void by_keys(Strided<const Element> x, Strided<std::int32_t> y, std::int64_t length) const {
+    using simd::Ints;
+    constexpr int lanes = simd::lanes<float>;
+    const Ints lowest(std::numeric_limits<std::int32_t>::min());
+    simd::Array<Ints, 4> best{lowest, lowest, lowest, lowest};
+    for (std::int32_t step = 0; step < length; ++step) {
+      const Ints pattern((sign < 0 ? -1 : last_key) - step);
+      simd::unroll<4>([&](int i) {
+        best[i] = xsimd::max(best[i], (simd::load<std::int32_t>(x[step] + i * lanes) << 22) ^ pattern);
+      });
+    }
+    simd::unroll<4>([&](int i) { simd::store(y.data + i * lanes, ~best[i] & Ints(last_key)); });
+  }
+
   LATHE_KERNEL void operator()(const LineBundle<Element, std::int32_t> bundle) const {
     using simd::Floats;
     using simd::Ints;
