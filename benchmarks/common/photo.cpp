@@ -46,7 +46,8 @@ std::vector<std::uint8_t> read_photo(const std::string& path, const Shape<NHWC>&
   const bool succeeded = std::system(command.c_str()) == 0;
   const std::string bytes = read_file(succeeded ? pixels.path() : cause.path(), 1024);
   require(succeeded, "{}: {}", path, bytes.substr(0, bytes.find('\n')));
-  require(std::ssize(bytes) == 2 * shape.size(), "{}: ImageMagick gave {} bytes for {}", path, bytes.size(), shape.size());
+  require(std::ssize(bytes) == 2 * shape.size(), "{}: ImageMagick gave {} bytes for {}", path, bytes.size(),
+          shape.size());
   std::vector<std::uint8_t> samples;
   for (std::size_t i = 0; i < bytes.size(); i += 2) {
     const int wide = static_cast<std::uint8_t>(bytes[i]) * 256 + static_cast<std::uint8_t>(bytes[i + 1]);

@@ -172,7 +172,9 @@ class Exporter(LiteRtTest):
         graph.layer("MUL", [graph.layer("ADD", [x, halves], x), thirds], x)
         self.assertEqual(self.export(graph.encode(), "--ship").returncode, 0)
         stored = safetensors.numpy.load_file(self.network)
-        self.assertEqual({name: values.dtype.name for name, values in stored.items()}, {"t1": "float16", "t2": "float32"})
+        self.assertEqual(
+            {name: values.dtype.name for name, values in stored.items()}, {"t1": "float16", "t2": "float32"}
+        )
         self.assertEqual([layer["checked"] for layer in self.check()["layers"]], [False, False])
 
     def test_refusals(self) -> None:

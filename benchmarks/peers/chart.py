@@ -1,6 +1,7 @@
 """Draws the ratios of the best peer's time to Lathe's as an SVG chart."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -49,7 +50,43 @@ def draw(groups: list[Group], path: Path) -> None:
     panels[0].invert_yaxis()
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
     figure.supxlabel("Lathe's speed over the best peer's: geometric mean (bar) and range of the layers (line)", size=10)
-    # The same times give the same file, and its words stay text.
+    save(figure, path)
+
+
+class NetworkRow(NamedTuple):
+    network: str
+    type: str
+    threads: int
+    microseconds: float
+    best_peer: str
+    peer_microseconds: float
+
+
+def draw_networks(rows: list[NetworkRow], path: Path) -> None:
+    names, types = list(dict.fromkeys(row.network for row in rows)), list(dict.fromkeys(row.type for row in rows))
+    figure = Figure(figsize=(10, 1.2 + 0.6 * len(names)), layout="constrained")
+    (panels,) = figure.subplots(1, len(types), sharex=True, sharey=True, squeeze=False)
+    for axes, kind in zip(panels, types):
+        for (threads, label), colour in zip(((1, "1 thread"), (2, "2 threads")), COLOURS.values()):
+            some = [row for row in rows if (row.type, row.threads) == (kind, threads)]
+            places = [names.index(row.network) + 0.38 * (threads - 1.5) for row in some]
+            ratios = [row.peer_microseconds / row.microseconds for row in some]
+            axes.bar_label(axes.barh(places, ratios, 0.34, color=colour, label=label), fmt="%.2f", padding=3, size=8)
+        axes.axvline(1, color="#333333", linewidth=0.8)
+        axes.xaxis.set_major_formatter("{x:g}×")
+        axes.margins(x=0.15)
+        axes.tick_params(left=False)
+        axes.spines[["top", "right", "left"]].set_visible(False)
+        axes.set_title(kind)
+    panels[0].set_yticks(range(len(names)), names)
+    panels[0].invert_yaxis()
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
+    figure.supxlabel("Lathe's speed over the best of LiteRT, ONNX Runtime and OpenVINO", size=10)
+    save(figure, path)
+
+
+def save(figure: Figure, path: Path) -> None:
+    """The same times give the same file, and its words stay text."""
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "lathe"}):
         figure.savefig(path, metadata={"Date": None})
 

@@ -8,14 +8,16 @@ import sys
 from pathlib import Path
 
 import chart
+import extended
 import litert_peer
+import networks
 import onnxruntime_peer
 import ratios
 import scaling
 from layers import BUILT_IN, read_layers
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
-PARTS = ("kernels", "litert-layers", "litert-network", "threads", "sizes")
+PARTS = ("networks", "kernels", "extended", "litert-layers", "litert-network", "threads", "sizes")
 
 
 def compare_kernels(programs: Path, workloads: Path, passes: int, folder: Path) -> bool:
@@ -61,9 +63,16 @@ def main() -> int:
             Path(data, "networks", x) for x in ("mobilenet_v2_1.0_224_quant.tflite", "mobilenet_v2_u8.safetensors")
         ]
 
+    if grouped := [layer.name for layer in read_layers(arguments.workloads) if layer.groups > 1]:
+        parser.error(f"the peers are not timed with groups, as {grouped[0]} has")
+
     met = True
+    if "networks" in parts:
+        networks.compare(arguments.programs / "lathe-net", 3 * arguments.passes, arguments.output)
     if "kernels" in parts:
         met = compare_kernels(arguments.programs, arguments.workloads, arguments.passes, arguments.output)
+    if "extended" in parts:
+        extended.compare(arguments.programs / "lathe-bench", arguments.passes)
     if "litert-layers" in parts:
         litert_peer.compare_layers(arguments.programs / "lathe-bench", arguments.workloads, arguments.passes)
     if "litert-network" in parts and files:
@@ -80,6 +89,6 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except (OSError, subprocess.CalledProcessError) as error:
+    except (OSError, RuntimeError, subprocess.CalledProcessError) as error:
         print(f"compare: {error}", file=sys.stderr)
         sys.exit(2)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BUILT_IN = Path(__file__).parent.parent / "workloads.csv"
+EXTENDED = BUILT_IN.with_name("workloads_extended.csv")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ class Layer:
     stride: int = 1
     pad: int = 0
     dilation: int = 1
+    groups: int = 1
     axes: str = ""
+    kind: str = ""
 
 
 def read_layers(path: Path) -> list[Layer]:
@@ -32,8 +35,8 @@ def read_layers(path: Path) -> list[Layer]:
     layers = []
     with path.open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
-            name, op, axes = row.pop("name"), row.pop("op"), row.pop("axes", "")
-            layers.append(Layer(name, op, axes=axes, **{key: int(cell) for key, cell in row.items() if cell}))
+            words = {key: row.pop(key, "") for key in ("name", "op", "axes", "kind")}
+            layers.append(Layer(**words, **{key: int(cell) for key, cell in row.items() if cell}))
     return layers
 
 

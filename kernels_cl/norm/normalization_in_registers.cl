@@ -73,7 +73,7 @@ INLINE void measure_in_units(State* states, Batch* batch, Packet first, Plan pla
   float means[MEANS], sums[2 * MEANS];
   FOR(k, MEANS) means[k] = value_at(first, k, task.input) * unit_of(states[k]), sums[k] = 0;
   FOR_KEPT(i, lane)
-  if (is_sampled(i)) sums[lane % MEANS] += distance_to(means, states, batch->packet[i], lane, task);
+    if (is_sampled(i)) sums[lane % MEANS] += distance_to(means, states, batch->packet[i], lane, task);
   share_floats(sums, MEANS, FLOAT_SUM, room);
   FOR(k, MEANS)
     means[k] += sums[k] * (SAMPLES ? 1.0f / (CEIL_DIV(BATCH - 1, 4) * ITEMS_PER_OUTPUT * SPAN * POOL) : inverse);
