@@ -38,8 +38,8 @@ class RandomBlocks {
     if constexpr (FloatType<T>) {
       return graph_.add(params, x, Filter<F32>(weights, size));
     } else {
-      return graph_.add(
-          params, x, Filter<QSYMM8>(weights, size, std::vector(static_cast<std::size_t>(outputs), 0.003F)), {}, coding);
+      const std::vector scales(static_cast<std::size_t>(outputs), 0.003F);
+      return graph_.add(params, x, Filter<QSYMM8>(weights, size, scales), {}, coding);
     }
   }
 
