@@ -153,7 +153,7 @@ class Exporter(LiteRtTest):
                 ("SPLIT_V", [x, graph.integers([1, -1]), graph.integers(-2)], 2, {"numSplits": 2}),
                 ("UNPACK", [x], 3, {"num": 3, "axis": 1}),
             ):
-                first = graph.layer(kind, inputs, x, kind.title().replace("_", ""), **fields)
+                first = graph.layer(kind, inputs, x, kind.title().replace("_", ""), dtype, **fields)
                 more = [graph.tensor((), dtype, x.quantization).index for _ in range(count - 1)]
                 graph.graph.operators[-1].outputs += more
                 graph.graph.outputs += more

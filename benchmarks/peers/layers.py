@@ -35,8 +35,9 @@ def read_layers(path: Path) -> list[Layer]:
     layers = []
     with path.open(encoding="utf-8-sig", newline="") as file:
         for row in csv.DictReader(file):
-            words = {key: row.pop(key, "") for key in ("name", "op", "axes", "kind")}
-            layers.append(Layer(**words, **{key: int(cell) for key, cell in row.items() if cell}))
+            name, op, axes, kind = (row.pop(key, "") for key in ("name", "op", "axes", "kind"))
+            numbers = {key: int(cell) for key, cell in row.items() if cell}
+            layers.append(Layer(name, op, axes=axes, kind=kind, **numbers))
     return layers
 
 
