@@ -14,6 +14,8 @@ namespace ocl = detail::ocl;
 
 inline ocl::Runtime& runtime() { return ocl::runtime_of(backend_of<OpenCL>(suite().devices.front())); }
 
+inline bool emulated() { return runtime().device().platform == "Oclgrind"; }
+
 class Forced {
  public:
   explicit Forced(const ocl::Overrides& overrides) : before_(std::exchange(runtime().overrides(), overrides)) {}

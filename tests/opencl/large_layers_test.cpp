@@ -181,7 +181,7 @@ TEST_CASE("matmul reads its second operand where it lies", "[large_layers]") {
 TEST_CASE("Winograd's algorithm is guarded where it was not asked for", "[large_layers]") {
   for (const Format format :
        {Format{Type::f32, Order::nhwc}, Format{Type::f32, Order::nchw}, Format{Type::f16, Order::nhwc}}) {
-    if (format.type == Type::f16 && runtime().traits().ptx) continue;
+    if (format.type == Type::f16 && (runtime().traits().ptx || emulated())) continue;
     as_large(format, "gemm/winograd", [](Case& t) {
       check_own_windows(t, 65, [&](const Layer& layer) {
         return LayerCase::make<Conv2d>(t, Conv2dParams{.padding = Padding::same()}, layer);

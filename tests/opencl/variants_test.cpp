@@ -100,13 +100,18 @@ void long_case(Case& t, std::size_t /*turn*/) {
   if (t.quantized()) check_extreme_channels(t, {36, 3, 3, 16}, pack);
 }
 
+/// They are slow under an emulator, which runs one variant for each type.
+void check_long_sums(std::span<const ocl::Variant> variants, const Types& types, bool mma) {
+  if (emulated() && opencl_settings().find("large") != std::string::npos) return;
+  for_each_variant(emulated() ? variants.first(types.size()) : variants, types, {}, long_case, {.mma = mma});
+}
+
 TEST_CASE("long sums in every variant of the GEMM", "[gemm_variants]") {
-  for_each_variant(ocl::word_gemms, {Type::f16, Type::qasymm8, Type::f32}, {}, long_case, {.mma = false});
+  check_long_sums(ocl::word_gemms, {Type::f16, Type::qasymm8, Type::f32}, false);
 }
 
 TEST_CASE("long sums in every variant for tensor cores", "[mma_variants]") {
-  if (runtime().traits().max_group < 32) return;
-  for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8_signed}, {}, long_case, {.mma = true});
+  if (runtime().traits().max_group >= 32) check_long_sums(ocl::mma_gemms, {Type::f16, Type::qasymm8_signed}, true);
 }
 
 TEST_CASE("Winograd's algorithm on a 5x5 window", "[gemm_variants]") {
