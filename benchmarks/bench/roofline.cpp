@@ -13,21 +13,21 @@
 namespace lathe::programs::bench {
 namespace {
 
-using Words = xsimd::batch<std::uint32_t>;
-using Block = std::array<Words, 4>;
+using Lanes = xsimd::batch<std::uint32_t>;
+using Block = std::array<Lanes, 4>;
 
 /// Makes the compiler believe that the memory at `pointer`, and all other memory, is read and written here.
 void escape(const void* pointer) { asm volatile("" : : "r"(pointer) : "memory"); }
 
 void read_blocks(const Block* source, std::size_t count) {
-  Words a(0U), b(0U), c(0U), d(0U);  // NOLINT(readability-isolate-declaration)
+  Lanes a(0U), b(0U), c(0U), d(0U);  // NOLINT(readability-isolate-declaration)
   for (std::size_t i = 0; i < count; ++i) {
     a |= source[i][0];
     b |= source[i][1];
     c |= source[i][2];
     d |= source[i][3];
   }
-  const Words all = a | b | c | d;
+  const Lanes all = a | b | c | d;
   escape(&all);
 }
 
@@ -41,7 +41,7 @@ void copy_blocks(const Block* source, Block* destination, std::size_t count) {
 /// One thread's share of the traffic, by the faster of a vector loop and the C library's copy.
 double stream(std::int64_t bytes_read, std::int64_t bytes_written, double min_seconds) {
   const auto blocks = [](std::int64_t bytes) { return static_cast<std::size_t>(bytes) / sizeof(Block); };
-  const Block ones{Words(1U), Words(1U), Words(1U), Words(1U)};
+  const Block ones{Lanes(1U), Lanes(1U), Lanes(1U), Lanes(1U)};
   const std::vector<Block> source(blocks(bytes_read) + 1, ones);
   std::vector<Block> destination(blocks(bytes_written) + 1, ones);
   const std::size_t copied = std::min(blocks(bytes_read), blocks(bytes_written));

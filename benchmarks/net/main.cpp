@@ -49,7 +49,8 @@ Shape<NHWC> picture_shape(const FileTensor& output) {
 void save_outputs(const std::string& path, const NetworkFile& file, Tensors results) {
   if (!names_array(path)) {
     results.front().shape = picture_shape(file.tensors[file.outputs.front().tensor]);
-    return save_picture(path, results.front());
+    save_picture(path, results.front());
+    return;
   }
   for (std::size_t i = 0; i < results.size(); ++i) {
     const std::string name = std::string(path).insert(path.rfind('.'), i == 0 ? "" : fmt::format("-{}", i));

@@ -1,6 +1,7 @@
 // The layers that the peers are timed on.
 #pragma once
 
+#include "bench/operators/instance_norm.hpp"
 #include "bench/operators/pool2d.hpp"
 
 namespace lathe::programs::peers {

@@ -15,7 +15,8 @@ class Attachment {
   Attachment() = default;
   Attachment(const Attachment& /*other*/) {}
   Attachment(Attachment&&) = default;
-  Attachment& operator=(const Attachment& /*other*/) { return *this; }  // NOLINT(cert-oop54-cpp): it changes nothing
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it changes nothing
+  Attachment& operator=(const Attachment& /*other*/) { return *this; }
   Attachment& operator=(Attachment&&) = default;
   ~Attachment() = default;
 

@@ -65,7 +65,10 @@ class Conv2dImpl<T, Layout, Cpu> {
     if constexpr (QuantizedType<T> && std::same_as<Layout, NHWC>) {
       if (cpu::groups_to_merge(layer.spec) > 1) return Method::template make<Gemm>(cpu::merge_groups(layer));
     }
-    return kernel == channel_gemm ? Method::template make<ChannelGemm>(layer) : Method::template make<Gemm>(layer);
+    if constexpr (std::same_as<Layout, NCHW>) {
+      if (kernel == channel_gemm) return Method::template make<ChannelGemm>(layer);
+    }
+    return Method::template make<Gemm>(layer);
   }
 
   Method method_;

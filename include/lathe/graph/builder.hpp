@@ -136,8 +136,9 @@ class Builder {
 
 /// `shape`, with a size of -1 standing for what the elements of `x` leave to it.
 inline Shape<NHWC> fill_in_size(Shape<NHWC> shape, const Shape<NHWC>& x) {
-  const auto free = std::ranges::find(NHWC::order, -1, [&](Axis axis) { return shape[axis]; });
-  if (free == NHWC::order.end()) return shape;
+  const std::span axes = NHWC::order;
+  const auto free = std::ranges::find(axes, -1, [&](Axis axis) { return shape[axis]; });
+  if (free == axes.end()) return shape;
   shape[*free] = 1;
   Check check("reshape");
   if (check.sizes("the new shape", shape)) {

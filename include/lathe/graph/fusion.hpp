@@ -36,10 +36,11 @@ class Links {
 inline void drop_unused(Topology& graph) {
   std::vector<bool> used(graph.values.size());
   for (const ValueId id : graph.outputs) used[id] = true;
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (*node && !used[(*node)->output]) node->reset();
-    if (!*node) continue;
-    for (const ValueId id : (*node)->inputs) used[id] = true;
+  for (std::size_t i = graph.nodes.size(); i-- > 0;) {
+    std::unique_ptr<Node>& node = graph.nodes[i];
+    if (node && !used[node->output]) node.reset();
+    if (!node) continue;
+    for (const ValueId id : node->inputs) used[id] = true;
   }
   std::erase(graph.nodes, nullptr);
 }
@@ -53,7 +54,8 @@ inline void cancel_conversions(Topology& graph) {
     const ValueId y = node->output;
     const auto restores = [&](ValueId id) { return coded_alike(of(id), of(y)) && of(id).order == of(y).order; };
     ValueId x = node->inputs[0];
-    if (const Node* const before = links.maker(x); !restores(x) && before && before->as<Converting>()) {
+    const Node* const before = links.maker(x);
+    if (!restores(x) && before != nullptr && before->as<Converting>() != nullptr) {
       const Operand& first = of(before->inputs[0]);
       if (coded_alike(first, of(x)) || (first.type.floating && of(x).type.name == F32::name)) x = before->inputs[0];
     }

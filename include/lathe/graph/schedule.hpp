@@ -65,6 +65,7 @@ class Schedule {
     Check check("Network");
     check.that(!graph.outputs.empty(), "the graph has no output");
     std::vector<Operand> values;
+    values.reserve(graph.values.size());
     for (const Value& value : graph.values) values.push_back(value.description);
     for (std::size_t i = 0; i < shapes.size(); ++i) {
       Operand& x = values[graph.inputs[i]];

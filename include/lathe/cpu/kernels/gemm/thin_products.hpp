@@ -57,7 +57,10 @@ class TinyProducts {
     const auto [n, h, rows, columns] = call.y.shape();
     const std::int64_t depth = call.depth();
     const bool joined = call.y.dense();
-    Buffer<float, side * side + lanes> left, right, turned;
+    using Matrix = Buffer<float, side * side + lanes>;
+    Matrix left;
+    Matrix right;
+    Matrix turned;
     Buffer<Bias<T>, batch * side * side + 4 * lanes> sums;
     Position at{some.begin / h, some.begin % h};
     // From the left operand's start to each of its rows.

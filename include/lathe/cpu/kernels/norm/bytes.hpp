@@ -27,7 +27,7 @@ struct AllLanes {
 };
 
 /// A `ByteLine` for each line.
-class ByteTable {
+class ByteLines {
  public:
   /// From one block's sums of stored values, which `offset` makes unsigned. Returns whether no line is steep.
   LATHE_KERNEL bool fill(const LineSums& from, std::int32_t offset, std::int64_t lines, const ByteNorm& norm,
@@ -144,26 +144,26 @@ class ByteTable {
 /// As `NormWriter`.
 template <class Element>
 struct ByteNormWriter {
-  using Table = ByteTable;
+  using Table = ByteLines;
 
   ByteNorm norm;
   ByteWeights weights;
   Bounds<std::int32_t> bounds;
   std::int32_t zero_point;
 
-  void planes(const NormRows<Element>& block, const ByteTable& table, const Factors& factors) const {
+  void planes(const NormRows<Element>& block, const ByteLines& table, const Factors& factors) const {
     norm.per_term != 0 ? write<by_row, by_row>(block, table, factors) : write<by_row, absent>(block, table, factors);
   }
 
-  void weighted_planes(const NormRows<Element>& block, const ByteTable& table, const Factors& factors) const {
+  void weighted_planes(const NormRows<Element>& block, const ByteLines& table, const Factors& factors) const {
     write<by_row, by_column>(block, table, factors);
   }
 
-  void pixels(const NormRows<Element>& block, const ByteTable& table) const {
+  void pixels(const NormRows<Element>& block, const ByteLines& table) const {
     write<by_column, absent>(block, table, Factors::none());
   }
 
-  void weighted_pixels(const NormRows<Element>& block, const ByteTable& table, const Factors& factors) const {
+  void weighted_pixels(const NormRows<Element>& block, const ByteLines& table, const Factors& factors) const {
     write<by_column, by_row>(block, table, factors);
   }
 
@@ -191,7 +191,7 @@ struct ByteNormWriter {
   }
 
   template <Change lines, Change weighing>
-  void write(const NormRows<Element>& block, const ByteTable& table, const Factors& factors) const {
+  void write(const NormRows<Element>& block, const ByteLines& table, const Factors& factors) const {
     if (table.is_short()) return write_shorts<lines, weighing>(block, table.shorts(), factors.first, factors.step);
     write_ints<lines, weighing>(block, table.ints(), factors.first, factors.step);
   }

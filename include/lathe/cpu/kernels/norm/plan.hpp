@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "lathe/core/strided_loops.hpp"
-#include "lathe/cpu/kernels/norm/moments.hpp"
+#include "lathe/cpu/kernels/norm/summing.hpp"
 #include "lathe/cpu/runtime/cache_budget.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/ops/normalization.hpp"

@@ -76,7 +76,7 @@ struct ByteAveraging {
 
   struct Finish {
     ByReciprocal quick;
-    ByteTotals stored;
+    TotalToByte stored;
 
     LATHE_INLINE void operator()(Element* y, simd::Vec<Lane> sum, auto count) const { store(y, quotients(sum), count); }
 
@@ -107,7 +107,7 @@ struct ByteAveraging {
     const bool exact = input == output && n > 1 && 255 * n * (reciprocal * n - (1 << 15)) < 1 << 14;
     return {
         {static_cast<Lane>((divisor - cells) * input.zero_point), static_cast<std::int16_t>(exact ? reciprocal : 0)},
-        ByteTotals::mean(cells, divisor, input, output)};
+        TotalToByte::mean(cells, divisor, input, output)};
   }
 
  private:
@@ -120,11 +120,11 @@ struct ByteAveraging {
   }
 
   /// For the kernels that finish one vector at a time, in dozens of places.
-  LATHE_KERNEL static simd::Vec<Element> out_of_line(simd::Vec<Lane> sum, const ByteTotals& stored) {
+  LATHE_KERNEL static simd::Vec<Element> out_of_line(simd::Vec<Lane> sum, const TotalToByte& stored) {
     return in_32_bits(sum, stored);
   }
 
-  LATHE_INLINE static simd::Vec<Element> in_32_bits(simd::Vec<Lane> sum, const ByteTotals& stored) {
+  LATHE_INLINE static simd::Vec<Element> in_32_bits(simd::Vec<Lane> sum, const TotalToByte& stored) {
     const auto halves = simd::widen(sum);
     const simd::Ints low = stored(halves[0]);
     const simd::Ints high = stored(halves[1]);

@@ -20,7 +20,7 @@ class RunningSums {
     const std::int64_t channels = call.x.shape().c;
     const std::int64_t groups = ceil_div(channels, lanes);
     ScratchPlan scratch;
-    const Slots slots{scratch.add<std::int32_t>(w.input * lanes), scratch.add<ByteTotals>(w.output)};
+    const Slots slots{scratch.add<std::int32_t>(w.input * lanes), scratch.add<TotalToByte>(w.output)};
     launch.reserve(scratch);
     const Partition rows = split_axis(launch.workers(), call.x.shape().n * groups, h.output, h.output);
     launch.run(call.x.shape().n * groups * rows.parts(), [&](std::int64_t task, Scratch own) {
@@ -37,7 +37,7 @@ class RunningSums {
 
   struct Slots {
     Slot<std::int32_t> columns;
-    Slot<ByteTotals> means;
+    Slot<TotalToByte> means;
   };
 
   /// Moves `held` on to the real cells of an output's window, and calls `step(cell, whether it enters)`.
@@ -51,7 +51,7 @@ class RunningSums {
 
   /// `count` channels, one in each lane.
   LATHE_KERNEL static void pool(const PoolCall<T, Layout, Host>& arguments, Position at, int count, Range rows,
-                                std::int32_t* columns, ByteTotals* means) {
+                                std::int32_t* columns, TotalToByte* means) {
     const PoolCall<T, Layout, Host> call = arguments;  // A copy that no store can alias.
     const auto& [h, w] = call.window;
     const auto load = [&](const Element* cell) LATHE_INLINE_BODY {
@@ -75,9 +75,9 @@ class RunningSums {
       });
       const Size2d height{held_rows.size(), counted_cells(h, at.h, call.count_padding)};
       for (std::int64_t i = 0; height != known && i < w.output; ++i) {
-        new (means + i) ByteTotals(ByteTotals::mean(height.h * w.real_taps(i).size(),
-                                                    height.w * counted_cells(w, i, call.count_padding),
-                                                    call.x.quantization(), call.y.quantization()));
+        new (means + i) TotalToByte(TotalToByte::mean(height.h * w.real_taps(i).size(),
+                                                      height.w * counted_cells(w, i, call.count_padding),
+                                                      call.x.quantization(), call.y.quantization()));
       }
       known = height;
 

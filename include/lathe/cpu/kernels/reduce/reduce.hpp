@@ -67,16 +67,16 @@ struct ExtremeResults {
 };
 
 /// From an integer total to a stored value: a rounded quotient if the quantisation stays, else a rescaling.
-class ByteTotals {
+class TotalToByte {
  public:
   /// For a total that is not divided. `offset` is added to it first.
-  static ByteTotals scaled(std::int64_t offset, Multiplier multiplier, std::int32_t zero_point) {
+  static TotalToByte scaled(std::int64_t offset, Multiplier multiplier, std::int32_t zero_point) {
     return {offset, 0, multiplier, zero_point};
   }
 
   /// For a total of `terms` stored values. A `divisor` above that counts padding, which holds the zero point.
-  [[gnu::noinline]] static ByteTotals mean(std::int64_t terms, std::int64_t divisor, const Quantization& input,
-                                           const Quantization& output) {
+  [[gnu::noinline]] static TotalToByte mean(std::int64_t terms, std::int64_t divisor, const Quantization& input,
+                                            const Quantization& output) {
     if (input == output) return {(divisor - terms) * input.zero_point, divisor, {}, 0};
     return scaled(-terms * input.zero_point, mean_multiplier(input, output, divisor), output.zero_point);
   }
@@ -95,7 +95,7 @@ class ByteTotals {
   }
 
  private:
-  ByteTotals(std::int64_t offset, std::int64_t divisor, Multiplier multiplier, std::int32_t zero_point)
+  TotalToByte(std::int64_t offset, std::int64_t divisor, Multiplier multiplier, std::int32_t zero_point)
       : offset_(offset),
         divisor_(divisor),
         multiplier_(multiplier),
@@ -121,12 +121,12 @@ struct ByteResults {
   using Out = Element;
   static constexpr std::int64_t short_terms = DivideAway::most;
 
-  ByteTotals stored;
+  TotalToByte stored;
 
   LATHE_KERNEL void operator()(Out* y, std::int64_t count, const std::int32_t* totals) const {
     if (!stored.vectorizable()) return one_by_one(y, count, totals);
     constexpr int lanes = simd::lanes<std::int32_t>;
-    const ByteTotals of = stored;
+    const TotalToByte of = stored;
     // The totals are padded, so the last bytes need no arithmetic of their own.
     for (std::int64_t first = 0; first < count; first += 4 * lanes) {
       keep_rolled();
@@ -187,7 +187,7 @@ struct ReduceCall {
 
   void mean(std::int64_t divisor) const {
     if constexpr (simd::Byte<Element>) {
-      sum_of_bytes(ByteResults<Out>{ByteTotals::mean(axes.reduced.count(), divisor, input, output)});
+      sum_of_bytes(ByteResults<Out>{TotalToByte::mean(axes.reduced.count(), divisor, input, output)});
     } else {
       average(FloatSum<Element>{}, divisor, false);
     }
@@ -259,7 +259,7 @@ struct ReduceCall {
   /// An `S32` output has no scale, and so no multiplier.
   auto scaled(std::int64_t offset, const auto& multiplier) const {
     if constexpr (simd::Byte<Out>) {
-      return ByteResults<Out>{ByteTotals::scaled(offset, multiplier(), output.zero_point)};
+      return ByteResults<Out>{TotalToByte::scaled(offset, multiplier(), output.zero_point)};
     } else {
       return IntegerResults{offset};
     }

@@ -144,7 +144,7 @@ class Normalizer {
     const std::int64_t group_size = spec_.group_size(x.shape.c);
     // Each group is one line, so one kernel may do. A load of bytes must stay within a channel.
     if (group_size > 1 && has_whole_planes(x) && has_whole_planes(y) &&
-        !(x.type.quantized && x.shape.h * x.shape.w == 1)) {
+        (!x.type.quantized || x.shape.h * x.shape.w != 1)) {
       const PerTerm per_term = factors.c == 0 ? per_line : x.type.quantized ? per_load : per_element;
       run(runtime, by_groups(x), by_groups(y), {.h = factors.c, .c = group_size * factors.c}, per_term, 1);
     } else {
