@@ -49,7 +49,8 @@ TEMPLATE_TEST_CASE("A model in memory runs by its names, and outlives its bytes"
   for (const bool f16 : {false, true}) {
     const Network network = Model(model).load(backend, {.f16 = f16});
     const std::vector<float> image{1, 10, 2, 20, 3, 30, 6, 60};
-    std::array<float, 1> low{}, high{};
+    std::array<float, 1> low{};
+    std::array<float, 1> high{};
     network.run(backend, {{"image", image}}, {{"high", high}, {"low", low}});
     CHECK(low[0] == 2);
     CHECK(high[0] == 28);

@@ -71,7 +71,10 @@ Network<Backend> two_by_two(Backend& backend) {
 
 TEST_CASE("A layer takes in a batch norm, a residual, a PReLU and a clamp") {
   expect("Conv2d+BatchNorm+add+prelu+activate", {5, -1, -4, 5}, [](Graph<Cpu>& graph, const Value& x) {
-    const Floats gamma{2, 1}, beta{1, 0}, mean{0, 4}, variance{1, 4};
+    const Floats gamma{2, 1};
+    const Floats beta{1, 0};
+    const Floats mean{0, 4};
+    const Floats variance{1, 4};
     Value y = graph.add(BatchNormParams{.epsilon = 0}, scaled(graph, x, 2), {gamma, beta, mean, variance});
     y = graph.add(Elementwise::prelu, {}, graph.sum({}, x, y), pair(graph, 0.5F, 1.0F / 6));
     return graph.add(ActivateParams{Activation::clamp(-4, 5)}, y);
@@ -126,7 +129,8 @@ TEST_CASE("A chain of layers takes the memory of two results, and works in place
   Value x = graph.input<F32, NHWC>({.w = 1024, .c = 2});
   for (int i = 0; i < 9; ++i) x = graph.add(SoftmaxParams{}, scaled(graph, x, 2));
   graph.output(x);
-  CHECK(Network(cpu, std::move(graph)).activation_bytes() == 2 * 8192);
+  const Network network(cpu, std::move(graph));
+  CHECK(network.activation_bytes() == 2 * 8192);
 }
 
 TEMPLATE_TEST_CASE("Arguments go by name or by position, in any kind of memory", "", Cpu, Reference) {
@@ -136,7 +140,8 @@ TEMPLATE_TEST_CASE("Arguments go by name or by position, in any kind of memory",
   const std::array<float, 4> a{1, 2, 3, 4};
   const Floats frame{10, 20, 0, 30, 40, 0};
   const View<const F32, NHWC> b(frame, {.h = 2, .c = 2}, Strides<NHWC>{.h = 3});
-  Floats sum(4), twice(6);
+  Floats sum(4);
+  Floats twice(6);
   network.run(backend, {a, b}, {sum, View<F32, NHWC>(twice, b.shape(), b.strides())});
   CHECK(sum == Floats{21, 42, 63, 84});
   CHECK(twice == Floats{20, 40, 0, 60, 80, 0});
@@ -154,7 +159,9 @@ TEMPLATE_TEST_CASE("Arguments go by name or by position, in any kind of memory",
 TEST_CASE("Wrong arguments are refused, and nothing is written") {
   Cpu cpu;
   const Network network = two_by_two(cpu);
-  Floats x(4, 1), y(4, 7), longer(5);
+  Floats x(4, 1);
+  Floats y(4, 7);
+  Floats longer(5);
   const std::vector<std::int32_t> integers(4);
   CHECK(refusal([&] { network.run(cpu, {x}, {y}); }) == "Network: input 'b' is missing");
   CHECK(refusal([&] { network.run(cpu, {x, x, x}, {y}); }) == "Network: it has 2 inputs, got 3");
@@ -227,7 +234,8 @@ TEST_CASE("Threads with their own back ends share a network, and prepared ones a
     for (int run = 0; run < 300; ++run) {
       const auto value = static_cast<float>(run) + 1000 * static_cast<float>(i);
       const std::array x{value, value, value, value};
-      std::array<float, 4> sum{}, twice{};
+      std::array<float, 4> sum{};
+      std::array<float, 4> twice{};
       network.run(backends.at(i), {x, x}, {sum, twice});
       wrong.at(i) += sum[3] == 3 * value && twice[0] == 2 * value ? 0 : 1;
     }
@@ -238,6 +246,7 @@ TEST_CASE("Threads with their own back ends share a network, and prepared ones a
   CHECK(allocations() == before);
 
   std::vector<std::thread> threads;
+  threads.reserve(backends.size());
   for (std::size_t i = 0; i < backends.size(); ++i) threads.emplace_back(work, i);
   for (std::thread& thread : threads) thread.join();
   CHECK(wrong == std::array<int, 4>{});
@@ -248,7 +257,8 @@ TEST_CASE("A trace of an unfused network shows each value, and can replace one")
   Graph<Cpu> graph;
   const Value y = graph.name("doubled", scaled(graph, graph.input<F32, NHWC>({.c = 2}), 2));
   graph.output(graph.add(ActivateParams{Activation::relu()}, y));
-  Floats seen(2), result(2);
+  Floats seen(2);
+  Floats result(2);
   Network(cpu, std::move(graph), {.fuse = false}).trace(cpu, {Floats{1, -2}}, {result}, [&](const auto& step) {
     step.run();
     if (step.result().name != "doubled") return;

@@ -156,8 +156,8 @@ class WildNorm {
     const auto draw = [&] { return t_->pick({1e19, 3e38, 1e-20, 1e-36, t_->magnitude(1e-37, 1e38)}); };
     const double usual = draw();
     const double other = t_->pick({usual, 1.0, draw()});
-    const int64_t run = t_->pick<int64_t>({1, x.shape.c, x.size() / 2 + 1});
-    const int64_t period = t_->pick<int64_t>({2, x.shape.c, x.size()});
+    const auto run = t_->pick<int64_t>({1, x.shape.c, x.size() / 2 + 1});
+    const auto period = t_->pick<int64_t>({2, x.shape.c, x.size()});
     for (int64_t i = 0; i < x.size(); ++i) {
       const double value = x.get(i) * (i / run % period == 1 ? other : usual);
       if (std::isfinite(value))

@@ -18,12 +18,13 @@ inline bool emulated() { return runtime().device().platform == "Oclgrind"; }
 
 class Forced {
  public:
-  explicit Forced(const ocl::Overrides& overrides) : before_(std::exchange(runtime().overrides(), overrides)) {}
+  explicit Forced(const ocl::Overrides& overrides) : before_(std::exchange(*current_, overrides)) {}
   Forced(const Forced&) = delete;
   Forced& operator=(const Forced&) = delete;
-  ~Forced() { runtime().overrides() = before_; }
+  ~Forced() { *current_ = before_; }
 
  private:
+  ocl::Overrides* current_ = &runtime().overrides();
   ocl::Overrides before_;
 };
 

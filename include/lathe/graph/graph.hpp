@@ -151,6 +151,7 @@ class Graph {
   GraphValue<T, Layout> add(const ConcatenateParams& params, const std::vector<GraphValue<T, Layout>>& parts,
                             const Quantization& quantization = {}) {
     std::vector<Handle> inputs;
+    inputs.reserve(parts.size());
     for (const GraphValue<T, Layout>& part : parts) inputs.push_back(handle(part));
     const bool alike = !parts.empty() && std::ranges::count(parts, parts[0].quantization(),
                                                             &GraphValue<T, Layout>::quantization) == std::ssize(parts);

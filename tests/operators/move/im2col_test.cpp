@@ -12,11 +12,7 @@ Array lowered(Case& t, const Params& params, const Array& x) {
   const detail::Lowering lowering(params);
   t.note(text(lowering.name, ": ", lowering.window, ", multiplier ", lowering.multiplier, params.bias ? ", bias" : ""));
   Array patches({x.format.type, Order::nhwc}, output_shape(params, x.shape), x.quantization);
-  if constexpr (std::same_as<Params, Im2colParams>) {
-    t.run(suite().bind(params), {in(x), out(patches)});
-  } else {
-    t.run(suite().bind(params), {in(x), out(patches)});
-  }
+  t.run(suite().bind(params), {in(x), out(patches)});
 
   // This is the one operator whose result depends on the layout, so its definition must see the same one.
   const bool planar = x.format.order == Order::nchw;

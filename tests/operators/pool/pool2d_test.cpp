@@ -199,7 +199,7 @@ TEST_CASE("pool2d: a window of counted padding alone gives 0", "[pool2d][cases]"
     expect_pixels(pool(t, {Pool::average, {1, 3}, {1, 3}, {.left = 3}, 1, true, true}, x), {0, 4, 10});
   });
   random_cases(60, compute_types(), [](Case& t) {
-    const Size2d window = t.pick<Size2d>({1, 2, 2, 3, 3, 5, 9, 17, {1, 61}});
+    const auto window = t.pick<Size2d>({1, 2, 2, 3, 3, 5, 9, 17, {1, 61}});
     const Size2d dilation = t.chance(0.7) ? 1 : Size2d{t.between(1, 9), t.between(1, 3)};
     const auto side = [&](int64_t size, int64_t step) { return t.pick<int64_t>({0, 1, size * step, size * step + 3}); };
     Padding padding{
