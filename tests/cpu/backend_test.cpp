@@ -210,8 +210,11 @@ TEST_CASE("threads that share one core leave it to their caller", "[cpu]") {
     };
     Cpu cpu({.threads = 8});
     const double start = seconds(CLOCK_PROCESS_CPUTIME_ID);
-    while (seconds(CLOCK_THREAD_CPUTIME_ID) < 0.5) layer.run(cpu, y);
+    // Workers look for a core four times a second, and take part in one call then. So a call must be short.
+    while (seconds(CLOCK_THREAD_CPUTIME_ID) < 0.5)
+      detail::cpu::Launch(cpu, "short", 1e9).run(64, [&](std::int64_t, auto) { seconds(CLOCK_THREAD_CPUTIME_ID); });
     callers_part = seconds(CLOCK_THREAD_CPUTIME_ID) / (seconds(CLOCK_PROCESS_CPUTIME_ID) - start);
+    layer.run(cpu, y);
   }).join();
   CHECK(callers_part > 0.75);  // Workers that took their turns would leave it an eighth.
   CHECK(y == layer.expected());
