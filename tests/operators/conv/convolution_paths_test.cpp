@@ -140,7 +140,8 @@ TEST_CASE("DepthwiseConv2d slides long windows in pieces", "[depthwise_conv2d]")
 TEST_CASE("DepthwiseConv2d keeps an infinity under a tap that two pieces share", "[depthwise_conv2d]") {
   fixed_cases(float_types(), [](Case& t) {
     const double infinity = std::numeric_limits<double>::infinity();
-    for (const double weight : {1.0, t.format.type == Type::f16 ? 0x1p-24 : 0x1p-149}) {
+    // Half of the second would be 0, or a denormal that some processors flush.
+    for (const double weight : {1.0, t.format.type == Type::f16 ? 0x1p-24 : 0x1p-126}) {
       const Layer layer = fixed_layer(t.format, {16, 11, 11, 1}, {weight});
       const Array y = LayerCase::make<DepthwiseConv2d>(t, DepthwiseConv2dParams{}, layer)
                           .run(filled(t.format, {1, 11, 11, 16}, {infinity}));

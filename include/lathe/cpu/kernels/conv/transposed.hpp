@@ -7,6 +7,7 @@
 
 #include "lathe/cpu/kernels/base/image.hpp"
 #include "lathe/cpu/kernels/move/strided_copy.hpp"
+#include "lathe/cpu/runtime/cache_budget.hpp"
 #include "lathe/ops/phases.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {

@@ -50,6 +50,7 @@ struct GemmShape {
   std::int64_t row_parts, column_parts;
   std::int64_t column_step;
   bool keeps_rows = false;  ///< Whether a thread should rather read all the weights than rows that another one made.
+  bool packs_rows = false;  ///< If so, each part of the columns does that again.
 };
 
 /// A task takes one part of the rows and one of the columns, of one product.
@@ -65,7 +66,8 @@ LATHE_COMPACT inline GemmSplit split_gemm(GemmShape shape, const TileGeometry& t
     const std::int64_t tasks = shape.products * shape.row_parts * shape.column_parts;
     const std::int64_t rows = shape.rows / shape.row_parts;
     const std::int64_t columns = shape.columns / shape.column_parts;
-    const bool coarse = tasks < workers.tasks_wanted() && (shape.keeps_rows ? rows : std::max(rows, columns)) > 192;
+    const std::int64_t size = shape.keeps_rows ? rows : std::max(rows, shape.packs_rows ? columns / 2 : columns);
+    const bool coarse = tasks < workers.tasks_wanted() && size > 192;
     if (!coarse && workers.balance(tasks)) break;
     ++((shape.keeps_rows ? rows < 4 * tile.rows : columns > rows) && shape.columns > shape.column_step
            ? shape.column_parts

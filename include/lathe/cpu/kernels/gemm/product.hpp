@@ -19,6 +19,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "lathe/core/shape.hpp"
 #include "lathe/cpu/kernels/base/lookahead.hpp"
 #include "lathe/cpu/kernels/base/rows.hpp"
 #include "lathe/simd/dot.hpp"
