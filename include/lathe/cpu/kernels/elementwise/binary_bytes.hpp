@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <concepts>
 #include <cstdint>
@@ -14,6 +15,7 @@
 #include "lathe/cpu/kernels/elementwise/map.hpp"
 #include "lathe/ops/elementwise.hpp"
 #include "lathe/simd/blocks.hpp"
+#include "lathe/simd/byte_lookup.hpp"
 #include "lathe/simd/product_rescale.hpp"
 #include "lathe/simd/weighted_sum.hpp"
 #include "lathe/simd/widen.hpp"
@@ -29,6 +31,7 @@ class ByteCombiner {
       : kind_(kind), coding_(range, clamp), rule_(kind, a, b, y, clamp) {
     prepare(a, b, y);
     kernel_ = choose_kernel(a == y && b == y);
+    if (kernel_ == &ByteCombiner::squared_difference_by_table) tabulate_second();
   }
 
   /// It names no other operation's kernel, which keeps those out of the program.
@@ -77,7 +80,8 @@ class ByteCombiner {
       case Elementwise::multiply: return use(shrinks, &ByteCombiner::product);
       case Elementwise::divide: return use(by_.a.exponent < 0, &ByteCombiner::quotient);
       case Elementwise::squared_difference:
-        return rule_.formula_suffices() ? &ByteCombiner::squared_difference : &ByteCombiner::by_rule;
+        if (!rule_.formula_suffices()) return &ByteCombiner::by_rule;
+        return simd::ByteLookup::quick ? &ByteCombiner::squared_difference_by_table : &ByteCombiner::squared_difference;
       case Elementwise::prelu: return use(shrinks && std::abs(by_.a.exponent) <= 8, &ByteCombiner::prelu);
       case Elementwise::minimum:
       case Elementwise::maximum: break;
@@ -222,6 +226,38 @@ class ByteCombiner {
     on_steps(y, count, first, second, [&](Shorts a, Shorts b) { return on_both(square, raised(a), raised(b)); });
   }
 
+  /// The finer input on the common scale, plus the coarser one's zero point there.
+  LATHE_COMPACT void tabulate_second() {
+    for (std::size_t i = 0; i < 256; ++i) {
+      const std::int32_t steps = static_cast<std::int32_t>(i) - second_zero_;
+      const std::int32_t value = rescale(steps * (1 << by_.shift), by_.b) + (first_zero_ << (by_.shift - 1));
+      second_table_[0][i] = static_cast<Byte>(value);
+      second_table_[1][i] = static_cast<Byte>(value >> 8);
+    }
+  }
+
+  /// Differences on the common scale fit 16 bits.
+  LATHE_KERNEL void squared_difference_by_table(Byte* y, std::int64_t count, const Byte* first,
+                                                const Byte* second) const {
+    const ByteCoding coding = coding_;
+    const simd::ByteLookup low(second_table_[0]);
+    const simd::ByteLookup high(second_table_[1]);
+    const auto to_output = rescaler<rectified>(by_.output);
+    const Shorts weight = all(1 << (by_.shift - 1));
+    const Shorts output_zero = all(output_zero_);
+    for (std::int64_t i = 0; i < count; i += simd::vector_bytes) {
+      const auto a = widened(coding.load(first + i));
+      const simd::Bytes index = coding.load(second + i);
+      const auto b = simd::zip_blocks(low(index), high(index));
+      const auto square = [&](int k) LATHE_INLINE_BODY {
+        const Shorts difference = a[k] * weight - simd::cast<std::int16_t>(b[k]);
+        return on_both(to_output, simd::multiply_blocks(difference, difference));
+      };
+      const simd::Array<Pair, 2> both{square(0), square(1)};
+      coding.store(y + i, simd::narrow_blocks({both[0][0], both[0][1], both[1][0], both[1][1]}, output_zero));
+    }
+  }
+
   // ---- Products, whose multipliers were floats
 
   LATHE_KERNEL void product(Byte* y, std::int64_t count, const Byte* first, const Byte* second) const {
@@ -299,6 +335,7 @@ class ByteCombiner {
   std::int32_t first_sign_ = 1, second_sign_ = 1;
   Kernel kernel_ = nullptr;
   Estimate estimate_;
+  std::array<std::array<Byte, 256>, 2> second_table_{};  // The low bytes, and the high ones.
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu
