@@ -181,11 +181,16 @@ TEST_CASE("matmul reads its second operand where it lies", "[large_layers]") {
 TEST_CASE("Winograd's algorithm is guarded where it was not asked for", "[large_layers]") {
   for (const Format format :
        {Format{Type::f32, Order::nhwc}, Format{Type::f32, Order::nchw}, Format{Type::f16, Order::nhwc}}) {
-    if (format.type == Type::f16 && (runtime().traits().ptx || emulated())) continue;
+    if (format.type == Type::f16 && runtime().traits().ptx) continue;
     as_large(format, "gemm/winograd", [](Case& t) {
-      check_own_windows(t, 65, [&](const Layer& layer) {
+      const auto pack = [&](const Layer& layer) {
         return LayerCase::make<Conv2d>(t, Conv2dParams{.padding = Padding::same()}, layer);
-      });
+      };
+      if (!emulated()) return check_own_windows(t, 65, pack);
+      // That would take minutes. Here one tile is summed directly, and one is not.
+      Array x = t.array(t.format, {1, 2, 7, 65}, {}, Data::spread);
+      x.set(0, inf);
+      pack(draw_layer(t, {66, 3, 3, 65}, Data::spread)).run(x);
     });
   }
 }

@@ -105,6 +105,9 @@ TEST_CASE("floats round to BF16 to nearest, and its products are those of the po
   CHECK(simd::Bf16(-std::numeric_limits<float>::max()).bits == 0xff7f);
   // 1 + 2 * 5 + 3 * -7
   CHECK(at(simd::add_bf16_products(Floats(1), from_bits(0x40004040), from_bits(0x40a0c0e0)), 0) == -10);
+  // (2^24 + 1) + 2, with a rounding after each term.
+  CHECK(at(simd::portable::add_bf16_products(Floats(0x1p24F), from_bits(0x3f804000), from_bits(0x3f803f80)), 0) ==
+        0x1p24F + 2);
 
   Draw draw;
   for (int round = 0; round < 2000; ++round) {
@@ -114,11 +117,11 @@ TEST_CASE("floats round to BF16 to nearest, and its products are those of the po
     const auto rounded = simd::portable::round_to_bf16(a, b);
     REQUIRE(mismatches(simd::round_to_bf16(a, b), [&](int i) { return at(rounded, i); }) == 0);
 
-    // With exponents this close, every sum is rounded.
+    // With one exponent no sum is rounded, so the order in which a processor adds does not show.
     const auto near = [](Floats v) {
-      return simd::cast<float>((simd::cast<std::int32_t>(v) & Ints(~0x78007800)) | Ints(0x38003800));
+      return simd::cast<float>((simd::cast<std::int32_t>(v) & Ints(~0x7f807f80)) | Ints(0x3f803f80));
     };
-    const Floats sums = near(any());
+    const Floats sums = simd::cast<float>(simd::cast<std::int32_t>(near(any())) & Ints(-0x10000));
     const Floats wanted = simd::portable::add_bf16_products(sums, near(a), near(b));
     REQUIRE(mismatches(simd::add_bf16_products(sums, near(a), near(b)), [&](int i) { return at(wanted, i); }) == 0);
   }
