@@ -25,6 +25,13 @@ bool rounds_otherwise(const Layer& layer) {
                                          : types.find(' ' + layer.type + ' ') != std::string_view::npos;
 }
 
+/// These functions are defined to within an absolute error, which shows where all of a layer's outputs are tiny.
+/// LiteRT takes e^x for the logistic function under -9.
+double absolute_error(const Layer& layer) {
+  constexpr std::string_view types = " ELU GELU HARD_SWISH LOGISTIC TANH ";
+  return types.find(' ' + layer.type + ' ') != std::string_view::npos ? 2e-7 : 0;
+}
+
 /// zlib's CRC-32. Linking zlib for it would need a copy of the library for each board that the program is built for.
 std::uint32_t crc32(std::span<const std::byte> bytes) {
   static constexpr auto table = [] {
@@ -54,13 +61,13 @@ Summary statistics_of(const std::vector<double>& values) {
 
 double peak_of(const Summary& statistics) { return std::max(std::fabs(statistics.min), std::fabs(statistics.max)); }
 
-std::string compare_statistics(const Summary& actual, const Summary& expected, double tolerance) {
+std::string compare_statistics(const Summary& actual, const Summary& expected, double tolerance, double least) {
   for (const auto& [name, figure, scale] : {std::tuple{"mean", &Summary::mean, expected.rms},
                                             {"rms", &Summary::rms, expected.rms},
                                             {"min", &Summary::min, peak_of(expected)},
                                             {"max", &Summary::max, peak_of(expected)}}) {
     // A NaN anywhere makes the mean NaN, which fails this.
-    if (std::fabs(actual.*figure - expected.*figure) <= tolerance * scale) continue;
+    if (std::fabs(actual.*figure - expected.*figure) <= std::max(tolerance * scale, least)) continue;
     return fmt::format("the {} is {:.7g}, expected {:.7g}", name, actual.*figure, expected.*figure);
   }
   return {};
@@ -115,9 +122,11 @@ Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const H
   const HostTensor stored = file.stores(id) ? file.stored(id) : HostTensor();
   Verdict verdict;
   if (expected.summary) {
-    if (!stored.bytes.empty()) verdict.fault = compare_values(output, stored, tolerance * peak_of(*expected.summary));
+    const double least = absolute_error(layer);
+    if (!stored.bytes.empty())
+      verdict.fault = compare_values(output, stored, std::max(tolerance * peak_of(*expected.summary), least));
     if (verdict.fault.empty()) {
-      verdict.fault = compare_statistics(statistics_of(real_values(output)), *expected.summary, tolerance);
+      verdict.fault = compare_statistics(statistics_of(real_values(output)), *expected.summary, tolerance, least);
     }
     return verdict;
   }

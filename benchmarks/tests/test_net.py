@@ -228,6 +228,15 @@ class Rounding(NetTest):
         self.assertEqual([layer.get("steps") for layer in report["layers"]], [2, None])
         self.assertEqual([entry["score"] for entry in report["classes"]], [82, 40])  # Lathe's own result.
 
+    def test_a_tiny_logistic_has_its_absolute_error_and_no_more(self) -> None:
+        def logistic(expected: float) -> NetworkFile:
+            file = NetworkFile()
+            file.layer("LOGISTIC", [file.tensor("F32", [1, 1], [-9.0625])], [1, 1], [expected])
+            return file
+
+        self.assertAlmostEqual(self.report(self.save(logistic(1.159329e-4)))["classes"][0]["score"], 1.15919e-4, 8)
+        self.assert_mismatch(logistic(1.163e-4), "layer 0 (LOGISTIC) does not match")
+
     def test_three_steps_are_not(self) -> None:
         self.assert_mismatch(doubled("MEAN", [20, 38]), "layer 0 (MEAN) does not match: 1 of 2 elements differ")
 
