@@ -65,6 +65,8 @@ LATHE_COMPACT GemmConvPlan<Scheme> plan_gemm_conv(const GemmLayer& layer,
   // Patches on the left stream past the weights. Those on the right take a quarter of the second cache.
   std::int64_t most_pixels = nhwc ? std::max(GemmPasses::most_rows, CacheBudget::first.share<Word>(1, 4) / words)
                                   : std::clamp<std::int64_t>(CacheBudget::second.share<Word>(1, 4) / words, 128, 1024);
+  // Each task unpacks such weights again.
+  if (nhwc && PackedWeights<Scheme, weight_side<Layout>>::Source::packs_in_bind) most_pixels *= 2;
   if (overlapping) most_pixels = 4 * GemmPasses::most_rows;
   if (folds) most_pixels = std::min(most_pixels, GemmPasses::most_sums / most_folded_channels / 2);
   const std::int64_t pixel_parts =
