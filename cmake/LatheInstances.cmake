@@ -115,7 +115,7 @@ endfunction()
 function(lathe_model_from_instances)
   foreach(folder cpu reference opencl)
     set_property(SOURCE ${PROJECT_SOURCE_DIR}/model/on_${folder}.cpp PROPERTY COMPILE_OPTIONS
-      -include instances/${folder}.hpp -O1)
+      -include instances/${folder}.hpp -O1 -ftree-vectorize) # They copy the weights.
   endforeach()
   target_link_libraries(lathe_model PUBLIC lathe_cpu_instances lathe_reference_instances)
   if(TARGET lathe_model_opencl)
