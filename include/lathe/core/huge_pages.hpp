@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <utility>
 
@@ -11,7 +12,6 @@
 
 #ifdef __linux__
 #include <sys/mman.h>
-#include <limits>
 #endif
 
 namespace lathe::detail {

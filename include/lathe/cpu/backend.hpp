@@ -41,8 +41,8 @@ struct CpuOptions {
   /// refused; `Cpu::scratch_bytes` tells how much to lend.
   std::span<std::byte> scratch{};
 
-  /// Lets 8-bit products use Intel's AMX, if the build's flags have it and Linux agrees. Results stay the same. It is
-  /// not the default because it changes the whole process: a later `sigaltstack` needs 8 KB more.
+  /// Lets 8-bit and BF16 products use Intel's AMX, if the build's flags have it and Linux agrees. 8-bit results stay
+  /// the same. It is not the default because it changes the whole process: a later `sigaltstack` needs 8 KB more.
   bool amx = false;
 };
 

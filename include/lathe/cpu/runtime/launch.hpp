@@ -26,7 +26,6 @@ class Launch {
     cpu.last_kernel_ = kernel;
   }
 
-  const Cpu& backend() const { return *cpu_; }
   Workers workers() const { return {workers_}; }
 
   /// If so, `run` does nothing, and the caller must not use what its tasks would have made.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -20,7 +21,6 @@
 #endif
 #ifdef __linux__
 #include <sched.h>
-#include <array>
 #endif
 
 namespace lathe::detail::os {

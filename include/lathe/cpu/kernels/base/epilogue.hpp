@@ -177,7 +177,7 @@ class Epilogue<T> {
       uniform_ = uniform_ && mantissa == first_.mantissa && exponent == first_.exponent;
       if (o >= weights.size.o) continue;
       const std::int32_t bias = weights.bias[static_cast<std::size_t>(o)];
-      bias_[o] = static_cast<std::int32_t>(bias - std::int64_t{input_zero} * weights.total(o));
+      bias_[o] = input_zero == 0 ? bias : static_cast<std::int32_t>(bias - std::int64_t{input_zero} * weights.total(o));
       if (weights.wide && largest_sum(weights, o) > stored_range<S32>.upper) wide_bias_[o] = bias;
       // A dead channel's tiny multiplier need not slow the others down.
       using Quick = simd::SaturatingRescaler;

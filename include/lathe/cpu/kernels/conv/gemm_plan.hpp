@@ -81,7 +81,7 @@ LATHE_COMPACT GemmConvPlan<Scheme> plan_gemm_conv(const GemmLayer& layer,
   // another's cache as a line of weights does.
   const std::int64_t inputs = layer.depth.values / call.window.taps();
   shape.keeps_rows = 2 * layer.depth.values * layer.channels / 3 / (inputs + layer.channels) < plan.strip_pixels;
-  shape.packs_rows = inputs < layer.depth.values;
+  shape.packs_rows = call.window.taps() > 1;
   if constexpr (!nhwc) {
     // Whole panels are fastest, but a few wide ones do not go evenly into the threads.
     const bool even = wide_tiles && workers.count > 1 && plan.strip_pixels < 16 * tile.panel_width;

@@ -1,5 +1,5 @@
 // The commonest depthwise layers in NCHW, on floats. Their weights fit in registers, so they need not make the copy
-// that depthwise_nchw.hpp makes, which costs as much as nine taps.
+// that nchw.hpp makes, which costs as much as nine taps.
 #pragma once
 
 #include <cstdint>
