@@ -18,7 +18,7 @@ list(JOIN structs ", " structs)
 file(CONFIGURE OUTPUT generated/operators.inc CONTENT
   "#pragma once\n${includes}namespace lathe::programs::bench { using Operators = std::tuple<${structs}>; }\n")
 
-add_library(lathe_programs STATIC common/any_network.cpp common/cores.cpp common/device.cpp)
+add_library(lathe_programs STATIC common/any_network.cpp common/cores.cpp common/device.cpp common/slow_worker.cpp)
 target_include_directories(lathe_programs PUBLIC . .. ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(lathe_programs PUBLIC lathe_model_reader lathe_cli11 lathe_fmt lathe_json)
 
@@ -29,7 +29,7 @@ target_link_libraries(lathe_readers PUBLIC lathe_programs)
 add_library(lathe_host_roofline OBJECT bench/roofline.cpp)
 target_link_libraries(lathe_host_roofline PRIVATE lathe_programs)
 target_compile_options(lathe_host_roofline PRIVATE ${LATHE_CPU_FLAGS})
-set_source_files_properties(common/build_features.cpp common/cores.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(common/build_features.cpp common/cores.cpp common/slow_worker.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Each program is a unit for the CPU back end, and a library with the rest, main() included. Little of the rest is
 # timed, so it is compiled in one piece and without optimisation. It must be linked last: of an inline function's

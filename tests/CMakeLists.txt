@@ -144,12 +144,17 @@ set_target_properties(lathe-test-core PROPERTIES UNITY_BUILD ON)
 lathe_add_test(api api_test.cpp)
 target_link_libraries(lathe-test-api PRIVATE lathe_cpu_instances lathe_reference_instances)
 
-lathe_add_test(cpu_backend cpu/backend_test.cpp)
+lathe_add_test(cpu_backend cpu/backend_test.cpp cpu/uneven_cores_test.cpp)
 target_link_libraries(lathe-test-cpu_backend PRIVATE lathe_cpu_instances)
 
 lathe_add_test(graph cpu/bf16_test.cpp graph/bands_test.cpp graph/cpu_fusion_test.cpp graph/model_test.cpp graph/network_test.cpp)
 target_link_libraries(lathe-test-graph PRIVATE lathe_test_data lathe::model)
 set_target_properties(lathe-test-graph PROPERTIES UNITY_BUILD ON)
+if(LATHE_TEST_OPERATORS) # The same without the libraries of instances.
+  lathe_add_test(bf16 cpu/bf16_test.cpp)
+  target_link_libraries(lathe-test-bf16 PRIVATE lathe_test_data)
+  target_compile_options(lathe-test-bf16 PRIVATE -O2 ${LATHE_CPU_FLAGS})
+endif()
 if(TARGET lathe::opencl AND LATHE_THOROUGH)
   lathe_add_test(opencl_graph graph/opencl_fusion_test.cpp)
   target_link_libraries(lathe-test-opencl_graph PRIVATE lathe_test_data lathe_opencl_instances)

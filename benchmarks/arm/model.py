@@ -24,7 +24,7 @@ CORES = ["neoverse-n1", "neoverse-v2", "cortex-a55"]  # The last one's model is 
 LIMIT = 1.10
 FAMILIES = {"GEMM": re.compile(r"Gemm\w*Tile"), "depthwise": re.compile(r"slide_\w+<|Depthwise3x3<[^(]*>::convolve")}
 
-MULTIPLY = re.compile(r"(fml[as]l?2?|fmul|[su]m(la|ul)l2?|mla|(s|u|us|su)dot|(s|u|us)mmla)\s+v")
+MULTIPLY = re.compile(r"(fml[as]l?2?|fmul|[su]m(la|ul)l2?|mla|(s|u|us|su)dot|(s|u|us|bf)mmla|bfdot)\s+v")
 BRANCH = re.compile(r"(?:b|b\.\w+|[ct]bn?z)\s.*?\b([0-9a-f]+) <")
 
 

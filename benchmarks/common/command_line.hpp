@@ -14,6 +14,7 @@
 
 #include "common/cores.hpp"
 #include "common/device.hpp"
+#include "lathe/cpu/runtime/fast_cores.hpp"
 #include "lathe/version.hpp"
 
 namespace lathe::programs {
@@ -26,11 +27,15 @@ void add_device_options(CLI::App& app, DeviceOptions& options, const std::map<st
   app.add_option("--backend", options.backend, "The back end")
       ->transform(CLI::IsMember(targets, CLI::ignore_case))
       ->capture_default_str();
-  app.add_option("--threads", options.threads, "The CPU back end's threads")
-      ->check(CLI::Range(1, 1024))
-      ->capture_default_str();
   app.add_option_function<std::string>("--cores", pin_to_cores, "Run on these cores alone, such as 0,4-7")
       ->type_name("LIST");
+  app.add_option("--threads", options.threads, "The CPU back end's threads, or `fast` for one on each fast core")
+      ->check(CLI::Range(1, 1024))
+      ->transform([](const std::string& text) { return text == "fast" ? std::to_string(fast_cores()) : text; })
+      ->capture_default_str();
+  app.add_option("--slow-worker", options.slow_worker, "Slow one of the threads by this factor, like a little core")
+      ->check(CLI::Range(2.0, 10.0))
+      ->needs("--threads");
   app.add_flag("!--no-amx", options.amx, "Keep the CPU back end off Intel's matrix unit");
 #ifdef LATHE_HAS_OPENCL
   const auto list = [] {

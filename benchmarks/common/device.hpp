@@ -12,6 +12,7 @@ namespace lathe::programs {
 struct DeviceOptions {
   std::string backend = "cpu";
   int threads = 1;
+  double slow_worker = 1;  ///< By how much one thread is slowed.
 
   // OpenCL alone.
   std::string device, cache, tuning;

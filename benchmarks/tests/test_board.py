@@ -14,6 +14,12 @@ class Pinning(ProgramTest):
     def test_takes_numbers_and_ranges(self) -> None:
         self.launch(*QUICK, "--cores", f"{CORES[0]},{CORES[-1]}-{CORES[-1]}")
 
+    def test_counts_the_fast_cores_among_those_that_it_is_given(self) -> None:
+        self.assertIn(", 1 thread", self.launch(*QUICK, "--threads", "fast", "--cores", CORES[0]).stdout)
+
+    def test_slows_a_worker_only_if_there_is_one(self) -> None:
+        self.assert_refused("--slow-worker needs", *QUICK, "--threads", 1, "--slow-worker", 3)
+
     def test_refuses_what_it_cannot_give(self) -> None:
         self.assert_refused("core 1023 is absent", "--cores", f"{CORES[0]},1023")
         self.assert_refused("runs backwards", "--cores", "1-0")
@@ -30,7 +36,7 @@ class BaselineAarch64(ProgramTest):
         self.assertIn("Cortex-A53, aarch64, 1 thread", self.report_on("cortex-a53"))
         self.assertNotIn("offers", self.report_on("cortex-a72"))
         self.assertRegex(self.report_on("neoverse-n1"), "Neoverse-N1.* offers dotprod, fp16, which")
-        self.assertIn("offers dotprod, fp16, i8mm, which", self.report_on("max"))
+        self.assertIn("offers dotprod, fp16, i8mm, fp16fml, bf16, which", self.report_on("max"))
 
     @unittest.skipIf(len(CORES) < 2, "needs two cores")
     def test_pinning_picks_big_or_little(self) -> None:

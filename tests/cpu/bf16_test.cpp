@@ -6,10 +6,17 @@
 
 #include "harness/catch.hpp"
 #include "harness/random.hpp"
-#include "instances/cpu.hpp"
-#include "instances/reference.hpp"
 #include "lathe/graph.hpp"
 #include "lathe/reference/audit.hpp"
+
+#if __has_include(<instances/cpu.hpp>)
+#include <instances/cpu.hpp>
+#include <instances/reference.hpp>
+#else
+#include "lathe/cpu/conv2d.hpp"
+#include "lathe/cpu/fully_connected.hpp"
+#include "lathe/reference/conv2d.hpp"
+#endif
 
 namespace lathe::test {
 namespace {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "harness/catch.hpp"
 #include "lathe/core/rescale.hpp"
@@ -41,15 +42,25 @@ void check_saturating_rescaler(Draw& draw) {
       });
       const Ints exponent = draw.vector<std::int32_t>(exponents.lower, exponents.upper);
       const Rescaler rescaler(mantissa, exponent);
-      const auto check = [&](Ints x) {
-        return mismatches(xsimd::min(xsimd::max(rescaler(x), Ints(-256)), Ints(256)), [&](int i) {
-          return std::clamp(detail::rescale(at(x, i), {at(mantissa, i), at(exponent, i)}), -256, 256);
+      const auto check_as = [&]<class Element>(Element zero_point, Ints x) {
+        using Limits = std::numeric_limits<Element>;
+        const Ints v = rescaler(x);
+        const auto bytes = simd::narrow_rescaled<Rescaler, Element>({v, v, v, v}, simd::Shorts(zero_point));
+        return mismatches(bytes, [&](int lane) {
+          const int i = lane % lanes<float>;
+          const std::int64_t steps = detail::rescale(at(x, i), {at(mantissa, i), at(exponent, i)});
+          return std::clamp<std::int64_t>(steps + zero_point, Limits::min(), Limits::max());
         });
+      };
+      const int zero = round % 3 == 0 ? 0 : round % 3 == 1 ? 255 : draw.between(1, 254);
+      const auto check = [&](Ints x) {
+        return check_as(static_cast<std::uint8_t>(zero), x) + check_as(static_cast<std::int8_t>(zero - 128), x);
       };
       int wrong = check(Ints(int_min)) + check(Ints(int_max));
       for (int step = -257; step <= 257; ++step) {
-        const Ints edge = simd::generate<std::int32_t>(
-            [&](int i) { return std::ldexp((step + 0.5) / at(mantissa, i), 31 - at(exponent, i)); });
+        const Ints edge = simd::generate<std::int32_t>([&](int i) {
+          return std::clamp(std::ldexp((step + 0.5) / at(mantissa, i), 31 - at(exponent, i)), -2e9, 2e9);
+        });
         for (int offset = -2; offset <= 2; ++offset) wrong += check(edge + offset);
         wrong += check(simd::generate<std::int32_t>([&](int /*lane*/) { return draw.integer(); }));
       }

@@ -15,9 +15,11 @@
 #include "lathe/core/float_mode.hpp"
 #include "lathe/core/host.hpp"
 #include "lathe/core/tensor.hpp"
+#include "lathe/cpu/runtime/fast_cores.hpp"
 #include "lathe/cpu/runtime/thread_pool.hpp"
 #include "lathe/ops/transfer.hpp"
 #include "lathe/simd/matrix_unit.hpp"
+#include "lathe/simd/vector_length.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 class Launch;
@@ -30,7 +32,7 @@ namespace lathe::inline LATHE_ISA {
 using CpuTask = detail::cpu::TaskRef;
 
 struct CpuOptions {
-  /// The calling thread counts as one. Results never depend on the number.
+  /// The calling thread counts as one. Results never depend on the number. `fast_cores()` is a good one.
   int threads = 1;
 
   /// The caller's own pool, in place of one that `Cpu` starts. It must call `task(index, worker)` once for each index
@@ -55,9 +57,10 @@ class Cpu {
   /// What this translation unit's flags selected, such as "avx2_fma_f16c".
   static constexpr std::string_view instruction_set = detail::simd::instruction_set;
 
-  Cpu() = default;
+  Cpu() { detail::simd::require_built_vector_length(); }
 
   LATHE_COMPACT explicit Cpu(CpuOptions options) : options_(std::move(options)) {
+    detail::simd::require_built_vector_length();
     detail::Check check("Cpu");
     check.within("threads", options_.threads, 1, 1024);
     check.enforce();

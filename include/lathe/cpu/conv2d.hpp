@@ -32,15 +32,18 @@ class Conv2dImpl<T, Layout, Cpu> {
   using Gemm = cpu::GemmConv<T, Layout>;
   using Depthwise = cpu::DepthwiseConv<T, Layout>;
   using Winograd = cpu::WinogradConv<T, Layout>;
-  using HalfGemm = cpu::GemmConv<T, Layout, cpu::HalfSumScheme<>>;
-  using HalfDepthwise = cpu::DepthwiseConv<T, Layout, simd::HalfTaps>;
+  using HalfGemm = cpu::GemmConv<T, Layout, cpu::HalfSumScheme>;
+  using HalfWinograd = cpu::WinogradConv<T, Layout, cpu::HalfSumScheme>;
+  using HalfDepthwise = cpu::HalfDepthwiseConv<T, Layout>;
   using ChannelGemm = cpu::GemmConv<T, NHWC>;
   using ByDots = cpu::ByteDepthwise3x3<T>;
   using Usual = cpu::With<cpu::With<cpu::ConvMethod<Gemm, Depthwise>, std::same_as<Layout, NCHW>, ChannelGemm>,
                           cpu::has_byte_depthwise<T, Layout>, ByDots>;
   using InBf16 = cpu::InBf16<T>;
-  using Narrow = cpu::With<cpu::With<Usual, InBf16::exists, InBf16>, simd::has_half_sums<T>, HalfGemm, HalfDepthwise>;
-  using Method = cpu::With<Narrow, cpu::has_winograd<T>, Winograd>;
+  using Narrow = cpu::With<cpu::With<Usual, InBf16::exists, InBf16>, simd::has_half_sums<T>, HalfGemm, HalfWinograd,
+                           HalfDepthwise>;
+  using Streaming = cpu::StreamingConv<T, Layout>;
+  using Method = cpu::With<cpu::With<Narrow, cpu::has_winograd<T>, Winograd>, simd::has_streaming, Streaming>;
 
   LATHE_COMPACT static Method choose([[maybe_unused]] const Cpu& backend, const ConvLayer<T>& layer) {
     if constexpr (InBf16::exists) {
@@ -49,13 +52,16 @@ class Conv2dImpl<T, Layout, Cpu> {
     using enum cpu::ConvKernel;
     bool exact = true;
     if constexpr (QuantizedType<T> && cpu::has_winograd<T>) exact = cpu::exact_by_winograd(layer.weights);
-    const cpu::ConvKernel kernel = cpu::choose_conv_kernel<T, Layout>(layer.spec, exact);
+    [[maybe_unused]] const auto [kernel, tile] = cpu::choose_conv_kernel<T, Layout>(layer.spec, exact);
+    if constexpr (simd::has_streaming) {
+      if (kernel == streaming_gemm) return Method::template make<Streaming>(layer);
+    }
     if constexpr (cpu::has_winograd<T>) {
-      if (kernel == winograd_2x2 || kernel == winograd_4x4)
-        return Method::template make<Winograd>(layer, kernel == winograd_4x4 ? 4 : 2);
+      if (kernel == winograd) return Method::template make<Winograd>(layer, tile);
     }
     if constexpr (simd::has_half_sums<T>) {
       if (kernel == half_depthwise) return Method::template make<HalfDepthwise>(layer);
+      if (kernel == half_winograd) return Method::template make<HalfWinograd>(layer, tile);
       if (kernel == half_gemm) return Method::template make<HalfGemm>(layer);
     }
     if constexpr (cpu::has_byte_depthwise<T, Layout>) {

@@ -20,7 +20,7 @@ class DepthwiseConv2dImpl<T, Layout, Cpu> {
 
  private:
   using Depthwise = cpu::DepthwiseConv<T, Layout>;
-  using HalfDepthwise = cpu::DepthwiseConv<T, Layout, simd::HalfTaps>;
+  using HalfDepthwise = cpu::HalfDepthwiseConv<T, Layout>;
   using ByDots = cpu::ByteDepthwise3x3<T>;
   using Method = cpu::With<cpu::With<cpu::ConvMethod<Depthwise>, cpu::has_byte_depthwise<T, Layout>, ByDots>,
                            simd::has_half_sums<T>, HalfDepthwise>;

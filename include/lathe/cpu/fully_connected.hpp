@@ -27,11 +27,15 @@ class FullyConnectedImpl<T, Layout, Cpu> {
  private:
   using Gemm = cpu::GemmConv<T, NHWC>;
   using InBf16 = cpu::InBf16<T>;
-  using Method = cpu::With<cpu::ConvMethod<Gemm>, InBf16::exists, InBf16>;
+  using Streaming = cpu::StreamingConv<T, NHWC>;
+  using Method = cpu::With<cpu::With<cpu::ConvMethod<Gemm>, InBf16::exists, InBf16>, simd::has_streaming, Streaming>;
 
   static Method choose([[maybe_unused]] const Cpu& backend, const ConvLayer<T>& layer) {
     if constexpr (InBf16::exists) {
       if (auto taken = InBf16::offer(backend, layer)) return Method::template make<InBf16>(std::move(taken));
+    }
+    if constexpr (simd::has_streaming) {
+      if (cpu::suits_streaming(layer.spec)) return Method::template make<Streaming>(layer);
     }
     return Method::template make<Gemm>(layer);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "lathe/cpu/kernels/gemm/driver.hpp"
@@ -17,20 +18,25 @@ struct MatmulImpl<T, Cpu> {
   static void run(Cpu& backend, const MatmulCall<T, Host>& call) {
     if (cpu::TinyProducts<T>::suit(call)) return cpu::TinyProducts<T>::run(backend, call, make_epilogue(call));
     if (cpu::RowProducts<T>::suit(call)) return cpu::RowProducts<T>::run(backend, call, make_epilogue(call));
+    if constexpr (simd::has_streaming) {
+      if (std::min(call.y.shape().w, call.y.shape().c) >= 8 && call.depth() <= simd::most_streamed_terms)
+        return multiply<cpu::StreamingScheme<T>>(backend, call);
+    }
+    multiply<cpu::SchemeFor<T>>(backend, call);
+  }
+
+ private:
+  template <class Scheme>
+  static void multiply(Cpu& backend, const MatmulCall<T, Host>& call) {
     const Shape<NHWC>& shape = call.y.shape();
-    const cpu::TileGeometry tile = cpu::Tile<Dot>::geometry(call.depth(), backend.amx());
+    const cpu::TileGeometry tile = cpu::Tile<typename Scheme::Dot>::geometry(call.depth(), backend.amx());
     cpu::Launch launch(backend, tile.name, static_cast<double>(shape.size()) * static_cast<double>(call.depth() + 8));
-    const Plan plan = cpu::plan_matmul<Scheme>(call.params, shape, call.depth(), tile, launch.workers());
+    const auto plan = cpu::plan_matmul<Scheme>(call.params, shape, call.depth(), tile, launch.workers());
     launch.reserve(plan.scratch);
     const cpu::Epilogue<T> epilogue = make_epilogue(call);
     launch.run(shape.n * shape.h * plan.split.parts(),
                [&](std::int64_t task, cpu::Scratch scratch) { run_task(call, plan, epilogue, task, scratch); });
   }
-
- private:
-  using Scheme = cpu::SchemeFor<T>;
-  using Dot = typename Scheme::Dot;
-  using Plan = cpu::MatmulPlan<Scheme>;
 
   static cpu::Epilogue<T> make_epilogue(const MatmulCall<T, Host>& call) {
     if constexpr (QuantizedType<T>) {
@@ -41,8 +47,9 @@ struct MatmulImpl<T, Cpu> {
     }
   }
 
-  static void run_task(const MatmulCall<T, Host>& call, const Plan& plan, const cpu::Epilogue<T>& epilogue,
-                       std::int64_t task, cpu::Scratch scratch) {
+  template <class Scheme>
+  static void run_task(const MatmulCall<T, Host>& call, const cpu::MatmulPlan<Scheme>& plan,
+                       const cpu::Epilogue<T>& epilogue, std::int64_t task, cpu::Scratch scratch) {
     const Range columns = plan.split.columns[task % plan.split.columns.parts()];
     task /= plan.split.columns.parts();
     const Range rows = plan.split.rows[task % plan.split.rows.parts()];
@@ -51,7 +58,7 @@ struct MatmulImpl<T, Cpu> {
       return cpu::Strided{view.data({task / call.y.shape().h, task % call.y.shape().h, row, column}), view.strides().w};
     };
     const auto operand = [&](const auto& view, bool transposed, std::int64_t row, std::int64_t column,
-                             const typename Plan::Operand& memory) {
+                             const auto& memory) {
       return cpu::MatrixOperand<Scheme>{transposed ? matrix(view, column, row) : matrix(view, row, column),
                                         transposed,
                                         {scratch[memory.packed], memory.stride},
@@ -66,7 +73,8 @@ struct MatmulImpl<T, Cpu> {
                                  rows.size(), columns.size());
     const cpu::OutputSink<Scheme, NCHW> y(epilogue, 0, {}, {matrix(call.y, rows.begin, columns.begin)}, plan.output,
                                           scratch, {.finish = true});
-    cpu::Gemm<Dot, cpu::Side::right>(plan.passes, rows.size(), columns.size(), scratch).multiply(a, b, y);
+    cpu::Gemm<typename Scheme::Dot, cpu::Side::right>(plan.passes, rows.size(), columns.size(), scratch)
+        .multiply(a, b, y);
   }
 };
 

@@ -16,6 +16,8 @@ namespace lathe::detail {
 
 /// By which the heaviest window of a tile may outweigh one that Winograd makes.
 inline constexpr int most_load_ratio = 16;
+/// The same where it computes in F16.
+inline constexpr int most_half_load_ratio = 4;
 
 /// Writes each input channel's share in a load: the most that it weighs in an output, beside that output's heaviest
 /// weight. Returns the greatest magnitude of all weights.

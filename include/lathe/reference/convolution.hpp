@@ -43,8 +43,11 @@ class DotProduct {
     }
   }
 
-  /// The bound grows by `per_input` times the sum of the inputs' magnitudes.
-  Expected result([[maybe_unused]] const ConvSpec& spec, [[maybe_unused]] double per_input = 0) const {
+  /// The sum of the inputs' magnitudes.
+  double inputs() const { return inputs_; }
+
+  /// The bound grows by `more`.
+  Expected result([[maybe_unused]] const ConvSpec& spec, [[maybe_unused]] double more = 0) const {
     if constexpr (FloatType<T>) {
       const double terms = widen(weights_->depth());
       // Among F16's denormals, each addition may be off by half of the smallest.
@@ -56,7 +59,7 @@ class DotProduct {
           spec.precision == Precision::bf16
               ? (0x1p-7 + 0x1p-15) * magnitude_ + 0x1p-126 * (inputs_ + weights_sum_ + 2 * terms + 2)
               : 0;
-      return roughly<T>(sum_, bound + per_input * inputs_ + rounding, weights_->activation);
+      return roughly<T>(sum_, bound + more + rounding, weights_->activation);
     } else {
       return stored(rescale(static_cast<std::int64_t>(sum_), weights_->multipliers[channel_]),
                     weights_->quantization.output, weights_->clamp);
@@ -97,9 +100,15 @@ class GroupedConvolution {
       }
       if (residual) sum.add(widen((*residual)[p]));
       Expected expected = sum.result(layer->spec);
+      const bool halves = layer->spec.accumulation == Accumulation::half;
+      if (halves) expected.winograd_limit = 0x1p-5;
       if (!peaks.empty()) {
+        // Halves lose digits under 2^-14.
         const double peak = peaks[static_cast<std::size_t>(p.c)];
-        expected.winograd_error = sum.result(layer->spec, guarded_winograd_error * peak).error;
+        const double more = halves ? guarded_half_winograd_error * (peak + 0x1p-14) *
+                                         (sum.inputs() + 0x1p-14 * widen(layer->weights.depth()))
+                                   : guarded_winograd_error * peak * sum.inputs();
+        expected.winograd_error = sum.result(layer->spec, more).error;
       }
       return expected;
     };
@@ -111,7 +120,7 @@ class GroupedConvolution {
 
  private:
   /// Times `max|w| sum|x|` over an output's own window, what Winograd's algorithm adds to the error by default.
-  static constexpr double guarded_winograd_error = 0x1p-14;
+  static constexpr double guarded_winograd_error = 0x1p-14, guarded_half_winograd_error = 0x1p-3;
 
   /// Each channel's `max|w|`, if a back end may choose that algorithm.
   std::vector<double> peaks() const {

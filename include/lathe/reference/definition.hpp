@@ -79,6 +79,8 @@ struct Expected {
   double unclamped = value;
   /// What stands for `error` if `Algorithm::automatic` has chosen Winograd's algorithm.
   std::optional<double> winograd_error{};
+  /// That algorithm's greatest relative error in the L2 norm.
+  double winograd_limit = 1e-5;
 
   /// `actual` is an element of the output, in its storage type.
   template <class Stored>

@@ -5,4 +5,6 @@
 
 #if defined(LATHE_SIMD_X86)
 #include "lathe/simd/x86/bf16.hpp"
+#elif defined(LATHE_SIMD_NEON)
+#include "lathe/simd/neon/bf16.hpp"
 #endif

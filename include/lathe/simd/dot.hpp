@@ -10,6 +10,7 @@
 #include "lathe/simd/x86/dot.hpp"
 #elif defined(LATHE_SIMD_NEON)
 #include "lathe/simd/neon/dot.hpp"
+#include "lathe/simd/neon/half_dot.hpp"
 #endif
 
 namespace lathe::detail::inline LATHE_ISA::simd {
@@ -23,5 +24,18 @@ inline constexpr bool has_half_sums = std::is_same_v<T, F16> && !std::is_void_v<
 
 template <ComputeType T>
 using TapsFor = std::conditional_t<FloatType<T>, simd::FloatTaps, simd::IntegerTaps>;
+
+/// Whether a register of sums holds halves. In memory they are floats all the same.
+template <class Sums>
+inline constexpr bool are_half_sums = Sums::size > lanes<float>;
+
+template <class Sums, class Sum, class Count = Whole>
+LATHE_INLINE Sums load_sums(const Sum* sums, [[maybe_unused]] Count count = {}) {
+  if constexpr (are_half_sums<Sums>) {
+    return {simd::load<float>(sums), simd::load<float>(sums + lanes<float>)};
+  } else {
+    return simd::load<Sum>(sums, count);
+  }
+}
 
 }  // namespace lathe::detail::inline LATHE_ISA::simd

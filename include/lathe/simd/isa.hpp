@@ -76,6 +76,8 @@
 #define LATHE_ISA_HALF _fp16
 #elif defined(__F16C__)
 #define LATHE_ISA_HALF _f16c
+#elif defined(__ARM_FEATURE_FP16_FML)
+#define LATHE_ISA_HALF _fp16fml
 #elif defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
 #define LATHE_ISA_HALF _fp16
 #elif defined(__arm__) && (__ARM_FP & 2)
@@ -94,7 +96,7 @@
 #define LATHE_ISA_DOT
 #endif
 
-#if defined(__AVX512BF16__)
+#if defined(__AVX512BF16__) || defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
 #define LATHE_ISA_BF16 _bf16
 #else
 #define LATHE_ISA_BF16
@@ -109,7 +111,14 @@
 #define LATHE_ISA_MATRIX
 #endif
 
-// Lathe writes no SVE, but the compiler may.
+#if defined(__ARM_FEATURE_SME2) && defined(__ARM_FEATURE_DOTPROD) && defined(LATHE_SIMD_NEON)
+#define LATHE_ISA_STREAMING _sme2
+#define LATHE_SIMD_SME
+#else
+#define LATHE_ISA_STREAMING
+#endif
+
+// Lathe writes no SVE outside streaming mode, but the compiler may.
 #if defined(LATHE_PORTABLE_SIMD)
 #define LATHE_ISA_REST _portable
 #elif defined(__ARM_FEATURE_SVE2)
@@ -122,7 +131,15 @@
 #define LATHE_ISA_REST
 #endif
 
-#define LATHE_DETAIL_PASTE(a, b, c, d, e, f, g) a##b##c##d##e##f##g
+// With -msve-vector-bits it does so for one width.
+#if defined(__ARM_FEATURE_SVE_BITS) && __ARM_FEATURE_SVE_BITS > 0
+#define LATHE_FIXED_SVE_BITS __ARM_FEATURE_SVE_BITS
+#define LATHE_ISA_WIDTH LATHE_DETAIL_JOIN(x, LATHE_FIXED_SVE_BITS, , , , , , , )
+#else
+#define LATHE_ISA_WIDTH
+#endif
+
+#define LATHE_DETAIL_PASTE(a, b, c, d, e, f, g, h, i) a##b##c##d##e##f##g##h##i
 #define LATHE_DETAIL_JOIN(...) LATHE_DETAIL_PASTE(__VA_ARGS__)
 #define LATHE_DETAIL_QUOTE(name) #name
 #define LATHE_DETAIL_STRING(name) LATHE_DETAIL_QUOTE(name)
@@ -130,7 +147,7 @@
 /// Such as `avx2_fma_f16c` or `aarch64_fp16_dotprod`.
 #define LATHE_ISA                                                                                                   \
   LATHE_DETAIL_JOIN(LATHE_ISA_BASE, LATHE_ISA_FMA, LATHE_ISA_HALF, LATHE_ISA_DOT, LATHE_ISA_BF16, LATHE_ISA_MATRIX, \
-                    LATHE_ISA_REST)
+                    LATHE_ISA_STREAMING, LATHE_ISA_REST, LATHE_ISA_WIDTH)
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 

@@ -92,6 +92,12 @@ LATHE_INLINE Vec<To> cast(Vec<From> v) {
   return Vec<To>(reinterpret_cast<typename Vec<To>::register_type>(v.data));
 }
 
+/// The same between any two types that keep a register as their `data`.
+template <class To, class From>
+LATHE_INLINE To same_bits(From v) {
+  return To(reinterpret_cast<decltype(To::data)>(v.data));
+}
+
 /// `xsimd::select`, which on integers does not compile with xsimd 8, AVX-512 and gcc -O0.
 LATHE_INLINE Ints select(xsimd::batch_bool<std::int32_t, Arch> condition, Ints yes, Ints no) {
 #if LATHE_VECTOR_BITS == 512

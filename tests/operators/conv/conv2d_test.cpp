@@ -149,6 +149,39 @@ TEST_CASE("Conv2d with F16 sums keeps their own bound", "[conv2d]") {
   });
 }
 
+TEST_CASE("Conv2d with F16 sums by Winograd's algorithm, chosen or asked for", "[conv2d]") {
+  random_cases(40, {Type::f16}, [](Case& t) {
+    WindowParams window{t.pick({3, 3, 5}), 1, t.pick({Padding{}, Padding::same()})};
+    const bool asked = window.size == 3 && t.chance(0.4);
+    if (!asked && t.chance(0.3)) window.dilation = t.between(2, 3);
+    const Ohwi filter{t.between(32, 70), window.size.h, window.size.w, t.between(asked ? 1 : 32, t.large ? 200 : 70)};
+    const Conv2dParams params{.padding = window.padding,
+                              .dilation = window.dilation,
+                              .algorithm = asked ? Algorithm::winograd : Algorithm::automatic,
+                              .expected_size = t.pick({7, 200, 200}),
+                              .accumulation = Accumulation::half};
+    conv(t, params, draw_layer(t, filter, Data::spread))
+        .run_random(draw_input(t, window, filter, 1), Data::spread, true, !asked && t.chance(0.2));
+  });
+}
+
+TEST_CASE("Conv2d with F16 sums keeps each window's trouble to itself", "[conv2d][cases]") {
+  fixed_cases({Type::f16}, [](Case& t) {
+    const Conv2dParams params{.padding = Padding::same(), .expected_size = 56, .accumulation = Accumulation::half};
+    check_own_windows(t, 35, [&](const Layer& layer) { return conv(t, params, layer); });
+
+    // One channel alone, so that no error averages out: peaks that the guard just lets pass, values whose transform
+    // overflows, and denormals.
+    const LayerCase op = conv(t, params, draw_layer(t, {32, 3, 3, 32}, Data::spread));
+    for (const double size : {1.0, 1500.0, 1e-6}) {
+      Array x = filled(t.format, {1, 12, 12, 32}, {0});
+      for (int64_t i = 0; i < 144; ++i)
+        x.set({0, i / 12, i % 12, 5}, size * (t.chance(0.03) ? t.real(-25, 25) : t.pick({-1, 1}) * t.real(0.9, 1)));
+      op.run(x);
+    }
+  });
+}
+
 TEST_CASE("Conv2d gives values worked out by hand", "[conv2d]") {
   fixed_cases(compute_types(), [](Case& t) {
     // No flip, and the channels are the filter's innermost axis.
@@ -269,6 +302,7 @@ TEST_CASE("Conv2d does not drift on like terms", "[conv2d][cases]") {
     const PackLayer pack = [&](const Layer& layer) { return conv(t, {}, layer); };
     for (const int64_t depth : {500, 2000, 40'000})
       check_like_terms(t, {5, 1, 1, depth}, {1, 2, 3, depth}, depth, pack);
+    check_like_terms(t, {9, 1, 1, 32'768}, {1, 2, 3, 32'768}, 32'768, pack);
     check_like_terms(t, {2, 7, 7, 300}, {1, 8, 9, 300}, 14'700, pack);
     check_like_terms(t, {64, 3, 3, 600}, {1, 6, 6, 600}, 5400, pack);
   });

@@ -35,9 +35,10 @@ TEST_CASE("Conv2d takes Winograd for dilated floats, and for 8 bits without chan
     const LayerCase op = LayerCase::make<Conv2d>(t, params, layer);
     op.run_random(t.input_for(window, output), data, true, false);
 
-    const bool byte_dots =
-        last_kernel() == "gemm vpdpbusd" || last_kernel() == "gemm sdot" || last_kernel() == "gemm smmla";
-    if (op.packed().algorithm != Algorithm::winograd && !byte_dots) fail("expected Winograd, got " + last_kernel());
+    // These are faster still.
+    const bool exempt = last_kernel() == "gemm vpdpbusd" || last_kernel() == "gemm sdot" ||
+                        last_kernel() == "gemm smmla" || last_kernel().ends_with("mopa");
+    if (op.packed().algorithm != Algorithm::winograd && !exempt) fail("expected Winograd, got " + last_kernel());
   });
 }
 

@@ -16,6 +16,10 @@ struct Workers {
   /// How many tasks to aim for: enough for quick cores to relieve slow ones.
   std::int64_t tasks_wanted() const { return count == 1 ? 1 : 4 * count; }
 
+  /// Whether that is worth small tasks. If one of two workers is slow, the other takes over all of its share. Among
+  /// more, one would take it while the rest waited.
+  bool need_small_tasks() const { return count > 2; }
+
   /// Whether this many equal tasks keep all of them busy to the end, or nearly.
   bool balance(std::int64_t tasks) const { return tasks % count == 0 || tasks >= 4 * tasks_wanted(); }
 };

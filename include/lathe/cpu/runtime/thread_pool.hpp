@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -13,6 +14,7 @@
 #include "lathe/core/error.hpp"
 #include "lathe/core/message.hpp"
 #include "lathe/cpu/runtime/os.hpp"
+#include "lathe/cpu/runtime/pace.hpp"
 #include "lathe/simd/isa.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -35,7 +37,7 @@ class TaskRef {
 /// The calling thread, which is worker 0, and `threads - 1` others.
 ///
 /// Each worker starts on its own share of the tasks, so that from one layer to the next it meets the data that its
-/// cache holds, and then takes from the others' shares, so that a little core or a late one delays nobody. So a call
+/// cache holds, and then takes from the others' shares, so that a late one delays nobody. So a call
 /// needs no worker but its caller: those without a core of their own stay out, and the child of a `fork` has none.
 class ThreadPool {
  public:
@@ -90,7 +92,12 @@ class ThreadPool {
     }
     if (sleepers_ > 0) wake();
     work(0);
-    while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) std::this_thread::yield();
+    while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+      shares_[0].faster.store(0, std::memory_order_relaxed);  // Those that it left tasks to may be gone.
+      work(0);
+      std::this_thread::yield();
+    }
+    compare_paces();
   }
 
  private:
@@ -98,7 +105,10 @@ class ThreadPool {
   struct alignas(128) Share {
     std::atomic<std::int64_t> unclaimed = 0;
     std::int64_t end = 0;
-    std::thread thread;  // None for worker 0.
+    std::thread thread;   // None for worker 0.
+    float task_time = 0;  // In this call, if it has had any.
+    std::atomic<Pace> pace{};
+    std::atomic<int> faster = 0;  // How many of the last call's workers outrun it.
   };
 
   /// Waking a thread takes tens of microseconds, so it pays to spin across the gap between two layers.
@@ -134,13 +144,44 @@ class ThreadPool {
     sleepers_ = 0;
   }
 
-  // `task_` and `end` are read only while holding a claim, and `run` cannot return while one is unreported.
-  [[gnu::noinline]] void work(std::size_t worker) {
+  void compare_paces() {
+    float quickest = 0;
+    for (const Share& share : shares_) {
+      if (share.task_time > 0 && (quickest == 0 || share.task_time < quickest)) quickest = share.task_time;
+    }
+    // Alone, a worker has nobody to be compared with.
+    const bool shared = std::ranges::count(shares_, 0.0F, &Share::task_time) + 1 < std::ssize(shares_);
+    for (Share& share : shares_) {
+      Pace pace = share.pace.load(std::memory_order_relaxed);
+      const auto outruns = [&](const Share& other) {
+        return other.task_time > 0 && other.pace.load(std::memory_order_relaxed).outruns(pace);
+      };
+      shared&& share.task_time > 0 ? pace.observe(share.task_time / quickest) : pace.rest();
+      share.pace.store(pace, std::memory_order_relaxed);
+      share.faster.store(Pace().outruns(pace) ? static_cast<int>(std::ranges::count_if(shares_, outruns)) : 0,
+                         std::memory_order_relaxed);
+    }
+    for (Share& share : shares_) share.task_time = 0;
+  }
+
+  bool may_claim(const Share& own, bool first) const {
+    const int faster = own.faster.load(std::memory_order_relaxed);
+    if (faster == 0) return true;
+    std::int64_t unclaimed = 0;
+    for (const Share& share : shares_) unclaimed += share.unclaimed.load(std::memory_order_relaxed);
+    return own.pace.load(std::memory_order_relaxed).may_claim(unclaimed, faster, first);
+  }
+
+  // `task_`, `end` and `task_time` are used only while holding a claim, and `run` cannot return while one is
+  // unreported.
+  LATHE_COMPACT void work(std::size_t worker) {
+    Share& own = shares_[worker];
+    const auto start = std::chrono::steady_clock::now();
     std::int64_t finished = 0;
     for (std::size_t i = 0; i < shares_.size(); ++i) {
       Share& share = shares_[(worker + i) % shares_.size()];
       std::int64_t left = share.unclaimed.load(std::memory_order_relaxed);
-      while (left > 0) {
+      while (left > 0 && may_claim(own, finished == 0)) {
         if (!share.unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire,
                                                    std::memory_order_relaxed))
           continue;
@@ -149,7 +190,9 @@ class ThreadPool {
         --left;
       }
     }
-    if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+    if (finished == 0) return;
+    own.task_time = static_cast<float>((std::chrono::steady_clock::now() - start).count() / finished);
+    unfinished_.fetch_sub(finished, std::memory_order_release);
   }
 
   LATHE_COMPACT void serve(std::size_t worker) {

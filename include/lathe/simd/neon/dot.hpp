@@ -17,9 +17,59 @@ struct DotBase : portable::DotBase<Activation, Weight> {
   /// Each row takes a register besides its sums.
   static constexpr int rows = registers == 32 ? 6 : 4;
   static constexpr int span = 4;
+
+  /// One word, in the first lane.
+  template <class Word>
+  LATHE_INLINE static Vec<Word> load_word(const Word* word) {
+#ifdef __aarch64__
+    typename Vec<Word>::register_type v;
+    asm("ldr %s0, %1" : "=w"(v) : "m"(*reinterpret_cast<const Array<std::uint8_t, 4>*>(word)));
+    return v;
+#else
+    return Vec<Word>(simd::read<Word>(word));
+#endif
+  }
+};
+
+/// `smlal` and `fmlal` read one half of a register, so the first values of four words come before the second ones.
+template <class Activation, class Weight>
+struct DotOfHalfRegisters : DotBase<Activation, Weight> {
+  using Words = Vec<typename DotBase<Activation, Weight>::Word>;
+
+  static constexpr int slot(int column, int k) { return 4 * k + column; }
+
+  LATHE_INLINE static Array<Words, 2> interleave(const Array<Vec<Activation>, 2>& lines) {
+    const Shorts a = simd::cast<std::int16_t>(lines[0]);
+    const Shorts b = simd::cast<std::int16_t>(lines[1]);
+    return {simd::cast<typename Words::value_type>(Shorts(vcombine_s16(vget_low_s16(a), vget_low_s16(b)))),
+            simd::cast<typename Words::value_type>(Shorts(vcombine_s16(vget_high_s16(a), vget_high_s16(b))))};
+  }
 };
 
 #ifdef __aarch64__
+
+/// Trades the second half of `a` for the first half of `b`, which takes two rows to two 2x2 blocks and back.
+template <class Lane>
+LATHE_INLINE void trade_halves(Vec<Lane>& a, Vec<Lane>& b) {
+  typename Vec<Lane>::register_type first;
+  typename Vec<Lane>::register_type second;
+  asm volatile("zip1 %0.2d, %2.2d, %3.2d\n\tzip2 %1.2d, %2.2d, %3.2d"
+               : "=&w"(first), "=w"(second)
+               : "w"(+a.data), "w"(+b.data));
+  a = first;
+  b = second;
+}
+
+/// Two vectors by one instruction, where gcc would move one of two loads down to its use.
+template <class Lane>
+LATHE_INLINE Array<Vec<Lane>, 2> load_pair(const void* source) {
+  typename Vec<Lane>::register_type first;
+  typename Vec<Lane>::register_type second;
+  asm volatile("ldp %q0, %q1, %2"
+               : "=w"(first), "=w"(second)
+               : "Q"(*static_cast<const Array<std::uint8_t, 2 * vector_bytes>*>(source)));
+  return {first, second};
+}
 
 // By value: gcc keeps an array in memory if an asm statement names one of its elements.
 
@@ -70,16 +120,7 @@ struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
     return sums;
   }
 
-  /// Trades the second half of `a` for the first half of `b`, which takes two rows to two 2x2 blocks and back.
-  LATHE_INLINE static void trade_halves(Ints& a, Ints& b) {
-    int32x4_t first;
-    int32x4_t second = b;
-    asm volatile("zip1 %0.2d, %2.2d, %1.2d\n\tzip2 %1.2d, %2.2d, %1.2d"
-                 : "=&w"(first), "+w"(second)
-                 : "w"(int32x4_t(a)));
-    a = first;
-    b = second;
-  }
+  LATHE_INLINE static void trade_halves(Ints& a, Ints& b) { neon::trade_halves(a, b); }
 #else
   static constexpr std::string_view name = "gemm sdot";
 #endif
@@ -98,16 +139,8 @@ struct IntegerDot : neon::DotBase<std::int8_t, std::int8_t> {
 
 #else
 
-struct IntegerDot : neon::DotBase<std::int16_t, std::int16_t> {
+struct IntegerDot : neon::DotOfHalfRegisters<std::int16_t, std::int16_t> {
   static constexpr std::string_view name = "gemm smlal";
-
-  /// `smlal` reads one half of a register, so the first values of four words come before the second ones.
-  static constexpr int slot(int column, int k) { return 4 * k + column; }
-
-  LATHE_INLINE static Array<Ints, 2> interleave(const Array<Shorts, 2>& lines) {
-    return {vreinterpretq_s32_s16(vcombine_s16(vget_low_s16(lines[0]), vget_low_s16(lines[1]))),
-            vreinterpretq_s32_s16(vcombine_s16(vget_high_s16(lines[0]), vget_high_s16(lines[1])))};
-  }
 
   template <int word, Side weights>
   LATHE_INLINE static Ints multiply_add(Ints sums, Ints left, Ints right) {
@@ -130,39 +163,23 @@ struct IntegerDot : neon::DotBase<std::int16_t, std::int16_t> {
 
 #endif
 
-#if defined(__aarch64__) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+#if defined(__aarch64__) && defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
 
-/// Each column has two F16 sums, of the even terms and the odd ones. A word is no lane of halves, so it is broadcast.
-struct HalfDot : portable::DotBase<std::uint16_t, Half> {
-  static constexpr std::string_view name = "gemm fmla f16";
-  static constexpr bool narrow_sums = true;
+struct Bf16Dot : neon::DotBase<std::uint16_t, Bf16> {
+  static constexpr std::string_view name = "gemm bfmmla";
+  static constexpr bool blocks_2x2 = true;
 
-  template <int word, Side weights>
-  LATHE_INLINE static Floats multiply_add(Floats sums, Floats left, Floats right) {
-    asm volatile("fmla %0.8h, %1.8h, %2.8h" : "+w"(sums.data) : "w"(right.data), "w"(left.data));
+  LATHE_INLINE static Floats multiply_add_2x2(Floats sums, Floats left, Floats right) {
+    asm volatile("bfmmla %0.4s, %1.8h, %2.8h" : "+w"(sums.data) : "w"(left.data), "w"(right.data));
     return sums;
   }
 
-  LATHE_INLINE static Floats widen(Floats sums) {
-    const float16x8_t pairs = vreinterpretq_f16_f32(sums);
-    return vcvt_f32_f16(vget_low_f16(vpaddq_f16(pairs, pairs)));
-  }
-};
+  LATHE_INLINE static void trade_halves(Floats& a, Floats& b) { neon::trade_halves(a, b); }
 
-/// The F16 sums of all eight outputs are in the first vector.
-struct HalfTaps : portable::TapsBase<Half, 1> {
-  static constexpr bool narrow_sums = true;
-
-  LATHE_INLINE static Shorts load(const Array<const Half*, 1>& taps) { return simd::load_bits<std::int16_t>(taps[0]); }
-
-  LATHE_INLINE static void multiply_add(Sums& sums, Shorts x, Shorts w) {
-    sums[0] = vreinterpretq_f32_f16(
-        vfmaq_f16(vreinterpretq_f16_f32(sums[0]), vreinterpretq_f16_s16(x), vreinterpretq_f16_s16(w)));
-  }
-
-  LATHE_INLINE static Sums widen(const Sums& sums) {
-    const float16x8_t halves = vreinterpretq_f16_f32(sums[0]);
-    return {vcvt_f32_f16(vget_low_f16(halves)), vcvt_high_f32_f16(halves)};
+  template <int word, Side weights>
+  LATHE_INLINE static Floats multiply_add(Floats sums, Floats left, Floats right) {
+    asm volatile("bfdot %0.4s, %1.8h, %2.2h[%3]" : "+w"(sums.data) : "w"(right.data), "w"(left.data), "n"(word));
+    return sums;
   }
 };
 
@@ -174,6 +191,7 @@ struct HalfTaps : portable::TapsBase<Half, 1> {
 struct FloatTaps : portable::FloatTapsOf<2> {
   template <class Element>
   LATHE_INLINE static Operand load(Array<const Element*, 1> taps) {
+    if constexpr (std::is_same_v<Element, float>) return neon::load_pair<float>(taps[0]);
     return FloatTapsOf::load<Element>({simd::register_barrier_arm(taps[0])});
   }
 

@@ -14,6 +14,13 @@ LATHE_INLINE Bytes load_prefix(const void* source, int bytes) {
 }
 
 template <int bytes>
+LATHE_INLINE Bytes load_first(const void* source) {
+  if constexpr (bytes == 16) return simd::load_bits<std::uint8_t>(source);
+  if constexpr (bytes == 8) return vcombine_u8(vld1_u8(static_cast<const std::uint8_t*>(source)), vdup_n_u8(0));
+  return portable::load_first<bytes>(source);
+}
+
+template <int bytes>
 LATHE_INLINE void store_first(void* destination, Bytes v) {
   if constexpr (bytes == 16) {
     simd::store_bits(destination, v);

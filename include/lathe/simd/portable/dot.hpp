@@ -26,6 +26,7 @@ struct DotBase {
   using Weight = WeightValue;
   using Sum = std::conditional_t<std::is_integral_v<Weight>, std::int32_t, float>;
   using Word = Sum;
+  using Sums = Vec<Sum>;  ///< One register of them. It has a lane for each of `Sums::size` columns.
 
   static constexpr int values_per_word = 4 / sizeof(Weight);
 
@@ -36,13 +37,13 @@ struct DotBase {
   /// How many words of a left row one register brings. With 1 it holds that word in every lane.
   static constexpr int span = 1;
 
-  /// Whether `multiply_add` keeps sums in a form of its own, which starts from zero and which `widen` ends.
-  static constexpr bool narrow_sums = false;
-
   /// Whether it has `multiply_add_2x2`, which takes two rows, two columns and two words at once.
   static constexpr bool blocks_2x2 = false;
 
-  /// Where a vector of the right operand keeps value `k` of a column's word.
+  /// Whether it runs in Arm's streaming mode, and has a tile of its own.
+  static constexpr bool streams = false;
+
+  /// Where the right operand keeps value `k` of a column's word, among those of one register of sums.
   static constexpr int slot(int column, int k) { return column * values_per_word + k; }
 
   /// Makes vectors of words, in the order of `slot`, from `values_per_word` rows of the right operand.
@@ -106,9 +107,6 @@ struct TapsBase {
   /// How many `Sums` a tile keeps in registers. Feature maps are mostly 7 * 2^k wide.
   static constexpr int outputs = 4 + 7 * width / lanes<Sum> <= registers ? 7 : 4;
 
-  /// As for a dot.
-  static constexpr bool narrow_sums = false;
-
   /// Whether `load` also takes a single tap, for less than it takes `taps_per_word`. The others then count as any
   /// value.
   static constexpr bool loads_lone_taps = false;
@@ -153,7 +151,12 @@ using FloatTaps = FloatTapsOf<1>;
 
 // Without F16 arithmetic, sums that may be F16 are F32.
 using HalfDot = void;
+template <int vectors>
 using HalfTaps = void;
+
+// Without products of halves into floats, halves become floats first.
+using WideningDot = void;
+using WideningTaps = void;
 
 /// The inputs keep their zero point, which is folded into the bias.
 struct IntegerTaps : TapsBase<std::int16_t, 2> {

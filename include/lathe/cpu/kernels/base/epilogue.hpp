@@ -19,6 +19,7 @@
 #include "lathe/simd/arithmetic.hpp"
 #include "lathe/simd/memory.hpp"
 #include "lathe/simd/min_max.hpp"
+#include "lathe/simd/register_barrier.hpp"
 #include "lathe/simd/rescale.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -90,12 +91,24 @@ class Epilogue<T> {
   LATHE_KERNEL static void add_and_clamp(const SumBlock<T> block, Bounds<float> clamp) {
     const simd::Floats lower(clamp.lower);
     const simd::Floats upper(clamp.upper);
+    constexpr int lanes = simd::lanes<float>;
+    // Narrow vectors go four at a time.
+    const std::int64_t whole = lanes == 4 ? block.columns & -16 : 0;
     for (std::int64_t row = 0; row < block.rows; ++row) {
-      simd::for_each_vector<float>(block.columns, [&](std::int64_t i, auto count) {
+      for (std::int64_t i = 0; i < whole; i += 4 * lanes) {
+        const float* const sums = simd::register_barrier_arm(block.sums[row] + i);
+        simd::Array<simd::Floats, 4> v;
+        simd::unroll<4>([&](int k) { v[k] = simd::load<float>(sums + k * lanes); });
+        if (block.residual.data != nullptr)
+          simd::unroll<4>([&](int k) { v[k] += simd::load<float>(block.residual[row] + i + k * lanes); });
+        auto* const y = simd::register_barrier_arm(block.y[row] + i);
+        simd::unroll<4>([&](int k) { simd::store(y + k * lanes, simd::clamp(v[k], lower, upper)); });
+      }
+      simd::for_each_vector<float>(block.columns - whole, [&](std::int64_t i, auto count) {
         keep_rolled();
-        simd::Floats v = simd::load<float>(block.sums[row] + i);
-        if (block.residual.data != nullptr) v += simd::load<float>(block.residual[row] + i, count);
-        simd::store(block.y[row] + i, simd::clamp(v, lower, upper), count);
+        simd::Floats v = simd::load<float>(block.sums[row] + whole + i);
+        if (block.residual.data != nullptr) v += simd::load<float>(block.residual[row] + whole + i, count);
+        simd::store(block.y[row] + whole + i, simd::clamp(v, lower, upper), count);
       });
     }
   }
@@ -197,7 +210,7 @@ class Epilogue<T> {
     const bool suits = prepared_.data() != nullptr && tail_ == nullptr && wide_bias_.data() == nullptr &&
                        exponent_range_.lower >= Rescaler::exponents.lower &&
                        exponent_range_.upper <= Rescaler::exponents.upper;
-    return {suits ? prepared_.data() + channel : nullptr, table_size(), zero_point_, clamp_};
+    return {suits ? prepared_.data() + channel : nullptr, table_size(), zero_point_, clamp_, plain()};
   }
 
   template <class Layout>
@@ -217,6 +230,9 @@ class Epilogue<T> {
       if constexpr (std::is_same_v<Rescaler, simd::Rescaler<simd::Rescaling::any>>) {
         requantize_any(uniform_ ? block.joined() : block, nchw || uniform_);
       } else if constexpr (nchw) {
+        if constexpr (std::is_same_v<Rescaler, simd::SaturatingRescaler> && !simd::has_masks) {
+          if (plain()) return requantize_rows<Rescaler, true>(block);
+        }
         requantize_rows<Rescaler>(block);
       } else if constexpr (simd::has_saturating_rescaler && !std::is_same_v<Rescaler, simd::SaturatingRescaler>) {
         // If all channels have so small a multiplier, the sums are too long for a second kernel to pay.
@@ -228,6 +244,11 @@ class Epilogue<T> {
     };
     simd::with_rescaler<true>(exponent_range_, use, clamp_.lower >= zero_point_);
     if (wide_bias_.data() != nullptr) redo_wrapped(block, nchw);
+  }
+
+  /// Whether the clamp is a ReLU that the type's own range makes.
+  bool plain() const {
+    return clamp_.lower == zero_point_ && zero_point_ == stored_range<T>.lower && clamp_.upper == stored_range<T>.upper;
   }
 
   /// How many pixels make whole vectors of bytes, where that is worth a longer table.
@@ -279,39 +300,40 @@ class Epilogue<T> {
     }
   }
 
-  /// Returns `emit(y, sums, count, rescale)`, which makes one vector of bytes from four of sums, each by
-  /// `rescale(i, sums)`.
-  template <bool clamps = true>
+  /// Returns `emit(y, sums, count, rescaler)`, which makes one vector of bytes from four of sums, each by
+  /// `rescaler(i)`.
+  template <class Rescaler, bool is_plain>
   LATHE_INLINE auto emitter() const {
     return [zero_point = simd::Shorts(static_cast<std::int16_t>(zero_point_)),
             lower = simd::Vec<Element>(static_cast<Element>(clamp_.lower)),
             upper = simd::Vec<Element>(static_cast<Element>(clamp_.upper))](
-               Element* y, const std::int32_t* sums, auto count, const auto& rescale) LATHE_INLINE_BODY {
+               Element* y, const std::int32_t* sums, auto count, const auto& rescaler) LATHE_INLINE_BODY {
       simd::Array<simd::Ints, 4> v{};
       simd::unroll<4>([&](int i) {
         if constexpr (std::is_same_v<decltype(count), int>) {
           if (i * lanes >= count) return;
         }
-        v[i] = rescale(i, simd::load<std::int32_t>(sums + i * lanes));
+        const simd::Ints some = simd::load<std::int32_t>(sums + i * lanes);
+        if constexpr (is_plain) v[i] = rescaler(i).template operator()<true>(some);
+        if constexpr (!is_plain) v[i] = rescaler(i)(some);
       });
-      const simd::Vec<Element> bytes = simd::narrow<Element>(v, zero_point);
-      simd::store(y, clamps ? simd::min(simd::max(bytes, lower), upper) : bytes, count);
+      const simd::Vec<Element> bytes = simd::narrow_rescaled<Rescaler, Element>(v, zero_point);
+      simd::store(y, is_plain ? bytes : simd::min(simd::max(bytes, lower), upper), count);
     };
   }
 
   /// Each row has one multiplier.
-  template <class Rescaler>
+  template <class Rescaler, bool is_plain = false>
   LATHE_KERNEL void requantize_rows(const SumBlock<T>& whole) const {
     const SumBlock<T> block = uniform_ ? whole.joined() : whole;
-    const auto emit = emitter();
+    const auto emit = emitter<Rescaler, is_plain>();
     const std::int64_t alike = uniform_ ? block.rows : 1;
     for (std::int64_t row = 0; row < block.rows;) {
       const auto [mantissa, exponent] = multiplier(block.first_channel + row);
       const auto rescaler = Rescaler(simd::Ints(mantissa), simd::Ints(exponent));
       for (const std::int64_t end = row + alike; row < end; ++row) {
         simd::for_each_vector<Element>(block.columns, [&](std::int64_t column, auto count) {
-          emit(block.y[row] + column, block.sums[row] + column, count,
-               [&](int /*i*/, simd::Ints sums) { return rescaler(sums); });
+          emit(block.y[row] + column, block.sums[row] + column, count, [&](int /*i*/) { return rescaler; });
         });
       }
     }
@@ -320,11 +342,9 @@ class Epilogue<T> {
   /// Joins the rows of a dense block, if that saves partial vectors.
   template <class Rescaler>
   void requantize_pixels(SumBlock<T> block) const {
-    const bool plain =
-        clamp_.lower == zero_point_ && zero_point_ == stored_range<T>.lower && clamp_.upper == stored_range<T>.upper;
     const auto run = [&](const SumBlock<T>& part) {
       if constexpr (std::is_same_v<Rescaler, simd::SaturatingRescaler>) {
-        if (plain) return requantize_columns<Rescaler, true>(part);
+        if (plain()) return requantize_columns<Rescaler, true>(part);
       }
       requantize_columns<Rescaler, false>(part);
     };
@@ -339,12 +359,12 @@ class Epilogue<T> {
     run(block);
   }
 
-  /// Each column has one. A `plain` clamp is a ReLU that the type's own range makes, as converters like to arrange.
-  template <class Rescaler, bool plain>
+  /// Each column has one.
+  template <class Rescaler, bool is_plain>
   LATHE_KERNEL void requantize_columns(const SumBlock<T>& whole) const {
     constexpr int width = simd::lanes<Element>;
     const SumBlock<T> block = whole;  // A copy that no store can alias.
-    const auto emit = emitter<!plain>();
+    const auto emit = emitter<Rescaler, is_plain>();
     const std::int64_t table = table_size();
     const std::int32_t* const mantissas = mantissas_.data() + block.first_channel;
     const std::int32_t* const exponents = exponents_.data() + block.first_channel;
@@ -359,12 +379,11 @@ class Epilogue<T> {
       };
       const simd::Array<Rescaler, 4> rescalers{at(0), at(1), at(2), at(3)};
       const auto down = [&](auto count) LATHE_INLINE_BODY {
-        for (std::int64_t row = 0; row < block.rows; ++row) {
+        Element* y = block.y.data + column;
+        const std::int32_t* sums = block.sums.data + column;
+        for (std::int64_t left = block.rows; left > 0; --left, y += block.y.stride, sums += block.sums.stride) {
           keep_rolled();
-          emit(block.y[row] + column, block.sums[row] + column, count, [&](int i, simd::Ints sums) LATHE_INLINE_BODY {
-            if constexpr (plain) return rescalers[i].template operator()<true>(sums);
-            return rescalers[i](sums);
-          });
+          emit(y, sums, count, [&](int i) LATHE_INLINE_BODY { return rescalers[i]; });
         }
       };
       column + width <= block.columns ? down(simd::Whole{}) : down(static_cast<int>(block.columns - column));

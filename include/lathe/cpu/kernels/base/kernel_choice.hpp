@@ -59,8 +59,7 @@ class ConvMethod {
     return Precision::full;
   }
 
-  template <class T>
-  void run(Cpu& cpu, const ConvArguments<T>& arguments) const {
+  void run(Cpu& cpu, const auto& arguments) const {
     const auto run_if = [&](const auto* kernel) {
       if (kernel != nullptr) kernel->run(cpu, arguments);
       return kernel != nullptr;

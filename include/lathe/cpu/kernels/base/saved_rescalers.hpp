@@ -17,11 +17,15 @@ struct SavedRescalers {
   std::int64_t stride = 0;
   std::int32_t zero_point = 0;
   Bounds<std::int32_t> clamp{};
+  bool plain = false;  ///< Whether the clamp is a ReLU that the type's own range makes, as converters like to arrange.
 
   LATHE_INLINE Rescaler at(std::int64_t channel) const { return {table + channel, stride}; }
 
+  template <bool clamps>
   LATHE_INLINE simd::Vec<Element> narrow(const simd::Array<simd::Ints, 4>& rescaled) const {
-    const auto bytes = simd::narrow<Element>(rescaled, simd::Shorts(static_cast<std::int16_t>(zero_point)));
+    const auto bytes =
+        simd::narrow_rescaled<Rescaler, Element>(rescaled, simd::Shorts(static_cast<std::int16_t>(zero_point)));
+    if constexpr (!clamps) return bytes;
     return simd::min(simd::max(bytes, simd::Vec<Element>(static_cast<Element>(clamp.lower))),
                      simd::Vec<Element>(static_cast<Element>(clamp.upper)));
   }

@@ -18,8 +18,12 @@ class Bf16Conv final : public ErasedConv<F32> {
     if constexpr (simd::has_bf16) {
       const ConvSpec& spec = layer.spec;
       const bool narrow = spec.groups > 1 && 2 * spec.output_channels <= simd::lanes<float> * spec.groups;
-      // The dot takes twice the products of an FMA, less the rounding. AMX's share is an estimate.
-      if (!narrow && best_winograd_tile<F32, Layout>(spec, amx ? 6 : 1.8) == 1)
+      // Less the rounding, the dot takes twice the products of an FMA, and a 2x2 block four times. Only the first is
+      // measured.
+      if (!narrow && !suits_streaming(spec) &&
+          best_winograd_tile<F32, Layout>(spec, amx                         ? 6
+                                                : simd::Bf16Dot::blocks_2x2 ? 3
+                                                                            : 1.8) == 1)
         return std::make_unique<Bf16Conv>(layer);
     }
     return nullptr;

@@ -95,13 +95,14 @@ class GemmConv {
                                    scratch[plan.weights]);
     // After a second block the residual would be added in another order, and results would depend on the tasks.
     const bool on_vectors = !plan.passes.tile.on_matrix_unit;
-    const bool adds_residual = on_vectors && folded == 1 && layer_.depth.blocks.parts() == 1 &&
-                               (simd::has_masks || (nhwc ? channels : pixels).size() % simd::lanes<Sum> == 0);
+    const bool adds_residual = on_vectors && folded == 1 && layer_.depth.blocks.parts() == 1;
+    const bool whole_vectors =
+        simd::has_masks || Dot::streams || (nhwc ? channels : pixels).size() % lanes_of<Dot> == 0;
     OutputSink<Scheme, Layout> output(epilogue_, first.c,
                                       {call.residual.template matrix<Layout>(first),
                                        nhwc && call.residual.data != nullptr ? call.residual.strides.c : 1},
                                       {call.y.template matrix<Layout>(first), nhwc ? call.y.strides.c : 1}, plan.output,
-                                      scratch, {on_vectors, adds_residual});
+                                      scratch, {on_vectors, adds_residual, whole_vectors});
     if (folded > 1) output.keep_sums();
     Gemm<Dot, weight_side<Layout>> gemm(plan.passes, (nhwc ? pixels : channels).size(),
                                         (nhwc ? channels : pixels).size(), scratch);
@@ -118,5 +119,8 @@ class GemmConv {
   Filter filter_;
   typename Scheme::Finish epilogue_;
 };
+
+template <class T, class Layout>
+using StreamingConv = GemmConv<T, Layout, StreamingScheme<T>>;
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

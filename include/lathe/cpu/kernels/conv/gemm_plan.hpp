@@ -15,6 +15,14 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 template <class Layout>
 inline constexpr Side weight_side = std::same_as<Layout, NHWC> ? Side::right : Side::left;
 
+/// Whether a layer runs on SME2. An outer product of 512 bits takes 64 times the products of a NEON vector, which is
+/// more than Winograd, BF16 or F16 sums save, unless few of its lanes are used.
+inline bool suits_streaming(const ConvSpec& spec) {
+  return simd::has_streaming && spec.algorithm != Algorithm::winograd && !spec.depthwise() &&
+         spec.output_channels >= 8 * spec.groups &&
+         spec.window.size.h * spec.window.size.w * (spec.input_channels / spec.groups) <= simd::most_streamed_terms;
+}
+
 /// What of the product is known when the filter is packed.
 struct GemmLayer {
   std::int64_t groups;
@@ -53,7 +61,8 @@ LATHE_COMPACT GemmConvPlan<Scheme> plan_gemm_conv(const GemmLayer& layer,
   using Word = typename Scheme::Word;
   constexpr bool nhwc = std::same_as<Layout, NHWC>;
   const std::int64_t words = layer.depth.blocks.largest();
-  const bool one_block = layer.depth.blocks.parts() == 1;
+  constexpr bool streams = Scheme::Dot::streams;
+  const bool one_block = !streams && layer.depth.blocks.parts() == 1;
   const bool folds = layer.folded > 1;
   const bool overlapping = takes_pieces<typename Scheme::Dot, weight_side<Layout>> && !folds && one_block &&
                            OverlappingPatches<Scheme>::suit(call, layer.depth.values / call.window.taps());
@@ -68,6 +77,8 @@ LATHE_COMPACT GemmConvPlan<Scheme> plan_gemm_conv(const GemmLayer& layer,
   // Each task unpacks such weights again.
   if (nhwc && PackedWeights<Scheme, weight_side<Layout>>::Source::packs_in_bind) most_pixels *= 2;
   if (overlapping) most_pixels = 4 * GemmPasses::most_rows;
+  // A streamed task keeps all of its sums.
+  if (streams) most_pixels = nhwc ? std::clamp<std::int64_t>(32768 / layer.channels, 64, 1024) : 128;
   if (folds) most_pixels = std::min(most_pixels, GemmPasses::most_sums / most_folded_channels / 2);
   const std::int64_t pixel_parts =
       Partition::at_most(plan.strip_pixels, most_pixels, nhwc ? tile.rows : tile.panel_width).parts();
@@ -95,7 +106,7 @@ LATHE_COMPACT GemmConvPlan<Scheme> plan_gemm_conv(const GemmLayer& layer,
   const std::int64_t rows = split.rows.largest() + layer.folded - 1;
   const std::int64_t columns = split.columns.largest();
   plan.passes = plan_passes(tile, layer.depth, rows, columns, plan.scratch);
-  plan.patches = PatchSource<Scheme, Layout>::plan(call, overlapping, nhwc ? rows : columns, words, plan.scratch);
+  plan.patches = PatchSource<Scheme, Layout>::plan(call, overlapping, nhwc ? rows : columns, layer.depth, plan.scratch);
   plan.weights = PackedWeights<Scheme, weight_side<Layout>>::plan(plan.passes, plan.scratch);
   plan.output = {plan.scratch, rows, columns, !one_block || folds};
   return plan;

@@ -5,6 +5,7 @@
 
 #include "lathe/cpu/kernels/base/row_staging.hpp"
 #include "lathe/cpu/kernels/conv/patch_block.hpp"
+#include "lathe/simd/register_barrier.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -98,19 +99,26 @@ class RowPacker {
         if (4 * length <= lanes) return parts(simd::Constant<16>{});
         if (2 * length <= lanes) return parts(simd::Constant<32>{});
       }
-      // A stem's pieces are short, so the long loop goes inside.
-      for (std::int64_t k = 0; whole <= 2 * lanes && k < whole; k += lanes) {
-        for (std::int64_t i = 0; i < count; ++i) {
-          keep_rolled();
-          simd::store(to[i] + k, encode(simd::load<Activation>(from[i] + k)));
+      // A stem's pieces are short, so the long loop goes inside. Narrow vectors go four at a time, either way.
+      constexpr int many = simd::vector_bytes == 16 ? 4 : 1;
+      const bool short_pieces = whole <= std::max(many - 1, 2) * lanes;
+      const auto move = [&](Activation* place, std::int64_t to_step, const Element* source, std::int64_t from_step,
+                            std::int64_t vectors) LATHE_INLINE_BODY {
+        for (; many > 1 && vectors >= many; vectors -= many) {
+          simd::Array<simd::Vec<Activation>, many> v;
+          simd::unroll<many>([&](int k) { v[k] = encode(simd::load<Activation>(source + k * from_step)); });
+          simd::unroll<many>([&](int k) { simd::store(place + k * to_step, v[k]); });
+          source = simd::register_barrier_arm(source + many * from_step);
+          place = simd::register_barrier_arm(place + many * to_step);
         }
-      }
-      for (std::int64_t i = 0; whole > 2 * lanes && i < count; ++i) {
-        for (std::int64_t k = 0; k < whole; k += lanes) {
+        for (std::int64_t i = 0; i < vectors; ++i) {
           keep_rolled();
-          simd::store(to[i] + k, encode(simd::load<Activation>(from[i] + k)));
+          simd::store(place + i * to_step, encode(simd::load<Activation>(source + i * from_step)));
         }
-      }
+      };
+      for (std::int64_t k = 0; short_pieces && k < whole; k += lanes)
+        move(to.data + k, to.stride, from.data + k, from.stride, count);
+      for (std::int64_t i = 0; !short_pieces && i < count; ++i) move(to[i], lanes, from[i], lanes, whole / lanes);
       return;
     }
     for (std::int64_t i = 0; i < count; ++i) {

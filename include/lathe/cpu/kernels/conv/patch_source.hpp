@@ -5,6 +5,8 @@
 
 #include "lathe/cpu/kernels/conv/patch_columns.hpp"
 #include "lathe/cpu/kernels/conv/patch_rows.hpp"
+#include "lathe/cpu/kernels/conv/patch_table.hpp"
+#include "lathe/cpu/kernels/gemm/plan.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -16,6 +18,8 @@ struct PatchSlots {
   Slot<typename Scheme::Word> packed;
   Slot<typename Scheme::Sum> terms;
   Slot<typename Scheme::Element> lines;
+  bool gathered = false;  ///< Whether a `PatchTable` does. Then `lines` is a cell of padding.
+  Slot<const void*> table{};
 };
 
 template <class Scheme, class Layout>
@@ -25,17 +29,31 @@ class PatchSource {
   using Word = typename Scheme::Word;
   static constexpr bool nhwc = std::same_as<Layout, NHWC>;
   static constexpr Side side = nhwc ? Side::left : Side::right;
+  static constexpr bool gathers = nhwc && Dot::streams;
 
  public:
   static constexpr bool packs_in_bind = false;
 
-  /// For blocks of at most so many pixels and words.
+  /// For blocks of at most so many pixels.
   static PatchSlots<Scheme> plan(const ConvArguments<typename Scheme::Type>& call, bool overlapping,
-                                 std::int64_t pixels, std::int64_t words, ScratchPlan& scratch) {
+                                 std::int64_t pixels, const Depth& depth, ScratchPlan& scratch) {
+    if constexpr (gathers) {
+      const std::int64_t channels = depth.values / call.window.taps();
+      if (PatchTable<Scheme>::suits(call, channels)) {
+        return {.packed = {},
+                .terms = {},
+                .lines = scratch.add<Element>(channels + simd::lanes<Element>),
+                .gathered = true,
+                .table = scratch.add<const void*>(call.window.taps() * pixels)};
+      }
+    }
+    const std::int64_t words = depth.blocks.largest();
     const std::int64_t stride = odd_lines(overlapping ? OverlappingPatches<Scheme>::room(call, pixels)
                                           : nhwc      ? words + simd::lanes<Word>
                                                       : ColumnPacker<Scheme>::room(pixels));
-    const std::int64_t rows = overlapping ? call.window.h.size : nhwc ? pixels : words;
+    const std::int64_t rows = overlapping ? call.window.h.size
+                              : nhwc      ? round_up(pixels, Dot::blocks_2x2 ? 4 : 1)
+                                          : words;
     return {overlapping, stride, scratch.add<Word>(rows * stride), scratch.add<typename Scheme::Sum>(pixels),
             scratch.add<Element>(nhwc ? 0 : ColumnPacker<Scheme>::batch * stride)};
   }
@@ -56,6 +74,12 @@ class PatchSource {
         return OverlappingPatches<Scheme>::pack(block, packed);
       }
     }
+    if constexpr (gathers) {
+      if (slots_->gathered) {
+        fill_line(scratch_[slots_->lines], block.channels, block.encoding.stored_zero());
+        return PatchTable<Scheme>::fill(block, scratch_[slots_->table], scratch_[slots_->lines]);
+      }
+    }
     if (block.pointwise()) {
       const Position& strides = block.x.strides;
       const Element* const first = block.x.at(block.first_pixel()) + block.depth.begin * strides.c;
@@ -65,6 +89,12 @@ class PatchSource {
         words_ = {reinterpret_cast<const Word*>(first), (nhwc ? strides.w : strides.c) / Dot::values_per_word};
         terms_ = nullptr;
         return;
+      }
+      if constexpr (nhwc && Dot::blocks_2x2 && QuantizedType<typename Scheme::Type>) {
+        if (strides.c == 1 && depth.values.size() % 8 == 0) {
+          terms_ = scheme_->pack_rows({first, strides.w}, block.pixels.size(), depth, packed, scratch_[slots_->terms]);
+          return;
+        }
       }
       // Short rows that follow one another are packed as one, and so stay as close together.
       if (nhwc && !Dot::blocks_2x2 && strides.c == 1 && strides.w == depth.values.size() &&
@@ -83,6 +113,11 @@ class PatchSource {
     p.template bind<side>(words_, terms_, pixels.begin);
     p.piece = piece_;
     p.piece_stride = slots_->stride;
+    if constexpr (gathers) {
+      if (!slots_->gathered) return;
+      p.gathered = {scratch_[slots_->table], block_->channels / Dot::values_per_word,
+                    static_cast<std::uint8_t>(block_->encoding.offset()), -scheme_->weight_zero()};
+    }
   }
 
  private:

@@ -3,40 +3,52 @@
 
 #include <cstdint>
 
+#include "lathe/cpu/kernels/conv/gemm_plan.hpp"
 #include "lathe/cpu/kernels/conv/winograd_plan.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
 enum class ConvKernel : std::uint8_t {
   gemm,
-  channel_gemm,  ///< NCHW with the channels in the lanes.
-  half_gemm,     ///< With F16 sums.
+  channel_gemm,    ///< NCHW with the channels in the lanes.
+  half_gemm,       ///< With F16 sums.
+  streaming_gemm,  ///< On SME.
   depthwise,
   half_depthwise,
-  winograd_2x2,
-  winograd_4x4,
+  winograd,
+  half_winograd,
+};
+
+struct ConvChoice {
+  ConvKernel kernel;
+  int tile = 1;  ///< Winograd's.
 };
 
 /// `may_transform` is false for 8-bit weights that are not `exact_by_winograd`.
 template <class T, class Layout>
-ConvKernel choose_conv_kernel(const ConvSpec& spec, bool may_transform = true) {
-  // Winograd saves more than F16 sums would, and loses less.
-  if constexpr (has_winograd<T>) {
-    if (const int tile = may_transform ? best_winograd_tile<T, Layout>(spec) : 1; tile > 1)
-      return tile == 4 ? ConvKernel::winograd_4x4 : ConvKernel::winograd_2x2;
+ConvChoice choose_conv_kernel(const ConvSpec& spec, bool may_transform = true) {
+  // Too few pixels to fill a vector, as in a squeeze-and-excitation block.
+  const std::int64_t pixels = spec.expected_size.h * spec.expected_size.w;
+  const bool few = std::same_as<Layout, NCHW> && pixels > 0 && 2 * pixels <= simd::lanes<float>;
+  if (suits_streaming(spec) && !few) return {ConvKernel::streaming_gemm};
+  if constexpr (simd::has_half_sums<T>) {
+    if (spec.accumulation == Accumulation::half) {
+      const int tile = best_winograd_tile<T, Layout, simd::HalfDot>(spec);
+      if (tile > 1) return {ConvKernel::half_winograd, tile};
+      return {spec.depthwise() ? ConvKernel::half_depthwise : ConvKernel::half_gemm};
+    }
   }
-  if (simd::has_half_sums<T> && spec.accumulation == Accumulation::half)
-    return spec.depthwise() ? ConvKernel::half_depthwise : ConvKernel::half_gemm;
-  if (spec.depthwise()) return ConvKernel::depthwise;
+  if constexpr (has_winograd<T>) {
+    const int tile = may_transform ? best_winograd_tile<T, Layout>(spec) : 1;
+    if (tile > 1) return {ConvKernel::winograd, tile};
+  }
+  if (spec.depthwise()) return {ConvKernel::depthwise};
   // A product would fill few lanes with a small group's channels. In 8 bits merged_groups.hpp is faster still.
   const bool small_groups = spec.groups > 1 && 2 * spec.output_channels <= simd::lanes<float> * spec.groups &&
                             spec.input_channels <= 8 * spec.groups;
   if (FloatType<T> && std::same_as<Layout, NHWC> && small_groups && spec.window.dilation.h == 1)
-    return ConvKernel::depthwise;
-  // Too few pixels to fill a vector, as in a squeeze-and-excitation block.
-  const std::int64_t pixels = spec.expected_size.h * spec.expected_size.w;
-  const bool few = std::same_as<Layout, NCHW> && pixels > 0 && 2 * pixels <= simd::lanes<float>;
-  return few ? ConvKernel::channel_gemm : ConvKernel::gemm;
+    return {ConvKernel::depthwise};
+  return {few ? ConvKernel::channel_gemm : ConvKernel::gemm};
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

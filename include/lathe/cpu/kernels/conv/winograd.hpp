@@ -7,6 +7,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <optional>
@@ -21,11 +22,13 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-template <class T, class Layout>
+/// With F32 sums, transformed F16 weights need all of a float's bits. With F16 sums, all is in halves but the last
+/// transform.
+template <class T, class Layout, class Scheme = PlainScheme<T>>
 class WinogradConv {
  public:
   static constexpr Algorithm algorithm = Algorithm::winograd;
-  static constexpr Accumulation accumulation = Accumulation::full;
+  static constexpr Accumulation accumulation = Scheme::accumulation;
 
   LATHE_COMPACT WinogradConv(const ConvLayer<T>& layer, int tile)
       : layer_{tile, tile + layer.weights.size.h - 1, layer.spec.window.dilation,
@@ -62,14 +65,17 @@ class WinogradConv {
   }
 
  private:
-  /// Transformed F16 weights need all of a float's bits.
-  using Scheme = PlainScheme<T>;
   using Dot = typename Scheme::Dot;
   using Value = typename Dot::Activation;
   using Word = typename Dot::Word;
   using Filter = PackedWeights<Scheme, Side::right>;
+  /// What the input's transform works on.
+  using Vector = std::conditional_t<FloatType<T>, typename Dot::Sums, simd::Vec<Value>>;
   /// Integers are exact, and never have one.
-  using Guard = WinogradGuard<std::conditional_t<FloatType<T>, T, F32>>;
+  using Guard = std::conditional_t<FloatType<T>, WinogradGuard<std::conditional_t<FloatType<T>, T, F32>, Vector>,
+                                   WinogradGuard<F32, simd::Floats>>;
+  /// No load tells in advance whether halves overflow, unless it doubts most real tiles too.
+  static constexpr bool may_overflow = accumulation == Accumulation::half;
   static constexpr int lanes = simd::lanes<Word>;
   static constexpr std::int64_t chunk = winograd_chunk;
 
@@ -114,18 +120,18 @@ class WinogradConv {
 
   auto forward() const {
     if constexpr (FloatType<T>) {
-      if (layer_.side == 6) return transform_tiles<6, 6, float, Winograd<6>::input, Word>;
+      if (layer_.side == 6) return transform_tiles<6, 6, Vector, Winograd<6>::input<Vector>, Word>;
     }
-    return transform_tiles<4, 4, Value, Winograd<4>::input<simd::Vec<Value>>, Word>;
+    return transform_tiles<4, 4, Vector, Winograd<4>::input<Vector>, Word>;
   }
 
   auto backward() const {
     if constexpr (FloatType<T>) {
-      if (layer_.tile == 4) return transform_tiles<6, 4, float, Winograd<6>::output, Word>;
-      if (layer_.side == 6) return transform_tiles<6, 2, float, Winograd<6>::short_output, Word>;
+      if (layer_.tile == 4) return transform_tiles<6, 4, simd::Floats, Winograd<6>::output, Word, may_overflow>;
+      if (layer_.side == 6) return transform_tiles<6, 2, simd::Floats, Winograd<6>::short_output, Word, may_overflow>;
     }
-    using Wrapping = std::conditional_t<FloatType<T>, float, std::uint32_t>;
-    return transform_tiles<4, 2, Wrapping, Winograd<4>::output<simd::Vec<Wrapping>>, Word>;
+    using Wrapping = simd::Vec<std::conditional_t<FloatType<T>, float, std::uint32_t>>;
+    return transform_tiles<4, 2, Wrapping, Winograd<4>::output<Wrapping>, Word, may_overflow>;
   }
 
   void transform_inputs(const ConvArguments<T>& call, const Plan& plan, Range combs, Scratch scratch) const {
@@ -183,21 +189,43 @@ class WinogradConv {
     }
     const Strided<Word> strip{scratch[plan.strip], plan.strip_stride};
     for_each_strip(plan, combs, [&](Position first, std::int64_t index, std::int64_t count) {
+      [[maybe_unused]] bool finite = true;
       for (std::int64_t tooth = 0; tooth < layer_.dilation.w; ++tooth) {
-        backward()({scratch[plan.products] + (index + tooth) * chunk, layer_.side * plan.product_stride,
-                    plan.product_stride, layer_.dilation.w * chunk},
-                   teeth_of(strip, tooth), count, channels.size(), epilogue_.bias() + channels.begin);
+        finite &= backward()({scratch[plan.products] + (index + tooth) * chunk, layer_.side * plan.product_stride,
+                              plan.product_stride, layer_.dilation.w * chunk},
+                             teeth_of(strip, tooth), count, channels.size(), epilogue_.bias() + channels.begin);
       }
       if constexpr (FloatType<T>) {
         const std::span<const OutputSet> sets(scratch[plan.doubtful] + index,
                                               static_cast<std::size_t>(count * layer_.dilation.w));
-        if (guard_ && std::ranges::any_of(sets, [](OutputSet set) { return set != 0; }))
+        if (may_overflow && guard_ && !finite) {
+          replace_overflowed(call, plan, first, sets, channels, scratch);
+        } else if (guard_ && std::ranges::any_of(sets, [](OutputSet set) { return set != 0; })) {
           replace_doubtful(call, plan, first, sets, channels, scratch);
+        }
       }
       first.c = channels.begin;
       Strips<Scheme, Layout>::write(call, epilogue_, first, outputs_of(call, first, count), channels.size(), strip,
                                     {scratch[plan.planes], plan.strip_cells});
     });
+  }
+
+  /// The doubtful outputs, and those that are not finite. An overflow leaves the others of its tile as they are.
+  LATHE_COMPACT void replace_overflowed(const ConvArguments<T>& call, const Plan& plan, const Position& first,
+                                        std::span<const OutputSet> sets, Range channels, Scratch scratch) const {
+    const std::int64_t teeth = layer_.dilation.w;
+    std::array<OutputSet, most_winograd_dilation> more{};  // No strip has more tiles.
+    std::ranges::copy(sets, more.begin());
+    const Size2d size = outputs_of(call, first, std::ssize(sets) / teeth);
+    for (std::int64_t i = 0; i < size.h * size.w; ++i) {
+      const std::int64_t row = i / size.w;
+      const std::int64_t cell = i % size.w;
+      const float* const sums = scratch[plan.strip] + row * plan.strip_stride + cell * chunk;
+      if (std::all_of(sums, sums + channels.size(), [](float sum) { return is_finite(sum); })) continue;
+      more[static_cast<std::size_t>(cell / teeth / layer_.tile * teeth + cell % teeth)] |=
+          static_cast<OutputSet>(1U << (4 * row + cell / teeth % layer_.tile));
+    }
+    replace_doubtful(call, plan, first, {more.data(), sets.size()}, channels, scratch);
   }
 
   /// In the strip, and so before the residual is added, which may be the output itself.

@@ -20,12 +20,15 @@ namespace lathe::detail::inline LATHE_ISA::cpu {
 /// A bit for each output of a tile, row by row with four to a row.
 using OutputSet = std::uint16_t;
 
-template <FloatType T>
+/// `Vector` is what the strips hold.
+template <FloatType T, class Vector>
 class WinogradGuard {
-  using Scheme = SchemeFor<T>;
+  using Scheme = std::conditional_t<std::same_as<T, F16>, HalfWeightScheme, PlainScheme<T>>;
   using Filter = PackedWeights<Scheme, Side::right>;
   using Floats = simd::Floats;
   static constexpr int lanes = simd::lanes<float>;
+  static constexpr bool halves = simd::are_half_sums<Vector>;
+  static constexpr int ratio = halves ? most_half_load_ratio : most_load_ratio;
 
  public:
   /// The outputs that are summed directly at a time.
@@ -49,7 +52,7 @@ class WinogradGuard {
 
   LATHE_COMPACT explicit WinogradGuard(const Weights<T>& weights)
       : taps_(static_cast<int>(weights.size.h)),
-        gains_(round_up(weights.size.i, lanes)),
+        gains_(round_up(weights.size.i, Vector::size)),
         filter_(1, weights.size.o, weights.depth()) {
     for (std::int64_t o = 0; o < weights.size.o; ++o) filter_.set(0, o, weights.channel(o));
     filter_.seal(0);
@@ -63,14 +66,21 @@ class WinogradGuard {
     const auto pairwise = [](Floats a, Floats b) { return simd::pairwise(a, b, std::plus<>{}); };
     const float* const gains = gains_.data() + first;
     for (std::int64_t cell = 0; cell < count; cell += 4) {
-      simd::Array<Floats, 4> sums{Floats(0), Floats(0), Floats(0), Floats(0)};
+      simd::Array<Vector, 4> some{Vector(0.0F), Vector(0.0F), Vector(0.0F), Vector(0.0F)};
       simd::Array<const float*, 4> four;
       simd::unroll<4>([&](int i) { four[i] = cells[std::min(cell + i, count - 1)]; });
-      for (std::int64_t c = 0; c < channels; c += lanes) {
+      for (std::int64_t c = 0, word = 0; c < channels; c += Vector::size, word += lanes) {
         keep_rolled();
-        const Floats gain = simd::load<float>(gains + c);
-        simd::unroll<4>([&](int i) { sums[i] = simd::fma(xsimd::abs(simd::load<float>(four[i] + c)), gain, sums[i]); });
+        const auto gain = simd::load_sums<Vector>(gains + c);
+        simd::unroll<4>([&](int i) {
+          some[i] = simd::fma(abs(simd::same_bits<Vector>(simd::load<float>(four[i] + word))), gain, some[i]);
+        });
       }
+      simd::Array<Floats, 4> sums;
+      simd::unroll<4>([&](int i) {
+        if constexpr (halves) sums[i] = some[i].widen()[0] + some[i].widen()[1];
+        if constexpr (!halves) sums[i] = some[i];
+      });
       Floats totals = pairwise(pairwise(sums[0], sums[1]), pairwise(sums[2], sums[3]));
       simd::unroll<std::countr_zero(unsigned{lanes / 4})>([&](int /*step*/) { totals = pairwise(totals, totals); });
       if (first > 0) totals += simd::load<float>(loads + cell);
@@ -112,7 +122,7 @@ class WinogradGuard {
       heaviest = std::max(heaviest, load);
     });
     const auto doubts = [&](std::uint32_t load) {
-      return heaviest >= limit_ || std::bit_cast<float>(load) * most_load_ratio < std::bit_cast<float>(heaviest);
+      return heaviest >= limit_ || std::bit_cast<float>(load) * ratio < std::bit_cast<float>(heaviest);
     };
     unsigned set = 0;
     if (doubts(lightest)) each([&](std::uint32_t load, int output) { set |= doubts(load) ? 1U << output : 0U; });

@@ -38,9 +38,9 @@ bool exact_by_winograd(const Weights<T>& weights) {
 
 /// The outputs along a tile's side with which a layer is cheapest: 4, 2, or 1 for the plain product, which
 /// may multiply `plain_speed` times as fast as Winograd does.
-template <class T, class Layout>
+template <class T, class Layout, class Dot = simd::DotFor<T>>
 LATHE_COMPACT int best_winograd_tile(const ConvSpec& spec, double plain_speed = 1) {
-  constexpr int per_word = simd::DotFor<T>::values_per_word;
+  constexpr int per_word = Dot::values_per_word;
   const Size2d dilation = spec.window.dilation;
   const bool forced = spec.algorithm == Algorithm::winograd;
   const std::int64_t channels = std::min(spec.input_channels, spec.output_channels);
@@ -122,6 +122,9 @@ LATHE_COMPACT WinogradPlan<Word> plan_winograd(const WinogradLayer& layer, const
   std::int64_t channel_parts = 1;
   // Large images are cut finer for more threads. Small ones would each read all the weights, and share those out.
   if (comb_parts < workers.count && layer.outputs >= 32 * workers.count) channel_parts = workers.count;
+  if (workers.need_small_tasks()) {
+    comb_parts = std::max(comb_parts, std::min(workers.tasks_wanted() / channel_parts, combs * teeth / 2 / tile.rows));
+  }
   while (!workers.balance(comb_parts * channel_parts)) ++comb_parts;
   plan.combs = Partition(combs, comb_parts, teeth > 1 ? 1 : 2);
   plan.channels = Partition(layer.outputs, channel_parts, winograd_chunk);

@@ -66,7 +66,14 @@ class Strips {
                                     std::int64_t cells, std::int64_t channels, Strided<Word> line) {
     const auto encode = encoding.function();
     if constexpr (std::same_as<Layout, NHWC>) {
-      for (std::int64_t cell = 0; cell < cells; ++cell, source += x.strides.w) {
+      constexpr int vectors = chunk / lanes;
+      const bool whole = vectors > 4 && channels == chunk * Dot::values_per_word;  // Worth a loop of its own.
+      for (std::int64_t cell = 0; whole && cell < cells; ++cell, source += x.strides.w) {
+        simd::Array<simd::Vec<Value>, vectors> v;
+        simd::unroll<vectors>([&](int i) { v[i] = encode(simd::load<Value>(source + i * simd::lanes<Value>)); });
+        simd::unroll<vectors>([&](int i) { simd::store_bits(line[cell] + i * lanes, v[i]); });
+      }
+      for (std::int64_t cell = 0; !whole && cell < cells; ++cell, source += x.strides.w) {
         simd::for_each_vector<Value>(channels, [&](std::int64_t c, auto count) {
           keep_rolled();
           simd::store_bits(line[cell] + c / Dot::values_per_word, encode(simd::load<Value>(source + c, count)));
@@ -76,8 +83,11 @@ class Strips {
       constexpr int height = simd::lanes<Value>;
       // The words of a row of the square, from the cells that `load(plane)` gives.
       const auto words = [&](int row, const auto& load) {
-        if constexpr (FloatType<T>) {
+        if constexpr (Dot::values_per_word == 1) {
           return load(row);
+        } else if constexpr (FloatType<T>) {
+          const auto pairs = simd::zip(load(2 * row), load(2 * row + 1));
+          return simd::same_bits<simd::Floats>(typename Dot::Sums(pairs[0], pairs[1]));
         } else {
           const simd::Ints pairs = (load(2 * row) & simd::Ints(0xffff)) | (load(2 * row + 1) << 16);
           return simd::cast<float>(encode(simd::cast<Value>(pairs)));

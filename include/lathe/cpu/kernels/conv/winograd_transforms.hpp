@@ -4,13 +4,15 @@
 // +-sqrt(2), whose powers stay closer to 1 than those of the usual 0, +-1 and +-2, and so lose fewer bits.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <numbers>
 
 #include "lathe/core/compact.hpp"
 #include "lathe/simd/arithmetic.hpp"
-#include "lathe/simd/memory.hpp"
+#include "lathe/simd/dot.hpp"
+#include "lathe/simd/register_barrier.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -44,11 +46,12 @@ struct Winograd<6> {
   static constexpr std::array<double, 5> points{0, near, -near, far, -far};
   static constexpr std::array<double, 5> divisors{1, -1.5, -1.5, 6, 6};
 
-  LATHE_INLINE static simd::Array<Floats, 6> input(const simd::Array<Floats, 6>& d) {
-    const Floats near_even = plus(d[4], -2, d[2]);
-    const Floats near_odd = plus(d[3], -2, d[1]);
-    const Floats far_even = plus(d[4], -0.5, d[2]);
-    const Floats far_odd = plus(d[3], -0.5, d[1]);
+  template <class Vector>
+  LATHE_INLINE static simd::Array<Vector, 6> input(const simd::Array<Vector, 6>& d) {
+    const Vector near_even = plus(d[4], -2, d[2]);
+    const Vector near_odd = plus(d[3], -2, d[1]);
+    const Vector far_even = plus(d[4], -0.5, d[2]);
+    const Vector far_odd = plus(d[3], -0.5, d[1]);
     return {plus(d[0] + d[4], -2.5, d[2]), plus(near_even, near, near_odd), plus(near_even, -near, near_odd),
             plus(far_even, far, far_odd),  plus(far_even, -far, far_odd),   plus(d[1] + d[5], -2.5, d[3])};
   }
@@ -70,8 +73,10 @@ struct Winograd<6> {
 
  private:
   LATHE_INLINE static Floats times(double factor, Floats v) { return Floats(static_cast<float>(factor)) * v; }
-  LATHE_INLINE static Floats plus(Floats sum, double factor, Floats v) {
-    return simd::fma(Floats(static_cast<float>(factor)), v, sum);
+
+  template <class Vector>
+  LATHE_INLINE static Vector plus(Vector sum, double factor, Vector v) {
+    return simd::fma(Vector(static_cast<float>(factor)), v, sum);
   }
 };
 
@@ -94,35 +99,52 @@ struct TileCells {
   std::int64_t row_stride, cell_stride, tile_stride;
 };
 
-/// Applies a transform of `from` vectors of `Lane` to `to` along both axes of each tile. One that makes fewer is the
-/// last, and adds `bias`.
-template <int from, int to, class Lane, auto transform, class Word>
-LATHE_KERNEL void transform_tiles(TileCells<const Word> source, TileCells<Word> result, std::int64_t tiles,
+/// Calls `body(i)` for the lines of a tile. On AArch64 most of a tile fits the registers, if the loop is unrolled.
+template <int count>
+LATHE_INLINE void for_lines(const auto& body) {
+  if constexpr (simd::registers == 32 && simd::vector_bytes == 16) {
+    simd::unroll<count>(body);
+  } else {
+#pragma GCC unroll 1
+    for (int i = 0; i < count; ++i) body(i);
+  }
+}
+
+/// Applies a transform of `from` vectors to `to` along both axes of each tile. One that makes fewer is the last, and
+/// adds `bias`. If it `checks`, it returns whether all of its results are finite.
+template <int from, int to, class Vector, auto transform, class Word, bool checks = false>
+LATHE_KERNEL bool transform_tiles(TileCells<const Word> source, TileCells<Word> result, std::int64_t tiles,
                                   std::int64_t words, const Word* bias) {
-  using Vector = simd::Vec<Lane>;
+  using Words = simd::Vec<Word>;
+  Words total(Word{0});
   for (std::int64_t tile = 0; tile < tiles; ++tile) {
     for (std::int64_t c = 0; c < words; c += simd::lanes<Word>) {
       const Word* in = source.data + tile * source.tile_stride + c;
       Word* out = result.data + tile * result.tile_stride + c;
       simd::Array<simd::Array<Vector, from>, to> halfway;
-#pragma GCC unroll 1
-      for (int column = 0; column < from; ++column, in += source.cell_stride) {
+      for_lines<from>([&](int column) LATHE_INLINE_BODY {
         simd::Array<Vector, from> line;
-        simd::unroll<from>([&](int row) { line[row] = simd::load_bits<Lane>(in + row * source.row_stride); });
+        simd::unroll<from>(
+            [&](int row) { line[row] = simd::same_bits<Vector>(simd::load<Word>(in + row * source.row_stride)); });
         const auto done = transform(line);
         simd::unroll<to>([&](int row) { halfway[row][column] = done[row]; });
-      }
-#pragma GCC unroll 1
-      for (int row = 0; row < to; ++row, out += result.row_stride) {
+        in = simd::register_barrier_arm(in + source.cell_stride);
+      });
+      const Words start = to < from ? simd::load<Word>(bias + c) : total;
+      for_lines<to>([&](int row) LATHE_INLINE_BODY {
         const auto done = transform(halfway[row]);
         simd::unroll<to>([&](int column) {
-          simd::Vec<Word> v = simd::cast<Word>(done[column]);
+          auto v = simd::same_bits<Words>(done[column]);
           if constexpr (to < from && std::is_integral_v<Word>) v = v >> Winograd<4>::integer_shift;
-          simd::store(out + column * result.cell_stride, to < from ? v + simd::load<Word>(bias + c) : v);
+          if constexpr (checks) total += v;
+          simd::store(out + column * result.cell_stride, to < from ? v + start : v);
         });
-      }
+        out = simd::register_barrier_arm(out + result.row_stride);
+      });
     }
   }
+  if constexpr (checks) return std::ranges::all_of(simd::to_array(total).values, [](float v) { return is_finite(v); });
+  return true;
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

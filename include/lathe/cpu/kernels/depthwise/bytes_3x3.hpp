@@ -4,6 +4,9 @@
 // window, where the general kernel takes two taps, and with stride 1 the four rows serve two rows of the output:
 //
 //     word  = [x0 x1 x2 x3]     upper output += word . [w0 w1 w2 0]     lower output += word . [0 w0 w1 w2]
+//
+// A weight does not fit a byte once its zero point v is taken off. So it keeps that, and word . [-v -v -v 0] is added
+// too.
 #pragma once
 
 #include <algorithm>
@@ -28,24 +31,27 @@ class ByteDepthwise3x3 {
   static constexpr Algorithm algorithm = Algorithm::direct;
   static constexpr Accumulation accumulation = Accumulation::full;
 
-  /// Weights with a zero point do not fit a byte once it is taken off.
   static bool suits(const ConvLayer<T>& layer) {
     const ConvSpec& spec = layer.spec;
     const WindowParams& window = spec.window;
+    const std::int32_t zero = layer.weights.signed_zero_point;
     return spec.groups == spec.output_channels && spec.input_channels == spec.output_channels &&
            spec.output_channels >= 2 * lanes && window.size == 3 && window.dilation == 1 &&
-           (window.stride == 1 || window.stride == 2) && layer.weights.signed_zero_point == 0;
+           (window.stride == 1 || window.stride == 2) && (zero == 0 || (may_correct && zero > -128));
   }
 
   LATHE_COMPACT explicit ByteDepthwise3x3(const ConvLayer<T>& layer)
       : channels_(layer.weights.size.o),
         encoding_{layer.spec.quantization.input.zero_point},
+        correction_(0x010101 * static_cast<std::uint8_t>(-layer.weights.signed_zero_point)),
         weights_(6 * channels_),
         epilogue_(layer.weights, encoding_.zero()) {
     for (std::int64_t c = 0; c < channels_; ++c) {
       for (int kx = 0; kx < 3; ++kx) {
         std::uint32_t word = 0;
-        for (int ky = 3; ky-- > 0;) word = word << 8U | static_cast<std::uint8_t>(layer.weights.at(c, ky, kx, 0));
+        for (int ky = 3; ky-- > 0;)
+          word =
+              word << 8U | static_cast<std::uint8_t>(layer.weights.at(c, ky, kx, 0) + layer.weights.signed_zero_point);
         weights_[kx * channels_ + c] = word;
         weights_[(3 + kx) * channels_ + c] = word << 8U;
       }
@@ -74,6 +80,8 @@ class ByteDepthwise3x3 {
   using Activation = typename Dot::Activation;
   static constexpr int lanes = simd::lanes<std::int32_t>;
   static constexpr int width = 4 * lanes;
+  /// Signed filters come without a zero point.
+  static constexpr bool may_correct = std::is_unsigned_v<Element>;
 
   struct Plan {
     Partition rows, columns;
@@ -96,6 +104,8 @@ class ByteDepthwise3x3 {
     const std::int64_t n = task / plan.rows.parts();
     const Range rows = plan.rows[task % plan.rows.parts()];
     const std::int64_t height = h.stride == 1 ? 2 : 1;
+    const auto wide = h.stride == 1 ? kernel<1, 4>() : kernel<2, 4>();
+    const auto narrow = h.stride == 1 ? kernel<1, 2>() : kernel<2, 2>();
     fill_line(scratch[plan.padding], width, encoding_.stored_zero());
     for (std::int64_t top = rows.begin; top < rows.end; top += height) {
       for (std::int64_t part = 0; part < plan.columns.parts(); ++part) {
@@ -115,8 +125,7 @@ class ByteDepthwise3x3 {
               strip.rows[i] = real ? call.x.at({n, row, 0, c}) : scratch[plan.padding];
               strip.steps[i] = real ? call.x.strides.w : 0;
             }
-            if (h.stride == 1) whole ? slide<1, 4>(strip, c) : slide<1, 2>(strip, c);
-            if (h.stride == 2) whole ? slide<2, 4>(strip, c) : slide<2, 2>(strip, c);
+            (this->*(whole ? wide : narrow))(strip, c);
             c += whole ? width : 2 * lanes;
           }
           for (std::int64_t i = 0; i < std::min(height, rows.end - top); ++i) {
@@ -131,6 +140,12 @@ class ByteDepthwise3x3 {
   }
 
   template <int stride, int vectors>
+  auto kernel() const {
+    return correction_ != 0 ? &ByteDepthwise3x3::slide<stride, vectors, may_correct>
+                            : &ByteDepthwise3x3::slide<stride, vectors, false>;
+  }
+
+  template <int stride, int vectors, bool corrects>
   LATHE_KERNEL void slide(const Strip& arguments, std::int64_t channel) const {
     using Words = simd::Array<simd::Ints, 4>;
     const Strip strip = arguments;  // A copy that no store can alias.
@@ -153,6 +168,7 @@ class ByteDepthwise3x3 {
       weights[i] = simd::load<std::int32_t>(weights_.data() + i / vectors * channels_ + channel + i % vectors * lanes);
     });
     const std::int32_t* const bias = epilogue_.bias() + channel;
+    const simd::Array<simd::Ints, 2> corrections{simd::Ints(correction_), simd::Ints(correction_) << 8};
 
     std::int64_t column = strip.first_column;
     Words left = words_at(column);
@@ -167,6 +183,12 @@ class ByteDepthwise3x3 {
         simd::Ints sums = Dot::add_products(simd::load<std::int32_t>(bias + v * lanes), left[v], weights[first]);
         sums = Dot::add_products(sums, middle[v], weights[first + vectors]);
         sums = Dot::add_products(sums, right[v], weights[first + 2 * vectors]);
+        if constexpr (corrects) {
+          const auto correct = [&](simd::Ints to, simd::Ints words) {
+            return Dot::add_products(to, words, corrections[i / vectors]);
+          };
+          sums = correct(correct(correct(sums, left[v]), middle[v]), right[v]);
+        }
         simd::store(strip.sums[i / vectors * strip.outputs + output] + v * lanes, sums);
       });
       left = stride == 1 ? middle : right;
@@ -176,6 +198,7 @@ class ByteDepthwise3x3 {
 
   std::int64_t channels_;
   Encoding<T, Activation> encoding_;
+  std::int32_t correction_;
   Packed<std::uint32_t> weights_;  // [output row][kx][channel]
   Epilogue<T> epilogue_;
 };

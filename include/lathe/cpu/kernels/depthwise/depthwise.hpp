@@ -12,11 +12,18 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-template <class T, class Layout, class Taps = simd::TapsFor<T>>
+/// NCHW's kernel for 3x3 windows takes floats as weights.
+template <class T, class Layout>
+using DefaultTaps =
+    std::conditional_t<std::same_as<T, F16> && std::same_as<Layout, NHWC> && !std::is_void_v<simd::WideningTaps>,
+                       simd::WideningTaps, simd::TapsFor<T>>;
+
+template <class T, class Layout, class Taps = DefaultTaps<T, Layout>>
 class DepthwiseConv {
  public:
   static constexpr Algorithm algorithm = Algorithm::direct;
-  static constexpr Accumulation accumulation = Taps::narrow_sums ? Accumulation::half : Accumulation::full;
+  static constexpr Accumulation accumulation =
+      simd::are_half_sums<SumsOf<Taps>> ? Accumulation::half : Accumulation::full;
 
   LATHE_COMPACT explicit DepthwiseConv(const ConvLayer<T>& layer) : filter_(layer.spec, layer.weights) {
     ConvSpec spec = layer.spec;
@@ -55,7 +62,7 @@ class DepthwiseConv {
         std::swap(strides->h, strides->w);
     }
     const Filter& filter = turns ? *other_ : filter_;
-    if constexpr (std::same_as<Layout, NCHW> && FloatType<T> && !Taps::narrow_sums) {
+    if constexpr (std::same_as<Layout, NCHW> && FloatType<T> && !simd::are_half_sums<SumsOf<Taps>>) {
       if (Depthwise3x3<T>::suits(filter, call)) {
         Launch launch(cpu, "depthwise 3x3", work);
         return Depthwise3x3<T>::run(launch, filter, call);
@@ -78,5 +85,9 @@ class DepthwiseConv {
   Filter filter_;
   std::unique_ptr<const Filter> other_;  // For joined pixels, or else turned.
 };
+
+/// With F16 sums. NCHW has a piece of a row in the lanes, and rows are often short.
+template <class T, class Layout>
+using HalfDepthwiseConv = DepthwiseConv<T, Layout, simd::HalfTaps<std::same_as<Layout, NHWC> ? 2 : 1>>;
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

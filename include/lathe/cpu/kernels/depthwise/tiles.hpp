@@ -35,6 +35,10 @@ struct Slide {
 inline constexpr std::array slides{Slide{1, 1}, Slide{3, 1}, Slide{3, 2}, Slide{4, 1},
                                    Slide{4, 2}, Slide{5, 1}, Slide{5, 2}, Slide{7, 1}};
 
+/// One register of sums.
+template <class Taps>
+using SumsOf = std::remove_extent_t<decltype(Taps::Sums::values)>;
+
 /// Equally spaced tiles: along a row in NHWC, from plane to plane in NCHW.
 template <class T, class Taps, class Out>
 struct DepthwiseTiles {
@@ -66,9 +70,10 @@ struct DepthwiseTiles {
 template <class Layout, int size, int stride, class T, class Taps, class Out>
 LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
   using Sum = typename Taps::Sum;
+  using Sums = SumsOf<Taps>;
   using Operand = decltype(Taps::broadcast(nullptr));
   constexpr bool nhwc = std::same_as<Layout, NHWC>;
-  constexpr int lanes = simd::lanes<Sum>;
+  constexpr int lanes = Sums::size;
   constexpr int vectors = Taps::width / lanes;
   constexpr int cells = Slide{size, stride}.cells(Taps::outputs);
   constexpr int tap_values = Taps::taps_per_word * (nhwc ? Taps::width : 1);
@@ -95,10 +100,11 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
         simd::unroll<Taps::outputs * vectors>(
             [&](int k) { body(sums[k / vectors][k % vectors], k / vectors, k % vectors * lanes); });
       };
-      const auto bias = [&](int lane) {
-        return nhwc ? simd::load<Sum>(t.bias + i + lane) : simd::Vec<Sum>(t.bias[tile]);
-      };
-      each([&](auto& sum, int /*output*/, int lane) { sum = Taps::narrow_sums ? simd::Vec<Sum>(Sum{0}) : bias(lane); });
+      const Sum* bias = t.bias + (nhwc ? i : tile);
+      each([&](Sums& sum, int /*output*/, int lane) {
+        if (nhwc && lane == 0 && !simd::are_half_sums<Sums>) bias = simd::register_barrier_arm(bias);
+        sum = nhwc ? simd::load_sums<Sums>(bias + lane) : Sums(*bias);
+      });
 
       const auto* table = t.table;
       const auto add_word = [&]<int tracks>(simd::Constant<tracks>) LATHE_INLINE_BODY {
@@ -106,9 +112,15 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
         simd::unroll<size>([&](int tap) {
           w[tap] = nhwc ? Taps::load_weights(weights + tap * tap_values) : Taps::broadcast(weights + tap * tap_values);
         });
+        // A word of one tap has its pointers side by side, and AArch64 loads two at once.
+        constexpr int together = Taps::taps_per_word == 1 && simd::vector_bytes == 16 ? 2 : 1;
+        simd::Array<const typename T::storage*, together * tracks> places;
         const auto load = [&](int cell) LATHE_INLINE_BODY {
+          simd::unroll<together * tracks>([&](int d) {
+            if (cell % together == 0 && cell + d / tracks < cells) places[d] = table[cell * Taps::taps_per_word + d];
+          });
           simd::Array<const typename T::storage*, tracks> sources;
-          simd::unroll<tracks>([&](int d) { sources[d] = table[cell * Taps::taps_per_word + d] + offset; });
+          simd::unroll<tracks>([&](int d) { sources[d] = places[cell % together + d] + offset; });
           return Taps::load(sources);
         };
         // Where registers allow, each input is loaded one step early, so that an in-order core does not wait for it.
@@ -130,7 +142,7 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
       constexpr bool has_lone = Slide{size, stride}.has_lone_tracks<Taps>();
       const bool lone = has_lone && t.lone_last;
       std::int64_t word = lone ? 1 : 0;
-      if constexpr (size == 1 && FloatType<T> && !Taps::narrow_sums) {
+      if constexpr (size == 1 && std::is_same_v<Sums, simd::Floats>) {
         if (t.words > most_float_terms) [[unlikely]] {
           simd::Array<double, Taps::outputs * Taps::width> totals{};
           simd::Array<float, Taps::outputs * Taps::width> block;
@@ -154,22 +166,23 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
         if (lone) add_word(simd::Constant<1>{});
       }
 
-      if constexpr (Taps::narrow_sums) {
-        simd::unroll<Taps::outputs>([&](int output) { sums[output] = Taps::widen(sums[output]); });
-        each([&](auto& sum, int /*output*/, int lane) { sum += bias(lane); });
-      }
       if constexpr (FloatType<T>) {
         if (t.clamp != nullptr) {
-          each([lower = simd::Floats(t.clamp->lower), upper = simd::Floats(t.clamp->upper)](
-                   auto& sum, int /*output*/, int /*lane*/) { sum = simd::clamp(sum, lower, upper); });
+          each([lower = Sums(t.clamp->lower), upper = Sums(t.clamp->upper)](auto& sum, int /*output*/, int /*lane*/) {
+            sum = simd::clamp(sum, lower, upper);
+          });
         }
       }
       Out* row = t.result.data + (tile - t.tiles.begin) * t.result_step + i;
-      simd::unroll<Taps::outputs>([&](int output) {
-        if (output >= t.outputs) return;
-        if (output > 0) row += t.result.stride;
-        simd::unroll<vectors>([&](int v) { simd::store(row + v * lanes, sums[output][v]); });
-      });
+      const auto store = [&](int outputs) LATHE_INLINE_BODY {
+        simd::unroll<Taps::outputs>([&](int output) {
+          if (output >= outputs) return;
+          row = simd::register_barrier_arm(output > 0 ? row + t.result.stride : row);
+          simd::unroll<vectors>([&](int v) { simd::store(row + v * lanes, sums[output][v]); });
+        });
+      };
+      // Beside narrow vectors' stores, the tests would count.
+      vectors > 1 && simd::vector_bytes == 16 && t.outputs == Taps::outputs ? store(Taps::outputs) : store(t.outputs);
     }
   }
 }

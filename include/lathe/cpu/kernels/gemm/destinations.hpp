@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "lathe/cpu/kernels/base/epilogue.hpp"
@@ -19,7 +20,7 @@ template <int rows, int vectors, class Element>
 LATHE_INLINE void along_tile(auto& sums, Strided<Element> matrix, auto last, const auto& body) {
   simd::unroll<rows * vectors>([&]<int i>(simd::Constant<i>) {
     if constexpr (i % vectors == 0) matrix.data = simd::register_barrier_arm(matrix[i > 0 ? 1 : 0]);
-    Element* const place = matrix.data + i % vectors * simd::lanes<float>;
+    Element* const place = matrix.data + i % vectors * std::remove_reference_t<decltype(sums[0])>::size;
     if constexpr (i % vectors == vectors - 1) {
       body(sums[i], place, last);
     } else {
@@ -35,20 +36,22 @@ struct Destination {
 
   Strided<Out> result;
   const Bounds<float>* clamp = nullptr;
-  const float* slopes = nullptr;  ///< They go with the weights.
+  const float* slopes = nullptr;  ///< They go with the weights. Not for F16 sums, which would round twice.
 
   template <Side weights, int rows, int vectors>
   LATHE_INLINE void store(auto& sums, std::int64_t row, std::int64_t column, auto last) const {
-    if constexpr (!std::is_integral_v<Out>) {
-      using simd::Floats;
+    using Sums = std::remove_reference_t<decltype(sums[0])>;
+    if constexpr (std::is_same_v<Sums, simd::Floats>) {
       if (slopes != nullptr) {
         simd::unroll<rows * vectors>([&, first = slopes + (weights == Side::right ? column : row)](int i) {
           sums[i] = sloped(sums[i], weights == Side::right ? simd::load<float>(first + i % vectors * simd::lanes<float>)
-                                                           : Floats(first[i / vectors]));
+                                                           : Sums(first[i / vectors]));
         });
       }
+    }
+    if constexpr (!std::is_integral_v<Out>) {
       if (clamp != nullptr) {
-        simd::unroll<rows * vectors>([&, lower = Floats(clamp->lower), upper = Floats(clamp->upper)](int i) {
+        simd::unroll<rows * vectors>([&, lower = Sums(clamp->lower), upper = Sums(clamp->upper)](int i) {
           sums[i] = simd::clamp(sums[i], lower, upper);
         });
       }
@@ -68,12 +71,22 @@ struct ByteDestination {
   SavedRescalers<Element> rescalers;
 
   template <Side weights, int rows, int vectors>
-  LATHE_INLINE void store(auto& sums, std::int64_t row, std::int64_t column, int last) const {
+  LATHE_INLINE void store(auto& sums, std::int64_t row, std::int64_t column, auto last) const {
+    // Wide vectors would gain too little for twice the code.
+    if constexpr (!simd::has_masks) {
+      if (rescalers.plain) return finish<rows, vectors, true>(sums, row, column, last);
+    }
+    finish<rows, vectors, false>(sums, row, column, last);
+  }
+
+  template <int rows, int vectors, bool plain>
+  LATHE_INLINE void finish(auto& sums, std::int64_t row, std::int64_t column, [[maybe_unused]] auto last) const {
     constexpr int lanes = simd::lanes<float>;
     const SavedRescalers<Element> own = rescalers;  // A copy that no store can alias.
     simd::unroll<vectors>([&](int v) {
       const auto rescale = own.at(column + v * lanes);
-      simd::unroll<rows>([&](int r) { sums[r * vectors + v] = rescale(sums[r * vectors + v]); });
+      simd::unroll<rows>(
+          [&](int r) { sums[r * vectors + v] = rescale.template operator()<plain>(sums[r * vectors + v]); });
     });
     const Strided<Element> y = result.from(row, column);
     // A vector of bytes takes four of sums, and so two rows of a narrow tile.
@@ -82,11 +95,15 @@ struct ByteDestination {
       const auto at = [&](int i) {
         return sums[(group * together + i * together / 4) * vectors + std::min(i % (4 / together), vectors - 1)];
       };
-      const auto bytes = simd::to_array(own.narrow({at(0), at(1), at(2), at(3)}));
+      const auto bytes = simd::to_array(own.template narrow<!plain>({at(0), at(1), at(2), at(3)}));
       using Part = simd::Array<Element, 4 * lanes / together>;
       simd::unroll<together>([&](int i) {
-        simd::store_prefix(y[group * together + i], simd::read<Part>(&bytes[i * 2 * lanes]),
-                           (vectors - 1) * lanes + last);
+        if constexpr (simd::has_masks) {
+          simd::store_prefix(y[group * together + i], simd::read<Part>(&bytes[i * 2 * lanes]),
+                             (vectors - 1) * lanes + last);
+        } else {
+          std::memcpy(y[group * together + i], &bytes[i * 2 * lanes], vectors * lanes);
+        }
       });
     });
   }

@@ -42,9 +42,9 @@ class Gemm {
       : passes_(&passes),
         rows_(rows),
         columns_(columns),
-        row_passes_(Partition::at_most(rows, GemmPasses::most_rows, passes.tile.rows)),
+        row_passes_(Partition::at_most(rows, passes.rows(), passes.tile.rows)),
         totals_(scratch[passes.totals]),
-        tile_(passes.tile) {}
+        tile_(passes.tile, passes.streaming, scratch) {}
 
   template <class Inputs, class Weights, class Sink>
   void multiply(Inputs& inputs, Weights& filter, const Sink& sink) {

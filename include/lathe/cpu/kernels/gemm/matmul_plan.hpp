@@ -40,22 +40,23 @@ LATHE_COMPACT MatmulPlan<Scheme> plan_matmul(const MatmulParams& params, const S
   // The packed part of `b` takes half of the second cache.
   const std::int64_t most_columns = std::clamp<std::int64_t>(CacheBudget::second.share<Word>(1, 2) / words, 128, 512);
   MatmulPlan<Scheme> plan;
-  plan.split = split_gemm({shape.n * shape.h, shape.w, shape.c, ceil_div(shape.w, 4 * GemmPasses::most_rows),
-                           ceil_div(shape.c, most_columns), tile.panel_width},
-                          tile, workers);
+  plan.split = split_gemm(
+      {shape.n * shape.h, shape.w, shape.c, ceil_div(shape.w, (Dot::streams ? 2 : 4) * GemmPasses::most_rows),
+       ceil_div(shape.c, most_columns), tile.panel_width},
+      tile, workers);
 
   const std::int64_t rows = plan.split.rows.largest();
   const std::int64_t columns = round_up(plan.split.columns.largest(), simd::lanes<typename Dot::Weight>);
-  const std::int64_t pass_rows = std::min(rows, GemmPasses::most_rows);
   ScratchPlan& scratch = plan.scratch;
   plan.passes = plan_passes(tile, depth, rows, columns, scratch);
+  const std::int64_t pass_rows = std::min(rows, plan.passes.rows());
   const std::int64_t a_stride = odd_lines(words + simd::lanes<Word>);
   plan.a = {a_stride, scratch.add<Word>(pass_rows * a_stride), scratch.add<Sum>(pass_rows)};
   plan.b = {odd_lines(columns), scratch.add<Word>(words * odd_lines(columns)), scratch.add<Sum>(columns)};
   const std::int64_t turned = std::max(params.transpose_a ? pass_rows : 0, params.transpose_b ? columns : 0);
   constexpr bool in_words = std::is_same_v<typename Scheme::Element, Word>;
   plan.turned = scratch.add<typename Scheme::Element>(in_words ? 0 : turned * words * Dot::values_per_word);
-  plan.output = {scratch, rows, columns, depth.blocks.parts() > 1};
+  plan.output = {scratch, rows, columns, Dot::streams || depth.blocks.parts() > 1};
   return plan;
 }
 

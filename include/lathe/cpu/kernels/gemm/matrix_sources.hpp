@@ -95,9 +95,10 @@ class MatrixColumns {
   using Dot = typename Scheme::Dot;
   using Element = typename Scheme::Element;
   using Word = typename Scheme::Word;
+  using Lane = std::conditional_t<FloatType<typename Scheme::Type>, typename Dot::Activation, typename Dot::Weight>;
 
  public:
-  using Weights = Encoding<typename Scheme::Type, typename Dot::Weight>;
+  using Weights = Encoding<typename Scheme::Type, Lane>;
   static constexpr bool packs_in_bind = false;
 
   /// `rows` is how many meet each column.
@@ -128,7 +129,6 @@ class MatrixColumns {
 
   /// Zeros fill the last word, so it does not matter what the left operand has there.
   LATHE_KERNEL void encode(Strided<const Element> b, std::int64_t depth) const {
-    using Lane = typename Dot::Weight;
     constexpr int per_word = Dot::values_per_word;
     const auto encoded = encoding_.function();
     const std::int64_t columns = columns_;

@@ -47,7 +47,7 @@ class PackedWeights {
   template <class Value>
   [[gnu::noinline, gnu::hot]] void set(std::int64_t matrix, std::int64_t channel, const Value* values,
                                        std::int32_t zero = 0) {
-    const int lane = right ? static_cast<int>(channel % simd::lanes<Word>) : 0;
+    const int lane = right ? static_cast<int>(channel % lanes_of<Dot>) : 0;
     for (std::int64_t b = 0; b < depth_.blocks.parts(); ++b) {
       const DepthBlock block = depth_.block(b);
       Stored* word = packed_.data() + offset(matrix, block.words, channel - lane);

@@ -33,8 +33,11 @@ struct Depth {
     // A wide tile needs long blocks to pay for moving its sums, and the cores that have one have larger caches too.
     constexpr std::int64_t most_words = std::max<std::int64_t>(cached_words / panel_width<Dot>, 160);
     const std::int64_t words = round_up(ceil_div(values, Dot::values_per_word), word_step);
-    const auto blocks =
-        Partition::at_most(words, floats && !Dot::narrow_sums ? most_float_terms : most_words, Dot::span);
+    if constexpr (Dot::streams) return {values, words, Dot::values_per_word, Partition(words, 1)};
+    // A word of halves is two roundings. Those of BF16 are lost in the rounding of its operands.
+    constexpr std::int64_t float_words = most_float_terms / (std::is_same_v<typename Dot::Weight, Half> ? 2 : 1);
+    const auto blocks = Partition::at_most(
+        words, floats && !simd::are_half_sums<typename Dot::Sums> ? float_words : most_words, Dot::span);
     return {values, words, Dot::values_per_word, blocks, floats && blocks.parts() > blocks_per_carry};
   }
 
@@ -67,7 +70,7 @@ LATHE_COMPACT inline GemmSplit split_gemm(GemmShape shape, const TileGeometry& t
     const std::int64_t rows = shape.rows / shape.row_parts;
     const std::int64_t columns = shape.columns / shape.column_parts;
     const std::int64_t size = shape.keeps_rows ? rows : std::max(rows, shape.packs_rows ? columns / 2 : columns);
-    const bool coarse = tasks < workers.tasks_wanted() && size > 192;
+    const bool coarse = tasks < workers.tasks_wanted() && size > (workers.need_small_tasks() ? 32 : 192);
     if (!coarse && workers.balance(tasks)) break;
     ++((shape.keeps_rows ? rows < 4 * tile.rows : columns > rows) && shape.columns > shape.column_step
            ? shape.column_parts
@@ -88,11 +91,19 @@ struct GemmPasses {
   std::int64_t columns = 0;        ///< Of a pass.
   std::int64_t epilogue_rows = 0;  ///< Of a pass whose sums go through memory.
   Slot<double> totals;             ///< If the depth `carries`.
+  [[no_unique_address]] StreamingSlots streaming{};
+
+  /// Of any other pass.
+  std::int64_t rows() const { return simd::has_streaming && tile.streams ? epilogue_rows : most_rows; }
 };
 
 /// For tasks of at most this size.
 LATHE_COMPACT inline GemmPasses plan_passes(const TileGeometry& tile, const Depth& depth, std::int64_t rows,
                                             std::int64_t columns, ScratchPlan& scratch) {
+#ifdef LATHE_SIMD_SME
+  if (tile.streams)
+    return {tile, depth, columns, round_up(rows, tile.rows), {}, StreamingSlots(scratch, tile.rows, depth.words)};
+#endif
   const std::int64_t cached = std::max(cached_words / depth.blocks.largest(), tile.panel_width);
   const std::int64_t finished = GemmPasses::most_sums / std::max<std::int64_t>(2 * simd::FloatDot::rows, tile.rows);
   const std::int64_t width =

@@ -17,6 +17,7 @@
 #pragma once
 
 #include <cstdint>
+#include <tuple>
 #include <type_traits>
 
 #include "lathe/core/shape.hpp"
@@ -30,13 +31,25 @@ using simd::Side;
 
 constexpr Side opposite(Side side) { return side == Side::left ? Side::right : Side::left; }
 
+/// The columns of a register of sums.
+template <class Dot>
+inline constexpr int lanes_of = Dot::Sums::size;
+
 /// The columns of a whole tile.
 template <class Dot>
-inline constexpr std::int64_t panel_width = Dot::vectors * simd::lanes<float>;
+inline constexpr std::int64_t panel_width = Dot::vectors * lanes_of<Dot>;
 
 /// One block of the depth.
 struct DepthBlock {
   Range words, values;
+};
+
+/// Left rows in pieces that lie anywhere, for a dot that `streams`. Bytes are as they are stored, and not sealed.
+struct GatheredRows {
+  const void* const* pieces = nullptr;  ///< [piece][row]
+  std::int64_t words = 0;               ///< Of a piece.
+  std::uint8_t flip = 0;                ///< What encodes a byte: 0 or 128.
+  std::int32_t factor = 0;              ///< Times the sum of a row's bytes, its term.
 };
 
 /// left * right + the terms that are not null, for operands that are in cache.
@@ -52,6 +65,8 @@ struct Product {
   Strided<const Word> left{};
   /// If not 0, a left row comes in pieces of this many words, each `piece_stride` after the one before.
   std::int64_t piece = 0, piece_stride = 0;
+  /// If it has pieces, it stands for `left`.
+  [[no_unique_address]] std::conditional_t<Dot::streams, GatheredRows, std::tuple<>> gathered{};
 
   Strided<const Word> right{};    ///< The first panel: a row for each word.
   std::int64_t panel_stride = 0;  ///< From that to the next.

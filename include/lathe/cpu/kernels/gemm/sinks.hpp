@@ -61,6 +61,7 @@ class OutputSink {
   /// What the tiles may do beyond their sums.
   struct Offload {
     bool finish = false, residual = false;
+    bool whole_vectors = simd::has_masks;  ///< Whether no vector of sums is cut short, or that costs nothing.
   };
 
   OutputSink(const typename Scheme::Finish& epilogue, std::int64_t first_channel, TaskMatrix<const Element> residual,
@@ -73,14 +74,14 @@ class OutputSink {
         pass_(scratch[slots.pass]),
         spare_(scratch[slots.spare]) {
     if constexpr (std::is_same_v<Element, Sum>) {
-      if (offload.residual && residual.step == 1) addend_ = std::exchange(residual_.rows, {});
+      if (offload.residual && offload.whole_vectors && residual.step == 1) addend_ = std::exchange(residual_.rows, {});
     }
     direct_ = offload.finish && residual_.rows.data == nullptr && y.step == 1;
     if constexpr (FloatType<T>) {
-      direct_ = direct_ && epilogue.is_piecewise_linear();
+      direct_ = direct_ && (slopes_in_tiles ? epilogue.is_piecewise_linear() : epilogue.only_clamps());
     } else if constexpr (requantizes_in_tiles) {
       rescalers_ = epilogue.rescalers(first_channel);
-      direct_ = direct_ && rescalers_.table != nullptr;
+      direct_ = direct_ && offload.whole_vectors && rescalers_.table != nullptr;
     } else {
       direct_ = false;
     }
@@ -100,8 +101,25 @@ class OutputSink {
 
   bool through_memory() const { return !direct_ && !keeps_; }
 
+  /// A whole task. Its slots must have been planned for sums that wait.
   template <Side weights>
-  void take(Tile<Dot>& tile, Product<Dot>& p, Range rows, Range columns) const {
+  void take(Tile<Dot>& tile, const Product<Dot>& p, Range rows, Range columns) const
+    requires(Dot::streams)
+  {
+    if constexpr (FloatType<T>) {
+      if (direct_) return tile.stream(p, Destination<Element>{y_.rows, epilogue_->clamp()});
+    } else if constexpr (requantizes_in_tiles) {
+      if (direct_) return tile.stream(p, ByteDestination<Element>{y_.rows, rescalers_});
+    }
+    tile.template multiply<weights>(p, partial_);
+    const Partition some = Partition::at_most(rows.size(), GemmPasses::most_sums / columns.size());
+    for (std::int64_t i = 0; i < some.parts(); ++i) finish(partial_.from(some[i].begin, 0), some[i], columns);
+  }
+
+  template <Side weights>
+  void take(Tile<Dot>& tile, Product<Dot>& p, Range rows, Range columns) const
+    requires(!Dot::streams)
+  {
     if constexpr (FloatType<T>) {
       // Without masks, a panel that ends in part of a vector takes the way below.
       if (direct_ && !simd::has_masks) p.columns -= p.columns % lanes == 0 ? 0 : p.columns % panel_width<Dot>;
@@ -153,8 +171,9 @@ class OutputSink {
   }
 
  private:
-  static constexpr int lanes = simd::lanes<Sum>;
+  static constexpr int lanes = lanes_of<Dot>;
   static constexpr bool nhwc = std::same_as<Layout, NHWC>;
+  static constexpr bool slopes_in_tiles = !Dot::streams && !simd::are_half_sums<typename Dot::Sums>;
   static constexpr bool requantizes_in_tiles = QuantizedType<T> && nhwc && simd::has_saturating_rescaler;
 
   std::int64_t channel_of(Range rows, Range columns) const { return first_channel_ + (nhwc ? columns : rows).begin; }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "lathe/cpu/kernels/gemm/matrix_unit_tile.hpp"
+#include "lathe/cpu/kernels/gemm/streaming_tile.hpp"
 #include "lathe/cpu/kernels/gemm/vector_tile.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -15,6 +16,7 @@ struct TileGeometry {
   std::int64_t rows = 0;         ///< Products are fastest with a multiple of this many.
   std::int64_t panel_width = 0;  ///< And of this many columns.
   bool on_matrix_unit = false;
+  bool streams = false;
 };
 
 /// Makes one task's products.
@@ -29,7 +31,8 @@ class Tile {
     return {Dot::name, Dot::rows, panel_width<Dot>, false};
   }
 
-  explicit Tile(const TileGeometry& geometry) : on_matrix_unit_(geometry.on_matrix_unit) {}
+  Tile(const TileGeometry& geometry, const StreamingSlots& /*slots*/, Scratch /*scratch*/)
+      : on_matrix_unit_(geometry.on_matrix_unit) {}
 
   /// Leaves the sums in memory that has room for whole vectors.
   template <Side weights>
@@ -43,6 +46,23 @@ class Tile {
  private:
   bool on_matrix_unit_;
   MatrixUnitTile<Dot> matrix_unit_;
+};
+
+template <class Dot>
+  requires(Dot::streams)
+class Tile<Dot> : public StreamingTile<Dot> {
+ public:
+  static TileGeometry geometry(std::int64_t /*depth*/, bool /*may_use_matrix_unit*/) {
+    return {.name = Dot::name, .rows = Dot::rows, .panel_width = panel_width<Dot>, .streams = true};
+  }
+
+  Tile(const TileGeometry& /*geometry*/, const StreamingSlots& slots, Scratch scratch)
+      : StreamingTile<Dot>(slots, scratch) {}
+
+  template <Side weights>
+  void multiply(const Product<Dot>& p, Strided<typename Dot::Sum> sums) {
+    this->stream(p, Destination<typename Dot::Sum>{sums});
+  }
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

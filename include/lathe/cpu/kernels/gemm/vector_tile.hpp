@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "lathe/cpu/kernels/gemm/blocks_2x2.hpp"
 #include "lathe/cpu/kernels/gemm/destinations.hpp"
 #include "lathe/simd/register_barrier.hpp"
 
@@ -15,9 +16,6 @@ inline constexpr bool wide_tiles = simd::vector_bytes == 64;
 
 template <class Sum>
 alignas(64) inline constexpr simd::Array<Sum, 4 * simd::lanes<Sum>> zeros_row{};
-
-/// How many of its words a dot multiplies in 2x2 blocks.
-constexpr std::int64_t words_in_2x2(std::int64_t words) { return words / 4 * 4; }
 
 /// All the columns that whole tiles cover, or those of one narrower tile.
 template <class Dot>
@@ -31,8 +29,10 @@ class GemmTile {
  public:
   /// The tiles in some rows and columns: at least one. A narrow tile comes only once across, and a short one once down.
   template <class To>
-  LATHE_KERNEL static void run(const Product<Dot>& p, const To& to, Range some_rows, const TileColumns<Dot>& columns,
-                               Lookahead& lookahead) {
+  LATHE_KERNEL static void run(const Product<Dot>& product, const To& destination, Range some_rows,
+                               const TileColumns<Dot>& columns, Lookahead& lookahead) {
+    Held<Product<Dot>> p = product;
+    Held<To> to = destination;
     Lookahead ahead = lookahead;  // In registers.
     const auto [begin, end, first] = columns;
     std::int64_t row = some_rows.begin;
@@ -54,11 +54,16 @@ class GemmTile {
   using Word = typename Dot::Word;
   using Sum = typename Dot::Sum;
   using Words = simd::Vec<Word>;
-  using Sums = simd::Vec<Sum>;
-  static constexpr int lanes = simd::lanes<Sum>;
+  using Sums = typename Dot::Sums;
+  static constexpr int lanes = lanes_of<Dot>;
+  static constexpr int parts = lanes / simd::lanes<Word>;  ///< The right operand's vectors for one of sums.
   static constexpr int even_rows = Dot::blocks_2x2 ? rows + rows % 2 : rows;
   /// It was measured on x86 alone, and the other dots take several cache lines a step.
   static constexpr bool looks_ahead = Dot::span == 1 && vectors == Dot::vectors && rows > 1;
+
+  /// A copy, which no store can alias, where there are the scalar registers to hold it.
+  template <class Argument>
+  using Held = std::conditional_t<(Dot::span > 1), const Argument, const Argument&>;
 
   /// The bias goes with the weights.
   static constexpr bool by_column = weights == Side::right;
@@ -66,8 +71,7 @@ class GemmTile {
   template <class To>
   LATHE_INLINE void make(const Product<Dot>& p, const To& to, std::int64_t row, std::int64_t column, const Word* right,
                          Lookahead& ahead) {
-    const Sum* const bias = by_column ? p.column_terms : p.row_terms;
-    start(Dot::narrow_sums ? nullptr : bias, row, column);
+    start(by_column ? p.column_terms : p.row_terms, row, column);
     Strided<const Word> left = p.left.from(row, 0);
     if constexpr (takes_pieces<Dot, weights>) {
       const std::int64_t piece = p.piece > 0 ? p.piece : p.words;
@@ -76,16 +80,11 @@ class GemmTile {
     } else {
       accumulate(left, {right, p.right.stride}, p.words, ahead);
     }
-    const auto add_terms = [&](const Sum* terms, bool of_columns) LATHE_INLINE_BODY {
-      if (terms != nullptr)
-        each([&](Sums& sums, int r, int v) { sums += term(terms, of_columns, row + r, column + v * lanes); });
-    };
-    if constexpr (Dot::narrow_sums) {
-      each([](Sums& sums, int /*r*/, int /*v*/) { sums = Dot::widen(sums); });
-      add_terms(bias, by_column);
-    }
     // The input has terms only to cancel the zero point of byte weights.
-    if constexpr (sizeof(typename Dot::Weight) == 1) add_terms(by_column ? p.row_terms : p.column_terms, !by_column);
+    if constexpr (sizeof(typename Dot::Weight) == 1) {
+      if (const Sum* const terms = by_column ? p.row_terms : p.column_terms)
+        each([&](Sums& sums, int r, int v) { sums += term(terms, !by_column, row + r, column + v * lanes); });
+    }
     const auto last = [&] {
       if constexpr (simd::has_masks && (std::is_same_v<Sum, float> || To::whole_tiles)) {
         return static_cast<int>(std::min<std::int64_t>(p.columns - column - (vectors - 1) * lanes, lanes));
@@ -96,13 +95,13 @@ class GemmTile {
     if (p.partial.data != nullptr) {
       along_tile<rows, vectors>(sums_, p.partial.from(row, column), last,
                                 [](Sums& sums, const Sum* place, auto count)
-                                    LATHE_INLINE_BODY { sums += simd::load<Sum>(place, count); });
+                                    LATHE_INLINE_BODY { sums += simd::load_sums<Sums>(place, count); });
     }
     to.template store<weights, rows, vectors>(sums_, row, column, last);
   }
 
   LATHE_INLINE static Sums term(const Sum* terms, bool of_columns, std::int64_t row, std::int64_t column) {
-    return of_columns ? simd::load<Sum>(terms + column) : Sums(terms[row]);
+    return of_columns ? simd::load_sums<Sums>(terms + column) : Sums(terms[row]);
   }
 
   template <class Body>
@@ -112,10 +111,13 @@ class GemmTile {
 
   /// Sets the sums to the bias, if there is one, in the form that `accumulate` takes.
   LATHE_INLINE void start(const Sum* bias, std::int64_t row, std::int64_t column) {
-    if constexpr (by_column && Dot::span == 1 && !Dot::narrow_sums) {
-      // Where a load costs no more than a copy, a row of zeros saves the code of the second case.
-      const Sum* const terms = bias != nullptr ? bias + column : zeros_row<Sum>.values;
-      each([&](Sums& sums, int /*r*/, int v) { sums = simd::load<Sum>(terms + v * lanes); });
+    if constexpr (by_column && parts == 1 && !Dot::blocks_2x2) {
+      // A load costs no more than a copy, and a row of zeros saves the code of the second case.
+      const Sum* terms = bias != nullptr ? bias + column : zeros_row<Sum>.values;
+      each([&](Sums& sums, int /*r*/, int v) {
+        if (v == 0) terms = simd::register_barrier_arm(terms);
+        sums = simd::load<Sum>(terms + v * lanes);
+      });
     } else if (bias == nullptr) {
       simd::unroll<even_rows * vectors>([&](int i) { sums_[i] = Sums(Sum{0}); });
     } else if constexpr (Dot::blocks_2x2) {
@@ -144,41 +146,52 @@ class GemmTile {
     });
   }
 
-  /// Calls `use(word, v, vector)` along four words of the right operand, and moves past them. Two registers are left
-  /// for the vectors: `early` loads each one step ahead, so that an in-order core does not wait; else they load as
-  /// pairs.
-  template <bool early, class Use>
-  LATHE_INLINE static void for_four_words(Strided<const Word>& right, const Use& use) {
-    constexpr int batch = early ? 1 : std::min(vectors, 2);
-    simd::Array<Words, 2> b;
-    const auto load = [&](int step) LATHE_INLINE_BODY {
-      b[step % 2] = simd::load<Word>(right.data + step % vectors * lanes);
-      if (step % vectors == vectors - 1) right.data = simd::register_barrier_arm(right[1]);
-    };
-    if constexpr (early) load(0);
-    simd::unroll<4 * vectors>([&](auto step) {
-      constexpr int now = decltype(step)::value;
-      constexpr int next = early ? now + 1 : now;
-      if constexpr (next < 4 * vectors && next % batch == 0) simd::unroll<batch>([&](int i) { load(next + i); });
-      use(simd::Constant<now / vectors>{}, now % vectors, b[now % 2]);
+  /// Calls `use(word, i, vector)` for the vectors in `count` words of the right operand, and moves past them. Two
+  /// registers are left for them, so they load as pairs.
+  template <int count, class Use>
+  LATHE_INLINE static void for_words(Strided<const Word>& right, const Use& use) {
+    constexpr int across = vectors * parts;
+    constexpr int batch = std::min(across, 2);
+    simd::Array<Words, batch> b;
+    simd::unroll<count * across>([&]<int step>(simd::Constant<step>) {
+      constexpr int i = step % across;
+      if constexpr (i % batch == 0) {
+        simd::unroll<batch>([&](int k) { b[k] = simd::load<Word>(right.data + (i + k) * simd::lanes<Word>); });
+        if constexpr (i + batch == across) right.data = simd::register_barrier_arm(right[1]);
+      }
+      use(simd::Constant<step / across>{}, simd::Constant<i>{}, b[i % batch]);
     });
   }
 
+  /// For a dot that multiplies by a lane.
   LATHE_INLINE void accumulate(Strided<const Word> left, Strided<const Word> right, std::int64_t words,
-                               Lookahead& ahead) {
+                               Lookahead& /*ahead*/)
+    requires(Dot::span == 4)
+  {
+    const auto take = [&]<int count>(simd::Constant<count>, const Word* end) LATHE_INLINE_BODY {
+      for (; left.data != end; left.data += count) {
+        simd::Array<Words, rows> a;
+        simd::unroll<rows>([&](int r) { a[r] = count == 1 ? Dot::load_word(left[r]) : simd::load<Word>(left[r]); });
+        for_words<count>(right, [&]<int word, int i>(simd::Constant<word>, simd::Constant<i>, Words b) {
+          simd::unroll<rows>([&](int r) { multiply_add<word * parts + i % parts>(r, i / parts, a[r], b); });
+        });
+      }
+    };
     const Word* const end = left.data + words;
     if constexpr (Dot::blocks_2x2) {
       accumulate_2x2(left, right, words_in_2x2(words));
-    } else if constexpr (Dot::span == 4) {
-      for (; end - left.data >= 4; left.data += 4) {
-        simd::Array<Words, rows> a;
-        simd::unroll<rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
-        // `smlal` is slow enough to hide a load, and takes its lanes from only half of the registers.
-        for_four_words<Dot::values_per_word != 2>(right, [&](auto word, int v, Words b) {
-          simd::unroll<rows>([&](int r) { multiply_add<decltype(word)::value>(r, v, a[r], b); });
-        });
-      }
+    } else {
+      take(simd::Constant<4>{}, end - (words & 3));
     }
+    take(simd::Constant<1>{}, end);
+  }
+
+  /// For one that takes a word of the left operand in every lane.
+  LATHE_INLINE void accumulate(Strided<const Word> left, Strided<const Word> right, std::int64_t words,
+                               Lookahead& ahead)
+    requires(Dot::span == 1)
+  {
+    const Word* const end = left.data + words;
     const auto one_word = [&]() LATHE_INLINE_BODY {
       simd::Array<Words, vectors> b;
       simd::unroll<vectors>([&](int v) { b[v] = simd::load<Word>(right.data + v * lanes); });
@@ -207,7 +220,7 @@ class GemmTile {
       simd::Array<Words, even_rows> a;
       simd::unroll<even_rows>([&](int r) { a[r] = simd::load<Word>(left[r]); });
       // Steps 0 and 1 have the first two words, for the first and the last two columns of each vector.
-      for_four_words<false>(right, [&](int step, int v, Words b) {
+      for_words<4>(right, [&](int step, int v, Words b) {
         simd::unroll<even_rows / 2>([&](int pair) {
           Sums& sums = sums_[(2 * pair + step % 2) * vectors + v];
           sums = Dot::multiply_add_2x2(sums, a[2 * pair + step / 2], b);
@@ -256,7 +269,7 @@ LATHE_INLINE void multiply_columns(const Product<Dot>& p, const To& to, const Ti
 template <Side weights, class Dot, class To>
 LATHE_KERNEL void multiply_on_vectors(const Product<Dot>& p, const To& to) {
   static_assert(Dot::vectors <= 4, "each narrower tile comes at most once");
-  constexpr int lanes = simd::lanes<float>;
+  constexpr int lanes = lanes_of<Dot>;
   Lookahead ahead = p.next_weights;
   const std::int64_t end = round_up(p.columns, lanes);
   TileColumns<Dot> columns{0, end - end % panel_width<Dot>, p.right.data};
