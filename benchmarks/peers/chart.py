@@ -62,16 +62,20 @@ class NetworkRow(NamedTuple):
     peer_microseconds: float
 
 
-def draw_networks(rows: list[NetworkRow], path: Path) -> None:
+def draw_networks(rows: list[NetworkRow], peers: list[str], path: Path) -> None:
     names, types = list(dict.fromkeys(row.network for row in rows)), list(dict.fromkeys(row.type for row in rows))
-    figure = Figure(figsize=(10, 1.2 + 0.6 * len(names)), layout="constrained")
+    counts = sorted({row.threads for row in rows})
+    pitch = 0.76 / len(counts)
+    figure = Figure(figsize=(10, 1.2 + 0.3 * max(2, len(counts)) * len(names)), layout="constrained")
     (panels,) = figure.subplots(1, len(types), sharex=True, sharey=True, squeeze=False)
     for axes, kind in zip(panels, types):
-        for (threads, label), colour in zip(((1, "1 thread"), (2, "2 threads")), COLOURS.values()):
+        for index, threads in enumerate(counts):
+            label, colour = f"{threads} thread{'s' * (threads > 1)}", [*COLOURS.values(), f"C{index}"][min(index, 2)]
             some = [row for row in rows if (row.type, row.threads) == (kind, threads)]
-            places = [names.index(row.network) + 0.38 * (threads - 1.5) for row in some]
+            places = [names.index(row.network) + pitch * (index - (len(counts) - 1) / 2) for row in some]
             ratios = [row.peer_microseconds / row.microseconds for row in some]
-            axes.bar_label(axes.barh(places, ratios, 0.34, color=colour, label=label), fmt="%.2f", padding=3, size=8)
+            bars = axes.barh(places, ratios, pitch - 0.04, color=colour, label=label)
+            axes.bar_label(bars, fmt="%.2f", padding=3, size=8)
         axes.axvline(1, color="#333333", linewidth=0.8)
         axes.xaxis.set_major_formatter("{x:g}×")
         axes.margins(x=0.15)
@@ -81,7 +85,8 @@ def draw_networks(rows: list[NetworkRow], path: Path) -> None:
     panels[0].set_yticks(range(len(names)), names)
     panels[0].invert_yaxis()
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
-    figure.supxlabel("Lathe's speed over the best of LiteRT, ONNX Runtime and OpenVINO", size=10)
+    rivals = f"the best of {', '.join(peers[:-1])} and {peers[-1]}" if len(peers) > 1 else f"{peers[0]}'s"
+    figure.supxlabel(f"Lathe's speed over {rivals}", size=10)
     save(figure, path)
 
 

@@ -51,11 +51,15 @@ def main() -> int:
         metavar=("TFLITE", "SAFETENSORS"),
         help="a model and its network file (MobileNetV2 from LATHE_TEST_DATA)",
     )
+    parser.add_argument(
+        "--peers", nargs="+", choices=networks.PEERS, default=list(networks.PEERS), help="those of `networks` (all)"
+    )
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="in `networks` (1 2)")
     parser.add_argument("--programs", type=Path, default=BUILD / "release/bin", help="the folder of Lathe's programs")
     parser.add_argument("--output", type=Path, default=BUILD / "compare", help="the folder for the times and the chart")
     arguments = parser.parse_args()
-    if arguments.passes < 1:
-        parser.error("--passes must be 1 or more")
+    if min(arguments.passes, *arguments.threads) < 1:
+        parser.error("--passes and --threads must be 1 or more")
     parts = [arguments.only] if arguments.only else PARTS
     files = arguments.network
     if not files and (data := os.environ.get("LATHE_TEST_DATA")):
@@ -68,7 +72,9 @@ def main() -> int:
 
     met = True
     if "networks" in parts:
-        networks.compare(arguments.programs / "lathe-net", 3 * arguments.passes, arguments.output)
+        networks.compare(
+            arguments.programs / "lathe-net", 3 * arguments.passes, arguments.output, arguments.peers, arguments.threads
+        )
     if "kernels" in parts:
         met = compare_kernels(arguments.programs, arguments.workloads, arguments.passes, arguments.output)
     if "extended" in parts:

@@ -17,6 +17,7 @@ from runtimes import Array, Loaded
 from twin_networks import NETWORKS, Twins
 
 TURN_SECONDS = 0.15
+PEERS = {"litert": "LiteRT", "onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 
 
 def export(twins: Twins, model: bytes, stem: Path) -> Path:
@@ -48,24 +49,29 @@ def race(lathe_net: Path, arguments: list[object], peers: dict[str, Loaded], pas
     return ours, best, theirs[best]
 
 
-def compare(lathe_net: Path, passes: int, folder: Path) -> None:
+def load(peer: str, twins: Twins, models: tuple[bytes, bytes], threads: int, label: str) -> Loaded:
+    if peer == "litert":
+        return runtimes.on_litert(models[0], twins.tflite.inputs, threads)
+    if peer == "onnxruntime":
+        return runtimes.on_onnx_runtime(models[1], twins.onnx.inputs, threads)
+    return runtimes.on_openvino(models[1], twins.onnx.inputs, threads, "bf16" if label == "BF16" else "f32")
+
+
+def compare(lathe_net: Path, passes: int, folder: Path, chosen: list[str], thread_counts: list[int]) -> None:
+    """`chosen` has keys of `PEERS`. Of those, OpenVINO alone computes in BF16."""
+    has_bf16 = "openvino" in chosen and runtimes.openvino_has_bf16()
     folder.mkdir(parents=True, exist_ok=True)
     rows: list[chart.NetworkRow] = []
     print(f"{'network':12}{'type':7}{'threads':>7}{'Lathe, ms':>11}{'peer, ms':>10}{'ratio':>7}  best peer")
     for name, build in NETWORKS.items():
         floats = Twins(build)
         for kind, twins in ("8-bit", Twins(build, floats.measure_spans())), ("F32", floats):
-            tflite, onnx = twins.encode()
-            network, saved = export(twins, tflite, folder / f"{name}-{kind}"), folder / "scores.npy"
+            models = twins.encode()
+            network, saved = export(twins, models[0], folder / f"{name}-{kind}"), folder / "scores.npy"
             lathe_report(lathe_net, network, "--min-time", 0, "--output", saved)
-            for label in ["F32", "BF16"] if kind == "F32" and runtimes.HAS_BF16 else [kind]:
-                for threads in 1, 2:
-                    precision = "bf16" if label == "BF16" else "f32"
-                    peers = {
-                        "LiteRT": runtimes.on_litert(tflite, twins.tflite.inputs, threads),
-                        "ONNX Runtime": runtimes.on_onnx_runtime(onnx, twins.onnx.inputs, threads),
-                        "OpenVINO": runtimes.on_openvino(onnx, twins.onnx.inputs, threads, precision),
-                    }
+            for label in ["F32", "BF16"] if kind == "F32" and has_bf16 else [kind]:
+                for threads in thread_counts:
+                    peers = {PEERS[peer]: load(peer, twins, models, threads, label) for peer in chosen}
                     for peer_name, peer in peers.items():
                         require_agreement(peer_name, peer, np.load(saved))
                     arguments = [network, "--threads", threads, "--precision", "bf16" if label == "BF16" else "full"]
@@ -75,5 +81,5 @@ def compare(lathe_net: Path, passes: int, folder: Path) -> None:
                     print(f"{name:12}{label:7}{threads:7}{times}  {best}", flush=True)
     with (folder / "networks.csv").open("w", newline="") as file:
         csv.writer(file).writerows([chart.NetworkRow._fields, *rows])
-    chart.draw_networks(rows, folder / "networks.svg")
+    chart.draw_networks(rows, [PEERS[peer] for peer in chosen], folder / "networks.svg")
     print(f"times and chart: {folder}\n")

@@ -1,17 +1,13 @@
-"""The runtimes that take whole models, each ready to be called."""
+"""The runtimes that take whole models, each ready to be called. A runtime is imported only if it is used."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-import onnxruntime
-import openvino
-from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-CORE = openvino.Core()
-HAS_BF16 = "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 @dataclass(frozen=True)
@@ -22,6 +18,8 @@ class Loaded:
 
 def on_litert(model: bytes, inputs: list[Array], threads: int = 1) -> Loaded:
     """With its default delegate, XNNPACK."""
+    from ai_edge_litert.interpreter import Interpreter
+
     interpreter = Interpreter(model_content=model, num_threads=threads)
     interpreter.allocate_tensors()
     for detail, values in zip(interpreter.get_input_details(), inputs):
@@ -30,6 +28,8 @@ def on_litert(model: bytes, inputs: list[Array], threads: int = 1) -> Loaded:
 
 
 def on_onnx_runtime(model: bytes, inputs: list[Array], threads: int = 1) -> Loaded:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4
@@ -43,9 +43,22 @@ def on_onnx_runtime(model: bytes, inputs: list[Array], threads: int = 1) -> Load
     return Loaded(lambda: runtime.run_with_iobinding(binding), lambda: y)
 
 
+@cache
+def openvino_core() -> Any:
+    import openvino
+
+    return openvino.Core()
+
+
+def openvino_has_bf16() -> bool:
+    return "BF16" in openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 def on_openvino(model: bytes, inputs: list[Array], threads: int = 1, precision: str = "f32") -> Loaded:
+    import openvino
+
     config = {"INFERENCE_NUM_THREADS": threads, "PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision}
-    request = CORE.compile_model(CORE.read_model(model), "CPU", config).create_infer_request()
+    request = openvino_core().compile_model(openvino_core().read_model(model), "CPU", config).create_infer_request()
     for index, values in enumerate(inputs):
         request.set_input_tensor(index, openvino.Tensor(values))
     return Loaded(lambda: request.infer(share_outputs=True), lambda: request.get_output_tensor(0).data)
