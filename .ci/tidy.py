@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("LATHE_BUILD_DIR", ROOT / "build/release"))
 UNITS = ROOT / "build/tidy"  # Under the root, whose .clang-tidy a folder's own inherits.
-ACL = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lathe-arm/peers/usr/include/aarch64-linux-gnu")
+ACL = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lathe-arm/acl-headers")
 ENTRY_POINT = re.compile(r"\bint (main|LLVMFuzzerTestOneInput)\(")
 
 

@@ -1,55 +1,64 @@
-# The programs behind `./dev compare-arm`. workshop.py configures this project and builds the targets that it needs.
+# The programs behind `./dev compare-arm`. workshop.py configures this project once for the host and once for each
+# instruction set, and builds the targets that it needs.
 cmake_minimum_required(VERSION 3.21...3.31)
 project(lathe_arm_comparison LANGUAGES CXX)
 
-set(LATHE_ARM_PEERS "" CACHE PATH "The folder into which Debian's arm64 packages of ACL and XNNPACK are unpacked")
+set(LATHE_ACL_HEADERS "" CACHE PATH "The folder that holds arm_compute/")
+set(LATHE_ACL_LIBRARIES "" CACHE PATH "The folder that holds libarm_compute.so")
 
-set(LATHE_BUILD_PROGRAMS ON)
 add_subdirectory(../.. lathe EXCLUDE_FROM_ALL)
 include(../../cmake/LatheOwnBuild.cmake)
 
-# lathe-bench's layers, data and check. They need Reference's definitions, and not its library of instances.
-file(CONFIGURE OUTPUT generated/instances/reference.hpp CONTENT "#include <lathe/reference.hpp>\n")
-add_library(harness STATIC harness.cpp ../bench/check.cpp ../bench/csv.cpp ../bench/problem.cpp
-  ../bench/workloads.cpp)
-set_target_properties(harness PROPERTIES UNITY_BUILD ON)
-target_compile_options(harness PRIVATE -O1)
-target_include_directories(harness PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(harness PUBLIC lathe_programs PRIVATE lathe_csv)
-
-# A program for each kernel, so that a change to one compiles in seconds.
-set(flags_baseline -march=armv8-a)
-set(flags_dotprod -march=armv8.2-a+dotprod)
-set(flags_i8mm -march=armv8.2-a+dotprod+i8mm)
-foreach(isa baseline dotprod i8mm)
-  foreach(operator conv2d depthwise_conv2d pool2d reduce instance_norm)
-    foreach(type F32 F16 QASYMM8 QASYMM8_SIGNED)
-      foreach(layout NHWC NCHW)
-        set(target count-${isa}-${operator}-${type}-${layout})
-        add_executable(${target} count_lathe.cpp)
-        target_compile_definitions(${target} PRIVATE COUNTED_HEADER=<lathe/cpu/${operator}.hpp>
-          COUNTED_BENCH=<bench/operators/${operator}.hpp>
-          COUNTED_OPERATOR=${operator} COUNTED_TYPE=${type} COUNTED_LAYOUT=${layout})
-        target_compile_options(${target} PRIVATE ${flags_${isa}})
-        target_link_libraries(${target} PRIVATE harness -static)
-      endforeach()
-    endforeach()
-  endforeach()
+# These programs compile the few operators that they call, and not the libraries of all instances.
+set(reference conv2d depthwise_conv2d elementwise instance_norm pool2d reduce)
+set(cpu arg_reduce conv2d depthwise_conv2d fill_border instance_norm pool2d reduce)
+foreach(backend reference cpu)
+  list(TRANSFORM ${backend} REPLACE ".+" "#include <lathe/${backend}/\\0.hpp>\n" OUTPUT_VARIABLE includes)
+  list(JOIN includes "" includes)
+  file(CONFIGURE OUTPUT generated/instances/${backend}.hpp CONTENT "${includes}")
 endforeach()
 
-# Debian puts copies of other projects' headers beside ACL's, so its folder is searched last.
-add_library(peers INTERFACE)
-target_compile_options(peers INTERFACE "SHELL:-idirafter ${LATHE_ARM_PEERS}/usr/include"
-  "SHELL:-idirafter ${LATHE_ARM_PEERS}/usr/include/aarch64-linux-gnu" -O1)
-target_link_directories(peers INTERFACE ${LATHE_ARM_PEERS}/usr/lib/aarch64-linux-gnu)
-target_link_libraries(peers INTERFACE lathe_programs arm_compute arm_compute_core -Wl,--allow-shlib-undefined)
+add_library(case_file STATIC case_file.cpp ../../model/host_tensor.cpp)
+set_target_properties(case_file PROPERTIES UNITY_BUILD ON)
+target_include_directories(case_file PUBLIC .. ../.. ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(case_file PUBLIC lathe::lathe)
 
-add_library(acl_tensor OBJECT acl_tensor.cpp)
-target_link_libraries(acl_tensor PUBLIC peers)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_library(counter MODULE counter_plugin.cpp)
+  set_target_properties(counter PROPERTIES LIBRARY_OUTPUT_DIRECTORY bin)
+  target_compile_features(counter PRIVATE cxx_std_20)
+  add_executable(check-lathe check_lathe.cpp)
+  target_compile_options(check-lathe PRIVATE -O1)
+  target_link_libraries(check-lathe PRIVATE case_file)
+  return()
+endif()
 
-add_executable(count-peers count_peers.cpp acl_routes.cpp ../peers/xnnpack_operators.cpp)
-target_link_libraries(count-peers PRIVATE acl_tensor harness XNNPACK)
+# An object and a program for each operator and type, so that a change to one kernel compiles that one alone.
+add_library(count_main OBJECT count_lathe.cpp)
+target_link_libraries(count_main PUBLIC case_file)
+foreach(type F32 F16 QASYMM8 QASYMM8_SIGNED)
+  foreach(operator conv2d depthwise_conv2d elementwise instance_norm pool2d reduce)
+    add_library(${operator}-${type} OBJECT lathe_step.cpp)
+    target_compile_definitions(${operator}-${type} PRIVATE COUNTED_HEADER=<lathe/cpu/${operator}.hpp>
+      COUNTED_OPERATOR=${operator} COUNTED_TYPE=${type})
+    target_link_libraries(${operator}-${type} PUBLIC case_file)
+    add_executable(count-${operator}-${type})
+    target_link_libraries(count-${operator}-${type} PRIVATE ${operator}-${type} count_main -static)
+  endforeach()
+  add_executable(count-network-${type})
+  target_link_libraries(count-network-${type} PRIVATE conv2d-${type} depthwise_conv2d-${type} elementwise-${type}
+    pool2d-${type} count_main -static)
+endforeach()
 
+add_library(acl_tensor STATIC acl_tensor.cpp)
+target_compile_options(acl_tensor PUBLIC "SHELL:-idirafter ${LATHE_ACL_HEADERS}" -O1)
+target_link_directories(acl_tensor PUBLIC ${LATHE_ACL_LIBRARIES})
+target_link_libraries(acl_tensor PUBLIC case_file arm_compute -Wl,--allow-shlib-undefined)
+
+add_executable(count-acl count_acl.cpp)
+target_link_libraries(count-acl PRIVATE acl_tensor)
+
+lathe_dependency(fmt)
 add_executable(agree-with-acl agree/differences.cpp agree/draw.cpp agree/main.cpp agree/on_acl.cpp
   agree/on_lathe.cpp)
-target_link_libraries(agree-with-acl PRIVATE acl_tensor lathe_cpu_instances)
+target_link_libraries(agree-with-acl PRIVATE acl_tensor lathe_fmt)

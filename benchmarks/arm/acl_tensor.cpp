@@ -6,6 +6,8 @@
 namespace lathe::programs::arm {
 namespace {
 
+constexpr unsigned narrow(std::int64_t value) { return static_cast<unsigned>(value); }
+
 acl::DataType acl_type(Type type) {
   switch (type) {
     case Type::f32: return acl::DataType::F32;
@@ -20,6 +22,26 @@ acl::DataType acl_type(Type type) {
 }  // namespace
 
 acl::DataLayout acl_layout(Order order) { return order == Order::nhwc ? acl::DataLayout::NHWC : acl::DataLayout::NCHW; }
+
+acl::Size2D to_acl(const Size2d& size) { return {narrow(size.w), narrow(size.h)}; }
+
+acl::PadStrideInfo to_acl(const Size2d& stride, const Padding& padding, bool ceil_mode) {
+  return {narrow(stride.w),
+          narrow(stride.h),
+          narrow(padding.left),
+          narrow(padding.right),
+          narrow(padding.top),
+          narrow(padding.bottom),
+          ceil_mode ? acl::DimensionRoundingType::CEIL : acl::DimensionRoundingType::FLOOR};
+}
+
+acl::ActivationLayerInfo to_acl(const Activation& activation) {
+  using Function = acl::ActivationLayerInfo::ActivationFunction;
+  if (activation == Activation::none()) return {};
+  if (activation == Activation::relu()) return {Function::RELU};
+  if (activation.lower() == 0) return {Function::BOUNDED_RELU, activation.upper()};
+  return {Function::LU_BOUNDED_RELU, activation.upper(), activation.lower()};
+}
 
 unsigned acl_axis(Axis axis, Order order) {
   const auto& axes = order == Order::nhwc ? NHWC::order : NCHW::order;

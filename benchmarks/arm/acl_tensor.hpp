@@ -1,15 +1,23 @@
-// Moves tensors between Lathe's conventions and ACL's.
+// Moves tensors and their windows between Lathe's conventions and ACL's.
 #pragma once
 
+#include <arm_compute/function_info/ActivationLayerInfo.h>
 #include <arm_compute/runtime/Tensor.h>
 
 #include "common/host_tensor.hpp"
+#include "lathe/ops/activation.hpp"
+#include "lathe/ops/window.hpp"
 
 namespace lathe::programs::arm {
 
 namespace acl = arm_compute;
 
 acl::DataLayout acl_layout(Order order);
+
+acl::Size2D to_acl(const Size2d& size);
+acl::PadStrideInfo to_acl(const Size2d& stride, const Padding& padding, bool ceil_mode = false);
+/// For a clamp.
+acl::ActivationLayerInfo to_acl(const Activation& activation);
 
 /// ACL numbers the axes from the innermost.
 unsigned acl_axis(Axis axis, Order order);

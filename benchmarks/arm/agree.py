@@ -5,8 +5,11 @@ import subprocess
 import sys
 
 import workshop
+from fetch_peers import fetch_all
 
 if __name__ == "__main__":
-    print(f"Peers: {workshop.fetch_peers()}", flush=True)
-    workshop.build(["agree-with-acl"])
-    sys.exit(subprocess.call([*workshop.emulated("agree-with-acl", counted=False), *sys.argv[1:]]))
+    if not all(word.isdecimal() for word in sys.argv[1:]):
+        sys.exit("usage: ./dev compare-arm agree [TRIAL...], where a trial is a number")
+    print(f"Against ACL {fetch_all()['ACL']}", flush=True)
+    program = workshop.build("baseline", ["agree-with-acl"]) / "agree-with-acl"
+    sys.exit(subprocess.call([*workshop.emulator("baseline"), program, *sys.argv[1:]]))

@@ -1,176 +1,137 @@
-#!/usr/bin/env python3
-"""Counts the AArch64 instructions that Lathe, ACL and XNNPACK execute on each layer, under qemu, and exits with 1 if
-a target is missed or a result of Lathe's is wrong. A count is of the second call on one thread. It is not a time.
+"""Counts the AArch64 instructions that Lathe, ACL, LiteRT and ONNX Runtime execute on layers and on MobileNetV2, under
+qemu. Exits with 1 if a target is missed or a result of Lathe's is wrong. A count is of one call on one thread, after
+the first. It is not a time.
 """
 
 import argparse
-import csv
-import hashlib
-import json
 import sys
-from bisect import bisect_right
-from collections import Counter
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
+from typing import Optional
 
 import workshop
-from count_report import Case, Count, print_layers, summarize
+from case_files import TypedNet
+from cases import net_of
+from count_report import Count, Race, Share, print_races, print_shares
+from counting import Case
+from fetch_peers import fetch_all
+from lathe_counts import PROGRAMS, Run, count_lathe
+from layers import BUILT_IN, Layer, read_layers
+from peer_counts import count_peers
 
-HEADERS = {
-    "conv": "conv2d",
-    "depthwise": "depthwise_conv2d",
-    "maxpool": "pool2d",
-    "avgpool": "pool2d",
-    "instnorm": "instance_norm",
-    "reduce": "reduce",
-}
-PEER_SOURCES = ["count_peers.cpp", "acl_routes.cpp", "../peers/xnnpack_operators.cpp"]
-
-Blocks = list[tuple[int, int, int]]  # The address, the length and the runs of each basic block.
-
-
-def execute(program: str, isa: str, case: Case, workloads: Path, call: str) -> list[tuple[Count, Blocks]]:
-    output = workshop.run(*workshop.emulated(program, isa), workloads, case.name, case.type, case.layout, call)
-    counts: list[tuple[Count, Blocks]] = []
-    blocks: Blocks = []
-    for line in output.splitlines():
-        if line.startswith("block "):
-            address, length, runs = map(int, line.split()[1:])
-            blocks.append((address, length, runs))
-        elif line.startswith("counted\t"):
-            if not blocks:
-                sys.exit("the plugin counted nothing: it needs qemu 7.2 to 8.2")
-            _, who, method, fault = line.split("\t")
-            counts.append((Count(who, method, sum(length * runs for _, length, runs in blocks), fault), blocks))
-            blocks = []
-    return counts
+NETWORK = Layer("mobilenet_v2", "network", 224, 224, 3)
+TRIVIAL = Layer("trivial", "conv", 1, 1, 16, out_c=16)  # What a call from Python costs.
+SUBSET = {"mbv2_stem", "mbv2_expand_112", "mbv2_project_56", "rn50_1x1_14", "rn18_3x3_56", "mbv2_dw3_56"}
+SUBSET |= {"mbv2_dw3s2_112", "effb0_dw5_14", "rn50_max3s2_112", "inc3_avg3_17", NETWORK.name}
 
 
-def program_of(case: Case, isa: str) -> str:
-    return f"count-{isa}-{HEADERS[case.op]}-{case.type}-{case.layout}"
-
-
-def profile(program: str, blocks: Blocks) -> str:
-    """The functions that execute the most, each with its busiest blocks."""
-    path = workshop.BUILD / "bin" / program
-    lines = workshop.run("aarch64-linux-gnu-nm", "--defined-only", "--numeric-sort", "--demangle", path).splitlines()
-    symbols = [(int(line[:16], 16), line[19:]) for line in lines if line[17] in "tTwW" and line[19] != "$"]
-    starts = [start for start, _ in symbols]
-    owner = {address: symbols[bisect_right(starts, address) - 1][1] for address, _, _ in blocks}
-    totals: Counter[str] = Counter()
-    for address, length, runs in blocks:
-        totals[owner[address]] += length * runs
-    whole, text = sum(totals.values()), ""
-    for function, total in totals.most_common(8):
-        if total > whole / 200:
-            name = function.replace("lathe::", "").replace("detail::", "").replace("cpu::", "").replace("simd::", "")
-            text += f"  {total / whole:6.1%} {name[:170]}\n"
-            for address, length, runs in sorted(blocks, key=lambda block: -block[1] * block[2]):
-                if owner[address] == function and length * runs > whole / 50:
-                    text += f"      {length * runs / whole:6.1%} at {address:#x}: {length} instructions, {runs} runs\n"
-    return text
-
-
-def count_lathe(case: Case, isa: str, options: argparse.Namespace) -> Count:
-    program = (workshop.BUILD / "bin" / program_of(case, isa)).read_bytes()
-    saved = (
-        workshop.BUILD / "counts" / f"{hashlib.sha256(program).hexdigest()[:12]}-{options.call}-{case.geometry}.json"
-    )
-    if saved.exists() and not options.profile:  # The same program executes the same instructions.
-        return Count(*json.loads(saved.read_text()))
-    [(count, blocks)] = execute(program_of(case, isa), isa, case, options.workloads, options.call)
-    saved.parent.mkdir(exist_ok=True)
-    saved.write_text(json.dumps(count))
-    if options.profile:
-        print(f"{case}, {workshop.BUILD / 'bin' / program_of(case, isa)}\n{profile(program_of(case, isa), blocks)}")
-    return count
-
-
-def cache_file(case: Case, versions: str) -> Path:
-    """A peer's counts depend on the layer, its version and the code that calls it."""
-    sources = "".join((workshop.HERE / name).read_text() for name in PEER_SOURCES)
-    code = hashlib.sha256((versions + "".join(sources.split())).encode()).hexdigest()[:12]
-    return workshop.CACHE / "counts" / code / f"{case.geometry}-{case.type}-{case.layout}.json"
-
-
-def count_peers(cases: list[Case], options: argparse.Namespace, pool: ThreadPoolExecutor) -> dict[Case, list[Count]]:
-    versions = workshop.fetch_peers()
-    files = {case: cache_file(case, versions) for case in cases}
-
-    def count(case: Case) -> None:
-        counts = execute("count-peers", "baseline", case, options.workloads, "second")
-        files[case].parent.mkdir(parents=True, exist_ok=True)
-        files[case].write_text(json.dumps([count for count, _ in counts]))
-
-    if (missing := [case for case in cases if not files[case].exists()]) and options.only != "lathe":
-        print(f"counting the peers on {len(missing)} cases, once", file=sys.stderr)
-        workshop.build(["count-peers"])
-        list(pool.map(count, missing))
-    saved = {case: json.loads(file.read_text()) for case, file in files.items() if file.exists()}
-    return {case: [Count(*fields) for fields in counts] for case, counts in saved.items()}
-
-
-def select_cases(options: argparse.Namespace) -> list[Case]:
-    cases = []
-    with options.workloads.open(encoding="utf-8-sig", newline="") as file:
-        for row, kind, layout in product(csv.DictReader(file), options.type, options.layout):
-            name, op = row["name"], row["op"].split("_")[0]
-            if op in options.op and any(part in name for part in options.filter):
-                geometry = "_".join(f"{key}{cell}" for key, cell in row.items() if cell and key != "name")
-                cases.append(Case(op, kind, layout, name, geometry))
-    return sorted(cases, key=lambda case: (list(HEADERS).index(case.op), case.type, case.layout != "NHWC"))
+def family(layer: Layer) -> str:
+    return layer.op.split("_")[0]
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    workshop.add_list(parser, "--op", list(HEADERS))
-    workshop.add_list(parser, "--type", workshop.TYPES, ["F32", "QASYMM8"])
-    workshop.add_list(parser, "--layout", ["NHWC", "NCHW"])
-    workshop.add_list(parser, "--isa", list(workshop.ARCHITECTURES))
-    parser.add_argument("--filter", type=lambda text: text.split(","), default=[""], help="parts of layers' names")
-    parser.add_argument("--workloads", type=Path, default=workshop.HERE.parent / "workloads.csv", help="a CSV file")
-    parser.add_argument("--only", choices=("lathe", "peers"), help="count one side; the peers' saved counts are used")
-    parser.add_argument("--quick", action="store_true", help="count Lathe's first call, in half the time")
+    parser = argparse.ArgumentParser(prog="./dev compare-arm count", description=__doc__)
+    parser.add_argument("--all", action="store_true", help="every built-in layer, and not ten of them")
+    parser.add_argument("--filter", type=lambda text: text.split(","), help="parts of names, among all the cases")
+    workshop.add_list(parser, "--op", list(PROGRAMS))
+    workshop.add_list(parser, "--type", workshop.TYPES)
+    workshop.add_list(parser, "--isa", [*workshop.ARCHITECTURES, "sme2"], ["dotprod", "i8mm", "sme2"])
+    parser.add_argument("--workloads", type=Path, help="a plain CSV file of layers, in place of the built-in cases")
+    parser.add_argument("--full-sums", action="store_true", help="also count F16 with Lathe's default F32 sums")
     parser.add_argument("--profile", action="store_true", help="show where Lathe executes its instructions")
     parser.add_argument("--write", action="store_true", help="also put the tables into build/compare-arm/counts.md")
-    options = parser.parse_args()
-    options.workloads = options.workloads.resolve()
-    options.call = "first" if options.quick else "second"
-    return options
+    parser.set_defaults(type=None)
+    return parser.parse_args()
 
 
-def main() -> int:
-    options = parse_options()
-    if not (cases := select_cases(options)):
-        sys.exit("no layer matches")
-    # The dot instructions concern 8-bit convolution and depthwise alone.
-    runs = [
-        (case, isa)
-        for case, isa in product(cases, options.isa)
-        if isa == "baseline" or (case.type.startswith("Q") and case.op in ("conv", "depthwise"))
-    ]
+def select_layers(options: argparse.Namespace) -> list[Layer]:
+    try:
+        layers = read_layers(options.workloads) if options.workloads else [*read_layers(BUILT_IN), NETWORK]
+    except (OSError, TypeError, ValueError) as error:
+        sys.exit(f"cannot read {options.workloads} as a plain CSV file of layers: {error}")
+    if not (options.all or options.filter or options.workloads):
+        # An operator without a layer in the subset gives all of its own, if it is asked for by name.
+        named = (
+            set() if options.op == list(PROGRAMS) else set(options.op) - {family(x) for x in layers if x.name in SUBSET}
+        )
+        layers = [layer for layer in layers if layer.name in SUBSET or family(layer) in named]
+    layers = [x for x in layers if family(x) in options.op and any(part in x.name for part in options.filter or [""])]
+    return sorted(layers, key=lambda layer: list(PROGRAMS).index(family(layer)))
+
+
+def applies(isa: str, kind: str, layer: Layer) -> bool:
+    """Whether a set has instructions of its own for a case, and a peer can compute that."""
+    if isa == "sme2":
+        return layer.op == "conv" and kind != "QASYMM8"
+    if isa == "i8mm":
+        return layer.op in ("conv", "depthwise", "network") and kind.startswith("Q")
+    return not (isa == "baseline" and kind == "F16") and not (layer.op == "instnorm" and kind.startswith("Q"))
+
+
+def make_cases(options: argparse.Namespace, folder: Path) -> list[Case]:
+    cases = []
+    for layer in select_layers(options):
+        kinds = options.type or [kind for kind in workshop.TYPES if kind != "QASYMM8" or layer == NETWORK]
+        if kinds := [kind for kind in kinds if any(applies(isa, kind, layer) for isa in options.isa)]:
+            try:
+                net = net_of(layer)
+            except ValueError as error:
+                sys.exit(f"{layer.name}: {error}")
+            cases += [Case(layer, kind, TypedNet(net, kind), Path(tempfile.mkdtemp(dir=folder))) for kind in kinds]
+    return sorted(cases, key=lambda case: workshop.TYPES.index(case.type))
+
+
+def usual_run(case: Case, isa: str) -> Run:
+    """The peers sum F16 in F16."""
+    return Run(case, isa, "half" if case.type == "F16" else "full")
+
+
+def neon_runs(case: Case) -> list[Run]:
+    return [usual_run(case, isa) for isa in ("dotprod", "i8mm") if applies(isa, case.type, case.layer)]
+
+
+def compare(options: argparse.Namespace, folder: Path) -> bool:
+    cases = make_cases(options, folder)
+    pairs = [(case, isa) for isa, case in product(options.isa, cases) if applies(isa, case.type, case.layer)]
+    if not pairs:
+        sys.exit("no case matches. i8mm has 8-bit cases alone, sme2 convolutions alone, and baseline no F16")
+    raced, on_sme2 = [pair for pair in pairs if pair[1] != "sme2"], [case for case, isa in pairs if isa == "sme2"]
+    runs = [usual_run(*pair) for pair in pairs] + [run for case in on_sme2 for run in neon_runs(case)]
+    runs += [Run(case, isa, "full") for case, isa in pairs if options.full_sums]
+
+    versions = fetch_all()
+    workshop.build("host", ["counter", "check-lathe"])
     with ThreadPoolExecutor(workshop.jobs()) as pool:
-        peers = count_peers([case for case in cases if case.type in ("F32", "QASYMM8")], options, pool)
-        if options.only == "peers":
-            for case, counts in peers.items():
-                print("".join(f"{case}: {c.who} {c.method} {c.instructions} {c.fault}\n" for c in counts), end="")
-            return 0
-        if not runs:
-            sys.exit("dotprod and i8mm are counted for 8-bit conv and depthwise alone")
-        workshop.build(sorted({program_of(case, isa) for case, isa in runs}))
-        lathe = dict(zip(runs, pool.map(lambda run: count_lathe(run[0], run[1], options), runs)))
-    compiler = workshop.run("aarch64-linux-gnu-g++", "-dumpfullversion").strip()
+        peers = count_peers(raced, Case(TRIVIAL, "F32", TypedNet(net_of(TRIVIAL), "F32"), folder), versions, pool)
+        lathe = count_lathe(list(dict.fromkeys(runs)), options.profile, pool)
+
+    def ours(case: Case, isa: str) -> tuple[Count, Optional[Count]]:
+        return lathe[usual_run(case, isa)], lathe.get(Run(case, isa, "full")) if case.type == "F16" else None
+
+    races = [Race(isa, c.type, family(c.layer), c.layer.name, *ours(c, isa), peers[c, isa]) for c, isa in raced]
+    shares = []
+    for case in on_sme2:
+        layer, neon = case.layer, min((lathe[run] for run in neon_runs(case)), key=lambda count: count.instructions)
+        shares.append(Share(case.type, layer.name, (layer.kh, layer.kw), layer.c, neon, *ours(case, "sme2")))
+
+    verdicts = [race.verdict for race in races] + [share.verdict for share in shares if share.limited]
     with workshop.also_into_file("counts.md", options.write):
-        print(f"Executed instructions, not times. Lathe: gcc {compiler} at -O2, its {options.call} call.")
-        print(f"Peers: {workshop.fetch_peers()}, on baseline AArch64.")
-        met, layers = summarize(cases, lathe, peers)
-        print()
-        print_layers(layers, peers)
-    wrong = [f"Lathe is WRONG on {case} {isa}: {count.fault}" for (case, isa), count in lathe.items() if count.fault]
-    print(*wrong, "every target is met" if met else "a target is MISSED", sep="\n")
-    return 0 if met and not wrong else 1
+        gcc = [
+            f"{isa} by gcc {workshop.run(workshop.compiler(isa), '-dumpfullversion').strip()}" for isa in options.isa
+        ]
+        print(f"Executed instructions, not times. Lathe at -O2: {', '.join(gcc)}.")
+        print(f"Peers: {', '.join(f'{peer} {version}' for peer, version in versions.items())}.")
+        print_races(races, list(versions))
+        print_shares(shares)
+        print(f"\n{verdicts.count('')} of {len(verdicts)} targets are met")
+        for (case, isa, sums), count in lathe.items():
+            if count.fault:
+                print(f"Lathe is WRONG on {case.layer.name} {case.type} {isa} with {sums} sums: {count.fault}")
+    return not any(verdicts) and not any(count.fault for count in lathe.values())
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory() as temporary:
+        sys.exit(0 if compare(parse_options(), Path(temporary)) else 1)

@@ -2,24 +2,14 @@
 
 from itertools import groupby
 from statistics import geometric_mean
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
-# The least geometric mean of (the best peer's count / Lathe's) on baseline AArch64, in each type and layout.
-TARGETS = {"conv": 1.0, "depthwise": 1.1, "maxpool": 1.2, "avgpool": 1.2, "reduce": 1.2, "instnorm": 2.0}
-LAYER_FLOOR = 0.75
-# 8-bit convolution must execute less than this share of the baseline's instructions.
-SHARE_LIMITS = {"dotprod": 0.45, "i8mm": 0.30}
-
-
-class Case(NamedTuple):
-    op: str
-    type: str
-    layout: str
-    name: str
-    geometry: str
-
-    def __str__(self) -> str:
-        return f"{self.name} {self.type} {self.layout}"
+# The least of (the best peer's count / Lathe's).
+NETWORK_TARGETS = {"F32": 1.1, "F16": 1.05, "QASYMM8": 1.25, "QASYMM8_SIGNED": 1.1}
+LAYER_FLOOR = 0.9
+# The most of (Lathe's count with SME2 / its fewest with NEON), on 1x1 and 3x3 layers with at least so many channels.
+SME2_SHARE = 0.25
+SME2_CHANNELS = 16
 
 
 class Count(NamedTuple):
@@ -27,6 +17,62 @@ class Count(NamedTuple):
     method: str
     instructions: int
     fault: str
+
+    def __str__(self) -> str:
+        return f"{self.instructions / 1e6:.3f} {self.method}".strip()
+
+
+class Race(NamedTuple):
+    """One case against the peers."""
+
+    isa: str
+    type: str
+    op: str
+    name: str
+    lathe: Count
+    full_sums: Optional[Count]
+    peers: list[Count]
+
+    def best(self, who: str = "") -> Optional[Count]:
+        """Of one peer or of all, among the methods that give the right result."""
+        right = [count for count in self.peers if who in ("", count.who) and not count.fault]
+        return min(right, key=lambda count: count.instructions, default=None)
+
+    @property
+    def ratio(self) -> Optional[float]:
+        return best.instructions / self.lathe.instructions if (best := self.best()) else None
+
+    @property
+    def target(self) -> float:
+        return NETWORK_TARGETS[self.type] if self.op == "network" else LAYER_FLOOR
+
+    @property
+    def verdict(self) -> str:
+        return "NO PEER" if self.ratio is None else "MISSED" if self.ratio < self.target else ""
+
+
+class Share(NamedTuple):
+    """One convolution with SME2, against Lathe's own NEON."""
+
+    type: str
+    name: str
+    window: tuple[int, int]
+    channels: int
+    neon: Count
+    sme2: Count
+    full_sums: Optional[Count]
+
+    @property
+    def limited(self) -> bool:
+        return self.window in ((1, 1), (3, 3)) and self.channels >= SME2_CHANNELS
+
+    @property
+    def share(self) -> float:
+        return self.sme2.instructions / self.neon.instructions
+
+    @property
+    def verdict(self) -> str:
+        return "MISSED" if self.limited and self.share > SME2_SHARE else ""
 
 
 def print_table(heading: list[str], rows: list[list[str]]) -> None:
@@ -38,68 +84,39 @@ def print_table(heading: list[str], rows: list[list[str]]) -> None:
         print("".join(f"\n| {' | '.join(line)} |" for line in lines))
 
 
-def fewest(counts: list[Count], who: str) -> list[Count]:
-    """A peer's best method among those that give the right result, if it has one."""
-    return sorted((c for c in counts if c.who == who and not c.fault), key=lambda c: c.instructions)[:1]
+def print_races(races: list[Race], peers: list[str]) -> None:
+    if not races:
+        return
+    print("\nMillions of instructions, with the method. The ratio is the best peer's count over Lathe's:")
+    rows = []
+    for race in races:
+        counts = [str(count or "") for count in (*map(race.best, peers), race.lathe, race.full_sums)]
+        ratio = f"{race.ratio:.2f}" if race.ratio else ""
+        rows.append([race.isa, race.type, race.name, *counts, ratio, str(race.target), race.verdict])
+    print_table(["Set", "Type", "Case", *peers, "Lathe", "With F32 sums", "Ratio", "Target", "Verdict"], rows)
+
+    means = []
+    for group, members in groupby(races, key=lambda race: race[:3]):
+        if len(ratios := [race.ratio for race in members if race.ratio]) > 1:
+            means.append([*group, str(len(ratios)), f"{geometric_mean(ratios):.2f}"])
+    print_table(["Set", "Type", "Operator", "Layers", "Geometric mean"], means)
+
+    left_out = [
+        [race.isa, race.type, race.name, f"{count.who} {count.method}", count.fault]
+        for race in races
+        for count in race.peers
+        if count.fault
+    ]
+    print_table(["Set", "Type", "Case", "Left out", "Why"], left_out)
 
 
-def summarize(
-    cases: list[Case], lathe: dict[tuple[Case, str], Count], peers: dict[Case, list[Count]]
-) -> tuple[bool, list[list[str]]]:
-    """Prints the means and the losses. Returns whether every target that the cases bear on is met, and a row for each
-    case.
-    """
-    ratios: dict[Case, float] = {}
-    shares: dict[tuple[Case, str], float] = {}
-    layer_rows = []
-    for case in cases:
-        best = [fewest(peers.get(case, []), who) for who in ("ACL", "XNNPACK")]
-        ours = lathe.get((case, "baseline"))
-        if ours and any(best):
-            ratios[case] = min(count.instructions for counts in best for count in counts) / ours.instructions
-        row = [case.name, case.type, case.layout]
-        row += ["".join(f"{count.instructions:,} {count.method}" for count in counts) for counts in best]
-        row += [f"{ours.instructions:,} {ours.method}" if ours else "", f"{ratios[case]:.2f}" if case in ratios else ""]
-        for isa in SHARE_LIMITS:
-            count = lathe.get((case, isa))
-            row.append(f"{count.instructions:,}" if count else "")
-            if count and ours:
-                shares[case, isa] = count.instructions / ours.instructions
-                row[-1] += f" ({shares[case, isa]:.0%})"
-        layer_rows.append(row)
-
-    rows, missed = [], 0
-    for (op, kind, layout), members in groupby(cases, key=lambda case: case[:3]):
-        group, row, misses = list(members), [op, kind, layout, "", "", "", ""], []
-        if compared := {case.name: ratios[case] for case in group if case in ratios}:
-            mean, worst = geometric_mean(compared.values()), min(compared, key=compared.__getitem__)
-            row[3:] = (
-                f"{len(compared)} of {len(group)}",
-                f"{mean:.2f}",
-                f"{TARGETS[op]}",
-                f"{compared[worst]:.2f} {worst}",
-            )
-            misses += ["mean"] * (mean < TARGETS[op]) + ["floor"] * (compared[worst] < LAYER_FLOOR)
-        for isa, limit in SHARE_LIMITS.items():
-            known = [shares[case, isa] for case in group if (case, isa) in shares]
-            row.append(f"{geometric_mean(known):.1%}" if known else "")
-            misses += [isa] * (op == "conv" and bool(known) and geometric_mean(known) >= limit)
-        rows.append([*row, ", ".join(misses)])
-        missed += len(misses)
-    print("\nGeometric means of (the best peer's count / Lathe's), and of Lathe's count as a share of its baseline's:")
-    print_table(
-        ["Operator", "Type", "Layout", "With a peer", "Ratio", "Target", "Worst", *SHARE_LIMITS, "Missed"], rows
-    )
-    losses = sorted((ratio, case) for case, ratio in ratios.items() if ratio < 1)
-    print(f"\nA peer executes fewer on {len(losses)} of {len(ratios)} cases:")
-    print_table(["Case", "Ratio"], [[str(case), f"{ratio:.2f}"] for ratio, case in losses])
-    return not missed, layer_rows
-
-
-def print_layers(rows: list[list[str]], peers: dict[Case, list[Count]]) -> None:
-    print("Each library's count, with its method:")
-    print_table(["Layer", "Type", "Layout", "ACL", "XNNPACK", "Lathe", "Ratio", *SHARE_LIMITS], rows)
-    for case, counts in peers.items():
-        for count in counts:
-            if count.fault:
-                print(f"\nLeft out: {case}, {count.who} {count.method}: {count.fault}")
+def print_shares(shares: list[Share]) -> None:
+    if not shares:
+        return
+    print("\nMillions of Lathe's instructions with SME2, and their share of its fewest with NEON:")
+    rows = [
+        [s.type, s.name, str(s.neon), str(s.sme2), str(s.full_sums or ""), f"{s.share:.1%}"]
+        + [f"{SME2_SHARE:.0%}" if s.limited else "", s.verdict]
+        for s in shares
+    ]
+    print_table(["Type", "Layer", "NEON", "SME2", "With F32 sums", "Share", "Limit", "Verdict"], rows)

@@ -1,16 +1,15 @@
-"""Fetches the peers, builds this folder's programs and runs them under qemu. As a script, it only fetches."""
+"""Builds this folder's programs, and runs them under qemu."""
 
 import argparse
 import fcntl
 import io
 import os
 import shlex
-import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import Optional
 
@@ -18,32 +17,23 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 BUILD = ROOT / "build/compare-arm"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lathe-arm"
-PEERS = CACHE / "peers"
-
-PEER_PACKAGES = {"ACL": "libarm-compute20", "XNNPACK": "libxnnpack0"}
-# Debian's own revision stays open, as its archive keeps only the last.
-PACKAGE_VERSIONS = {
-    "libarm-compute20": "20.08+dfsg-*",
-    "libarm-compute-dev": "20.08+dfsg-*",
-    "libxnnpack0": "0.0~git20220216.ae108ef-*",
-    "libxnnpack-dev": "0.0~git20220216.ae108ef-*",
-    "libpthreadpool0": "0.0~git20210507.1787867-*",
-    "libpthreadpool-dev": "0.0~git20210507.1787867-*",
-    "libcpuinfo0": "0.0~git20220617.082deff-*",
-}
+ACL_HEADERS = CACHE / "acl-headers"
+GUEST = CACHE / "guest"  # The root of an arm64 system that has Python and the peers.
 
 TYPES = ["F32", "F16", "QASYMM8", "QASYMM8_SIGNED"]
-ARCHITECTURES = {"baseline": "armv8-a", "dotprod": "armv8.2-a+dotprod", "i8mm": "armv8.2-a+dotprod+i8mm"}
-# The first rejects every instruction beyond Armv8.0. With SVE, the C library would copy memory in other ways.
-QEMU_CPUS = {"baseline": "cortex-a72", "dotprod": "neoverse-n1", "i8mm": "max,sve=off,pauth=off"}
-
-# The peers choose kernels by these files, and would otherwise see the host's. For a core that it does not know,
-# XNNPACK takes the kernels without prefetches or split loads, which execute the fewest instructions.
-BOARD_FILES = {
-    "proc/cpuinfo": "processor\t: 0\nFeatures\t: fp asimd\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
-    "CPU variant\t: 0x0\nCPU part\t: 0x000\nCPU revision\t: 0\n\n",
-    **{f"sys/devices/system/cpu/{name}": "0\n" for name in ("kernel_max", "possible", "present", "online")},
+ARCHITECTURES = {
+    "baseline": "armv8-a",
+    "dotprod": "armv8.2-a+dotprod+fp16",
+    "i8mm": "armv8.2-a+dotprod+fp16+i8mm",
 }
+SME2_ARCHITECTURE = "armv8.2-a+dotprod+fp16+fp16fml+i8mm+bf16+sme2"  # Beyond Debian 12's compiler.
+QEMU_CPUS = {
+    "baseline": "cortex-a72",
+    "dotprod": "neoverse-n1",
+    "i8mm": "max,sve=off,sme=off,pauth=off",
+    "sme2": "max,sme-default-vector-length=64,pauth=off",
+}
+CONDA_PACKAGES = ["gxx_impl_linux-aarch64=15.2", "qemu-execve-aarch64=10.2.2"]
 
 
 def add_list(
@@ -70,50 +60,46 @@ def run(*command: object, cwd: Path = HERE) -> str:
     return done.stdout
 
 
-def fetch_peers() -> str:
-    """Unpacks Debian's arm64 packages into the cache, through an apt state of its own. Returns their versions."""
-    versions = PEERS / "versions"
-    if versions.exists():
-        return versions.read_text()
-    if not shutil.which("apt-get"):
-        sys.exit("the peers are Debian 12's packages, and this system has no apt-get")
-    print(f"unpacking ACL and XNNPACK into {PEERS}", file=sys.stderr)
-    shutil.rmtree(PEERS, ignore_errors=True)
-    for name, text in BOARD_FILES.items():
-        (PEERS / name).parent.mkdir(parents=True, exist_ok=True)
-        (PEERS / name).write_text(text)
-    (PEERS / "lib").symlink_to("/usr/aarch64-linux-gnu/lib")
-    with tempfile.TemporaryDirectory() as temporary:
-        state = Path(temporary)
-        (state / "lists/partial").mkdir(parents=True)
-        (state / "status").touch()
-        options = {"APT::Architecture": "arm64", "APT::Architectures": "arm64", "Dir::State": state}
-        options |= {"Dir::State::status": state / "status", "Dir::Cache": state}
-        apt = ["apt-get", *(f"-o{key}={value}" for key, value in options.items())]
-        run(*apt, "update")
-        run(*apt, "download", *(f"{name}={version}" for name, version in PACKAGE_VERSIONS.items()), cwd=state)
-        found = {}
-        for package in state.glob("*.deb"):
-            run("dpkg-deb", "--extract", package, PEERS)
-            found[package.name.split("_")[0]] = run("dpkg-deb", "--field", package, "Version").strip()
-    header = PEERS / "usr/include/aarch64-linux-gnu/arm_compute/core/utils/misc/Requires.h"
-    header.write_text(header.read_text().replace("requires", "requires_"))  # A namespace's name; a keyword in C++20.
-    versions.write_text(", ".join(f"{peer} {found[package]}" for peer, package in PEER_PACKAGES.items()))
-    return versions.read_text()
-
-
-def build(targets: list[str]) -> None:
-    BUILD.mkdir(parents=True, exist_ok=True)
-    with (BUILD / "lock").open("w") as lock:
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (BUILD / "build.ninja").exists():
-            settings = {"CMAKE_BUILD_TYPE": "Release", "CMAKE_CXX_FLAGS_RELEASE": "-O2", "LATHE_ARM_PEERS": PEERS}
-            settings |= {"CMAKE_TOOLCHAIN_FILE": ROOT / "cmake/toolchains/aarch64.cmake", "CMAKE_EXE_LINKER_FLAGS": ""}
-            run("cmake", "-S", HERE, "-B", BUILD, "-GNinja", *(f"-D{key}={value}" for key, value in settings.items()))
-        source, plugin = HERE / "counter_plugin.cpp", BUILD / "counter_plugin.so"
-        if not plugin.exists() or plugin.stat().st_mtime < source.stat().st_mtime:
-            run("g++", "-std=c++20", "-O2", "-shared", "-fPIC", source, "-o", plugin)
-        run("cmake", "--build", BUILD, "--parallel", jobs(), "--target", *targets)
+        yield
+
+
+@cache
+def conda_programs() -> Path:
+    return Path(run(ROOT / ".ci/conda", "sme2", *CONDA_PACKAGES).strip()) / "bin"
+
+
+def compiler(isa: str) -> str:
+    return str(conda_programs() / "aarch64-conda-linux-gnu-g++") if isa == "sme2" else "aarch64-linux-gnu-g++"
+
+
+def build(isa: str, targets: list[str]) -> Path:
+    """For an instruction set, or for "host". Returns the folder of the programs."""
+    settings = {"CMAKE_BUILD_TYPE": "Release", "CMAKE_CXX_FLAGS_RELEASE": "-O2", "LATHE_OPENCL": "OFF"}
+    if isa != "host":
+        architecture = SME2_ARCHITECTURE if isa == "sme2" else ARCHITECTURES[isa]
+        settings |= {
+            "CMAKE_SYSTEM_NAME": "Linux",
+            "CMAKE_SYSTEM_PROCESSOR": "aarch64",
+            "CMAKE_CXX_COMPILER": compiler(isa),
+            # The host's headers, among them xsimd's, must come after the compiler's own.
+            "CMAKE_CXX_FLAGS": f"-march={architecture} -idirafter /usr/include",
+            "LATHE_ACL_HEADERS": str(ACL_HEADERS),
+            "LATHE_ACL_LIBRARIES": str(GUEST / "acl"),
+        }
+    options = [f"-D{key}={value}" for key, value in settings.items()]
+    folder = BUILD / isa
+    with locked(folder):
+        configured = folder / "options"
+        if not configured.exists() or configured.read_text() != shlex.join(options):
+            run("cmake", "-S", HERE, "-B", folder, "-GNinja", *options)
+            configured.write_text(shlex.join(options))
+        run("cmake", "--build", folder, "--parallel", jobs(), "--target", *targets)
+    return folder / "bin"
 
 
 @contextmanager
@@ -130,12 +116,6 @@ def jobs() -> int:
     return int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or os.cpu_count() or 1)
 
 
-def emulated(program: str, isa: str = "baseline", counted: bool = True) -> list[str]:
-    """The command that runs a built program. LATHE_QEMU may name another qemu."""
-    qemu = shlex.split(os.environ.get("LATHE_QEMU", "qemu-aarch64"))
-    plugin = ["-plugin", str(BUILD / "counter_plugin.so")] if counted else []
-    return [*qemu, "-cpu", QEMU_CPUS[isa], "-L", str(PEERS), *plugin, str(BUILD / "bin" / program)]
-
-
-if __name__ == "__main__":
-    fetch_peers()
+def emulator(isa: str) -> list[str]:
+    """The start of a command that runs an AArch64 program."""
+    return [str(conda_programs() / "qemu-execve-aarch64"), "-cpu", QEMU_CPUS[isa], "-L", str(GUEST)]

@@ -43,5 +43,6 @@ class OnnxGraph:
 
         inputs = [port(f"x{index + 1}", x.dtype, x.shape) for index, x in enumerate(self.inputs)]
         graph = helper.make_graph(self.nodes, "graph", inputs, [port(y, dtype, None)], self.constants)
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+        extensions = [helper.make_opsetid(domain, 1) for domain in {node.domain for node in self.nodes} if domain]
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21), *extensions], ir_version=10)
         return bytes(model.SerializeToString())

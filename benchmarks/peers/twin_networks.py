@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Optional
+from typing import Optional, Protocol, TypeVar
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -119,7 +119,21 @@ class Twins:
         return self.convolve(mean, 1000)
 
 
-def mobilenet_v2(net: Twins, x: Value) -> Value:
+class HasChannels(Protocol):
+    @property
+    def channels(self) -> int: ...
+
+
+V = TypeVar("V", bound=HasChannels)
+
+
+class Builder(Protocol[V]):
+    def convolve(self, x: V, channels: int, size: int = 1, stride: int = 1, activation: int = NONE) -> V: ...
+    def add(self, a: V, b: V) -> V: ...
+    def classify(self, x: V) -> V: ...
+
+
+def mobilenet_v2(net: Builder[V], x: V) -> V:
     x = net.convolve(net.convolve(net.convolve(x, 32, 3, 2, RELU6), 0, 3, 1, RELU6), 16)
     for channels, blocks, stride in (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1):
         for block in range(blocks):
@@ -144,7 +158,7 @@ def resnet(stages: tuple[int, ...], bottleneck: bool) -> Callable[[Twins, Value]
     return build
 
 
-NETWORKS = {
+NETWORKS: dict[str, Callable[[Twins, Value], Value]] = {
     "MobileNetV2": mobilenet_v2,
     "ResNet-18": resnet((2, 2, 2, 2), bottleneck=False),
     "ResNet-50": resnet((3, 4, 6, 3), bottleneck=True),

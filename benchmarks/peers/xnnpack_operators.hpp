@@ -1,4 +1,4 @@
-// XNNPACK's operators for a layer. The comparisons on the host and under qemu both use them.
+// XNNPACK's operators for a layer.
 #pragma once
 
 #include <optional>

@@ -10,6 +10,7 @@
 #include <arm_compute/runtime/Scheduler.h>
 
 #include <cstring>
+#include <memory>
 
 #include "arm/acl_tensor.hpp"
 #include "arm/agree/trial.hpp"
@@ -18,25 +19,8 @@ namespace lathe::programs::arm {
 namespace {
 
 constexpr unsigned count(std::int64_t value) { return static_cast<unsigned>(value); }
-acl::Size2D to_acl(const Size2d& size) { return {count(size.w), count(size.h)}; }
 
-acl::PadStrideInfo to_acl(const Size2d& stride, const Padding& padding, bool ceil_mode = false) {
-  return {count(stride.w),
-          count(stride.h),
-          count(padding.left),
-          count(padding.right),
-          count(padding.top),
-          count(padding.bottom),
-          ceil_mode ? acl::DimensionRoundingType::CEIL : acl::DimensionRoundingType::FLOOR};
-}
-
-acl::ActivationLayerInfo to_acl(const Activation& activation) {
-  using Function = acl::ActivationLayerInfo::ActivationFunction;
-  if (activation == Activation::none()) return {};
-  if (activation == Activation::relu()) return {Function::RELU};
-  if (activation.lower() == 0) return {Function::BOUNDED_RELU, activation.upper()};
-  return {Function::LU_BOUNDED_RELU, activation.upper(), activation.lower()};
-}
+using arm::to_acl;
 
 acl::PoolingType to_acl(Pool kind) {
   if (kind == Pool::max) return acl::PoolingType::MAX;
@@ -115,7 +99,9 @@ class OnAcl {
     const acl::PixelValue value =
         real != nullptr ? acl::PixelValue(real->value, image.info()->data_type(), image.info()->quantization_info())
                         : acl::PixelValue(static_cast<std::uint8_t>(std::get<StoredValue>(p.value).value));
-    acl::NEFillBorder fill;
+    // Its header does not define its kernel, so it can be destroyed through its base alone.
+    auto& fill = *new acl::NEFillBorder;
+    const std::unique_ptr<acl::IFunction> owner(&fill);
     fill.configure(&image, count(width),
                    p.mode == Border::constant ? acl::BorderMode::CONSTANT : acl::BorderMode::REPLICATE, value);
     image.put({});
@@ -137,7 +123,7 @@ class OnAcl {
     }
     const acl::Status status = Function::validate(x_.info(), w.info(), b.info(), y_.info(), options...);
     if (!status) return status.error_description();
-    Function function;
+    Function function(nullptr);
     function.configure(&x_, &w, &b, &y_, options...);
     w.put(filter);
     b.put(trial_.bias);
@@ -152,7 +138,7 @@ class OnAcl {
   template <class Function>
   std::string run(const acl::Status& status, const auto&... arguments) {
     if (!status) return status.error_description();
-    Function function;
+    Function function(nullptr);
     function.configure(arguments...);
     return finish(function);
   }

@@ -79,7 +79,6 @@ class OnLathe {
 
 HostTensor run_lathe(const Trial& trial) {
   return with_layout(trial.order, [&]<class Layout>(Layout) {
-    // Debian's ACL is built without F16.
     if (trial.input.type == Type::f32) return std::visit(OnLathe<F32, Layout>(trial), trial.params);
     if (trial.input.type == Type::qasymm8) return std::visit(OnLathe<QASYMM8, Layout>(trial), trial.params);
     return std::visit(OnLathe<QASYMM8_SIGNED, Layout>(trial), trial.params);
