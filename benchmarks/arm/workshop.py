@@ -26,12 +26,13 @@ ARCHITECTURES = {
     "dotprod": "armv8.2-a+dotprod+fp16",
     "i8mm": "armv8.2-a+dotprod+fp16+i8mm",
 }
-SME2_ARCHITECTURE = "armv8.2-a+dotprod+fp16+fp16fml+i8mm+bf16+sme2"  # Beyond Debian 12's compiler.
+# Beyond Debian 12's compiler. gcc 15 has no SME without SVE2, whose vectors qemu keeps as short as NEON's.
+SME2_ARCHITECTURE = "armv9-a+i8mm+bf16+sme2"
 QEMU_CPUS = {
     "baseline": "cortex-a72",
     "dotprod": "neoverse-n1",
     "i8mm": "max,sve=off,sme=off,pauth=off",
-    "sme2": "max,sme-default-vector-length=64,pauth=off",
+    "sme2": "max,sme-default-vector-length=64,sve-default-vector-length=16,pauth=off",
 }
 CONDA_PACKAGES = ["gxx_impl_linux-aarch64=15.2", "qemu-execve-aarch64=10.2.2"]
 
@@ -96,6 +97,7 @@ def build(isa: str, targets: list[str]) -> Path:
     with locked(folder):
         configured = folder / "options"
         if not configured.exists() or configured.read_text() != shlex.join(options):
+            (folder / "CMakeCache.txt").unlink(missing_ok=True)
             run("cmake", "-S", HERE, "-B", folder, "-GNinja", *options)
             configured.write_text(shlex.join(options))
         run("cmake", "--build", folder, "--parallel", jobs(), "--target", *targets)
