@@ -11,7 +11,7 @@ include(../../cmake/LatheOwnBuild.cmake)
 
 # These programs compile the few operators that they call, and not the libraries of all instances.
 set(reference conv2d depthwise_conv2d elementwise instance_norm pool2d reduce)
-set(cpu arg_reduce conv2d depthwise_conv2d fill_border instance_norm pool2d reduce)
+set(cpu arg_reduce conv2d depthwise_conv2d instance_norm pool2d reduce)
 foreach(backend reference cpu)
   list(TRANSFORM ${backend} REPLACE ".+" "#include <lathe/${backend}/\\0.hpp>\n" OUTPUT_VARIABLE includes)
   list(JOIN includes "" includes)

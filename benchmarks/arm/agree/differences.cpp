@@ -12,17 +12,34 @@ bool has_nan(const Trial& trial) {
 }
 
 bool nan_in_extremes(const Trial& trial) {
-  const bool pool = trial.as<Pool2dParams>() != nullptr && trial.order == Order::nchw;
-  return (pool || trial.as<ArgReduceParams>() != nullptr) && has_nan(trial);
+  const bool pool = trial.as<Pool2dParams>() != nullptr;
+  return has_nan(trial) && (!pool || trial.order == Order::nchw);
 }
 
 bool norm_of_large_mean(const Trial& trial) {
   return trial.as<InstanceNormParams>() != nullptr && trial.input.elements<float>()[0] > 100;
 }
 
-bool mean_of_two_axes(const Trial& trial) {
+bool reduces_bytes(const Trial& trial, Reduce kind) {
   const auto* const p = trial.as<ReduceParams>();
-  return p != nullptr && is_quantized(trial.input.type) && p->axes == (Axis::h | Axis::w);
+  return p != nullptr && p->kind == kind && is_quantized(trial.input.type);
+}
+
+bool byte_sum_of_squares(const Trial& trial) { return reduces_bytes(trial, Reduce::sum_of_squares); }
+
+bool signed_sum(const Trial& trial) {
+  return reduces_bytes(trial, Reduce::sum) && trial.input.type == Type::qasymm8_signed;
+}
+
+bool reduction_requantized(const Trial& trial) {
+  return trial.output_quantization != trial.input.quantization &&
+         (reduces_bytes(trial, Reduce::sum) || reduces_bytes(trial, Reduce::min) || reduces_bytes(trial, Reduce::max));
+}
+
+bool byte_average_counts_padding(const Trial& trial) {
+  const auto* const p = trial.as<Pool2dParams>();
+  return p != nullptr && is_quantized(trial.input.type) && p->kind == Pool::average && p->count_padding &&
+         p->padding != Padding{};
 }
 
 bool pool_overhangs(const Trial& trial) {
@@ -50,27 +67,16 @@ bool small_average_requantized(const Trial& trial) {
   return p != nullptr && p->kind == Pool::average && trial.output_quantization != trial.input.quantization;
 }
 
-bool depthwise_loses_relu6(const Trial& trial) {
-  const auto* const p = trial.as<DepthwiseConv2dParams>();
-  return p != nullptr && trial.input.type == Type::qasymm8 && !trial.channel_scales.empty() &&
-         p->activation == Activation::relu6() && p->multiplier == 1 && trial.filter.shape.h == trial.filter.shape.w &&
-         trial.filter.shape.h >= 3;
-}
-
-bool depthwise_padded_left_alone(const Trial& trial) {
-  const auto* const p = trial.as<DepthwiseConv2dParams>();
-  return p != nullptr && p->padding.left > 0 && p->padding.top == 0;
-}
-
 constexpr std::array differences{
-    Difference{"NaN in a max pool or an arg reduction", nan_in_extremes},
+    Difference{"NaN in a max pool, a minimum, a maximum or an arg reduction", nan_in_extremes},
     Difference{"Instance norm of a large mean", norm_of_large_mean},
-    Difference{"8-bit mean over two axes", mean_of_two_axes, 2},
+    Difference{"8-bit sum of squares", byte_sum_of_squares},
+    Difference{"8-bit sum, minimum or maximum into another quantisation", reduction_requantized},
+    Difference{"Signed 8-bit sum", signed_sum},
+    Difference{"8-bit average pool that counts its padding", byte_average_counts_padding},
     Difference{"Ceil mode's overhang in NCHW", pool_overhangs},
     Difference{"8-bit 2x2 and 3x3 pools with stride 3 in NCHW", small_pool_by_threes},
     Difference{"8-bit 2x2 and 3x3 averages into another quantisation in NCHW", small_average_requantized, 2},
-    Difference{"Depthwise ReLU6 with QASYMM8 and a per-channel filter", depthwise_loses_relu6},
-    Difference{"Depthwise padding on the left but not on top", depthwise_padded_left_alone},
 };
 
 }  // namespace

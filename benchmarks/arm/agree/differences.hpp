@@ -1,4 +1,4 @@
-// The calls on which ACL 20.08 is known to differ from Lathe by more than rounding.
+// The calls on which ACL 52.6 is known to differ from Lathe by more than rounding.
 #pragma once
 
 #include <limits>

@@ -17,8 +17,8 @@ class Draw {
     trial_.order = one_of({Order::nhwc, Order::nchw});
     trial_.input = {type, {between(1, 2), between(5, 20), between(5, 20), between(1, 36)}, quantization(type, 1), {}};
     trial_.output_quantization = trial_.input.quantization;
-    constexpr std::array operators{&Draw::convolution, &Draw::depthwise,     &Draw::pool,  &Draw::instance_norm,
-                                   &Draw::reduction,   &Draw::arg_reduction, &Draw::border};
+    constexpr std::array operators{&Draw::convolution,   &Draw::depthwise, &Draw::pool,
+                                   &Draw::instance_norm, &Draw::reduction, &Draw::arg_reduction};
     (this->*operators.at(index % operators.size()))();
   }
 
@@ -153,7 +153,7 @@ class Draw {
     const bool plane = kind == Reduce::mean && one_in(3);
     trial_.params = ReduceParams{.kind = kind, .axes = plane ? Axis::h | Axis::w : axis};
     kind == Reduce::min || kind == Reduce::max ? fill_for_extremes() : fill(trial_.input);
-    requantize_one_in(20);  // ACL 20.08 refuses that.
+    requantize_one_in(20);
     constexpr std::array names{"sum", "mean", "sum_of_squares", "product", "min", "max"};
     trial_.text =
         fmt::format("{} over {}", names.at(static_cast<std::size_t>(kind)), plane ? "h and w" : detail::name_of(axis));
@@ -166,20 +166,6 @@ class Draw {
     fill_for_extremes();
     trial_.text =
         fmt::format("{} over {}", params.kind == ArgReduce::max ? "max" : "min", detail::name_of(params.axis));
-  }
-
-  /// ACL's border is around the two innermost axes, which are an image's in NCHW alone.
-  void border() {
-    trial_.order = Order::nchw;
-    FillBorderParams params{.mode = one_of({Border::constant, Border::replicate}),
-                            .widths = Padding::all(between(1, 2))};
-    if (params.mode == Border::constant) params.value = RealValue{real(-1, 1)};
-    if (params.mode == Border::constant && quantized() && one_in(2))
-      params.value = StoredValue{static_cast<std::int32_t>(between(0, 127))};
-    trial_.params = params;
-    fill(trial_.input);
-    trial_.text =
-        fmt::format("{}, width {}", params.mode == Border::constant ? "constant" : "replicate", params.widths.top);
   }
 
   std::mt19937 random_;

@@ -11,9 +11,8 @@
 namespace lathe::programs::arm {
 namespace {
 
-constexpr unsigned trials = 4200;
-constexpr std::array operator_names{"Conv2d", "DepthwiseConv2d", "pool2d",     "InstanceNorm",
-                                    "reduce", "arg_reduce",      "fill_border"};
+constexpr unsigned trials = 3600;
+constexpr std::array operator_names{"Conv2d", "DepthwiseConv2d", "pool2d", "InstanceNorm", "reduce", "arg_reduce"};
 
 /// How far apart two results are: in steps for integers, and for floats as a share of the largest value.
 struct Gap {
@@ -21,15 +20,14 @@ struct Gap {
   std::size_t worst = 0, unequal = 0;
 };
 
-Gap gap_between(const Trial& trial, const std::vector<double>& ours, const std::vector<double>& theirs,
-                const HostTensor& y) {
+Gap gap_between(const std::vector<double>& ours, const std::vector<double>& theirs, const HostTensor& y) {
   double unit = is_quantized(y.type) ? y.quantization.scale : 1;
   if (y.type == Type::f32) {
     unit = 1e-30;
     for (const double value : ours) unit = std::fmax(unit, std::fabs(value));
   }
   Gap gap{.allowed = y.type == Type::f32 ? 1e-4 : 1.001};
-  if (y.type == Type::s32 || trial.as<FillBorderParams>() != nullptr) gap.allowed = 0;
+  if (y.type == Type::s32) gap.allowed = 0;
   for (std::size_t i = 0; i < ours.size(); ++i) {
     if (ours[i] == theirs[i] || (std::isnan(ours[i]) && std::isnan(theirs[i]))) continue;
     const double size = std::isnan(ours[i] - theirs[i]) ? HUGE_VAL : std::fabs(ours[i] - theirs[i]) / unit;
@@ -72,7 +70,7 @@ class Comparison {
 
     const std::vector<double> a = values_of(ours);
     const std::vector<double> b = values_of(theirs);
-    const Gap gap = gap_between(trial, a, b, ours);
+    const Gap gap = gap_between(a, b, ours);
     const bool agree = gap.size <= gap.allowed;
     const auto known =
         std::ranges::find_if(known_differences(), [&](const Difference& d) { return d.concerns(trial); });

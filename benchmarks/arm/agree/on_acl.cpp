@@ -2,15 +2,11 @@
 #include <arm_compute/runtime/NEON/functions/NEArgMinMaxLayer.h>
 #include <arm_compute/runtime/NEON/functions/NEConvolutionLayer.h>
 #include <arm_compute/runtime/NEON/functions/NEDepthwiseConvolutionLayer.h>
-#include <arm_compute/runtime/NEON/functions/NEFillBorder.h>
 #include <arm_compute/runtime/NEON/functions/NEInstanceNormalizationLayer.h>
 #include <arm_compute/runtime/NEON/functions/NEPoolingLayer.h>
 #include <arm_compute/runtime/NEON/functions/NEReduceMean.h>
 #include <arm_compute/runtime/NEON/functions/NEReductionOperation.h>
 #include <arm_compute/runtime/Scheduler.h>
-
-#include <cstring>
-#include <memory>
 
 #include "arm/acl_tensor.hpp"
 #include "arm/agree/trial.hpp"
@@ -85,31 +81,6 @@ class OnAcl {
     indices.info()->set_tensor_shape(shape);
     return run<acl::NEArgMinMaxLayer>(acl::NEArgMinMaxLayer::validate(x_.info(), axis, y_.info(), kind), &x_, axis, &y_,
                                       kind);
-  }
-
-  /// ACL's tensor is the interior, and the border lies in its padding.
-  std::string operator()(const FillBorderParams& p) {
-    const std::int64_t width = p.widths.top;
-    const Shape<NHWC>& whole = result_.shape;
-    AclTensor image(
-        {result_.type, {whole.n, whole.h - 2 * width, whole.w - 2 * width, whole.c}, result_.quantization, {}},
-        Order::nchw);
-    image.info()->extend_padding(acl::PaddingSize(count(width)));
-    const auto* const real = std::get_if<RealValue>(&p.value);
-    const acl::PixelValue value =
-        real != nullptr ? acl::PixelValue(real->value, image.info()->data_type(), image.info()->quantization_info())
-                        : acl::PixelValue(static_cast<std::uint8_t>(std::get<StoredValue>(p.value).value));
-    // Its header does not define its kernel, so it can be destroyed through its base alone.
-    auto& fill = *new acl::NEFillBorder;
-    const std::unique_ptr<acl::IFunction> owner(&fill);
-    fill.configure(&image, count(width),
-                   p.mode == Border::constant ? acl::BorderMode::CONSTANT : acl::BorderMode::REPLICATE, value);
-    image.put({});
-    if (image.info()->total_size() != result_.bytes.size()) return "the padded tensor has another size";
-    std::memcpy(image.buffer(), trial_.input.bytes.data(), result_.bytes.size());
-    fill.run();
-    std::memcpy(result_.bytes.data(), image.buffer(), result_.bytes.size());
-    return {};
   }
 
  private:

@@ -36,12 +36,6 @@ class OnLathe {
     return y_;
   }
 
-  HostTensor operator()(const FillBorderParams& params) {
-    y_ = trial_.input;
-    fill_border(cpu_, params, y_.view<T, Layout>());
-    return y_;
-  }
-
  private:
   LayerQuantization quantization() const { return {x_.quantization(), trial_.output_quantization}; }
 

@@ -9,7 +9,6 @@
 #include "lathe/ops/arg_reduce.hpp"
 #include "lathe/ops/conv2d.hpp"
 #include "lathe/ops/depthwise_conv2d.hpp"
-#include "lathe/ops/fill_border.hpp"
 #include "lathe/ops/instance_norm.hpp"
 #include "lathe/ops/pool2d.hpp"
 #include "lathe/ops/reduce.hpp"
@@ -18,7 +17,7 @@ namespace lathe::programs::arm {
 
 struct Trial {
   using Params = std::variant<Conv2dParams, DepthwiseConv2dParams, Pool2dParams, InstanceNormParams, ReduceParams,
-                              ArgReduceParams, FillBorderParams>;
+                              ArgReduceParams>;
 
   Params params;
   Order order = Order::nhwc;
