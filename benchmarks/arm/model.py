@@ -22,7 +22,13 @@ from count_report import print_table
 COMPILERS = {"gcc": ["aarch64-linux-gnu-g++"], "clang": ["clang++-19", "--target=aarch64-linux-gnu"]}
 CORES = ["neoverse-n1", "neoverse-v2", "cortex-a55"]  # The last one's model is good for ranking alone.
 LIMIT = 1.10
-FAMILIES = {"GEMM": re.compile(r"Gemm\w*Tile"), "depthwise": re.compile(r"slide_\w+<|Depthwise3x3<[^(]*>::convolve")}
+FAMILIES = {
+    "GEMM": re.compile(r"Gemm\w*Tile"),
+    "depthwise": re.compile(r"slide_\w+<|Depthwise3x3<[^(]*>::(convolve|slide)"),
+}
+# Each set with the types that it has new loops for. Every core with i8mm has fmlal and BF16 too.
+TYPES = {"baseline": ["F32", "QASYMM8"], "dotprod": ["F16", "QASYMM8"], "i8mm": ["F32", "F16", "QASYMM8"]}
+ARCHITECTURES = {**workshop.ARCHITECTURES, "i8mm": workshop.ARCHITECTURES["i8mm"] + "+fp16fml+bf16"}
 
 MULTIPLY = re.compile(r"(fml[as]l?2?|fmul|[su]m(la|ul)l2?|mla|(s|u|us|su)dot|(s|u|us|bf)mmla|bfdot)\s+v")
 BRANCH = re.compile(r"(?:b|b\.\w+|[ct]bn?z)\s.*?\b([0-9a-f]+) <")
@@ -49,8 +55,13 @@ class Loop:
     def name(self) -> str:
         """The function's template arguments, without the namespaces."""
         short = re.sub(r"\([\w:]+\)(?=\d)|\w+::", "", self.function)
-        arguments = re.findall(r"<((?:[^<>]|<[^<>]*>)*)>", short)[0]
+        lists = re.findall(r"<((?:[^<>]|<[^<>]*>)*)>", short)
+        arguments = lists[1 if "slide<" in short else 0]
         return str(arguments).strip() + ", not inlined" * ("{lambda" in short)
+
+    @property
+    def dot(self) -> str:
+        return self.name.split(",")[0]
 
 
 def functions(binary: Path) -> Iterator[tuple[str, dict[int, str]]]:
@@ -91,11 +102,13 @@ def find_loops(binary: Path) -> list[Loop]:
 def compile_loops(compiler: str, isa: str, kind: str) -> list[Loop]:
     source = "#include <lathe/cpu/conv2d.hpp>\n#include <lathe/instantiate.hpp>\n"
     source += "".join(f"LATHE_INSTANTIATE(conv2d, lathe::{kind}, lathe::{x}, lathe::Cpu);\n" for x in ("NHWC", "NCHW"))
+    if (isa, kind) == ("i8mm", "F32"):
+        source += "template class lathe::detail::cpu::Bf16Conv<lathe::NHWC>;\n"
     path = workshop.BUILD / "model" / f"{compiler}-{isa}-{kind}.cpp"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(source)
     launcher = os.environ.get("CMAKE_CXX_COMPILER_LAUNCHER", "").replace(";", " ")
-    flags = ["-std=c++20", "-O2", f"-march={workshop.ARCHITECTURES[isa]}", f"-I{workshop.ROOT / 'include'}"]
+    flags = ["-std=c++20", "-O2", f"-march={ARCHITECTURES[isa]}", f"-I{workshop.ROOT / 'include'}"]
     workshop.run(*shlex.split(launcher), *COMPILERS[compiler], *flags, "-c", path, "-o", path.with_suffix(".o"))
     return find_loops(path.with_suffix(".o"))
 
@@ -115,7 +128,7 @@ def model(loop: Loop) -> tuple[list[str], bool]:
     """A cell for each core, and whether the loop is near enough to the bound."""
     cells, near = [], True
     for core in CORES:
-        if core != "neoverse-v2" and any("mmla" in line for line in loop.multiplies):
+        if core != "neoverse-v2" and any(re.match(r"\w+mmla|fmlal|bfdot", line) for line in loop.multiplies):
             cells.append("")
             continue
         cycles, bound = simulate(list(loop.body), core)[0], simulate(loop.multiplies, core)[1]
@@ -126,10 +139,10 @@ def model(loop: Loop) -> tuple[list[str], bool]:
 
 
 def main_loops(loops: list[Loop]) -> list[Loop]:
-    """The loops of the largest GEMM tile, and the largest loop of each depthwise kernel."""
-    most = max(len(loop.multiplies) for loop in loops if loop.family == "GEMM")
+    """The loops of each dot's largest GEMM tile, and the largest loop of each depthwise kernel."""
     by_size = sorted(loops, key=lambda loop: (len(loop.multiplies), len(loop.body)))
-    chosen = {loop.name: loop for loop in by_size if loop.family != "GEMM" or len(loop.multiplies) == most}
+    most = {loop.dot: len(loop.multiplies) for loop in by_size if loop.family == "GEMM"}
+    chosen = {loop.name: loop for loop in by_size if loop.family != "GEMM" or len(loop.multiplies) == most[loop.dot]}
     return sorted(chosen.values(), key=lambda loop: (loop.family, loop.name))
 
 
@@ -145,7 +158,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     workshop.add_list(parser, "--compiler", list(COMPILERS))
     workshop.add_list(parser, "--isa", list(workshop.ARCHITECTURES))
-    workshop.add_list(parser, "--type", workshop.TYPES, ["F32", "QASYMM8"])
+    workshop.add_list(parser, "--type", TYPES["i8mm"])
     workshop.add_list(parser, "--family", list(FAMILIES))
     parser.add_argument("--show", action="store_true", help="print the loops that are modelled")
     parser.add_argument("--spills", nargs="+", type=Path, metavar="FILE", help="only check built files' GEMM loops")
@@ -157,7 +170,7 @@ def main() -> int:
         return 0 if all(verdicts) else 1
 
     builds = list(product(options.compiler, options.isa, options.type))
-    builds = [(compiler, isa, kind) for compiler, isa, kind in builds if isa == "baseline" or kind.startswith("Q")]
+    builds = [(compiler, isa, kind) for compiler, isa, kind in builds if kind in TYPES[isa]]
     with ThreadPoolExecutor(workshop.jobs()) as pool:
         found = list(pool.map(lambda build: compile_loops(*build), builds))
     rows, verdicts = [], []

@@ -25,4 +25,15 @@ LATHE_INLINE Element* register_barrier_arm(Element* address) {
   return address;
 }
 
+/// Makes gcc load two addresses here, and so by one instruction, where it would move the second load down to its use.
+template <class Element>
+LATHE_INLINE Array<Element*, 2> load_two_addresses(Element* const* addresses) {
+  Element* first = addresses[0];
+  Element* second = addresses[1];
+#ifdef __aarch64__
+  asm volatile("" : "+r"(first), "+r"(second));
+#endif
+  return {first, second};
+}
+
 }  // namespace lathe::detail::inline LATHE_ISA::simd

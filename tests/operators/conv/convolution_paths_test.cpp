@@ -42,6 +42,24 @@ TEST_CASE("Conv2d takes Winograd for dilated floats, and for 8 bits without chan
   });
 }
 
+TEST_CASE("DepthwiseConv2d in 8 bits with a 3x3 window, any dilation and any zero point", "[depthwise_conv2d]") {
+  random_cases(60, quantized_types(), [](Case& t) {
+    WindowParams window{3, t.pick({1, 1, 2})};
+    if (window.stride == 1) window.dilation = {t.between(1, 4), t.between(1, 4)};
+    window.padding = t.chance(0.5) ? Padding::same() : draw_sides(t, 5);
+    const Ohwi filter{t.between(8, t.large ? 200 : 70), 3, 3, 1};
+    const Data data = draw_layer_data(t);
+    const Layer layer = draw_layer(t, filter, data);
+    const DepthwiseConv2dParams params{.stride = window.stride,
+                                       .padding = window.padding,
+                                       .dilation = window.dilation,
+                                       .activation = t.activation(t.format.type, layer.quantization.output)};
+    t.note(text("DepthwiseConv2d: ", window, ", ", params.activation));
+    const Sizes output{t.between(1, 2), t.size(9), t.size(t.large ? 150 : 12), filter.o};
+    LayerCase::make<DepthwiseConv2d>(t, params, layer).run_random(t.input_for(window, output), data, false, false);
+  });
+}
+
 TEST_CASE("Conv2d in 8 bits is exact on both sides of the largest sum that Winograd can hold", "[conv2d]") {
   fixed_cases({Type::qasymm8}, [](Case& t) {
     for (const int64_t channels : {917, 918}) {  // 4 * 255 * 255 * 9 * 918 is just over 2^31.

@@ -21,6 +21,13 @@ struct SavedRescalers {
 
   LATHE_INLINE Rescaler at(std::int64_t channel) const { return {table + channel, stride}; }
 
+  /// From the sums of the first channels.
+  template <bool is_plain>
+  LATHE_INLINE simd::Vec<Element> bytes(simd::Array<simd::Ints, 4> sums) const {
+    simd::unroll<4>([&](int v) { sums[v] = at(v * simd::lanes<float>).template operator()<is_plain>(sums[v]); });
+    return narrow<!is_plain>(sums);
+  }
+
   template <bool clamps>
   LATHE_INLINE simd::Vec<Element> narrow(const simd::Array<simd::Ints, 4>& rescaled) const {
     const auto bytes =

@@ -53,6 +53,7 @@ class WinogradGuard {
   LATHE_COMPACT explicit WinogradGuard(const Weights<T>& weights)
       : taps_(static_cast<int>(weights.size.h)),
         gains_(round_up(weights.size.i, Vector::size)),
+        faint_(0x1p-14F * static_cast<float>(weights.depth())),
         filter_(1, weights.size.o, weights.depth()) {
     for (std::int64_t o = 0; o < weights.size.o; ++o) filter_.set(0, o, weights.channel(o));
     filter_.seal(0);
@@ -122,7 +123,9 @@ class WinogradGuard {
       heaviest = std::max(heaviest, load);
     });
     const auto doubts = [&](std::uint32_t load) {
-      return heaviest >= limit_ || std::bit_cast<float>(load) * ratio < std::bit_cast<float>(heaviest);
+      // Halves have few digits under 2^-14.
+      const bool faint = halves && heaviest > 0 && std::bit_cast<float>(heaviest) < faint_;
+      return faint || heaviest >= limit_ || std::bit_cast<float>(load) * ratio < std::bit_cast<float>(heaviest);
     };
     unsigned set = 0;
     if (doubts(lightest)) each([&](std::uint32_t load, int output) { set |= doubts(load) ? 1U << output : 0U; });
@@ -167,6 +170,7 @@ class WinogradGuard {
   int taps_;
   Packed<float> gains_;
   std::uint32_t limit_ = 0;  // The bits of the least load at which a transform might overflow.
+  float faint_;
   Filter filter_;
 };
 

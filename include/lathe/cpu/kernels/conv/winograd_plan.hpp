@@ -58,7 +58,7 @@ LATHE_COMPACT int best_winograd_tile(const ConvSpec& spec, double plain_speed = 
     const auto points = static_cast<double>((m + taps - 1) * (m + taps - 1));
     // At 8 floats a cycle, reading a weight takes as long as using it for 2 tiles, or for 8 once they leave the caches.
     const bool cached = points * static_cast<double>(spec.input_channels * spec.output_channels) <=
-                        CacheBudget::last.share<float>(3) * per_word;
+                        CacheBudget::last.share<float>(QuantizedType<T> ? 6 : 3);
     const double reading = (cached ? 0.25 : 1) * simd::floats_a_cycle;
     // The plain product skips the rows of padding that a dilated window has many of.
     const std::int64_t rows =

@@ -18,6 +18,7 @@
 #include "lathe/cpu/runtime/cache_budget.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 #include "lathe/simd/dot.hpp"
+#include "lathe/simd/register_barrier.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
@@ -36,8 +37,9 @@ class ByteDepthwise3x3 {
     const WindowParams& window = spec.window;
     const std::int32_t zero = layer.weights.signed_zero_point;
     return spec.groups == spec.output_channels && spec.input_channels == spec.output_channels &&
-           spec.output_channels >= 2 * lanes && window.size == 3 && window.dilation == 1 &&
-           (window.stride == 1 || window.stride == 2) && (zero == 0 || (may_correct && zero > -128));
+           spec.output_channels >= 2 * lanes && window.size == 3 &&
+           (window.stride == 1 || (window.stride == 2 && window.dilation == 1)) &&
+           (zero == 0 || (may_correct && zero > -128));
   }
 
   LATHE_COMPACT explicit ByteDepthwise3x3(const ConvLayer<T>& layer)
@@ -61,15 +63,18 @@ class ByteDepthwise3x3 {
   LATHE_COMPACT void run(Cpu& cpu, const ConvArguments<T>& call) const {
     Launch launch(cpu, "depthwise 3x3 by dots",
                   17 * static_cast<double>(call.batch * call.window.outputs() * channels_));
+    const auto& [h, w] = call.window;
     Plan plan;
-    plan.rows = Partition(call.window.h.output, ceil_div(launch.workers().tasks_wanted(), call.batch), 2);
+    plan.rows = Partition(h.output, ceil_div(launch.workers().tasks_wanted(), call.batch), 2 * h.dilation);
     // All channels at once keep the output's rows whole, which the epilogue is faster with.
     plan.groups = Partition::at_most(channels_ / width, channels_ < 3 * width ? 3 : 2);
     const std::int64_t widest = std::min((plan.groups.largest() + 1) * width, channels_);
-    plan.columns = Partition::at_most(call.window.w.output, CacheBudget::first.share<std::int32_t>(3, 8) / widest, 4);
+    plan.columns =
+        Partition::at_most(ceil_div(w.output, w.dilation), CacheBudget::first.share<std::int32_t>(3, 8) / widest, 4);
     ScratchPlan scratch;
     plan.sums = scratch.add<std::int32_t>(2 * plan.columns.largest() * widest + lanes);
-    plan.padding = scratch.add<Element>(width + simd::lanes<Element>);
+    plan.padding = scratch.add<Element>(channels_ + simd::lanes<Element>);
+    plan.spare = scratch.add<Element>(may_finish ? channels_ : 0);
     launch.reserve(scratch);
     launch.run(call.batch * plan.rows.parts(),
                [&](std::int64_t task, Scratch own) { run_task(call, plan, task, own); });
@@ -83,70 +88,111 @@ class ByteDepthwise3x3 {
   /// Signed filters come without a zero point.
   static constexpr bool may_correct = std::is_unsigned_v<Element>;
 
+  /// Whether the kernel can make bytes by itself. With wide vectors that is slower.
+  static constexpr bool may_finish = simd::has_saturating_rescaler && !simd::has_masks;
+
+  enum class Result : std::uint8_t { sums, bytes, plain_bytes };
+
   struct Plan {
-    Partition rows, columns;
-    Partition groups;  ///< Of whole vectors of channels. The last takes the rest too.
+    Partition rows;
+    Partition columns;  ///< Of those that are a dilation apart.
+    Partition groups;   ///< Of whole vectors of channels. The last takes the rest too.
     Slot<std::int32_t> sums;
     Slot<Element> padding;
+    Slot<Element> spare;  ///< For the row under the last.
   };
 
-  /// Some outputs of one row, or with stride 1 of two.
+  /// Some outputs of one row, or with stride 1 of two. Its rows and columns are a dilation apart.
   struct Strip {
-    simd::Array<const Element*, 4> rows;  ///< At column 0. A row of padding has the step 0.
+    simd::Array<const Element*, 4> rows;  ///< At the first real column. A row of padding has the step 0.
     simd::Array<std::int64_t, 4> steps;
     std::int64_t first_column, input_width, outputs;
-    Strided<std::int32_t> sums;  ///< The second row's follow the first's.
+    Strided<std::int32_t> sums;          ///< The second row's follow the first's.
+    simd::Array<Strided<Element>, 2> y;  ///< In their place, if the kernel finishes.
+    SavedRescalers<Element> rescalers;
   };
 
   [[gnu::noinline]] void run_task(const ConvArguments<T>& call, const Plan& plan, std::int64_t task,
                                   Scratch scratch) const {
     const auto& [h, w] = call.window;
-    const std::int64_t n = task / plan.rows.parts();
     const Range rows = plan.rows[task % plan.rows.parts()];
     const std::int64_t height = h.stride == 1 ? 2 : 1;
-    const auto wide = h.stride == 1 ? kernel<1, 4>() : kernel<2, 4>();
-    const auto narrow = h.stride == 1 ? kernel<1, 2>() : kernel<2, 2>();
-    fill_line(scratch[plan.padding], width, encoding_.stored_zero());
-    for (std::int64_t top = rows.begin; top < rows.end; top += height) {
-      for (std::int64_t part = 0; part < plan.columns.parts(); ++part) {
-        const Range columns = plan.columns[part];
-        for (std::int64_t group = 0; group < plan.groups.parts(); ++group) {
-          const Range some{plan.groups[group].begin * width,
-                           group + 1 < plan.groups.parts() ? plan.groups[group].end * width : channels_};
-          const Strided<std::int32_t> sums{scratch[plan.sums], some.size()};
-          for (std::int64_t c = some.begin; c < some.end;) {
-            // The last vectors step back over those before them.
-            const bool whole = some.end - c > 2 * lanes && some.size() >= width;
-            c = std::min(c, some.end - (whole ? width : 2 * lanes));
-            Strip strip{{}, {}, w.cell(columns.begin), w.input, columns.size(), sums.from(0, c - some.begin)};
-            for (int i = 0; i < 4; ++i) {
-              const std::int64_t row = h.cell(top, i);
-              const bool real = row >= 0 && row < h.input;
-              strip.rows[i] = real ? call.x.at({n, row, 0, c}) : scratch[plan.padding];
-              strip.steps[i] = real ? call.x.strides.w : 0;
-            }
-            (this->*(whole ? wide : narrow))(strip, c);
-            c += whole ? width : 2 * lanes;
-          }
-          for (std::int64_t i = 0; i < std::min(height, rows.end - top); ++i) {
-            const Position first{n, top + i, columns.begin, some.begin};
-            epilogue_.template finish<NHWC>(
-                {sums.from(i * columns.size(), 0), call.residual.template matrix<NHWC>(first),
-                 call.y.template matrix<NHWC>(first), columns.size(), some.size(), some.begin});
-          }
+    fill_line(scratch[plan.padding], channels_, encoding_.stored_zero());
+    for (std::int64_t top = rows.begin; top < rows.end; ++top) {
+      if (top / h.dilation % height > 0) continue;
+      for (std::int64_t phase = 0; phase < std::min(w.dilation, w.output); ++phase) {
+        for (std::int64_t part = 0; part < plan.columns.parts(); ++part) {
+          const Position first{task / plan.rows.parts(), top, phase + plan.columns[part].begin * w.dilation, 0};
+          if (first.w >= w.output) break;
+          const Size2d size{top + h.dilation < rows.end ? height : 1,
+                            std::min(plan.columns[part].size(), ceil_div(w.output - first.w, w.dilation))};
+          run_strip(call, plan, first, size, scratch);
         }
       }
     }
   }
 
-  template <int stride, int vectors>
-  auto kernel() const {
-    return correction_ != 0 ? &ByteDepthwise3x3::slide<stride, vectors, may_correct>
-                            : &ByteDepthwise3x3::slide<stride, vectors, false>;
+  void run_strip(const ConvArguments<T>& call, const Plan& plan, const Position& first, Size2d size,
+                 Scratch scratch) const {
+    const auto& [h, w] = call.window;
+    const std::int64_t phase = (w.cell(first.w) % w.dilation + w.dilation) % w.dilation;
+    Strip strip{{}, {}, (w.cell(first.w) - phase) / w.dilation, ceil_div(w.input - phase, w.dilation), size.w, {},
+                {}, {}};
+    for (int i = 0; i < 4; ++i) {
+      const std::int64_t row = h.cell(first.h, i);
+      const bool real = row >= 0 && row < h.input && phase < w.input;
+      strip.rows[i] = real ? call.x.at({first.n, row, phase, 0}) : scratch[plan.padding];
+      strip.steps[i] = real ? std::min(w.dilation, w.input) * call.x.strides.w : 0;
+    }
+    const auto line = [&](const auto& image, std::int64_t row, std::int64_t channel) {
+      return image.matrix({first.n, first.h + row * h.dilation, first.w, channel},
+                          std::min(w.dilation, w.output) * image.strides.w);
+    };
+
+    if constexpr (may_finish) {
+      strip.rescalers = epilogue_.rescalers(0);
+      if (channels_ >= width && strip.rescalers.table != nullptr) {
+        strip.y = {line(call.y, 0, 0), size.h > 1 ? line(call.y, 1, 0) : Strided{scratch[plan.spare], 0}};
+        const auto finishing =
+            strip.rescalers.plain ? kernel<4, Result::plain_bytes>(h.stride) : kernel<4, Result::bytes>(h.stride);
+        for (std::int64_t c = 0; c < channels_; c += width) (this->*finishing)(strip, std::min(c, channels_ - width));
+        return;
+      }
+    }
+    const auto wide = kernel<4, Result::sums>(h.stride);
+    const auto narrow = kernel<2, Result::sums>(h.stride);
+    for (std::int64_t group = 0; group < plan.groups.parts(); ++group) {
+      const Range some{plan.groups[group].begin * width,
+                       group + 1 < plan.groups.parts() ? plan.groups[group].end * width : channels_};
+      const Strided<std::int32_t> sums{scratch[plan.sums], some.size()};
+      for (std::int64_t c = some.begin; c < some.end;) {
+        // The last vectors step back over those before them.
+        const bool whole = some.end - c > 2 * lanes && some.size() >= width;
+        c = std::min(c, some.end - (whole ? width : 2 * lanes));
+        strip.sums = sums.from(0, c - some.begin);
+        (this->*(whole ? wide : narrow))(strip, c);
+        c += whole ? width : 2 * lanes;
+      }
+      for (std::int64_t i = 0; i < size.h; ++i) {
+        epilogue_.template finish<NHWC>({sums.from(i * size.w, 0), line(call.residual, i, some.begin),
+                                         line(call.y, i, some.begin), size.w, some.size(), some.begin});
+      }
+    }
   }
 
-  template <int stride, int vectors, bool corrects>
+  template <int vectors, Result result>
+  auto kernel(std::int64_t stride) const {
+    if (correction_ != 0) {
+      return stride == 1 ? &ByteDepthwise3x3::slide<1, vectors, may_correct, result>
+                         : &ByteDepthwise3x3::slide<2, vectors, may_correct, result>;
+    }
+    return stride == 1 ? &ByteDepthwise3x3::slide<1, vectors, false, result>
+                       : &ByteDepthwise3x3::slide<2, vectors, false, result>;
+  }
+
+  template <int stride, int vectors, bool corrects, Result result>
   LATHE_KERNEL void slide(const Strip& arguments, std::int64_t channel) const {
+    constexpr bool finishes = result != Result::sums;
     using Words = simd::Array<simd::Ints, 4>;
     const Strip strip = arguments;  // A copy that no store can alias.
     const auto encode = encoding_.function();
@@ -155,7 +201,7 @@ class ByteDepthwise3x3 {
       if (static_cast<std::uint64_t>(column) >= static_cast<std::uint64_t>(strip.input_width)) [[unlikely]]
         return {zeros, zeros, zeros, zeros};
       const auto row = [&](int i) LATHE_INLINE_BODY {
-        const Element* const cell = strip.rows[i] + column * strip.steps[i];
+        const Element* const cell = strip.rows[i] + channel + column * strip.steps[i];
         return encode(vectors == 4 ? simd::load<Activation>(cell) : simd::load<Activation>(cell, vectors * lanes));
       };
       const auto third = row(2);
@@ -163,12 +209,21 @@ class ByteDepthwise3x3 {
     };
 
     constexpr int height = 3 - stride;
+    simd::Array<const std::uint32_t*, 3 * height> lines;
+    simd::unroll<3 * height>([&](int i) { lines[i] = weights_.data() + i * channels_ + channel; });
     simd::Array<simd::Ints, 3 * height * vectors> weights;
-    simd::unroll<3 * height * vectors>([&](int i) {
-      weights[i] = simd::load<std::int32_t>(weights_.data() + i / vectors * channels_ + channel + i % vectors * lanes);
-    });
-    const std::int32_t* const bias = epilogue_.bias() + channel;
+    const auto load_weights = [&](int line) LATHE_INLINE_BODY {
+      simd::unroll<vectors>(
+          [&](int v) { weights[line * vectors + v] = simd::load<std::int32_t>(lines[line] + v * lanes); });
+    };
+    // NEON's registers would not hold them all, and they are loaded in pairs sooner than from the stack.
+    constexpr bool reloads = simd::vector_bytes == 16 && (height * vectors == 8 || (corrects && finishes));
+    if constexpr (!reloads) simd::unroll<3 * height>(load_weights);
+    const std::int32_t* bias = epilogue_.bias() + channel;
     const simd::Array<simd::Ints, 2> corrections{simd::Ints(correction_), simd::Ints(correction_) << 8};
+
+    [[maybe_unused]] auto rescalers = strip.rescalers;
+    if constexpr (finishes) rescalers.table += channel;
 
     std::int64_t column = strip.first_column;
     Words left = words_at(column);
@@ -177,19 +232,30 @@ class ByteDepthwise3x3 {
       keep_rolled();
       if constexpr (stride == 2) middle = words_at(++column);
       const Words right = words_at(++column);
-      simd::unroll<height * vectors>([&](int i) {
-        const int v = i % vectors;
-        const int first = i / vectors * 3 * vectors + v;
-        simd::Ints sums = Dot::add_products(simd::load<std::int32_t>(bias + v * lanes), left[v], weights[first]);
-        sums = Dot::add_products(sums, middle[v], weights[first + vectors]);
-        sums = Dot::add_products(sums, right[v], weights[first + 2 * vectors]);
-        if constexpr (corrects) {
-          const auto correct = [&](simd::Ints to, simd::Ints words) {
-            return Dot::add_products(to, words, corrections[i / vectors]);
-          };
-          sums = correct(correct(correct(sums, left[v]), middle[v]), right[v]);
+      simd::unroll<height>([&](int row) {
+        simd::Array<simd::Ints, 4> sums;
+        if constexpr (finishes || reloads) bias = simd::register_barrier_arm(bias);
+        simd::unroll<vectors>([&](int v) { sums[v] = simd::load<std::int32_t>(bias + v * lanes); });
+        simd::unroll<3>([&](int kx) {
+          const int line = 3 * row + kx;
+          if constexpr (reloads) {
+            lines[line] = simd::register_barrier_arm(lines[line]);
+            load_weights(line);
+          }
+          simd::unroll<vectors>([&](int v) {
+            const simd::Ints words = kx == 0 ? left[v] : kx == 1 ? middle[v] : right[v];
+            sums[v] = Dot::add_products(sums[v], words, weights[line * vectors + v]);
+            if constexpr (corrects) sums[v] = Dot::add_products(sums[v], words, corrections[row]);
+          });
+        });
+        if constexpr (finishes) {
+          rescalers.table = simd::register_barrier_arm(rescalers.table);
+          simd::store(strip.y[row][output] + channel,
+                      rescalers.template bytes < result == Result::plain_bytes > (sums));
+        } else {
+          std::int32_t* const place = strip.sums[row * strip.outputs + output];
+          simd::unroll<vectors>([&](int v) { simd::store(place + v * lanes, sums[v]); });
         }
-        simd::store(strip.sums[i / vectors * strip.outputs + output] + v * lanes, sums);
       });
       left = stride == 1 ? middle : right;
       middle = right;

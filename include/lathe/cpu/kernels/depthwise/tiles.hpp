@@ -112,15 +112,14 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
         simd::unroll<size>([&](int tap) {
           w[tap] = nhwc ? Taps::load_weights(weights + tap * tap_values) : Taps::broadcast(weights + tap * tap_values);
         });
-        // A word of one tap has its pointers side by side, and AArch64 loads two at once.
-        constexpr int together = Taps::taps_per_word == 1 && simd::vector_bytes == 16 ? 2 : 1;
-        simd::Array<const typename T::storage*, together * tracks> places;
+        constexpr bool in_pairs = Taps::taps_per_word == 1 && simd::vector_bytes == 16;
+        simd::Array<const typename T::storage*, 2> pair{};
         const auto load = [&](int cell) LATHE_INLINE_BODY {
-          simd::unroll<together * tracks>([&](int d) {
-            if (cell % together == 0 && cell + d / tracks < cells) places[d] = table[cell * Taps::taps_per_word + d];
-          });
+          const bool paired = in_pairs && (cell | 1) < cells;
+          if (paired && cell % 2 == 0) pair = simd::load_two_addresses(table + cell);
           simd::Array<const typename T::storage*, tracks> sources;
-          simd::unroll<tracks>([&](int d) { sources[d] = places[cell % together + d] + offset; });
+          simd::unroll<tracks>(
+              [&](int d) { sources[d] = (paired ? pair[cell % 2] : table[cell * Taps::taps_per_word + d]) + offset; });
           return Taps::load(sources);
         };
         // Where registers allow, each input is loaded one step early, so that an in-order core does not wait for it.

@@ -7,12 +7,25 @@
 
 #include "lathe/cpu/kernels/pool/taps.hpp"
 #include "lathe/cpu/kernels/reduce/reduce.hpp"
+#include "lathe/simd/halves.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
+/// The algebra of halves in 16-bit lanes, for NEON's instruction, which needs no keys.
+struct HalfMaximum {
+  template <class Lane>
+  static constexpr Lane identity = -0x400;  // -infinity
+
+  LATHE_INLINE simd::Shorts operator()(simd::Shorts a, simd::Shorts b) const {
+    return reinterpret_cast<simd::Shorts::register_type>(
+        simd::halves::maximum(reinterpret_cast<simd::Halves>(a.data), reinterpret_cast<simd::Halves>(b.data)));
+  }
+};
+
 template <class Element>
 struct MaxPooling {
-  using Op = Extreme<Element, true>;
+  using Op = std::conditional_t<std::is_same_v<Element, Half> && simd::has_half_arithmetic && simd::vector_bytes == 16,
+                                Reducer<Half, std::int16_t, HalfMaximum>, Extreme<Element, true>>;
   static constexpr bool common = true;
 
   struct StoreElements {

@@ -150,7 +150,7 @@ LATHE_KERNEL void pool_unrolled(Strided<Out> y, Strided<const typename Op::Eleme
   }
 }
 
-inline constexpr int stacked_rows = 3;
+inline constexpr int stacked_rows = simd::registers == 32 && simd::vector_bytes == 16 ? 5 : 3;
 
 /// The same for `stacked_rows` rows of 3x3 windows, each a row below the one before, which share their rows' results.
 template <class Op, class Out, class Finish>
