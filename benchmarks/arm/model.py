@@ -54,7 +54,7 @@ class Loop:
     @property
     def name(self) -> str:
         """The function's template arguments, without the namespaces."""
-        short = re.sub(r"\([\w:]+\)(?=\d)|\w+::", "", self.function)
+        short = re.sub(r"\([\w:<>, ]+\)(?=\d)|\w+::", "", self.function)
         lists = re.findall(r"<((?:[^<>]|<[^<>]*>)*)>", short)
         arguments = lists[1 if "slide<" in short else 0]
         return str(arguments).strip() + ", not inlined" * ("{lambda" in short)

@@ -216,9 +216,9 @@ class ByteDepthwise3x3 {
       simd::unroll<vectors>(
           [&](int v) { weights[line * vectors + v] = simd::load<std::int32_t>(lines[line] + v * lanes); });
     };
-    // NEON's registers would not hold them all, and they are loaded in pairs sooner than from the stack.
-    constexpr bool reloads = simd::vector_bytes == 16 && (height * vectors == 8 || (corrects && finishes));
-    if constexpr (!reloads) simd::unroll<3 * height>(load_weights);
+    // NEON's registers would not hold all the lines, and they are loaded in pairs sooner than from the stack.
+    constexpr int reloads = simd::vector_bytes > 16 ? 0 : height * vectors == 8 ? 6 : finishes ? 1 : 0;
+    simd::unroll<3 * height - reloads>([&](int i) { load_weights(reloads + i); });
     const std::int32_t* bias = epilogue_.bias() + channel;
     const simd::Array<simd::Ints, 2> corrections{simd::Ints(correction_), simd::Ints(correction_) << 8};
 
@@ -234,11 +234,11 @@ class ByteDepthwise3x3 {
       const Words right = words_at(++column);
       simd::unroll<height>([&](int row) {
         simd::Array<simd::Ints, 4> sums;
-        if constexpr (finishes || reloads) bias = simd::register_barrier_arm(bias);
+        if constexpr (finishes || reloads > 0) bias = simd::register_barrier_arm(bias);
         simd::unroll<vectors>([&](int v) { sums[v] = simd::load<std::int32_t>(bias + v * lanes); });
         simd::unroll<3>([&](int kx) {
           const int line = 3 * row + kx;
-          if constexpr (reloads) {
+          if (line < reloads) {
             lines[line] = simd::register_barrier_arm(lines[line]);
             load_weights(line);
           }
