@@ -28,7 +28,8 @@ class BandRunner final : public Attachment::Content {
 
     // More shares let quick cores relieve slow ones, and each repeats some rows.
     const Shape<NHWC>& shape = chain.links.back().result.shape;
-    const std::int64_t each = std::clamp<std::int64_t>(shape.n * shape.h / (threads * 16 * chain.overlap + 1), 1, 4);
+    const std::int64_t room = shape.n * shape.h / (threads * chain.overlap + 1);
+    const std::int64_t each = std::clamp<std::int64_t>(room / 16, room >= 6 ? 2 : 1, 4);
     const std::int64_t shares = threads == 1 ? 1 : std::min(ceil_div(threads * each, shape.n), shape.h);
     const auto run_task = [&](std::int64_t task, Hand& hand) {
       run_share(hand, memory, chain, task / shares, part({0, shape.h}, task % shares, shares));

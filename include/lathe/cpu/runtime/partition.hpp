@@ -16,9 +16,9 @@ struct Workers {
   /// How many tasks to aim for: enough for quick cores to relieve slow ones.
   std::int64_t tasks_wanted() const { return count == 1 ? 1 : 4 * count; }
 
-  /// Whether that is worth small tasks. If one of two workers is slow, the other takes over all of its share. Among
-  /// more, one would take it while the rest waited.
-  bool need_small_tasks() const { return count > 2; }
+  /// How many to make even if they are small. A slow worker needs four to be of use beside one other. Among more, one
+  /// would take over its share while the rest waited.
+  std::int64_t tasks_needed() const { return count == 2 ? 4 : tasks_wanted(); }
 
   /// Whether this many equal tasks keep all of them busy to the end, or nearly.
   bool balance(std::int64_t tasks) const { return tasks % count == 0 || tasks >= 4 * tasks_wanted(); }

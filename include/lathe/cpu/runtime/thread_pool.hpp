@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -144,31 +143,38 @@ class ThreadPool {
     sleepers_ = 0;
   }
 
-  void compare_paces() {
+  LATHE_COMPACT void compare_paces() {
     float quickest = 0;
+    int active = 0;
     for (const Share& share : shares_) {
-      if (share.task_time > 0 && (quickest == 0 || share.task_time < quickest)) quickest = share.task_time;
+      keep_rolled();
+      if (share.task_time > 0 && (active++ == 0 || share.task_time < quickest)) quickest = share.task_time;
     }
-    // Alone, a worker has nobody to be compared with.
-    const bool shared = std::ranges::count(shares_, 0.0F, &Share::task_time) + 1 < std::ssize(shares_);
     for (Share& share : shares_) {
       Pace pace = share.pace.load(std::memory_order_relaxed);
-      const auto outruns = [&](const Share& other) {
-        return other.task_time > 0 && other.pace.load(std::memory_order_relaxed).outruns(pace);
-      };
-      shared&& share.task_time > 0 ? pace.observe(share.task_time / quickest) : pace.rest();
+      active > 1 && share.task_time > 0 ? pace.observe(share.task_time / quickest) : pace.rest();
       share.pace.store(pace, std::memory_order_relaxed);
-      share.faster.store(Pace().outruns(pace) ? static_cast<int>(std::ranges::count_if(shares_, outruns)) : 0,
-                         std::memory_order_relaxed);
+      int faster = 0;
+      for (const Share& other : shares_.first(Pace().outruns(pace) ? shares_.size() : 0)) {
+        keep_rolled();
+        if (other.task_time > 0 && other.pace.load(std::memory_order_relaxed).outruns(pace)) ++faster;
+      }
+      share.faster.store(faster, std::memory_order_relaxed);
     }
-    for (Share& share : shares_) share.task_time = 0;
+    for (Share& share : shares_) {
+      keep_rolled();
+      share.task_time = 0;
+    }
   }
 
   bool may_claim(const Share& own, bool first) const {
     const int faster = own.faster.load(std::memory_order_relaxed);
     if (faster == 0) return true;
     std::int64_t unclaimed = 0;
-    for (const Share& share : shares_) unclaimed += share.unclaimed.load(std::memory_order_relaxed);
+    for (const Share& share : shares_) {
+      keep_rolled();
+      unclaimed += share.unclaimed.load(std::memory_order_relaxed);
+    }
     return own.pace.load(std::memory_order_relaxed).may_claim(unclaimed, faster, first);
   }
 

@@ -122,9 +122,9 @@ LATHE_COMPACT WinogradPlan<Word> plan_winograd(const WinogradLayer& layer, const
   std::int64_t channel_parts = 1;
   // Large images are cut finer for more threads. Small ones would each read all the weights, and share those out.
   if (comb_parts < workers.count && layer.outputs >= 32 * workers.count) channel_parts = workers.count;
-  if (workers.need_small_tasks()) {
-    comb_parts = std::max(comb_parts, std::min(workers.tasks_wanted() / channel_parts, combs * teeth / 2 / tile.rows));
-  }
+  // Beside one other, a slow worker can at worst stay out, which costs less than small tasks would.
+  if (workers.count > 2)
+    comb_parts = std::max(comb_parts, std::min(workers.tasks_needed() / channel_parts, combs * teeth / 2 / tile.rows));
   while (!workers.balance(comb_parts * channel_parts)) ++comb_parts;
   plan.combs = Partition(combs, comb_parts, teeth > 1 ? 1 : 2);
   plan.channels = Partition(layer.outputs, channel_parts, winograd_chunk);
