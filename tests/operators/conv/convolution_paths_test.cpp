@@ -44,9 +44,8 @@ TEST_CASE("Conv2d takes Winograd for dilated floats, and for 8 bits without chan
 
 TEST_CASE("DepthwiseConv2d in 8 bits with a 3x3 window, any dilation and any zero point", "[depthwise_conv2d]") {
   random_cases(60, quantized_types(), [](Case& t) {
-    WindowParams window{3, t.pick({1, 1, 2})};
+    WindowParams window{3, t.pick({1, 1, 2}), t.chance(0.5) ? Padding::same() : draw_sides(t, 5)};
     if (window.stride == 1) window.dilation = {t.between(1, 4), t.between(1, 4)};
-    window.padding = t.chance(0.5) ? Padding::same() : draw_sides(t, 5);
     const Ohwi filter{t.between(8, t.large ? 200 : 70), 3, 3, 1};
     const Data data = draw_layer_data(t);
     const Layer layer = draw_layer(t, filter, data);
