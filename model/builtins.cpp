@@ -2,7 +2,10 @@
 #include "model/builtins.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
+#include <set>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -66,6 +69,13 @@ class LayerBuilder {
   LayerBuilder(GraphValues& values, const Layer& layer)
       : values_(values), layer_(layer), options_(layer.options), y_(values.tensor(layer.outputs[0]).format) {}
 
+  static bool knows(std::string_view type) {
+    return look_up(activations, type) != nullptr || look_up(binaries, type) != nullptr ||
+           look_up(pools, type) != nullptr || look_up(reductions, type) != nullptr || rule_for(type) != nullptr ||
+           type == "SPLIT" || type == "SPLIT_V" || type == "UNPACK";
+  }
+
+  /// For a layer that it `knows`.
   std::vector<Handle> build() {
     if (layer_.type == "SPLIT") return split(1, integers(0, 1).front());
     if (layer_.type == "SPLIT_V") return split(0, integers(2, 1).front());
@@ -76,38 +86,59 @@ class LayerBuilder {
   }
 
  private:
+  using Rule = Handle (*)(LayerBuilder&);
+
+  static const Rule* rule_for(std::string_view type) {
+    using B = LayerBuilder&;
+    static constexpr Named<Rule> rules[] = {
+        {"ADD_N", [](B b) { return b.sum(); }},
+        {"ARG_MAX", [](B b) { return b.arg_reduction(ArgReduce::max); }},
+        {"ARG_MIN", [](B b) { return b.arg_reduction(ArgReduce::min); }},
+        {"BATCH_MATMUL", [](B b) { return b.matmul(); }},
+        {"BROADCAST_TO", [](B b) { return b.broadcast(); }},
+        {"CONCATENATION", [](B b) { return b.concatenation(); }},
+        {"CONV_2D", [](B b) { return b.conv(); }},
+        {"DEPTHWISE_CONV_2D", [](B b) { return b.depthwise(); }},
+        {"DEPTH_TO_SPACE", [](B b) { return b.unary(DepthToSpaceParams{b.options_.block_size}); }},
+        {"DEQUANTIZE", [](B b) { return b.conversion(); }},
+        {"EXPAND_DIMS", [](B b) { return b.reshape(); }},
+        {"FULLY_CONNECTED", [](B b) { return b.fully_connected(); }},
+        {"GELU", [](B b) { return b.gelu(); }},
+        {"INSTANCE_NORM", [](B b) { return b.instance_norm(); }},
+        {"L2_NORMALIZATION", [](B b) { return b.activated(b.unary(L2NormParams{})); }},
+        {"LEAKY_RELU", [](B b) { return b.unary(ActivateParams{Activation::leaky_relu(b.options_.alpha)}); }},
+        {"LOG_SOFTMAX", [](B b) { return b.unary(LogSoftmaxParams{}); }},
+        {"MIRROR_PAD", [](B b) { return b.pad(b.options_.mirror); }},
+        {"PACK", [](B b) { return b.pack(); }},
+        {"PAD", [](B b) { return b.pad(Border::constant); }},
+        {"PADV2", [](B b) { return b.pad(Border::constant); }},
+        {"QUANTIZE", [](B b) { return b.conversion(); }},
+        {"RESHAPE", [](B b) { return b.reshape(); }},
+        {"RESIZE_BILINEAR", [](B b) { return b.resize(Interpolation::bilinear); }},
+        {"RESIZE_NEAREST_NEIGHBOR", [](B b) { return b.resize(Interpolation::nearest); }},
+        {"REVERSE_V2", [](B b) { return b.reverse(); }},
+        {"RSQRT", [](B b) { return b.reciprocal_root(); }},
+        {"SLICE", [](B b) { return b.slice(); }},
+        {"SOFTMAX", [](B b) { return b.unary(SoftmaxParams{Axis::c, b.options_.beta}); }},
+        {"SPACE_TO_DEPTH", [](B b) { return b.unary(SpaceToDepthParams{b.options_.block_size}); }},
+        {"SQUEEZE", [](B b) { return b.reshape(); }},
+        {"STRIDED_SLICE", [](B b) { return b.strided_slice(); }},
+        {"TILE", [](B b) { return b.tile(); }},
+        {"TRANSPOSE", [](B b) { return b.transpose(); }},
+        {"TRANSPOSE_CONV", [](B b) { return b.transposed_conv(); }},
+    };
+    return look_up(rules, type);
+  }
+
   Handle builtin(std::string_view type) {
     if (const Activation* activation = look_up(activations, type)) return unary(ActivateParams{*activation});
     if (const Elementwise* kind = look_up(binaries, type)) return binary(*kind, data(0), data(1), options_.activation);
     if (const Pool* kind = look_up(pools, type)) return pool(*kind);
     if (const Reduce* kind = look_up(reductions, type)) return reduction(*kind);
-    if (type == "ADD_N") return sum();
-    if (type == "ARG_MAX") return arg_reduction(ArgReduce::max);
-    if (type == "ARG_MIN") return arg_reduction(ArgReduce::min);
-    if (type == "BATCH_MATMUL") return matmul();
-    if (type == "CONCATENATION") return concatenation();
-    if (type == "CONV_2D") return conv();
-    if (type == "DEPTHWISE_CONV_2D") return depthwise();
-    if (type == "DEPTH_TO_SPACE") return unary(DepthToSpaceParams{options_.block_size});
-    if (type == "DEQUANTIZE" || type == "QUANTIZE") return conversion();
-    if (type == "EXPAND_DIMS" || type == "RESHAPE" || type == "SQUEEZE") return reshape();
-    if (type == "FULLY_CONNECTED") return fully_connected();
-    if (type == "GELU")
-      return unary(ActivateParams{options_.approximate ? Activation::gelu_tanh() : Activation::gelu()});
-    if (type == "INSTANCE_NORM") return instance_norm();
-    if (type == "L2_NORMALIZATION") return activated(unary(L2NormParams{}));
-    if (type == "LEAKY_RELU") return unary(ActivateParams{Activation::leaky_relu(options_.alpha)});
-    if (type == "LOG_SOFTMAX") return unary(LogSoftmaxParams{});
-    if (type == "MIRROR_PAD") return pad(options_.mirror);
-    if (type == "PAD" || type == "PADV2") return pad(Border::constant);
-    if (type == "RESIZE_BILINEAR") return resize(Interpolation::bilinear);
-    if (type == "RESIZE_NEAREST_NEIGHBOR") return resize(Interpolation::nearest);
-    if (type == "RSQRT") return reciprocal_root();
-    if (type == "SOFTMAX") return unary(SoftmaxParams{Axis::c, options_.beta});
-    if (type == "SPACE_TO_DEPTH") return unary(SpaceToDepthParams{options_.block_size});
-    if (type == "TRANSPOSE_CONV") return transposed_conv();
-    fail("this type of operator is not supported");
+    return (*rule_for(type))(*this);
   }
+
+  Handle gelu() { return unary(ActivateParams{options_.approximate ? Activation::gelu_tanh() : Activation::gelu()}); }
 
   Handle conv() {
     const Handle x = data(0);
@@ -235,6 +266,83 @@ class LayerBuilder {
     return activated(on(parts[0]).add(ConcatenateParams{axis_of(tensor(0), options_.axis)}, parts, y_.quantization));
   }
 
+  /// Each input gets the new axis, with the size 1.
+  Handle pack() {
+    const Axis axis = axis_of(output(), options_.axis);
+    const auto widened = [axis](const Shape<NHWC>& x) {
+      Shape<NHWC> shape = x;
+      for (std::size_t i = 0; NHWC::order.at(i) != axis; ++i) shape[NHWC::order.at(i)] = x[NHWC::order.at(i + 1)];
+      shape[axis] = 1;
+      return shape;
+    };
+    std::vector<Handle> parts(layer_.inputs.size());
+    for (std::size_t i = 0; i < parts.size(); ++i)
+      parts[i] = values_.graph().builder().reshape(values_.get(input(i), Order::nhwc), NHWC::order, {widened});
+    return on(parts[0]).add(ConcatenateParams{axis}, parts, y_.quantization);
+  }
+
+  Handle transpose() {
+    TransposeParams params;
+    for (std::int64_t i = 0; const std::int32_t number : integers(1, tensor(0).rank))
+      params[axis_of(tensor(0), i++)] = axis_of(tensor(0), number);
+    return unary(params);
+  }
+
+  Handle tile() {
+    TileParams params;
+    for (std::int64_t i = 0; const std::int32_t count : integers(1, tensor(0).rank))
+      params[axis_of(tensor(0), i++)] = count;
+    return unary(params);
+  }
+
+  Handle broadcast() {
+    TileParams params;
+    for (const Axis axis : NHWC::order) params[axis] = tensor(0).format.shape[axis] == 1 ? y_.shape[axis] : 1;
+    return unary(params);
+  }
+
+  Handle reverse() {
+    SliceParams params;
+    for (const std::int32_t number : integers(1)) params[axis_of(tensor(0), number)].step = -1;
+    return unary(params);
+  }
+
+  /// A size of -1 takes the rest.
+  Handle slice() {
+    const std::vector<std::int32_t> sizes = integers(2, tensor(0).rank);
+    SliceParams params;
+    for (std::size_t i = 0; const std::int64_t begin : integers(1, sizes.size())) {
+      Slice& cells = params[axis_of(tensor(0), static_cast<std::int64_t>(i))] = {begin};
+      if (const std::int32_t size = sizes[i++]; size >= 0) cells.end = begin + size;
+    }
+    return unary(params);
+  }
+
+  /// Its lists have an entry for each part of a Python subscript: a slice, an index, `None` or `...`.
+  Handle strided_slice() {
+    const std::vector<std::int32_t> begins = integers(1);
+    const std::vector<std::int32_t> ends = integers(2, begins.size());
+    const std::vector<std::int32_t> steps = integers(3, begins.size());
+    expect(begins.size() <= 8, "it takes up to 8 subscripts, got ", begins.size());
+    const auto set = [](std::int64_t mask, std::size_t i) { return (mask >> i & 1) != 0; };
+    SliceParams params;
+    std::int64_t number = 0;
+    for (std::size_t i = 0; i < begins.size(); ++i) {
+      if (set(options_.ellipsis_mask, i)) {
+        number = static_cast<std::int64_t>(tensor(0).rank);
+        for (std::size_t later = i + 1; later < begins.size(); ++later)
+          number -= set(options_.new_axis_mask, later) ? 0 : 1;
+      } else if (!set(options_.new_axis_mask, i)) {
+        Slice& cells = params[axis_of(tensor(0), number++)] = {.step = steps[i]};
+        if (!set(options_.begin_mask, i)) cells.begin = begins[i];
+        if (!set(options_.end_mask, i)) cells.end = std::int64_t{ends[i]} + (options_.offset ? begins[i] : 0);
+        // A step that passes any end leaves the first cell alone.
+        if (set(options_.shrink_axis_mask, i)) cells = {cells.begin, {}, std::numeric_limits<std::int64_t>::max()};
+      }
+    }
+    return in_file_shape(unary(params), tensor(0).rank);
+  }
+
   Handle conversion() {
     const Handle x = data(0);
     return on(x).convert(x, values_.type(layer_.outputs[0]), y_.quantization);
@@ -335,6 +443,14 @@ class LayerBuilder {
 }  // namespace
 
 void translate(const NetworkFile& file, const ModelOptions& options, AnyGraph& graph) {
+  std::string missing;
+  std::set<std::string_view> named;
+  for (const Layer& layer : file.layers) {
+    if (!LayerBuilder::knows(layer.type) && named.insert(layer.type).second)
+      missing.append(missing.empty() ? "" : ", ").append(layer.label);
+  }
+  expect(missing.empty(), "it has operators that Lathe lacks, first in ", missing);
+
   GraphValues values(file, options, graph);
   for (const Layer& layer : file.layers) {
     within(layer.label, [&] {

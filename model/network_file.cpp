@@ -91,6 +91,13 @@ LayerOptions read_options(const Json& json) {
   const auto flag = [&](const std::string& key) {
     return json.contains(key) && member(json, key, Json::value_t::boolean).get<bool>();
   };
+  const auto mask = [&](const std::string& key) { return json.contains(key) ? whole(json[key], key) : 0; };
+  options.begin_mask = mask("begin_mask");
+  options.end_mask = mask("end_mask");
+  options.ellipsis_mask = mask("ellipsis_mask");
+  options.new_axis_mask = mask("new_axis_mask");
+  options.shrink_axis_mask = mask("shrink_axis_mask");
+  options.offset = flag("offset");
   options.adj_x = flag("adj_x");
   options.adj_y = flag("adj_y");
   options.align_corners = flag("align_corners");

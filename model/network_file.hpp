@@ -50,6 +50,9 @@ struct LayerOptions {
   std::int64_t axis = 0;
   std::optional<std::int64_t> free_axis;  ///< The one that was -1 in a reshape.
   std::int64_t block_size = 0;
+  /// Of a strided slice, with a bit for each entry of its lists.
+  std::int64_t begin_mask = 0, end_mask = 0, ellipsis_mask = 0, new_axis_mask = 0, shrink_axis_mask = 0;
+  bool offset = false;  ///< Whether its ends count from its beginnings.
   Border mirror = Border::reflect;
   bool adj_x = false, adj_y = false;
   bool align_corners = false, half_pixel_centers = false;

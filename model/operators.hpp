@@ -16,7 +16,10 @@
 #include "lathe/ops/pool2d.hpp"
 #include "lathe/ops/reduce.hpp"
 #include "lathe/ops/resize.hpp"
+#include "lathe/ops/slice.hpp"
 #include "lathe/ops/softmax.hpp"
+#include "lathe/ops/tile.hpp"
+#include "lathe/ops/transpose.hpp"
 #include "lathe/ops/transposed_conv2d.hpp"
 #include "model/host_tensor.hpp"
 
@@ -38,9 +41,9 @@ struct FileWeights {
 };
 
 using WeightedParams = std::variant<Conv2dParams, DepthwiseConv2dParams, FullyConnectedParams, TransposedConv2dParams>;
-using UnaryParams =
-    std::variant<ActivateParams, ArgReduceParams, DepthToSpaceParams, L2NormParams, LogSoftmaxParams, PadParams,
-                 Pool2dParams, ReduceParams, ResizeParams, SoftmaxParams, SpaceToDepthParams>;
+using UnaryParams = std::variant<ActivateParams, ArgReduceParams, DepthToSpaceParams, L2NormParams, LogSoftmaxParams,
+                                 PadParams, Pool2dParams, ReduceParams, ResizeParams, SliceParams, SoftmaxParams,
+                                 SpaceToDepthParams, TileParams, TransposeParams>;
 
 /// `Graph::add` for inputs of one type and layout. The last argument is the result's quantisation.
 class Operators {

@@ -165,6 +165,26 @@ def moves(g: Graph) -> None:
     g.layer("SQUEEZE", [expanded], x, "Squeeze", squeezeDims=[1])
 
 
+def rearrangements(g: Graph) -> None:
+    x, matrix = g.input(2, 5, 6, 7), g.input(5, 7)
+    for source, order in (x, [0, 3, 1, 2]), (x, [3, 2, 1, 0]), (matrix, [1, 0]):
+        g.layer("TRANSPOSE", [source, g.integers(order)], x, "Transpose")
+    g.layer("SLICE", [x, g.integers([1, 0, 2, 3]), g.integers([1, -1, 3, -1])], x, "Slice")
+    for begins, ends, steps, fields in (
+        ([0, 1, -1, 0], [2, 9, 0, 7], [1, 2, -2, 3], {}),
+        ([1, 2, 3], [0, 4, 1], [1, 1, -1], {"beginMask": 6, "endMask": 1}),
+        ([1, -1, 0], [2, 0, 4], [1, 1, 1], {"shrinkAxisMask": 3}),
+        ([0, 0, 2, 1], [0, 0, 3, 6], [1, 1, 1, 2], {"ellipsisMask": 1, "newAxisMask": 2, "shrinkAxisMask": 4}),
+        ([0, 1, 2, 3], [1, 2, 3, 4], [1, 1, 1, 1], {"offset": True}),
+    ):
+        g.layer("STRIDED_SLICE", [x, *map(g.integers, (begins, ends, steps))], x, "StridedSlice", "", **fields)
+    g.layer("REVERSE_V2", [x, g.integers([2])], x, "ReverseV2")
+    g.layer("TILE", [x, g.integers([1, 2, 1, 3])], x, "Tile")
+    g.layer("BROADCAST_TO", [g.input(5, 1), g.integers([3, 5, 4])], x, "BroadcastTo")
+    for axis in 0, 1, -1:
+        g.layer("PACK", [matrix, g.input(5, 7), g.random_constant(5, 7)], x, "Pack", valuesCount=3, axis=axis)
+
+
 def conversions(g: Graph) -> None:
     if g.dtype in FLOAT:
         # Weights that are stored in 16 bits, and a shape that is worked out at run time. The exporter folds both.
@@ -198,6 +218,7 @@ GROUPS: list[Callable[[Graph], None]] = [
     normalisations,
     resizes,
     moves,
+    rearrangements,
     conversions,
     chain,
 ]

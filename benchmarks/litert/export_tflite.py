@@ -19,6 +19,7 @@ import numpy as np
 import safetensors.numpy
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from custom_operators import with_builtins
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -42,9 +43,15 @@ NUMBERS = {
     "alpha": "alpha",
     "approximate": "approximate",
     "axis": "axis",
+    "beginMask": "begin_mask",
     "beta": "beta",
     "blockSize": "block_size",
+    "ellipsisMask": "ellipsis_mask",
+    "endMask": "end_mask",
     "halfPixelCenters": "half_pixel_centers",
+    "newAxisMask": "new_axis_mask",
+    "offset": "offset",
+    "shrinkAxisMask": "shrink_axis_mask",
 }
 ENUMS = {
     "fusedActivationFunction": ("activation", names(schema.ActivationFunctionType)),
@@ -64,6 +71,7 @@ SAME_BYTES = {
     *("AVERAGE_POOL_2D", "MAX_POOL_2D", "REDUCE_MIN", "REDUCE_MAX"),
     *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "PAD", "PADV2", "MIRROR_PAD"),
     *("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "RESIZE_NEAREST_NEIGHBOR", "SPLIT", "SPLIT_V", "UNPACK"),
+    *("TRANSPOSE", "SLICE", "STRIDED_SLICE", "REVERSE_V2", "TILE", "BROADCAST_TO", "PACK"),
 }
 
 # The most that float layers' outputs add to a file. lathe-net goes on from them, so rounding does not add up.
@@ -77,7 +85,7 @@ def key(index: int) -> str:
 
 def type_of(model: Any, operator: Any) -> str:
     code = model.operatorCodes[operator.opcodeIndex]
-    return BUILTINS[max(code.builtinCode, code.deprecatedBuiltinCode)]
+    return str(code.customCode or b"", "utf-8", "replace") or BUILTINS[max(code.builtinCode, code.deprecatedBuiltinCode)]
 
 
 def options_of(operator: Any) -> Json:
@@ -113,9 +121,14 @@ def make_input(detail: Json, path: Optional[Path], random: np.random.Generator) 
     return np.asarray(random.random(shape), dtype)
 
 
-def open_reference(content: bytes) -> Any:
+def read_model(path: Path) -> bytes:
+    content = path.read_bytes()
     if content[4:8] != b"TFL3":
         raise ValueError("this is not a .tflite model")
+    return with_builtins(content)
+
+
+def open_reference(content: bytes) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # That keeping every tensor takes memory.
         interpreter = Interpreter(
@@ -286,7 +299,7 @@ def main() -> int:
     parser.add_argument("--ship", action="store_true", help="leave out the inputs and the expected results")
     args = parser.parse_args()
     try:
-        content = args.model.read_bytes()
+        content = read_model(args.model)
         interpreter = open_reference(content)
         details, random = interpreter.get_input_details(), np.random.default_rng(1)
         if not details or len(args.input) > len(details):
@@ -295,7 +308,7 @@ def main() -> int:
         inputs = [make_input(*pair, random) for pair in zip(details, paths)]
         network = export(content, interpreter, inputs, checks=not args.ship)
         args.destination.write_bytes(network.encode())
-    except (OSError, RuntimeError, ValueError, struct.error) as error:
+    except (OSError, RuntimeError, TypeError, ValueError, struct.error) as error:
         print(f"cannot export {args.model}: {error}", file=sys.stderr)
         return 2
     print(f"{args.destination}: {len(network.operators)} layers")

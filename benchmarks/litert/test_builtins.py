@@ -165,6 +165,20 @@ class Exporter(LiteRtTest):
                 saved = np.load(self.folder / (f"out-{i}.npy" if i else "out.npy"))
                 np.testing.assert_array_equal(saved, stored[f"t{index}"], strict=True)
 
+    def test_mediapipes_transposed_convolution(self) -> None:
+        graph = Graph("float32")
+        x = graph.input(1, 3, 4, 5)
+        weights, bias = graph.weights(x, 2, 2, 3, 5)
+        y = graph.layer("CUSTOM", [x, weights, bias], x)
+        graph.graph.tensors[y.index].shape = [1, 6, 12, 2]
+        graph.model.operatorCodes[0].customCode = "Convolution2DTransposeBias"
+        graph.graph.operators[0].customOptions = np.array([1, 3, 2], "<i4").view(np.uint8)
+        self.assertEqual(self.export(graph.encode()).returncode, 0)
+        self.check()
+        stored = safetensors.numpy.load_file(self.network)
+        blocks = np.einsum("hwi,oyxi->hywxo", stored["t0"][0], stored[f"t{weights.index}"]) + stored[f"t{bias.index}"]
+        np.testing.assert_allclose(stored[f"t{y.index}"][0], blocks.reshape(6, 12, 2), atol=1e-5)
+
     def test_a_file_for_shipping_has_the_constants_alone(self) -> None:
         graph = Graph("float32")
         x = graph.input(1, 4)
@@ -181,7 +195,12 @@ class Exporter(LiteRtTest):
         cast, root = Graph("float32"), Graph("float32")
         cast.layer("CAST", [cast.input(2)], (0, 1), dtype="bool")
         root.layer("SQRT", [root.layer("NEG", [root.input(2)], (0, 1))], (0, 1))
+        custom = Graph("float32")
+        for name in "Warp", "Blend":
+            custom.layer("CUSTOM", [custom.input(2)], (0, 1))
+            custom.model.operatorCodes[-1].customCode = name
         for cause, model in {
+            "custom operators that Lathe lacks: Blend, Warp": custom.encode(),
             "this is not a .tflite model": b"text",
             "cannot export": root.encode()[:60],
             "layer 0 (CAST): the tensor t1 is bool": cast.encode(),

@@ -24,7 +24,8 @@ POINTWISE = {
     "squared_difference": ("Sub", "SQUARED_DIFFERENCE", ""),
     "prelu": ("PRelu", "PRELU", ""),
 }
-MOVES = ("resize", "pad", "concat", "to_space", "to_depth", "shuffle")  # Their output has the input's quantisation.
+# Their output has the input's quantisation.
+MOVES = ("resize", "pad", "concat", "to_space", "to_depth", "shuffle", "transpose", "slice", "tile")
 PLANAR = ("deconv", "to_space", "to_depth", "batchnorm", "groupnorm")  # ONNX has them in NCHW alone.
 
 
@@ -108,6 +109,14 @@ class OnnxLayer(OnnxGraph):
             order[channels : channels + 2] = channels + 1, channels
             x = node("Reshape", x, self.constant([*shape[:channels], layer.groups, -1, *shape[channels + 1 :]]))
             return node("Reshape", node("Transpose", x, perm=order), self.constant(shape))
+        if op == "transpose":
+            traded = layout.translate(str.maketrans(layer.axes, layer.axes[::-1]))
+            return node("Transpose", x, perm=[layout.index(axis) for axis in traded])
+        if op == "slice":
+            ends = [(layer.out_c or layer.c) if axis == "c" else getattr(layer, axis) for axis in layout]
+            return node("Slice", x, *map(self.constant, ([0] * 4, ends, range(4), 1 + (layer.stride - 1) * spatial)))
+        if op == "tile":
+            return node("Tile", x, self.constant(1 + (layer.stride - 1) * spatial))
         if op == "batchnorm":
             return node("BatchNormalization", x, *self.factors(4))
         if op == "groupnorm":
@@ -168,6 +177,14 @@ def litert_operator(g: Graph, x: Tensor, layer: Layer) -> Optional[Tensor]:
         return g.layer("SOFTMAX", [x], probability, "Softmax", beta=1.0)
     if op == "argmax":
         return g.layer("ARG_MAX", [x, g.integers(3)], x, "ArgMax", "int32", outputType=schema.TensorType.INT32)
+    if op == "transpose":
+        traded = "nhwc".translate(str.maketrans(layer.axes, layer.axes[::-1]))
+        return g.layer("TRANSPOSE", [x, g.integers(["nhwc".index(axis) for axis in traded])], x, "Transpose")
+    if op == "slice":
+        ends, steps = [layer.n, layer.h, layer.w, layer.out_c or layer.c], [1, layer.stride, layer.stride, 1]
+        return g.layer("STRIDED_SLICE", [x, *map(g.integers, ([0] * 4, ends, steps))], x, "StridedSlice")
+    if op == "tile":
+        return g.layer("TILE", [x, g.integers([1, layer.stride, layer.stride, 1])], x, "Tile")
     return None
 
 

@@ -336,7 +336,9 @@ class UnusableFiles(NetTest):
 
     def test_inconsistent_networks(self) -> None:
         changes: dict[str, Callable[[NetworkFile], object]] = {
-            "layer 1 (LSTM): this type of operator is not supported": lambda f: f.operators[1].update(type="LSTM"),
+            "it has operators that Lathe lacks, first in layer 0 (SVDF), layer 1 (LSTM)": lambda f: [
+                layer.update(type=kind) for layer, kind in zip(f.operators, ("SVDF", "LSTM", "SVDF"))
+            ],
             "there is no tensor 't99'": lambda f: f.operators[0].update(inputs=["t99"]),
             "t4 is read before it is written": lambda f: f.operators[0].update(inputs=["t4"]),
             "t3 is written twice": lambda f: f.operators[1].update(output="t3"),

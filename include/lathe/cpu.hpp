@@ -24,5 +24,8 @@
 #include "lathe/cpu/pool2d.hpp"
 #include "lathe/cpu/reduce.hpp"
 #include "lathe/cpu/resize.hpp"
+#include "lathe/cpu/slice.hpp"
 #include "lathe/cpu/softmax.hpp"
+#include "lathe/cpu/tile.hpp"
+#include "lathe/cpu/transpose.hpp"
 #include "lathe/cpu/transposed_conv2d.hpp"

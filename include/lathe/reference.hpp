@@ -27,5 +27,8 @@
 #include "lathe/reference/pool2d.hpp"
 #include "lathe/reference/reduce.hpp"
 #include "lathe/reference/resize.hpp"
+#include "lathe/reference/slice.hpp"
 #include "lathe/reference/softmax.hpp"
+#include "lathe/reference/tile.hpp"
+#include "lathe/reference/transpose.hpp"
 #include "lathe/reference/transposed_conv2d.hpp"

@@ -1,9 +1,14 @@
 // Operators that move elements or change their type.
+#include <algorithm>
+
 #include "lathe/ops/concatenate.hpp"
 #include "lathe/ops/convert.hpp"
 #include "lathe/ops/depth_to_space.hpp"
 #include "lathe/ops/pad.hpp"
 #include "lathe/ops/resize.hpp"
+#include "lathe/ops/slice.hpp"
+#include "lathe/ops/tile.hpp"
+#include "lathe/ops/transpose.hpp"
 #include "onnx/node_run.hpp"
 
 namespace lathe::test::onnx {
@@ -67,6 +72,58 @@ void concatenate(NodeRun& r) {
   r.give(y);
 }
 
+Array rearranged(NodeRun& r, const auto& params) {
+  const Array x = r.load(r.input(0), last_axes(r.rank()), true);
+  return r.apply(suite().bind(params), x, output_shape(params, x.shape));
+}
+
+void transpose(NodeRun& r) {
+  const Dims order = r.integers("perm");
+  const AxisList axes = last_axes(r.rank());
+  TransposeParams params;
+  for (std::size_t i = 0; i < r.rank(); ++i)
+    params[axes[i]] = order.empty() ? axes[r.rank() - 1 - i] : r.axis_of(order[i]);
+  r.give(rearranged(r, params));
+}
+
+void slice(NodeRun& r) {
+  // Values are kept as doubles, in which the greatest index rounds out of range.
+  const auto index = [](double value) { return static_cast<int64_t>(std::clamp(value, -0x1p62, 0x1p62)); };
+  const Values starts = r.operand(1, "starts");
+  const Values ends = r.operand(2, "ends");
+  const Dims axes = whole(r.operand(3, "axes"));
+  const Dims steps = whole(r.operand(4, "steps"));
+  SliceParams params;
+  for (std::size_t i = 0; i < starts.size(); ++i) {
+    params[r.axis_of(axes.empty() ? static_cast<int64_t>(i) : axes[i])] = {index(starts[i]), index(ends[i]),
+                                                                           steps.empty() ? 1 : steps[i]};
+  }
+  r.give(rearranged(r, params));
+}
+
+void split(NodeRun& r) {
+  const int64_t axis = r.integer("axis", 0);
+  Dims sizes = whole(r.operand(1, "split"));
+  const std::size_t parts = r.node().outputs.size();
+  sizes.resize(parts, r.input(0).dims.at(index_of(axis, r.rank())) / static_cast<int64_t>(parts));
+  for (int64_t end = 0; const int64_t size : sizes) {
+    SliceParams params;
+    params[r.axis_of(axis)] = {end, end + size};
+    r.give(rearranged(r, params));
+    end += size;
+  }
+}
+
+/// `Expand` names the sizes that axes of 1 grow to, and may add axes.
+void tile(NodeRun& r, bool expand) {
+  const Dims numbers = whole(r.input(1).elements);
+  const AxisList axes = last_axes(numbers.size());
+  const Sizes input = r.load(r.input(0), last_axes(r.rank()), true).shape;
+  TileParams params;
+  for (std::size_t i = 0; i < axes.size(); ++i) params[axes[i]] = expand && input[axes[i]] > 1 ? 1 : numbers[i];
+  r.give(rearranged(r, params), last_axes(std::max(r.rank(), axes.size())));
+}
+
 template <class Params>
 void blocks(NodeRun& r) {
   const Params params{r.integer("blocksize", 0),
@@ -103,11 +160,16 @@ Rules copying_rules() {
       {"Constant", [](R r) { r.outputs().push_back(parse_value(r.take("value").tensor)); }},
       {"DepthToSpace", [](R r) { blocks<DepthToSpaceParams>(r); }},
       {"DequantizeLinear", [](R r) { convert(r, DataType::float32, r.quantization(1)); }},
+      {"Expand", [](R r) { tile(r, true); }},
       {"Pad", pad},
       {"QuantizeLinear", [](R r) { convert(r, r.input(2).type, {}, r.quantization(1)); }},
       {"Resize", [](R r) { resize(r, false); }},
+      {"Slice", slice},
       {"SpaceToDepth", [](R r) { blocks<SpaceToDepthParams>(r); }},
+      {"Split", split},
       {"Squeeze", [](R r) { squeeze(r, false); }},
+      {"Tile", [](R r) { tile(r, false); }},
+      {"Transpose", transpose},
       {"Unsqueeze", [](R r) { squeeze(r, true); }},
       {"Upsample", [](R r) { resize(r, true); }},
   };

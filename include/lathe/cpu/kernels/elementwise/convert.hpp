@@ -70,11 +70,16 @@ class RowConverter {
   RescaleOnce rescale_;
 };
 
-/// For each iteration of `loops`, a matrix whose rows in `x` run along `across` and become columns in `y`.
+/// What `transpose_matrices` takes at a time, at most.
+template <class Element>
+inline constexpr int transposed_capacity = CacheBudget::first.share<Element>(1, 2);
+
+/// For each iteration of `loops`, a matrix whose rows in `x` run along `across` and become columns in `y`. It is moved
+/// in tiles, by `move(to, from, rows, columns)`.
 template <class From, class To>
-void convert_transposed(const Launch& launch, const StridedLoops<2>& loops, const Loop<2>& down, const Loop<2>& across,
-                        const From* x, To* y, const RowConverter<From, To>& convert_row) {
-  constexpr int capacity = CacheBudget::first.share<From>(1, 2);
+void transpose_matrices(const Launch& launch, const StridedLoops<2>& loops, const Loop<2>& down, const Loop<2>& across,
+                        const From* x, To* y, const auto& move) {
+  constexpr int capacity = transposed_capacity<From>;
   const Partition rows = Partition::at_most(down.size, std::max<std::int64_t>(capacity / across.size, 64), 64);
   const Partition columns = Partition::at_most(across.size, capacity / std::min(rows.largest(), down.size), 16);
 
@@ -83,19 +88,25 @@ void convert_transposed(const Launch& launch, const StridedLoops<2>& loops, cons
       const Range column = columns[tile % columns.parts()];
       const Range row = rows[tile / columns.parts() % rows.parts()];
       const auto first = loops[tile / columns.parts() / rows.parts()];
-      const auto from = Strided<const From>{x + first[0], down.strides[0]}.from(row.begin, column.begin);
-      const auto to = Strided<To>{y + first[1], across.strides[1]}.from(column.begin, row.begin);
-      if (convert_row.copies()) {
-        transpose_matrix<From>({reinterpret_cast<From*>(to.data), to.stride}, from, row.size(), column.size());
-        continue;
-      }
-      Buffer<From, capacity> buffer;
-      const Strided<From> turned{buffer.data(), row.size()};
-      transpose_matrix(turned, from, row.size(), column.size());
-      const std::int64_t joined = to.stride == row.size() ? column.size() : 1;
-      for (std::int64_t i = 0; i < column.size(); i += joined) convert_row(to[i], joined * row.size(), turned[i]);
+      move(Strided<To>{y + first[1], across.strides[1]}.from(column.begin, row.begin),
+           Strided<const From>{x + first[0], down.strides[0]}.from(row.begin, column.begin), row.size(), column.size());
     }
   });
+}
+
+template <class From, class To>
+void convert_transposed(const Launch& launch, const StridedLoops<2>& loops, const Loop<2>& down, const Loop<2>& across,
+                        const From* x, To* y, const RowConverter<From, To>& convert_row) {
+  const auto move = [&](Strided<To> to, Strided<const From> from, std::int64_t rows, std::int64_t columns) {
+    if (convert_row.copies())
+      return transpose_matrix<From>({reinterpret_cast<From*>(to.data), to.stride}, from, rows, columns);
+    Buffer<From, transposed_capacity<From>> buffer;
+    const Strided<From> turned{buffer.data(), rows};
+    transpose_matrix(turned, from, rows, columns);
+    const std::int64_t joined = to.stride == rows ? columns : 1;
+    for (std::int64_t i = 0; i < columns; i += joined) convert_row(to[i], joined * rows, turned[i]);
+  };
+  transpose_matrices(launch, loops, down, across, x, y, move);
 }
 
 /// Takes the elements of `y`, which an operator has selected from its input, to the quantisation of `y`.

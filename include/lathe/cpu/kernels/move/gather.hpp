@@ -54,6 +54,26 @@ inline std::optional<Digits> find_digits(const Gather& gather, Axis axis, std::i
   return Digits{repeats, {size / repeats.size, stride}};
 }
 
+/// Returns false, with nothing written, unless the output's rows run across the input's, which another loop runs along.
+inline bool gather_by_transposing(const Launch& launch, const StridedCopy::Loops& loops, std::int64_t bytes,
+                                  std::uint8_t* y, const std::uint8_t* x) {
+  const std::span levels = loops.levels();
+  const auto across = std::ranges::find(levels, 1, [](const Loop<2>& loop) { return loop.strides[0]; });
+  if (levels.size() > 4 || across == levels.end() || across + 1 == levels.end()) return false;
+  const Loop<2>& down = levels.back();
+  if (down.strides[1] != 1 || down.strides[0] < across->size || std::min(down.size, across->size) <= 4) return false;
+  StridedLoops<2> others;
+  for (const Loop<2>& loop : levels) {
+    if (&loop != &down && &loop != &*across) others.push(loop);
+  }
+  const auto as = [&]<class Bits>(Bits) {
+    transpose_matrices(launch, others, down, *across, reinterpret_cast<const Bits*>(x), reinterpret_cast<Bits*>(y),
+                       [](auto... matrix) { transpose_matrix<Bits>(matrix...); });
+  };
+  bytes == 1 ? as(std::uint8_t{}) : bytes == 2 ? as(std::uint16_t{}) : as(std::uint32_t{});
+  return true;
+}
+
 /// Returns false, with nothing written, unless the gather is a strided copy that tables would not speed up. A plain
 /// copy always is one, and so needs no scratch memory.
 inline bool gather_by_strides(const Launch& launch, const GatherCall& call) {
@@ -76,6 +96,7 @@ inline bool gather_by_strides(const Launch& launch, const GatherCall& call) {
     }
   }
   const StridedCopy copy(loops, call.output.type.bytes, call.dense);
+  if (!copy.vectorised() && gather_by_transposing(launch, loops, call.output.type.bytes, call.y, x)) return true;
   if (!copy.vectorised() && !plain) return false;
   copy.run(launch, call.y, x);
   return true;

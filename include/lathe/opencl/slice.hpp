@@ -1,0 +1,4 @@
+#pragma once
+
+#include "lathe/opencl/kernels/move/gather.hpp"
+#include "lathe/ops/slice.hpp"
