@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Of ONNX 1.12's cases. Fewer means that one is left out which used to run.
-constexpr int least_cases = 391;
+constexpr int least_cases = 427;
 
 /// A case whose stored output comes from ONNX's Python reference, and is not what ONNX Runtime gives.
 struct KnownDifference {

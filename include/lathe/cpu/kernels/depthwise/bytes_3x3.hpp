@@ -104,12 +104,12 @@ class ByteDepthwise3x3 {
 
   /// Some outputs of one row, or with stride 1 of two. Its rows and columns are a dilation apart.
   struct Strip {
-    simd::Array<const Element*, 4> rows;  ///< At the first real column. A row of padding has the step 0.
-    simd::Array<std::int64_t, 4> steps;
-    std::int64_t first_column, input_width, outputs;
-    Strided<std::int32_t> sums;          ///< The second row's follow the first's.
-    simd::Array<Strided<Element>, 2> y;  ///< In their place, if the kernel finishes.
-    SavedRescalers<Element> rescalers;
+    simd::Array<const Element*, 4> rows{};  ///< At the first real column. A row of padding has the step 0.
+    simd::Array<std::int64_t, 4> steps{};
+    std::int64_t first_column = 0, input_width = 0, outputs = 0;
+    Strided<std::int32_t> sums{};          ///< The second row's follow the first's.
+    simd::Array<Strided<Element>, 2> y{};  ///< In their place, if the kernel finishes.
+    SavedRescalers<Element> rescalers{};
   };
 
   [[gnu::noinline]] void run_task(const ConvArguments<T>& call, const Plan& plan, std::int64_t task,
@@ -118,30 +118,37 @@ class ByteDepthwise3x3 {
     const Range rows = plan.rows[task % plan.rows.parts()];
     const std::int64_t height = h.stride == 1 ? 2 : 1;
     fill_line(scratch[plan.padding], channels_, encoding_.stored_zero());
-    for (std::int64_t top = rows.begin; top < rows.end; ++top) {
-      if (top / h.dilation % height > 0) continue;
-      for (std::int64_t phase = 0; phase < std::min(w.dilation, w.output); ++phase) {
-        for (std::int64_t part = 0; part < plan.columns.parts(); ++part) {
-          const Position first{task / plan.rows.parts(), top, phase + plan.columns[part].begin * w.dilation, 0};
-          if (first.w >= w.output) break;
-          const Size2d size{top + h.dilation < rows.end ? height : 1,
-                            std::min(plan.columns[part].size(), ceil_div(w.output - first.w, w.dilation))};
-          run_strip(call, plan, first, size, scratch);
+    const std::int64_t n = task / plan.rows.parts();
+    for (std::int64_t phase = 0; phase < std::min(w.dilation, w.output); ++phase) {
+      // The input's columns that these outputs read are `origin` and those a multiple of the dilation after it.
+      const std::int64_t origin = (w.cell(phase) % w.dilation + w.dilation) % w.dilation;
+      const std::int64_t left = (w.cell(phase) - origin) / w.dilation;
+      const std::int64_t outputs = ceil_div(w.output - phase, w.dilation);
+      Strip strip{.input_width = ceil_div(w.input - origin, w.dilation)};
+      for (std::int64_t upper = rows.begin; upper < rows.end; upper += height * h.dilation) {
+        for (std::int64_t top = upper; top < std::min(upper + h.dilation, rows.end); ++top) {
+          for (std::int64_t part = 0; part < plan.columns.parts(); ++part) {
+            const Range columns = plan.columns[part];
+            strip.first_column = left + columns.begin * w.stride;
+            strip.outputs = std::min(columns.end, outputs) - columns.begin;
+            if (strip.outputs <= 0) break;
+            run_strip(call, plan, strip, {n, top, phase + columns.begin * w.dilation, 0},
+                      top + h.dilation < rows.end ? height : 1, origin, scratch);
+          }
         }
       }
     }
   }
 
-  void run_strip(const ConvArguments<T>& call, const Plan& plan, const Position& first, Size2d size,
-                 Scratch scratch) const {
-    const auto& [h, w] = call.window;
-    const std::int64_t phase = (w.cell(first.w) % w.dilation + w.dilation) % w.dilation;
-    Strip strip{{}, {}, (w.cell(first.w) - phase) / w.dilation, ceil_div(w.input - phase, w.dilation), size.w, {},
-                {}, {}};
+  LATHE_INLINE void run_strip(const ConvArguments<T>& call, const Plan& plan, Strip& strip, const Position& first,
+                              std::int64_t height, std::int64_t origin, Scratch scratch) const {
+    const WindowAxis& h = call.window.h;
+    const WindowAxis& w = call.window.w;
+    const Size2d size{height, strip.outputs};
     for (int i = 0; i < 4; ++i) {
       const std::int64_t row = h.cell(first.h, i);
-      const bool real = row >= 0 && row < h.input && phase < w.input;
-      strip.rows[i] = real ? call.x.at({first.n, row, phase, 0}) : scratch[plan.padding];
+      const bool real = row >= 0 && row < h.input && origin < w.input;
+      strip.rows[i] = real ? call.x.at({first.n, row, origin, 0}) : scratch[plan.padding];
       strip.steps[i] = real ? std::min(w.dilation, w.input) * call.x.strides.w : 0;
     }
     const auto line = [&](const auto& image, std::int64_t row, std::int64_t channel) {
@@ -234,27 +241,29 @@ class ByteDepthwise3x3 {
       const Words right = words_at(++column);
       simd::unroll<height>([&](int row) {
         simd::Array<simd::Ints, 4> sums;
-        if constexpr (finishes || reloads > 0) bias = simd::register_barrier_arm(bias);
-        simd::unroll<vectors>([&](int v) { sums[v] = simd::load<std::int32_t>(bias + v * lanes); });
-        simd::unroll<3>([&](int kx) {
-          const int line = 3 * row + kx;
-          if (line < reloads) {
-            lines[line] = simd::register_barrier_arm(lines[line]);
-            load_weights(line);
-          }
-          simd::unroll<vectors>([&](int v) {
-            const simd::Ints words = kx == 0 ? left[v] : kx == 1 ? middle[v] : right[v];
-            sums[v] = Dot::add_products(sums[v], words, weights[line * vectors + v]);
-            if constexpr (corrects) sums[v] = Dot::add_products(sums[v], words, corrections[row]);
+        const auto add = [&](int kx, int v) LATHE_INLINE_BODY {
+          if (kx == 0) sums[v] = simd::load<std::int32_t>(bias + v * lanes);
+          const simd::Ints words = kx == 0 ? left[v] : kx == 1 ? middle[v] : right[v];
+          sums[v] = Dot::add_products(sums[v], words, weights[(3 * row + kx) * vectors + v]);
+          if constexpr (corrects) sums[v] = Dot::add_products(sums[v], words, corrections[row]);
+          if (kx == 2 && !finishes) simd::store(strip.sums[row * strip.outputs + output] + v * lanes, sums[v]);
+        };
+        if constexpr (reloads == 0) {
+          simd::unroll<3 * vectors>([&](int i) { add(i % 3, i / 3); });
+        } else {
+          bias = simd::register_barrier_arm(bias);
+          simd::unroll<3>([&](int kx) {
+            if (const int line = 3 * row + kx; line < reloads) {
+              lines[line] = simd::register_barrier_arm(lines[line]);
+              load_weights(line);
+            }
+            simd::unroll<vectors>([&](int v) { add(kx, v); });
           });
-        });
+        }
         if constexpr (finishes) {
           rescalers.table = simd::register_barrier_arm(rescalers.table);
           simd::store(strip.y[row][output] + channel,
                       rescalers.template bytes < result == Result::plain_bytes > (sums));
-        } else {
-          std::int32_t* const place = strip.sums[row * strip.outputs + output];
-          simd::unroll<vectors>([&](int v) { simd::store(place + v * lanes, sums[v]); });
         }
       });
       left = stride == 1 ? middle : right;

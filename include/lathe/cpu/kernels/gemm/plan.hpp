@@ -70,8 +70,9 @@ LATHE_COMPACT inline GemmSplit split_gemm(GemmShape shape, const TileGeometry& t
     const std::int64_t rows = shape.rows / shape.row_parts;
     const std::int64_t columns = shape.columns / shape.column_parts;
     const std::int64_t size = shape.keeps_rows ? rows : std::max(rows, shape.packs_rows ? columns / 2 : columns);
-    const bool coarse = (tasks < workers.tasks_wanted() && size > 192) ||
-                        (tasks < workers.tasks_needed() && std::max(size, columns / 4) > 32);
+    // Beside one other, a slow worker had better stay out than have rows packed four times.
+    const bool needed = tasks < workers.tasks_needed() && (workers.count > 2 || !shape.packs_rows);
+    const bool coarse = (tasks < workers.tasks_wanted() && size > 192) || (needed && std::max(size, columns / 4) > 32);
     if (!coarse && workers.balance(tasks)) break;
     ++((shape.keeps_rows ? rows < 4 * tile.rows : columns > rows) && shape.columns > shape.column_step
            ? shape.column_parts
