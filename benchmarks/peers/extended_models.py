@@ -114,7 +114,8 @@ class OnnxLayer(OnnxGraph):
             return node("Transpose", x, perm=[layout.index(axis) for axis in traded])
         if op == "slice":
             ends = [(layer.out_c or layer.c) if axis == "c" else getattr(layer, axis) for axis in layout]
-            return node("Slice", x, *map(self.constant, ([0] * 4, ends, range(4), 1 + (layer.stride - 1) * spatial)))
+            steps = self.constant(1 + (layer.stride - 1) * spatial)
+            return node("Slice", x, self.constant([0] * 4), self.constant(ends), self.constant([0, 1, 2, 3]), steps)
         if op == "tile":
             return node("Tile", x, self.constant(1 + (layer.stride - 1) * spatial))
         if op == "batchnorm":

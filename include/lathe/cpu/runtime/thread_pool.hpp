@@ -197,7 +197,8 @@ class ThreadPool {
       }
     }
     if (finished == 0) return;
-    own.task_time = static_cast<float>((std::chrono::steady_clock::now() - start).count() / finished);
+    own.task_time =
+        static_cast<float>((std::chrono::steady_clock::now() - start).count()) / static_cast<float>(finished);
     unfinished_.fetch_sub(finished, std::memory_order_release);
   }
 

@@ -224,7 +224,7 @@ class ByteDepthwise3x3 {
           [&](int v) { weights[line * vectors + v] = simd::load<std::int32_t>(lines[line] + v * lanes); });
     };
     // NEON's registers would not hold all the lines, and they are loaded in pairs sooner than from the stack.
-    constexpr int reloads = simd::vector_bytes > 16 ? 0 : height * vectors == 8 ? 6 : finishes ? 1 : 0;
+    constexpr int reloads = simd::vector_bytes > 16 ? 0 : height * vectors == 8 ? 6 : finishes ? (corrects ? 2 : 1) : 0;
     simd::unroll<3 * height - reloads>([&](int i) { load_weights(reloads + i); });
     const std::int32_t* bias = epilogue_.bias() + channel;
     const simd::Array<simd::Ints, 2> corrections{simd::Ints(correction_), simd::Ints(correction_) << 8};
