@@ -181,6 +181,7 @@ def rearrangements(g: Graph) -> None:
     g.layer("REVERSE_V2", [x, g.integers([2])], x, "ReverseV2")
     g.layer("TILE", [x, g.integers([1, 2, 1, 3])], x, "Tile")
     g.layer("BROADCAST_TO", [g.input(5, 1), g.integers([3, 5, 4])], x, "BroadcastTo")
+    g.model.operatorCodes[-1].version = 2  # Its first.
     for axis in 0, 1, -1:
         g.layer("PACK", [matrix, g.input(5, 7), g.random_constant(5, 7)], x, "Pack", valuesCount=3, axis=axis)
 
