@@ -89,6 +89,8 @@ class ThreadPool {
       share.end = end += size;
       share.unclaimed = size;
     }
+    // A faster worker without a share would not come.
+    if (tasks < workers) shares_[0].faster.store(0, std::memory_order_relaxed);
     if (sleepers_ > 0) wake();
     work(0);
     while (!spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
