@@ -85,7 +85,8 @@ def key(index: int) -> str:
 
 def type_of(model: Any, operator: Any) -> str:
     code = model.operatorCodes[operator.opcodeIndex]
-    return str(code.customCode or b"", "utf-8", "replace") or BUILTINS[max(code.builtinCode, code.deprecatedBuiltinCode)]
+    custom = str(code.customCode or b"", "utf-8", "replace")
+    return custom or BUILTINS[max(code.builtinCode, code.deprecatedBuiltinCode)]
 
 
 def options_of(operator: Any) -> Json:
