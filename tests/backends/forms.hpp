@@ -74,10 +74,14 @@ void call_in_any_form(Slots slots, const auto& function, B& backend, const auto&
       using Out = Typed<T, L, B>;
       using Turned = Typed<T, Other, B>;
       using Whole = Typed<S32, L, B>;
+      using Indices = Typed<const S32, L, B>;
+      using Mask = Typed<U8, L, B>;
       [&]<class... U>(U...) {
         call_in<ListForm<In, Out>, Form<Out>, Form<In, Out>, Form<In, Turned>, Form<In, Whole>, Form<In, In, Out>,
-                Form<In, In, Turned>, Form<In, Out, Whole>, Form<In, Typed<U, L, B>>...,
-                Form<In, Typed<U, Other, B>>...>(slots, function, backend, params...);
+                Form<In, In, Turned>, Form<In, Out, Whole>, Form<In, Indices, Out>, Form<In, Indices, In, Out>,
+                Form<In, In, Mask>, Form<In, In, Whole, Whole>, Form<In, In, In, Out, Whole>, Form<In, Mask>,
+                Form<In, Typed<S16, L, B>>, Form<In, Typed<U, L, B>>..., Form<In, Typed<U, Other, B>>...>(
+            slots, function, backend, params...);
       }(F32{}, F16{}, QASYMM8{}, QASYMM8_SIGNED{});
     });
   });

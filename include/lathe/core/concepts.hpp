@@ -113,6 +113,9 @@ concept FunctionParams = requires { OperatorFor<Params>::name; };
 
 struct Computes {
   static constexpr bool in_place = false, keeps_values = false;
+  /// Whether a back end on another device copies the tensors to the host and back.
+  static constexpr bool on_host = false;
+  /// An operator with several outputs has a `std::tuple` here, and its `output_shape` gives a `std::array`.
   template <class T>
   using Result = T;
 };

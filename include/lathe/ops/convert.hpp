@@ -70,6 +70,7 @@ void convert(Backend& backend, const X& x, Y&& y) {
 
 }  // namespace lathe
 
+// Instances: every element type.
 #define LATHE_INSTANCE_convert(T, L, U, M, B)                                                               \
   void lathe::detail::run_convert<T, L, U, M, B>(B&, const lathe::ConvertParams&, LATHE_DETAIL_IN(T, L, B), \
                                                  LATHE_DETAIL_OUT(U, M, B))
