@@ -1,5 +1,5 @@
 // Moves elements of any size: each one's place in the input is the sum of four terms, one for each of its coordinates,
-// and it is a constant if any of them is negative. See ops/gather.hpp.
+// and it is a constant if any of them is negative. See ops/moves.hpp.
 //
 //   UNIT   The bytes in one load: an element, or an aligned run of them.
 //   LANES  The units in one store. If there are several, they are elements.

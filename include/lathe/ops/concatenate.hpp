@@ -8,7 +8,7 @@
 #include <tuple>
 #include <utility>
 
-#include "lathe/ops/gather.hpp"
+#include "lathe/ops/moves.hpp"
 
 namespace lathe {
 

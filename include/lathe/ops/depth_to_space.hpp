@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "lathe/ops/gather.hpp"
+#include "lathe/ops/moves.hpp"
 
 namespace lathe {
 

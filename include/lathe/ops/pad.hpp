@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "lathe/ops/border.hpp"
-#include "lathe/ops/gather.hpp"
+#include "lathe/ops/moves.hpp"
 
 namespace lathe {
 

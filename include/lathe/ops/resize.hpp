@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "lathe/ops/gather.hpp"
+#include "lathe/ops/moves.hpp"
 #include "lathe/ops/window.hpp"
 
 namespace lathe {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "lathe/ops/concatenate.hpp"
-#include "lathe/reference/gather.hpp"
+#include "lathe/reference/moves.hpp"
 
 namespace lathe::reference {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "lathe/ops/depth_to_space.hpp"
-#include "lathe/reference/gather.hpp"
+#include "lathe/reference/moves.hpp"
 
 namespace lathe::reference {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lathe/ops/pad.hpp"
-#include "lathe/reference/gather.hpp"
+#include "lathe/reference/moves.hpp"
 
 namespace lathe::reference {
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "lathe/ops/resize.hpp"
-#include "lathe/reference/gather.hpp"
+#include "lathe/reference/moves.hpp"
 
 namespace lathe {
 namespace detail {

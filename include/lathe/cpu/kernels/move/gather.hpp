@@ -10,7 +10,7 @@
 #include "lathe/cpu/convert.hpp"
 #include "lathe/cpu/kernels/move/line_gather.hpp"
 #include "lathe/cpu/kernels/move/strided_copy.hpp"
-#include "lathe/ops/gather.hpp"
+#include "lathe/ops/moves.hpp"
 
 namespace lathe::detail {
 inline namespace LATHE_ISA {

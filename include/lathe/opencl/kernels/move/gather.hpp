@@ -9,7 +9,7 @@
 
 #include "lathe/opencl/convert.hpp"
 #include "lathe/opencl/sources/gather.hpp"
-#include "lathe/ops/gather.hpp"
+#include "lathe/ops/moves.hpp"
 
 namespace lathe::detail {
 namespace ocl {

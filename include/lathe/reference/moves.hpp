@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "lathe/ops/gather.hpp"
+#include "lathe/ops/moves.hpp"
 #include "lathe/reference/convert.hpp"
 
 namespace lathe::detail {
