@@ -3,7 +3,7 @@
 //
 //   FUNCTION   The kind of the activation, which is 0 for a clamp; or ANY_FUNCTION, to take it from the argument.
 //   CLAMPS     0 if the results are known to have no bounds but their type's.
-//   WIDE_SUMS  Whether an 8-bit sum may pass 32 bits with its bias.
+//   WIDE_SUMS  Whether an 8-bit sum may pass 32 bits with its bias, or the weights' zero points differ.
 //   TAIL       Whether floats have a slope for each channel, or 8-bit results are added to a residual.
 
 #include "base/activation.h"
@@ -65,11 +65,14 @@ INLINE void store_results(global element_t* to, const value_t* values, int count
 
 // `finish_sums` does all but the activation, to `pixels` rows of `lanes` channels.
 #if ELEMENT == Q8
-// What is added to the sum, and a Rescaler. With WIDE_SUMS the bias follows, without the zero points' share.
+// What is added to the sum, and a Rescaler. With WIDE_SUMS the bias follows, without the zero points' share, and
+// then what the weights' zero point is multiplied by in this channel.
 #if WIDE_SUMS
 typedef int8 Channel;
+#define ZERO_FACTOR(channel) (channel).s5
 #else
 typedef int4 Channel;
+#define ZERO_FACTOR(channel) 1
 #endif
 
 INLINE Channel channel_at(global const Channel* first, int lane, int lanes) { return first[lane]; }
@@ -112,6 +115,7 @@ INLINE void finish_sums(int* sums, int pixels, const Channel* channels, int lane
 }
 #else
 typedef float Channel;  // The bias.
+#define ZERO_FACTOR(channel) 1
 
 // `first` is aligned to the lanes.
 INLINE Channel channel_at(global const Channel* first, int lane, int lanes) {

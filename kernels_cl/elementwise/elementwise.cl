@@ -10,10 +10,8 @@
 
 #include "base/activation.h"
 #include "base/rescale.h"
+#include "elementwise/kinds.h"
 #include "elementwise/map.h"
-
-// In the order of Elementwise. The last takes 8-bit results from a table of all pairs.
-enum { ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, SQUARED_DIFFERENCE, PRELU, LOOK_UP };
 
 // The 8-bit part is `ElementwiseMultipliers` of ops/elementwise.hpp.
 typedef struct {
@@ -99,7 +97,30 @@ INLINE void combine(int* y, const int* a, const int* b, Task task, global const 
     FOR(i, RUN) y[i] = a[i] < 0 ? y[i] : first[i];
 }
 #else
+static inline float floor_modulo(float a, float b) {
+  const float rest = fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+// The remainder is exact, which the quotient need not be.
+static inline float floor_divide(float a, float b) {
+  if (!(fabs(a / b) < 0x1p22f) || isinf(b)) return floor(a / b);
+  const float rest = fmod(a, b);
+  return rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0));
+}
+
+static inline float power(float a, float b) {
+  if (!(b >= 0 && b <= 7 && b == rint(b))) return pow(a, b);
+  const float square = a * a;
+  return ((int)b & 1 ? a : 1) * ((int)b & 2 ? square : 1) * ((int)b & 4 ? square * square : 1);
+}
+
 INLINE void combine(float* y, const float* a, const float* b, Task task, global const uchar* table) {
+  // The program for any kind leaves these out.
+  if (KIND > PRELU) {
+    FOR(i, RUN) y[i] = KIND == POWER ? power(a[i], b[i]) : KIND == FLOOR_DIVIDE ? floor_divide(a[i], b[i]) : floor_modulo(a[i], b[i]);
+    return;
+  }
   switch (KIND == ANY_KIND ? task.kind : KIND) {
     case ADD:
       FOR(i, RUN) y[i] = a[i] + b[i];

@@ -37,32 +37,41 @@ static inline void advance(Cursor* cursor, Traversal tensor) {
   if (wraps(cursor, tensor, 0) && wraps(cursor, tensor, 1) && wraps(cursor, tensor, 2)) wraps(cursor, tensor, 3);
 }
 
-// Only the last run has a `count` under RUN.
-INLINE Packet load_run(global const element_t* x, Traversal tensor, index_t first, int count) {
-  if (tensor.runs == DENSE && count == RUN) return load(x + tensor.walk.offset + first, RUN);
+// Only the last run has a `count` under RUN. An element has `size` bytes.
+INLINE Packet load_sized_run(global const uchar* x, int size, Traversal tensor, index_t first, int count) {
+  if (tensor.runs == DENSE && count == RUN) return load_bytes(x + (long)(tensor.walk.offset + first) * size, RUN * size);
   Cursor cursor = seek(tensor, first);
-  if (tensor.runs == IN_ROWS) return load(x + cursor.place, RUN);
-  if (tensor.runs == REPEATED) return repeat_word(x[cursor.place] * (0xffffffffu / (0xffffffffu >> (32 - 8 * BYTES))));
+  if (tensor.runs == IN_ROWS) return load_bytes(x + (long)cursor.place * size, RUN * size);
+  if (tensor.runs == REPEATED)
+    return repeat_word(load_bytes(x + (long)cursor.place * size, size).word[0] * (0xffffffffu / (0xffffffffu >> (32 - 8 * size))));
   Packet packet = repeat_word(0);
   FOR(i, RUN) {
-    if (i < count) set_lane(&packet, i, BYTES, x[cursor.place]);
+    if (i < count) set_lane(&packet, i, size, load_bytes(x + (long)cursor.place * size, size).word[0]);
     advance(&cursor, tensor);
   }
   return packet;
 }
 
-INLINE void store_run(global element_t* y, Traversal tensor, index_t first, int count, Packet packet) {
+INLINE void store_sized_run(global uchar* y, int size, Traversal tensor, index_t first, int count, Packet packet) {
   if (tensor.runs == DENSE && count == RUN) {
-    store_bytes(y + tensor.walk.offset + first, packet, RUN * BYTES);
+    store_bytes(y + (long)(tensor.walk.offset + first) * size, packet, RUN * size);
     return;
   }
   Cursor cursor = seek(tensor, first);
   if (tensor.runs == IN_ROWS) {
-    store_bytes(y + cursor.place, packet, RUN * BYTES);
+    store_bytes(y + (long)cursor.place * size, packet, RUN * size);
     return;
   }
   FOR(i, RUN) {
-    if (i < count) y[cursor.place] = (element_t)get_lane(packet, i, BYTES);
+    if (i < count) store_bytes(y + (long)cursor.place * size, repeat_word(get_lane(packet, i, size)), size);
     advance(&cursor, tensor);
   }
+}
+
+INLINE Packet load_run(global const element_t* x, Traversal tensor, index_t first, int count) {
+  return load_sized_run((global const uchar*)x, BYTES, tensor, first, count);
+}
+
+INLINE void store_run(global element_t* y, Traversal tensor, index_t first, int count, Packet packet) {
+  store_sized_run((global uchar*)y, BYTES, tensor, first, count, packet);
 }

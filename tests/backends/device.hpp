@@ -65,7 +65,7 @@ template <class Backend>
 Device make_device(std::string name, Backend& backend) {
   return {std::move(name), &backend,
           [&backend](int64_t bytes, Fence fence) { return std::make_unique<BufferOn<Backend>>(backend, bytes, fence); },
-          [&backend] { return std::string(backend.last_kernel()); }};
+          [&backend] { return std::string(backend.last_kernel()); }, [&backend] { backend.finish(); }};
 }
 
 template <class Backend>

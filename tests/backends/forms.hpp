@@ -67,7 +67,8 @@ void call_in(Slots slots, const auto& function, auto&... first) {
 /// Tries the forms that Lathe's functions have, in the format of the first slot.
 template <class B>
 void call_in_any_form(Slots slots, const auto& function, B& backend, const auto&... params) {
-  with_element_type(slots[0].format.type, [&]<class T>(T) {
+  // The first of four may be a mask.
+  with_element_type(slots[slots.size() == 4 && slots[0].format.type == Type::u8 ? 3 : 0].format.type, [&]<class T>(T) {
     with_layout(slots[0].format.order, [&]<class L>(L) {
       using Other = std::conditional_t<std::same_as<L, NHWC>, NCHW, NHWC>;
       using In = Typed<const T, L, B>;
@@ -79,9 +80,9 @@ void call_in_any_form(Slots slots, const auto& function, B& backend, const auto&
       [&]<class... U>(U...) {
         call_in<ListForm<In, Out>, Form<Out>, Form<In, Out>, Form<In, Turned>, Form<In, Whole>, Form<In, In, Out>,
                 Form<In, In, Turned>, Form<In, Out, Whole>, Form<In, Indices, Out>, Form<In, Indices, In, Out>,
-                Form<In, In, Mask>, Form<In, In, Whole, Whole>, Form<In, In, In, Out, Whole>, Form<In, Mask>,
-                Form<In, Typed<S16, L, B>>, Form<In, Typed<U, L, B>>..., Form<In, Typed<U, Other, B>>...>(
-            slots, function, backend, params...);
+                Form<In, In, Mask>, Form<Typed<const U8, L, B>, In, In, Out>, Form<In, In, Whole, Whole>,
+                Form<In, In, In, Out, Whole>, Form<In, Mask>, Form<In, Typed<S16, L, B>>, Form<In, Typed<U, L, B>>...,
+                Form<In, Typed<U, Other, B>>...>(slots, function, backend, params...);
       }(F32{}, F16{}, QASYMM8{}, QASYMM8_SIGNED{});
     });
   });

@@ -118,6 +118,12 @@ TEST_CASE("A filter reads each of the three orders") {
   CHECK(Filter<QSYMM8>(bytes.data(), Ohwi{.o = 2}, scales).quantization(1) == Quantization{0.25F, 0});
   CHECK(refusal([&] { return Filter<QSYMM8>(bytes, Ohwi{.o = 3}, scales); }) ==
         "Filter: scales must have 1 or 3 elements, got 2");
+  const std::array<std::int8_t, 2> zero_points{3, -4};
+  CHECK(Filter<QASYMM8_SIGNED>(bytes.data(), Ohwi{.o = 2}, scales, zero_points).quantization(1) ==
+        Quantization{0.25F, -4});
+  CHECK(refusal([&] {
+          return Filter<QASYMM8_SIGNED>(bytes.data(), Ohwi{.o = 2}, scales, std::span(zero_points).first(1));
+        }) == "Filter: zero_points must have as many elements as scales, 2, got 1");
 }
 
 detail::Operand draw_operand(Random& random) {

@@ -18,10 +18,11 @@ struct Layer {
   Format format;  ///< The operator's.
   Array filter;   ///< Its n, h, w and c are o, h, w and i.
   FilterOrder order = FilterOrder::ohwi;
-  std::vector<float> scales{};  ///< Of a QSYMM8 filter.
+  std::vector<float> scales{};  ///< Of a QSYMM8 filter, or of one with `zero_points`.
   Values bias{};
   LayerQuantization quantization{};
   int64_t groups = 1;  ///< For the order iohw.
+  std::vector<std::int32_t> zero_points{};
 };
 
 /// The filter as a framework would store it.
@@ -39,7 +40,12 @@ std::shared_ptr<const Operator> make_operator(auto& backend, const auto& params,
   const std::vector<Bias<T>> bias(layer.bias.begin(), layer.bias.end());
   const std::vector<float> scales = layer.scales;
   return dispatch<T, Other>(layer.filter.format.type, [&]<class W>(W) {
+    std::vector<typename W::storage> zero_points;
     const Filter<W> filter = [&] {
+      if constexpr (QuantizedType<W>) {
+        for (const std::int32_t zero : layer.zero_points) zero_points.push_back(static_cast<typename W::storage>(zero));
+        if (!scales.empty()) return Filter<W>(stored.weights.data<W>(), stored.layout, scales, zero_points);
+      }
       if constexpr (std::is_same_v<W, QSYMM8>) {
         return Filter<W>(stored.weights.data<W>(), stored.layout, scales);
       } else {

@@ -48,7 +48,10 @@ void draw_quantized_weights(Case& test, Layer& layer, const Sizes& shape, Data d
   const bool dyadic = test.chance(0.25);
   const bool outlandish = test.chance(0.08);
   const bool dying = test.chance(0.1);
+  const bool own_zero_points = type != Type::qsymm8 && test.chance(0.3);
   for (int64_t o = 0; o < shape.n; ++o) {
+    if (own_zero_points)
+      layer.filter.quantization.zero_point = layer.zero_points.emplace_back(test.quantization(type).zero_point);
     const Moments w(layer.filter, o * depth, depth);
     const double centre = x.mean * w.mean * static_cast<double>(depth);
     const double deviation = std::sqrt(x.variance * (w.variance + w.mean * w.mean) * static_cast<double>(depth)) + 1;
@@ -68,6 +71,7 @@ void draw_quantized_weights(Case& test, Layer& layer, const Sizes& shape, Data d
     layer.scales.push_back(static_cast<float>(multiplier) * output.scale / input.scale);
     if (dying && test.chance(0.1)) layer.scales.back() = test.pick({0.0F, 1e-40F});
   }
+  if (own_zero_points) return;
   if (type != Type::qsymm8) {
     layer.filter.quantization.scale = layer.scales.front();
     layer.scales.clear();

@@ -38,6 +38,13 @@ Sizes Random::shape(int64_t elements, bool fill) {
   return sizes;
 }
 
+Sizes Random::broadcast_from(Sizes shape) {
+  if (chance(0.6)) return shape;
+  if (chance(0.3)) return {.c = shape.c};
+  for (const Axis axis : NHWC::order) shape[axis] = chance(0.5) ? 1 : shape[axis];
+  return shape;
+}
+
 Quantization Random::quantization(Type type) {
   if (!info(type).quantized) return {};
   const auto [lower, upper] = info(type).range;

@@ -58,6 +58,9 @@ class Random {
   /// With at most `elements`, and any of h, w and c as the long axis. With `fill`, with most of them.
   Sizes shape(int64_t elements, bool fill);
 
+  /// The shape, or now and then one that broadcasts to it.
+  Sizes broadcast_from(Sizes shape);
+
   /// Often with a zero point at an end of the range, or a scale that is a power of two. `{}` unless the type has one.
   Quantization quantization(Type type);
 

@@ -258,8 +258,12 @@ void Case::run(const Call& call, const Arguments& arguments, bool may_allocate) 
 void Case::expect_refusal(std::string_view reason, const Call& call, const Arguments& arguments) {
   Stage stage(*this, arguments);
   const Device& device = suite().devices.back();
-  stage.expect_unchanged(
-      stage.perform(device, Fence::after, [&](Slots slots) { expect_error(reason, [&] { call(device, slots); }); }));
+  stage.expect_unchanged(stage.perform(device, Fence::after, [&](Slots slots) {
+    expect_error(reason, [&] {
+      call(device, slots);
+      device.finish();
+    });
+  }));
 }
 
 }  // namespace lathe::test

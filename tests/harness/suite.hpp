@@ -46,6 +46,8 @@ struct Device {
   void* backend = nullptr;
   std::function<std::unique_ptr<Buffer>(int64_t bytes, Fence)> allocate;
   std::function<std::string()> last_kernel;
+  /// Waits, and throws what only a kernel could see.
+  std::function<void()> finish;
   /// If set, runs before each call, and is told whether that is the repeated one.
   std::function<void(bool repeat)> prepare{};
   /// If set, repeats a call that has just been made without letting it run, and names what it did besides enqueuing.

@@ -307,6 +307,7 @@ class Trial::Run {
     Outcome outcome{{}, Memory(before_.size())};
     try {
       action(*side.device);
+      side.device->finish();
     } catch (const Error& error) {
       outcome.refusal = error.what();
     } catch (const std::bad_alloc&) {

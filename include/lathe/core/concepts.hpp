@@ -2,6 +2,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -113,6 +114,8 @@ concept FunctionParams = requires { OperatorFor<Params>::name; };
 
 struct Computes {
   static constexpr bool in_place = false, keeps_values = false;
+  /// The input whose type and quantisation decide the result's.
+  static constexpr std::size_t lead = 0;
   /// Whether a back end on another device copies the tensors to the host and back.
   static constexpr bool on_host = false;
   /// An operator with several outputs has a `std::tuple` here, and its `output_shape` gives a `std::array`.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <concepts>
 #include <cstdint>
+#include <iterator>
 #include <limits>
 #include <span>
 #include <utility>
@@ -113,10 +114,19 @@ class Filter {
     requires std::same_as<W, QSYMM8>
       : data_(data.pointer), layout_(order), scales_(scales) {
     detail::require_filter(layout_, data.capacity, detail::TypeInfo::of<W>(), {});
+    require_one_for_each_channel();
+  }
+
+  /// As ONNX quantises a filter: there are as many zero points as scales.
+  template <detail::BorrowedArrayOf<const float> Scales, detail::BorrowedArrayOf<const typename W::storage> ZeroPoints>
+  Filter(Data data, const detail::FilterLayout& order, Scales&& scales, ZeroPoints&& zero_points)
+    requires QuantizedType<W>
+      : data_(data.pointer), layout_(order), scales_(scales), zero_points_(std::data(zero_points)) {
+    detail::require_filter(layout_, data.capacity, detail::TypeInfo::of<W>(), {1, 0});
+    require_one_for_each_channel();
     detail::Check check("Filter");
-    check.that(scales_.size() == 1 || std::ssize(scales_) == shape().o, "scales must have 1 or ", shape().o,
-               " elements, got ", scales_.size());
-    for (const float scale : scales_) detail::check_filter_scale(check, "each output channel", scale);
+    check.that(std::size(zero_points) == scales_.size(), "zero_points must have as many elements as scales, ",
+               scales_.size(), ", got ", std::size(zero_points));
     check.enforce();
   }
 
@@ -149,14 +159,25 @@ class Filter {
   /// Of the output channel `o`.
   Quantization quantization(std::int64_t o) const {
     if (scales_.empty()) return quantization_;
-    return {scales_[per_channel() ? static_cast<std::size_t>(o) : 0], 0};
+    const auto channel = per_channel() ? static_cast<std::size_t>(o) : 0;
+    if constexpr (QuantizedType<W>) return {scales_[channel], zero_points_[channel]};
+    return {scales_[channel], 0};
   }
 
  private:
+  void require_one_for_each_channel() const {
+    detail::Check check("Filter");
+    check.that(scales_.size() == 1 || std::ssize(scales_) == shape().o, "scales must have 1 or ", shape().o,
+               " elements, got ", scales_.size());
+    for (const float scale : scales_) detail::check_filter_scale(check, "each output channel", scale);
+    check.enforce();
+  }
+
   const typename W::storage* data_;
   detail::FilterLayout layout_;
   Quantization quantization_;
   std::span<const float> scales_;
+  const typename W::storage* zero_points_ = nullptr;
 };
 
 /// Float operators take either float filter; 8-bit ones take their own type or `QSYMM8`.

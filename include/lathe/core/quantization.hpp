@@ -63,6 +63,16 @@ constexpr typename T::storage saturate(std::int64_t value) {
       std::clamp<std::int64_t>(value, stored_range<T>.lower, stored_range<T>.upper));
 }
 
+/// Towards zero, and cut to the integer's range. NaN gives 0.
+template <class Integer>
+Integer truncate(float x) {
+  using Limits = std::numeric_limits<Integer>;
+  const auto bits = std::bit_cast<std::uint32_t>(x);
+  const std::int64_t size =
+      is_nan(x) ? 0 : static_cast<std::int64_t>(std::bit_cast<float>(std::min(bits & 0x7fffffffU, 0x4f000000U)));
+  return static_cast<Integer>(std::clamp<std::int64_t>(bits >> 31U == 0 ? size : -size, Limits::min(), Limits::max()));
+}
+
 }  // namespace detail
 
 /// saturate(round(real / scale) + zero_point), by true float division. NaN gives the zero point.

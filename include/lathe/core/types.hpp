@@ -45,7 +45,7 @@ struct S32 {
   static constexpr std::string_view name = "S32";
 };
 
-/// Plain images, for borders and copies.
+/// Plain images, and masks.
 struct U8 {
   using storage = std::uint8_t;
   static constexpr std::string_view name = "U8";

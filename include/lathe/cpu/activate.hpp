@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <tuple>
 
 #include "lathe/cpu/kernels/elementwise/activate.hpp"
 #include "lathe/cpu/kernels/elementwise/tail.hpp"
@@ -19,10 +20,10 @@ struct ActivateImpl<T, Layout, Cpu> {
     const cpu::Launch launch(backend, "activate", cost * static_cast<double>(y.shape().size()));
     const StridedLoops<2> loops = cpu::broadcast_loops(std::array{describe(x), describe(y)});
     if constexpr (FloatType<T>) {
-      cpu::map_elements(launch, loops, std::array{x.data()}, y.data(), cpu::FloatActivator<Element>{activation});
+      cpu::map_elements(launch, loops, std::tuple{x.data()}, y.data(), cpu::FloatActivator<Element>{activation});
     } else {
       cpu::map_elements(
-          launch, loops, std::array{cpu::as_bits(x.data())}, cpu::as_bits(y.data()),
+          launch, loops, std::tuple{cpu::as_bits(x.data())}, cpu::as_bits(y.data()),
           cpu::ByteActivator<simd::Bits<Element>>(activation, x.quantization(), y.quantization(), stored_range<T>));
     }
   }

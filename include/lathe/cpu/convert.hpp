@@ -1,7 +1,7 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
+#include <tuple>
 
 #include "lathe/cpu/kernels/elementwise/convert.hpp"
 #include "lathe/ops/col2im.hpp"
@@ -34,7 +34,7 @@ struct ConvertImpl<From, FromLayout, To, ToLayout, Cpu> {
     }
     StridedLoops<2> loops;
     for (const Axis axis : ToLayout::order) loops.push(loop(axis));
-    cpu::map_elements(cpu::Launch(backend, "convert", work), loops, std::array{x.data()}, y.data(), convert_row);
+    cpu::map_elements(cpu::Launch(backend, "convert", work), loops, std::tuple{x.data()}, y.data(), convert_row);
   }
 };
 

@@ -4,9 +4,12 @@
 #include <concepts>
 #include <cstdint>
 #include <memory>
+#include <tuple>
 
 #include "lathe/cpu/kernels/elementwise/binary.hpp"
 #include "lathe/cpu/kernels/elementwise/binary_bytes.hpp"
+#include "lathe/cpu/kernels/elementwise/binary_integers.hpp"
+#include "lathe/cpu/kernels/elementwise/binary_long.hpp"
 #include "lathe/cpu/kernels/elementwise/byte_table.hpp"
 #include "lathe/cpu/kernels/elementwise/tail.hpp"
 #include "lathe/ops/elementwise.hpp"
@@ -18,12 +21,19 @@ struct ElementwiseImpl<T, Layout, Cpu> {
   template <OneOf<Elementwise, OnlyAdd> Kind>
   static void run(Cpu& backend, Kind kind, const Activation& activation, const View<const T, Layout>& a,
                   const View<const T, Layout>& b, const View<T, Layout>& y) {
-    const double cost = FloatType<T> && activation.is_clamp() ? 4 : 16;
+    const double cost = FloatType<T> && activation.is_clamp() && kind <= Elementwise::prelu ? 4 : 16;
     const cpu::Launch launch(backend, name_of(kind), cost * static_cast<double>(y.shape().size()));
     const StridedLoops<3> loops = cpu::broadcast_loops(std::array{describe(a), describe(b), describe(y)});
-    if constexpr (FloatType<T>) {
-      cpu::map_elements(launch, loops, std::array{a.data(), b.data()}, y.data(),
-                        cpu::FloatCombiner<typename T::storage>(kind, activation));
+    const auto map = [&](const auto& kernel) {
+      cpu::map_elements(launch, loops, std::tuple{a.data(), b.data()}, y.data(), kernel);
+    };
+    if constexpr (std::same_as<T, S32>) {
+      map(cpu::IntegerCombiner<std::int32_t>{kind, integer_bounds(activation)});
+    } else if constexpr (FloatType<T>) {
+      if constexpr (std::same_as<Kind, Elementwise>) {
+        if (kind > Elementwise::prelu) return map(cpu::LongFloatCombiner<typename T::storage>{kind, activation});
+      }
+      map(cpu::FloatCombiner<typename T::storage>(kind, activation));
     } else {
       const cpu::ByteCombiner<simd::Bits<typename T::storage>> kernel(
           kind, stored_range<T>, stored_bounds<T>(activation, y.quantization()), a.quantization(), b.quantization(),
@@ -36,7 +46,7 @@ struct ElementwiseImpl<T, Layout, Cpu> {
         if ((simd::ByteLookup::quick || heavy) && cpu::suits_row_tables(loops.innermost()))
           return cpu::map_by_row_tables(launch, loops, inputs, cpu::as_bits(y.data()), kernel);
       }
-      cpu::map_elements(launch, loops, inputs, cpu::as_bits(y.data()), kernel);
+      cpu::map_elements(launch, loops, std::tuple{inputs[0], inputs[1]}, cpu::as_bits(y.data()), kernel);
     }
   }
 

@@ -14,6 +14,19 @@ namespace ocl {
 
 inline constexpr Source activate_source{"elementwise/activate.cl", activate_text, {"activate_elements"}};
 
+/// Bytes go through `table`, and floats through the activation.
+inline void activate_or_look_up(Runtime& runtime, const Activation& activation, cl_mem table, const Array& x,
+                                const Array& y) {
+  const auto run = static_cast<int>(16 / y.type.bytes);
+  const std::int64_t elements = y.shape.size();
+  const Problem problem{"activate", y.element(), y.channels_last(), {size_class(elements)}};
+  runtime.dispatch(problem, activate_source, y.element(), x.wide() || y.wide(), {}, [&](const Program& program) {
+    runtime.launch(program.kernels[0], ceil_div(elements, run), elements,
+                   Clamp::real({activation.lower(), activation.upper()}), Function::of(activation), table,  //
+                   x, Traversal::of(x, y, run), y, Traversal::of(y, y, run));
+  });
+}
+
 inline void activate(Runtime& runtime, const Activation& activation, const Array& x, const Array& y) {
   cl_mem table = nullptr;
   if (y.type.quantized) {
@@ -32,15 +45,7 @@ inline void activate(Runtime& runtime, const Activation& activation, const Array
       return std::vector(values.begin(), values.end());
     });
   }
-
-  const auto run = static_cast<int>(16 / y.type.bytes);
-  const std::int64_t elements = y.shape.size();
-  const Problem problem{"activate", y.element(), y.channels_last(), {size_class(elements)}};
-  runtime.dispatch(problem, activate_source, y.element(), x.wide() || y.wide(), {}, [&](const Program& program) {
-    runtime.launch(program.kernels[0], ceil_div(elements, run), elements,
-                   Clamp::real({activation.lower(), activation.upper()}), Function::of(activation), table,  //
-                   x, Traversal::of(x, y, run), y, Traversal::of(y, y, run));
-  });
+  activate_or_look_up(runtime, activation, table, x, y);
 }
 
 }  // namespace ocl

@@ -71,8 +71,11 @@ class OpenCL {
   const cl::Context& context() const { return runtime().context(); }
   const cl::CommandQueue& queue() const { return runtime().queue(); }
 
-  /// Waits for all work so far.
-  void finish() { runtime().finish(); }
+  /// Waits for all work so far. Like `download` and `map`, it throws if that has met an index out of range.
+  void finish() {
+    runtime().finish();
+    runtime().report_faults();
+  }
 
   /// Completes when all work so far has. The work is sent to the device, so other queues can wait for it.
   cl::Event event() const {

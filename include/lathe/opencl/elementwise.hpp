@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,12 +12,14 @@
 #include "lathe/opencl/kernels/base/layer.hpp"
 #include "lathe/opencl/kernels/elementwise/map.hpp"
 #include "lathe/opencl/sources/elementwise.hpp"
+#include "lathe/opencl/sources/integers.hpp"
 #include "lathe/ops/elementwise.hpp"
 
 namespace lathe::detail {
 namespace ocl {
 
 inline constexpr Source elementwise_source{"elementwise/elementwise.cl", elementwise_text, {"elementwise"}};
+inline constexpr Source integers_source{"elementwise/integers.cl", integers_text, {"combine_integers"}};
 
 struct ElementwiseTask {
   std::int32_t kind;
@@ -26,8 +30,8 @@ struct ElementwiseTask {
   Function function;
 };
 
-/// LOOK_UP in elementwise/elementwise.cl.
-inline constexpr std::int32_t look_up = 8;
+/// LOOK_UP in elementwise/kinds.h.
+inline constexpr std::int32_t look_up = 11;
 
 /// The result for each pair of unsigned bytes where LiteRT's formula may not do, else null.
 inline cl_mem pair_table(Runtime& runtime, Elementwise kind, Clamp bounds, const Array& a, const Array& b,
@@ -78,7 +82,9 @@ inline void elementwise(Runtime& runtime, Elementwise kind, Clamp bounds, Functi
   const int run = y.element() == Element::f32 ? 4 : packets ? 16 : 8;
   const Problem problem{"elementwise", y.element(), y.channels_last(), {size_class(elements)}};
   runtime.dispatch(problem, elementwise_source, y.element(), a.wide() || b.wide() || y.wide(),
-                   {{"RUN", run}, {"KIND", special ? task.kind : -1}, {"FUNCTIONS", function.present()}},
+                   {{"RUN", run},
+                    {"KIND", special || kind > Elementwise::prelu ? task.kind : -1},
+                    {"FUNCTIONS", function.present()}},
                    [&](const Program& program) {
                      runtime.launch(program.kernels[0], ceil_div(elements, run), elements, task, table,  //
                                     a, Traversal::of(a, y, run), b, Traversal::of(b, y, run), y,
@@ -95,8 +101,17 @@ struct ElementwiseImpl<T, Layout, OpenCL> {
                   const ocl::DeviceView<T, Layout>& y) {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
     const std::string_view name = name_of(kind);
-    ocl::elementwise(runtime, kind, ocl::Clamp::of<T>(activation, y.quantization()), ocl::Function::of(activation),
-                     runtime.admit(name, "a", a), runtime.admit(name, "b", b), runtime.admit(name, "output", y));
+    const ocl::Array first = runtime.admit(name, "a", a);
+    const ocl::Array second = runtime.admit(name, "b", b);
+    const ocl::Array output = runtime.admit(name, "output", y);
+    if constexpr (std::same_as<T, S32>) {
+      const auto [lower, upper] = integer_bounds(activation);
+      ocl::map_numbers(runtime, ocl::integers_source, "integers",
+                       std::array{static_cast<std::int32_t>(kind), lower, upper}, output, first, second);
+    } else {
+      ocl::elementwise(runtime, kind, ocl::Clamp::of<T>(activation, y.quantization()), ocl::Function::of(activation),
+                       first, second, output);
+    }
   }
 
   template <class Kind>

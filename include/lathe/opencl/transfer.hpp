@@ -34,6 +34,7 @@ inline void write(Runtime& runtime, const void* dense, const Array& destination)
 }
 
 inline void read(Runtime& runtime, const Array& source, void* dense) {
+  runtime.report_faults();
   const Array gathered = without_gaps(runtime, source);
   if (!source.dense()) convert(runtime, source, gathered);
   const Stopwatch stopwatch = runtime.time_transfer();
@@ -133,6 +134,7 @@ class Mapping {
 
  private:
   static detail::ocl::MappedRegion open(detail::ocl::Runtime& runtime, const View<T, Layout, OpenCLMemory>& source) {
+    runtime.report_faults();
     if (source.empty()) return {};
     return {runtime, runtime.admit("map", "the view", source), !std::is_const_v<T>};
   }

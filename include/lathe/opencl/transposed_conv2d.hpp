@@ -139,13 +139,16 @@ class WovenPhases {
     auto* next = stacked.values.data();
     stacked.bias.clear();
     stacked.multipliers.clear();
+    stacked.zero_points = {};
     for (std::int64_t o = 0; o < stacked.size.o; ++o) {
       const Size2d phase{o / slab / stride.w / slabs, o / slab % stride.w};
       // The last channel fills its slab.
       const std::int64_t source = std::min(o / slab / stride.w % slabs * slab + o % slab, whole.size.o - 1);
       stacked.bias.push_back(whole.bias[static_cast<std::size_t>(source)]);
-      if constexpr (QuantizedType<T>)
+      if constexpr (QuantizedType<T>) {
         stacked.multipliers.push_back(whole.multipliers[static_cast<std::size_t>(source)]);
+        if (whole.zero_points_differ()) stacked.zero_points.push_back(whole.signed_zero_point_of(source));
+      }
       for (std::int64_t k = 0; k < taps.h * taps.w; ++k) {
         const std::int64_t h = phase.h + (taps.h - 1 - k / taps.w) * stride.h;
         const std::int64_t w = phase.w + (taps.w - 1 - k % taps.w) * stride.w;

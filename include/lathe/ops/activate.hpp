@@ -30,22 +30,28 @@ LATHE_COMPACT inline Validation validate_activate(const ActivateParams& params, 
   return check.result();
 }
 
-/// An 8-bit result: the exact one rounded to nearest, ties away from the zero point. NaN gives the zero point.
+/// A real number as a stored one, rounded to nearest. Ties go away from the zero point unless it `falls_short` of them.
+inline std::int32_t round_to_stored(double real, bool falls_short, const Quantization& output,
+                                    Bounds<std::int32_t> range) {
+  const double quotient = exact_quotient(real, static_cast<double>(output.scale));
+  const double magnitude = std::min(std::fabs(quotient), 512.0);
+  auto steps = static_cast<std::int32_t>(magnitude);
+  const double fraction = opaque(magnitude - steps);
+  if (fraction > 0.5 || (fraction == 0.5 && !falls_short)) ++steps;
+  return std::clamp((quotient < 0 ? -steps : steps) + output.zero_point, range.lower, range.upper);
+}
+
+/// An 8-bit result: the exact one, rounded. NaN gives the zero point.
 inline std::int32_t activate_stored(const Activation& activation, std::int32_t stored, const Quantization& input,
                                     const Quantization& output, Bounds<std::int32_t> range) {
   using enum Activation::Kind;
   const Activation::Kind kind = activation.kind();
   const double x = exact_product(static_cast<double>(input.scale), stored - input.zero_point);
   if (kind == sqrt && x < 0) return output.zero_point;
-  const double quotient = exact_quotient(evaluate(activation, x), static_cast<double>(output.scale));
-  const double magnitude = std::min(std::fabs(quotient), 512.0);
-  auto steps = static_cast<std::int32_t>(magnitude);
-  const double fraction = opaque(magnitude - steps);
   // Far out, these are within a double's last place of an asymptote, which may lie on a tie. They stay short of it.
   const bool falls_short = (kind == elu && x < 0) || (kind == logistic && x > 0) || kind == tanh || kind == swish ||
                            kind == gelu || kind == gelu_tanh;
-  if (fraction > 0.5 || (fraction == 0.5 && !falls_short)) ++steps;
-  return std::clamp((quotient < 0 ? -steps : steps) + output.zero_point, range.lower, range.upper);
+  return round_to_stored(evaluate(activation, x), falls_short, output, range);
 }
 
 /// The output's byte for each byte of the input.

@@ -23,16 +23,10 @@ LATHE_COMPACT inline Shape<NHWC> channel_shuffle_shape(Check& check, const Chann
   return input;
 }
 
-LATHE_COMPACT inline Validation validate_channel_shuffle(const ChannelShuffleParams& params, const Operand& x,
-                                                         const Operand& y) {
-  Check check("channel_shuffle");
-  return validate_gather(check, x, y, channel_shuffle_shape(check, params, x.shape));
-}
-
 template <class T, class Layout, class Backend>
 void run_channel_shuffle(Backend& backend, const ChannelShuffleParams& params,
                          const ViewOn<const T, Layout, Backend>& x, const ViewOn<T, Layout, Backend>& y) {
-  require(validate_channel_shuffle(params, describe(x), describe(y)));
+  require(validate_rearrangement("channel_shuffle", channel_shuffle_shape, params, describe(x), describe(y)));
   const std::int64_t group_size = x.shape().c / params.groups;
   RegularTerm term(to_layout<NHWC>(y.shape()), strides_of(x));
   term[Axis::c] = {{{params.groups, group_size * x.strides().c}, {group_size, x.strides().c}}};
@@ -40,16 +34,6 @@ void run_channel_shuffle(Backend& backend, const ChannelShuffleParams& params,
 }
 
 }  // namespace detail
-
-template <LayoutType Layout>
-Shape<Layout> output_shape(const ChannelShuffleParams& params, const Shape<Layout>& input) {
-  return detail::checked_shape("channel_shuffle", detail::channel_shuffle_shape, params, input);
-}
-
-template <detail::Described X, detail::DescribedLike<X> Y>
-Validation validate(const ChannelShuffleParams& params, const X& x, const Y& y) {
-  return detail::validate_channel_shuffle(params, detail::describe(x), detail::describe(y));
-}
 
 /// Deals the channels out: channel `k` of group `g` becomes channel `k * groups + g`.
 template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
@@ -61,6 +45,7 @@ void channel_shuffle(Backend& backend, const ChannelShuffleParams& params, const
 template <>
 struct detail::OperatorFor<ChannelShuffleParams> : KeepsValues {
   static constexpr std::string_view name = "channel_shuffle";
+  static constexpr auto shape = channel_shuffle_shape;
   static void call(auto&... arguments) { channel_shuffle(arguments...); }
 };
 

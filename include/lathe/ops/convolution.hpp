@@ -60,7 +60,8 @@ struct ConvSpec {
   Size2d expected_size = 0;
   Accumulation accumulation = Accumulation::full;
   Precision precision = Precision::full;
-  bool transposed = false;  ///< If so, a call's `Window` slides over the output.
+  bool zero_points_differ = false;  ///< As `Weights` says.
+  bool transposed = false;          ///< If so, a call's `Window` slides over the output.
   Size2d output_padding = 0;
   /// Finds a call's window. A pointer, so that a program holds the geometry of its own operators alone.
   Window (*resolve)(Check&, const ConvSpec&, const Shape<NHWC>& input) = resolve_sliding;
@@ -265,6 +266,7 @@ class Convolution : MoveOnly {
     ConvLayer<T> layer{spec, read_weights<T>(check, filter, bias, params.activation, quantization)};
     if constexpr (flattens_filter<Params>) layer.weights.size = {.o = layer.weights.size.o, .i = layer.weights.depth()};
     if constexpr (QuantizedType<T>) {
+      layer.spec.zero_points_differ = layer.weights.zero_points_differ();
       if (check.ok()) check_sums(check, layer.weights, spec.tap_step());
     }
     return layer;

@@ -13,10 +13,11 @@
 #include "lathe/core/concepts.hpp"
 #include "lathe/core/rescale.hpp"
 #include "lathe/ops/activation.hpp"
+#include "lathe/ops/broadcast.hpp"
 
 namespace lathe {
 
-/// Each has a function of its name. kernels_cl/elementwise/elementwise.cl lists them in the same order.
+/// Each has a function of its name. kernels_cl/elementwise/kinds.h lists them in the same order.
 enum class Elementwise : std::uint8_t {
   add,
   subtract,
@@ -26,6 +27,10 @@ enum class Elementwise : std::uint8_t {
   maximum,
   squared_difference,
   prelu,
+  // These have no 8-bit form.
+  power,
+  floor_divide,
+  floor_modulo,
 };
 
 struct ElementwiseParams {
@@ -37,23 +42,28 @@ namespace detail {
 inline constexpr std::string_view elementwise_name = "elementwise";
 
 constexpr std::string_view name_of(Elementwise kind) {
-  constexpr std::array<std::string_view, 8> names{"add",     "subtract", "multiply",           "divide",
-                                                  "minimum", "maximum",  "squared_difference", "prelu"};
-  return kind <= Elementwise::prelu ? names[static_cast<std::size_t>(kind)] : elementwise_name;
+  constexpr std::array<std::string_view, 11> names{"add",     "subtract",     "multiply",           "divide",
+                                                   "minimum", "maximum",      "squared_difference", "prelu",
+                                                   "power",   "floor_divide", "floor_modulo"};
+  return kind <= Elementwise::floor_modulo ? names[static_cast<std::size_t>(kind)] : elementwise_name;
 }
 
-LATHE_COMPACT inline Shape<NHWC> broadcast_shape(Check& check, const Shape<NHWC>& a, const Shape<NHWC>& b) {
-  if (!check.sizes("a", a) || !check.sizes("b", b)) return {};
-  Shape<NHWC> shape;
-  for (const Axis axis : NHWC::order) shape[axis] = check.broadcast(axis, a[axis], b[axis]);
-  check.sizes("output", shape);
-  return shape;
+template <class X>
+concept ArithmeticDescribed = Described<X> && (ComputeType<TypeOf<X>> || std::same_as<TypeOf<X>, S32>);
+
+template <class X, class Backend>
+concept ArithmeticInputOn = InputOn<X, Backend> && ArithmeticDescribed<X>;
+
+/// A clamp's bounds for `S32`, cut towards zero.
+inline Bounds<std::int32_t> integer_bounds(const Activation& clamp) {
+  return {truncate<std::int32_t>(clamp.lower()), truncate<std::int32_t>(clamp.upper())};
 }
 
 LATHE_COMPACT inline Validation validate_elementwise(Elementwise kind, const ElementwiseParams& params,
                                                      const Operand& a, const Operand& b, const Operand& y) {
   Check check(name_of(kind));
-  check.enumerator("kind", kind, Elementwise::prelu);
+  check.enumerator("kind", kind, Elementwise::floor_modulo);
+  check.that(kind <= Elementwise::prelu || !y.type.quantized, "it needs floats or S32, got ", y.type.name);
   check_fused_activation(check, params.activation, y.type);
   check.input("a", a);
   check.input("b", b);
@@ -94,8 +104,7 @@ struct ElementwiseMultipliers {
       case Elementwise::minimum:
       case Elementwise::maximum: return {20, ratio(sa, fine_step), ratio(sb, fine_step)};
       case Elementwise::divide: return {20, ratio(exact_product(1 << dividend_bits, sa), exact_product(sb, fine_step))};
-      case Elementwise::multiply:
-      case Elementwise::prelu: break;
+      default: break;
     }
     return {.a = float_ratio(sa), .output = float_ratio(exact_product(sa, sb))};
   }
@@ -185,19 +194,16 @@ void ElementwiseCalls<T, Layout, Backend>::add(Backend& backend, const Elementwi
 
 template <LayoutType Layout>
 Shape<Layout> output_shape(const ElementwiseParams& /*params*/, const Shape<Layout>& a, const Shape<Layout>& b) {
-  detail::Check check(detail::elementwise_name);
-  const Shape<NHWC> shape = detail::broadcast_shape(check, to_layout<NHWC>(a), to_layout<NHWC>(b));
-  check.enforce();
-  return to_layout<Layout>(shape);
+  return detail::checked_broadcast(detail::elementwise_name, a, b);
 }
 
-template <detail::ComputeDescribed A, detail::DescribedLike<A> B, detail::DescribedLike<A> Y>
+template <detail::ArithmeticDescribed A, detail::DescribedLike<A> B, detail::DescribedLike<A> Y>
 Validation validate(Elementwise kind, const ElementwiseParams& params, const A& a, const B& b, const Y& y) {
   return detail::validate_elementwise(kind, params, detail::describe(a), detail::describe(b), detail::describe(y));
 }
 
 /// y = activation(kind(a, b)). `y` may be `a` or `b`, and each of the three may have its own quantisation.
-template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void elementwise(Backend& backend, Elementwise kind, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   detail::ElementwiseCalls<detail::TypeOf<A>, detail::LayoutOf<A>, Backend>::run(
@@ -205,7 +211,7 @@ void elementwise(Backend& backend, Elementwise kind, const ElementwiseParams& pa
 }
 
 /// y = activation(a + b)
-template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void add(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   detail::ElementwiseCalls<detail::TypeOf<A>, detail::LayoutOf<A>, Backend>::add(
@@ -213,54 +219,79 @@ void add(Backend& backend, const ElementwiseParams& params, const A& a, const B&
 }
 
 /// y = activation(a - b)
-template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void subtract(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   elementwise(backend, Elementwise::subtract, params, a, b, std::forward<Y>(y));
 }
 
 /// y = activation(a b)
-template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void multiply(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   elementwise(backend, Elementwise::multiply, params, a, b, std::forward<Y>(y));
 }
 
 /// y = activation(a / b)
-template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void divide(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   elementwise(backend, Elementwise::divide, params, a, b, std::forward<Y>(y));
 }
 
 /// y = activation(the lesser of a and b)
-template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void minimum(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   elementwise(backend, Elementwise::minimum, params, a, b, std::forward<Y>(y));
 }
 
 /// y = activation(the greater of a and b)
-template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void maximum(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   elementwise(backend, Elementwise::maximum, params, a, b, std::forward<Y>(y));
 }
 
 /// y = activation((a - b)^2)
-template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void squared_difference(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   elementwise(backend, Elementwise::squared_difference, params, a, b, std::forward<Y>(y));
 }
 
 /// y = activation(a < 0 ? a b : a), so `b` is the slope.
-template <BackendType Backend, detail::ComputeInputOn<Backend> A, detail::InputLike<A, Backend> B,
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
           detail::OutputLike<A, Backend> Y>
 void prelu(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   elementwise(backend, Elementwise::prelu, params, a, b, std::forward<Y>(y));
 }
 
+/// y = activation(a^b)
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+  requires(!QuantizedType<detail::TypeOf<A>>)
+void power(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::power, params, a, b, std::forward<Y>(y));
+}
+
+/// y = activation(floor(a / b))
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+  requires(!QuantizedType<detail::TypeOf<A>>)
+void floor_divide(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::floor_divide, params, a, b, std::forward<Y>(y));
+}
+
+/// y = activation(a - b floor(a / b)), which has the sign of `b`
+template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::InputLike<A, Backend> B,
+          detail::OutputLike<A, Backend> Y>
+  requires(!QuantizedType<detail::TypeOf<A>>)
+void floor_modulo(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
+  elementwise(backend, Elementwise::floor_modulo, params, a, b, std::forward<Y>(y));
+}
+
 }  // namespace lathe
 
+// Instances: the compute types, S32.
 #define LATHE_INSTANCE_elementwise(T, L, B) struct lathe::detail::ElementwiseCalls<T, L, B>

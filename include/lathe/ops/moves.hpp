@@ -14,7 +14,8 @@
 #include "lathe/core/concepts.hpp"
 #include "lathe/ops/convert.hpp"
 
-namespace lathe::detail {
+namespace lathe {
+namespace detail {
 
 /// A coordinate as a number of up to three digits, the lowest first. Each has a stride of its own in the input.
 struct Digit {
@@ -120,4 +121,31 @@ LATHE_COMPACT inline Validation validate_gather(Check& check, const Operand& x, 
   return check.result();
 }
 
-}  // namespace lathe::detail
+/// An operator whose `OperatorFor` has `shape(check, params, input)` needs no checks but those, and gets its public
+/// `output_shape` and `validate` from here.
+template <class Params>
+concept RearrangingParams = requires { OperatorFor<Params>::shape; };
+
+template <class Params>
+LATHE_COMPACT Validation validate_rearrangement(std::string_view name,
+                                                Shape<NHWC> (*shape)(Check&, const Params&, const Shape<NHWC>&),
+                                                const Params& params, const Operand& x, const Operand& y) {
+  Check check(name);
+  return validate_gather(check, x, y, shape(check, params, x.shape));
+}
+
+}  // namespace detail
+
+template <detail::RearrangingParams Params, LayoutType Layout>
+Shape<Layout> output_shape(const Params& params, const Shape<Layout>& input) {
+  return detail::checked_shape(detail::OperatorFor<Params>::name, detail::OperatorFor<Params>::shape, params, input);
+}
+
+template <detail::RearrangingParams Params, detail::Described X, detail::DescribedLike<X> Y>
+Validation validate(const Params& params, const X& x, const Y& y) {
+  using Operator = detail::OperatorFor<Params>;
+  return detail::validate_rearrangement(Operator::name, Operator::shape, params, detail::describe(x),
+                                        detail::describe(y));
+}
+
+}  // namespace lathe

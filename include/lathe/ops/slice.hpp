@@ -19,10 +19,8 @@ struct Slice {
 struct SliceParams {
   Slice n{}, h{}, w{}, c{};
 
-  Slice& operator[](Axis axis) { return axis == Axis::n ? n : axis == Axis::h ? h : axis == Axis::w ? w : c; }
-  const Slice& operator[](Axis axis) const {
-    return axis == Axis::n ? n : axis == Axis::h ? h : axis == Axis::w ? w : c;
-  }
+  Slice& operator[](Axis axis) { return detail::along(axis, *this); }
+  const Slice& operator[](Axis axis) const { return detail::along(axis, *this); }
 };
 
 namespace detail {
@@ -57,15 +55,10 @@ LATHE_COMPACT inline Shape<NHWC> slice_shape(Check& check, const SliceParams& pa
   return output;
 }
 
-LATHE_COMPACT inline Validation validate_slice(const SliceParams& params, const Operand& x, const Operand& y) {
-  Check check("slice");
-  return validate_gather(check, x, y, slice_shape(check, params, x.shape));
-}
-
 template <class T, class Layout, class Backend>
 void run_slice(Backend& backend, const SliceParams& params, const ViewOn<const T, Layout, Backend>& x,
                const ViewOn<T, Layout, Backend>& y) {
-  require(validate_slice(params, describe(x), describe(y)));
+  require(validate_rearrangement("slice", slice_shape, params, describe(x), describe(y)));
   if (y.empty()) return;
   Position first;
   Position step;
@@ -80,16 +73,6 @@ void run_slice(Backend& backend, const SliceParams& params, const ViewOn<const T
 
 }  // namespace detail
 
-template <LayoutType Layout>
-Shape<Layout> output_shape(const SliceParams& params, const Shape<Layout>& input) {
-  return detail::checked_shape("slice", detail::slice_shape, params, input);
-}
-
-template <detail::Described X, detail::DescribedLike<X> Y>
-Validation validate(const SliceParams& params, const X& x, const Y& y) {
-  return detail::validate_slice(params, detail::describe(x), detail::describe(y));
-}
-
 /// Copies every `step`-th cell of a stretch of each axis. With a step of 1, `View::slice` needs no copy.
 template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
 void slice(Backend& backend, const SliceParams& params, const X& x, Y&& y) {
@@ -99,6 +82,7 @@ void slice(Backend& backend, const SliceParams& params, const X& x, Y&& y) {
 template <>
 struct detail::OperatorFor<SliceParams> : KeepsValues {
   static constexpr std::string_view name = "slice";
+  static constexpr auto shape = slice_shape;
   static void call(auto&... arguments) { slice(arguments...); }
 };
 

@@ -12,10 +12,8 @@ namespace lathe {
 struct TileParams {
   std::int64_t n = 1, h = 1, w = 1, c = 1;
 
-  std::int64_t& operator[](Axis axis) { return axis == Axis::n ? n : axis == Axis::h ? h : axis == Axis::w ? w : c; }
-  const std::int64_t& operator[](Axis axis) const {
-    return axis == Axis::n ? n : axis == Axis::h ? h : axis == Axis::w ? w : c;
-  }
+  std::int64_t& operator[](Axis axis) { return detail::along(axis, *this); }
+  const std::int64_t& operator[](Axis axis) const { return detail::along(axis, *this); }
 };
 
 namespace detail {
@@ -32,15 +30,10 @@ LATHE_COMPACT inline Shape<NHWC> tile_shape(Check& check, const TileParams& para
   return output;
 }
 
-LATHE_COMPACT inline Validation validate_tile(const TileParams& params, const Operand& x, const Operand& y) {
-  Check check("tile");
-  return validate_gather(check, x, y, tile_shape(check, params, x.shape));
-}
-
 template <class T, class Layout, class Backend>
 void run_tile(Backend& backend, const TileParams& params, const ViewOn<const T, Layout, Backend>& x,
               const ViewOn<T, Layout, Backend>& y) {
-  require(validate_tile(params, describe(x), describe(y)));
+  require(validate_rearrangement("tile", tile_shape, params, describe(x), describe(y)));
   if (y.empty()) return;
   RegularTerm term(to_layout<NHWC>(x.shape()), strides_of(x));
   for (const Axis axis : NHWC::order) term[axis][1] = {params[axis], 0};
@@ -48,16 +41,6 @@ void run_tile(Backend& backend, const TileParams& params, const ViewOn<const T, 
 }
 
 }  // namespace detail
-
-template <LayoutType Layout>
-Shape<Layout> output_shape(const TileParams& params, const Shape<Layout>& input) {
-  return detail::checked_shape("tile", detail::tile_shape, params, input);
-}
-
-template <detail::Described X, detail::DescribedLike<X> Y>
-Validation validate(const TileParams& params, const X& x, const Y& y) {
-  return detail::validate_tile(params, detail::describe(x), detail::describe(y));
-}
 
 /// Repeats the whole input along each axis. Along one of size 1, that is a broadcast.
 template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
@@ -68,6 +51,7 @@ void tile(Backend& backend, const TileParams& params, const X& x, Y&& y) {
 template <>
 struct detail::OperatorFor<TileParams> : KeepsValues {
   static constexpr std::string_view name = "tile";
+  static constexpr auto shape = tile_shape;
   static void call(auto&... arguments) { tile(arguments...); }
 };
 

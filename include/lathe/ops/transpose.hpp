@@ -11,10 +11,8 @@ namespace lathe {
 struct TransposeParams {
   Axis n = Axis::n, h = Axis::h, w = Axis::w, c = Axis::c;
 
-  Axis& operator[](Axis axis) { return axis == Axis::n ? n : axis == Axis::h ? h : axis == Axis::w ? w : c; }
-  const Axis& operator[](Axis axis) const {
-    return axis == Axis::n ? n : axis == Axis::h ? h : axis == Axis::w ? w : c;
-  }
+  Axis& operator[](Axis axis) { return detail::along(axis, *this); }
+  const Axis& operator[](Axis axis) const { return detail::along(axis, *this); }
 };
 
 namespace detail {
@@ -33,15 +31,10 @@ LATHE_COMPACT inline Shape<NHWC> transpose_shape(Check& check, const TransposePa
   return output;
 }
 
-LATHE_COMPACT inline Validation validate_transpose(const TransposeParams& params, const Operand& x, const Operand& y) {
-  Check check("transpose");
-  return validate_gather(check, x, y, transpose_shape(check, params, x.shape));
-}
-
 template <class T, class Layout, class Backend>
 void run_transpose(Backend& backend, const TransposeParams& params, const ViewOn<const T, Layout, Backend>& x,
                    const ViewOn<T, Layout, Backend>& y) {
-  require(validate_transpose(params, describe(x), describe(y)));
+  require(validate_rearrangement("transpose", transpose_shape, params, describe(x), describe(y)));
   if (y.empty()) return;
   Position strides;
   for (const Axis axis : NHWC::order) strides[axis] = x.strides()[params[axis]];
@@ -50,16 +43,6 @@ void run_transpose(Backend& backend, const TransposeParams& params, const ViewOn
 }
 
 }  // namespace detail
-
-template <LayoutType Layout>
-Shape<Layout> output_shape(const TransposeParams& params, const Shape<Layout>& input) {
-  return detail::checked_shape("transpose", detail::transpose_shape, params, input);
-}
-
-template <detail::Described X, detail::DescribedLike<X> Y>
-Validation validate(const TransposeParams& params, const X& x, const Y& y) {
-  return detail::validate_transpose(params, detail::describe(x), detail::describe(y));
-}
 
 /// Permutes the axes, and keeps the layout. `convert` does the reverse.
 template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
@@ -71,6 +54,7 @@ void transpose(Backend& backend, const TransposeParams& params, const X& x, Y&& 
 template <>
 struct detail::OperatorFor<TransposeParams> : KeepsValues {
   static constexpr std::string_view name = "transpose";
+  static constexpr auto shape = transpose_shape;
   static void call(auto&... arguments) { transpose(arguments...); }
 };
 

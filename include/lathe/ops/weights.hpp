@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "lathe/core/filter.hpp"
@@ -37,6 +38,19 @@ struct Weights {
   /// Whether a sum of products, which fits 32 bits, may pass them with its bias. Back ends add modulo 2^32, and must
   /// then take `bias + int32(wrapped - bias)` for the result.
   bool wide = false;
+  /// If no one number does so for all channels, `signed_zero_point` is 1 and these are their own.
+  [[no_unique_address]] std::conditional_t<FloatType<T>, std::tuple<>, std::vector<std::int32_t>> zero_points{};
+
+  bool zero_points_differ() const {
+    if constexpr (QuantizedType<T>) return !zero_points.empty();
+    return false;
+  }
+
+  std::int32_t signed_zero_point_of([[maybe_unused]] std::int64_t o) const {
+    if constexpr (QuantizedType<T>)
+      return zero_points.empty() ? signed_zero_point : zero_points[static_cast<std::size_t>(o)];
+    return 0;
+  }
 
   /// The number of terms in one output's sum.
   std::int64_t depth() const { return size.h * size.w * size.i; }
@@ -120,6 +134,25 @@ template <class T, class W>
   return finite;
 }
 
+/// `copy_weights` has taken the first channel's zero point off all of them.
+template <class T, class W>
+LATHE_COMPACT void give_own_zero_points(const Filter<W>& filter, Weights<T>& weights) {
+  const auto excess = [&](std::int64_t o) {
+    return filter.quantization(o).zero_point - filter.quantization(0).zero_point;
+  };
+  std::int64_t alike = 0;
+  while (alike < weights.size.o && excess(alike) == 0) ++alike;
+  if (alike == weights.size.o) return;
+  weights.zero_points = std::vector<std::int32_t>(weights.bias.size());
+  std::int16_t* value = weights.values.data();
+  for (std::int64_t o = 0; std::int32_t& zero_point : weights.zero_points) {
+    const std::int32_t more = excess(o++);
+    zero_point = weights.signed_zero_point + more;
+    for (std::int64_t k = 0; k < weights.depth(); ++k, ++value) *value = static_cast<std::int16_t>(*value - more);
+  }
+  weights.signed_zero_point = 1;
+}
+
 /// The least and the greatest sum that any input makes with one channel's taps `first`, `first + step`, and so on.
 template <QuantizedType T>
 Bounds<std::int64_t> sum_range(const Weights<T>& weights, std::int64_t o, const Size2d& first, const Size2d& step) {
@@ -183,6 +216,7 @@ LATHE_COMPACT Weights<T> read_weights(Check& check, const Filter<W>& filter, std
     weights.clamp = stored_bounds<T>(activation, quantization.output);
     weights.quantization = quantization;
     weights.signed_zero_point = filter.quantization(0).zero_point - (std::same_as<W, QASYMM8> ? 128 : 0);
+    if constexpr (QuantizedType<W>) give_own_zero_points(filter, weights);
     weights.multipliers = std::vector<Multiplier>(channels);
     for (std::int64_t o = 0; Multiplier & multiplier : weights.multipliers) {
       multiplier = layer_multiplier(quantization, filter.quantization(o++).scale);

@@ -127,6 +127,19 @@ void fill(const View<T, Layout>& y, const Element& element) {
   for_each_position(y.shape(), [&](const Position& p) { y[p] = narrow<typename T::storage>(element(p).value); });
 }
 
+/// The element that stands for `p` in a tensor whose axes of size 1 broadcast.
+template <class Layout>
+Position broadcast_position(const Shape<Layout>& shape, const Position& p) {
+  Position source;  // Not `p` by value: gcc 13 lets a second call see what the first did to such an argument.
+  for (const Axis axis : Layout::order) source[axis] = shape[axis] == 1 ? 0 : p[axis];
+  return source;
+}
+
+template <class T, class Layout>
+typename T::storage broadcast(const View<const T, Layout>& x, const Position& p) {
+  return x[broadcast_position(x.shape(), p)];
+}
+
 /// Propagates NaN.
 inline double clamp(double value, Bounds<double> bounds) { return std::clamp(value, bounds.lower, bounds.upper); }
 

@@ -11,14 +11,6 @@ namespace lathe {
 namespace detail {
 namespace oracle {
 
-// Not by value: gcc 13 lets a second call see what the first did to such an argument.
-template <class T, class Layout>
-typename T::storage broadcast(const View<const T, Layout>& x, const Position& p) {
-  Position source;
-  for (const Axis axis : Layout::order) source[axis] = x.shape()[axis] == 1 ? 0 : p[axis];
-  return x[source];
-}
-
 inline double combine(Elementwise kind, double a, double b) {
   switch (kind) {
     case Elementwise::add: return a + b;
@@ -28,9 +20,51 @@ inline double combine(Elementwise kind, double a, double b) {
     case Elementwise::minimum: return std::isnan(b) ? b : std::min(a, b);
     case Elementwise::maximum: return std::isnan(b) ? b : std::max(a, b);
     case Elementwise::squared_difference: return (a - b) * (a - b);
+    case Elementwise::power: return std::pow(a, b);
+    case Elementwise::floor_divide: return std::floor(a / b);
+    case Elementwise::floor_modulo: {
+      const double rest = std::fmod(a, b);
+      return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    }
     case Elementwise::prelu: break;
   }
   return a < 0 ? a * b : a;
+}
+
+/// The same on `S32`. The result is right modulo 2^32.
+inline std::int64_t combine_integers(Elementwise kind, std::int64_t a, std::int64_t b) {
+  const auto times = [](std::int64_t x, std::int64_t y) -> std::int64_t {
+    return static_cast<std::int32_t>(static_cast<std::uint32_t>(x) * static_cast<std::uint32_t>(y));
+  };
+  const auto floor_quotient = [&] { return b < 0 ? floor_div(-a, -b) : floor_div(a, b); };
+  switch (kind) {
+    case Elementwise::add: return a + b;
+    case Elementwise::subtract: return a - b;
+    case Elementwise::multiply: return a * b;
+    case Elementwise::divide: return b == 0 ? 0 : a / b;
+    case Elementwise::minimum: return std::min(a, b);
+    case Elementwise::maximum: return std::max(a, b);
+    case Elementwise::squared_difference: return times(a - b, a - b);
+    case Elementwise::prelu: return a < 0 ? a * b : a;
+    case Elementwise::floor_divide: return b == 0 ? 0 : floor_quotient();
+    case Elementwise::floor_modulo: return b == 0 ? 0 : a - b * floor_quotient();
+    case Elementwise::power: break;
+  }
+  if (b < 0 && a != 1 && a != -1) return 0;
+  std::int64_t power = 1;
+  for (int bit = 31; bit >= 0; --bit) power = times(times(power, power), (b >> bit & 1) != 0 ? a : 1);
+  return power;
+}
+
+/// How far F32 arithmetic may be off, in roundings; 0 if the result is correctly rounded even by way of a wider type.
+inline double roundings(Elementwise kind, double value) {
+  switch (kind) {
+    case Elementwise::divide:  // OpenCL allows it 2.5 ulp.
+    case Elementwise::squared_difference: return 5;
+    case Elementwise::power: return value == 0 ? 32 : 32 + 6 * std::fabs(std::log(std::fabs(value)));
+    case Elementwise::floor_divide: return std::fabs(value) < 0x1p20 ? 0 : 8 + 0x1p24 / std::fabs(value);
+    default: return 0;
+  }
 }
 
 /// The same on 8-bit values, in steps from their zero points.
@@ -51,7 +85,7 @@ inline std::int64_t combine(Elementwise kind, std::int32_t a, std::int32_t b, co
     }
     case Elementwise::minimum: return std::min(first, second);
     case Elementwise::maximum: return std::max(first, second);
-    case Elementwise::prelu: break;
+    default: break;
   }
   return a < 0 ? rescale(a * b, by.output) : first;
 }
@@ -59,13 +93,20 @@ inline std::int64_t combine(Elementwise kind, std::int32_t a, std::int32_t b, co
 template <FloatType T, class Layout>
 auto combination(Elementwise kind, const Activation& activation, const View<const T, Layout>& a,
                  const View<const T, Layout>& b, const Quantization& /*output*/) {
-  // OpenCL allows a division 2.5 ulp, and a squared difference rounds twice. The others are correctly rounded even by
-  // way of a wider type.
-  const bool exact = kind != Elementwise::divide && kind != Elementwise::squared_difference;
   return [=](const Position& p) {
     const double value = combine(kind, widen(broadcast(a, p)), widen(broadcast(b, p)));
-    if (exact && activation.is_clamp()) return exactly<T>(evaluate(activation, value));
-    return roughly<T>(value, (exact ? 1 : 5) * u * std::fabs(value), activation);
+    const double error = roundings(kind, value);
+    if (error == 0 && activation.is_clamp()) return exactly<T>(evaluate(activation, value));
+    return roughly<T>(value, std::max(error, 1.0) * u * std::fabs(value), activation);
+  };
+}
+
+template <class Layout>
+auto combination(Elementwise kind, const Activation& activation, const View<const S32, Layout>& a,
+                 const View<const S32, Layout>& b, const Quantization& /*output*/) {
+  return [=](const Position& p) {
+    return stored(static_cast<std::int32_t>(combine_integers(kind, broadcast(a, p), broadcast(b, p))), {},
+                  integer_bounds(activation));
   };
 }
 
@@ -95,7 +136,7 @@ struct ElementwiseImpl<T, Layout, Reference> {
 namespace reference {
 
 /// Of `elementwise`, and of the function that `kind` names.
-template <detail::ComputeInputOn<Reference> A, detail::InputLike<A, Reference> B, detail::DescribedLike<A> Y>
+template <detail::ArithmeticInputOn<Reference> A, detail::InputLike<A, Reference> B, detail::DescribedLike<A> Y>
 Definition definition(Elementwise kind, const ElementwiseParams& params, const A& a, const B& b, const Y& y) {
   const detail::FloatScope scope;
   detail::require(validate(kind, params, a, b, y));

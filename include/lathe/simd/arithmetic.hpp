@@ -11,6 +11,14 @@
 
 namespace lathe::detail::inline LATHE_ISA::simd {
 
+/// Whether `fma` rounds once.
+#if (defined(LATHE_SIMD_X86) && (defined(__FMA__) || LATHE_VECTOR_BITS == 512)) || \
+    (defined(LATHE_SIMD_NEON) && defined(__ARM_FEATURE_FMA))
+inline constexpr bool has_fma = true;
+#else
+inline constexpr bool has_fma = false;
+#endif
+
 /// a / b within 1 ulp, for a finite `a` and a `b` of at least 1 in size. Over 2^100 the result may be cut to 0, and for
 /// +infinity it is 0. ARMv7 has no vector division, and needs no more than this.
 LATHE_INLINE Floats divide_in_range(Floats a, Floats b) {

@@ -18,7 +18,7 @@ Array combined(Case& t, Elementwise kind, const ElementwiseParams& params, const
   Array y(a.format, output_shape(params, a.shape, b.shape), output);
   const bool by_name = kind == Elementwise::add && t.chance(0.5);
   t.run(by_name ? suite().bind(params) : suite().bind(kind, params), {in(a), in(b), out(y, in_place_of)});
-  with_compute_type(a.format.type, [&]<class T>(T) {
+  dispatch<F32, F16, QASYMM8, QASYMM8_SIGNED, S32>(a.format.type, [&]<class T>(T) {
     expect(y, reference::definition(kind, params, a.view<T>(), b.view<T>(), y.view<T>()));
   });
   return y;
@@ -42,15 +42,8 @@ TEST_CASE("Element-wise operators match their definitions", "[elementwise]") {
   random_cases(128, compute_types(), [](Case& t) {
     const auto kind = static_cast<Elementwise>(t.between(0, 7));
     const Sizes shape = t.draw_shape(8'000, 150'000);
-    const auto broadcast = [&] {
-      Sizes part = shape;
-      if (t.chance(0.6)) return part;
-      if (t.chance(0.3)) return Sizes{.c = shape.c};
-      for (const Axis axis : NHWC::order) part[axis] = t.chance(0.5) ? 1 : shape[axis];
-      return part;
-    };
-    const Array a = t.draw_input(broadcast());
-    Array b = t.draw_input(broadcast());
+    const Array a = t.draw_input(t.broadcast_from(shape));
+    Array b = t.draw_input(t.broadcast_from(shape));
     if (t.chance(0.5)) b.quantization = t.requantization(t.format.type, a.quantization);
     const Quantization output = draw_result(t, kind, a.quantization, b.quantization);
     const ElementwiseParams params{draw_fused(t, output)};
@@ -60,6 +53,66 @@ TEST_CASE("Element-wise operators match their definitions", "[elementwise]") {
     if (a.shape == result && t.chance(0.2)) in_place_of = 0;
     if (b.shape == result && t.chance(0.2)) in_place_of = 1;
     combined(t, kind, params, a, b, output, in_place_of);
+  });
+}
+
+TEST_CASE("Element-wise operators on S32 match their definitions", "[elementwise]") {
+  random_cases(120, {Type::s32}, [](Case& t) {
+    const Sizes shape = t.draw_shape(4'000, 100'000);
+    const auto operand = [&](const Sizes& sizes) {
+      Array x = t.draw_input(sizes);
+      const double divisor = t.pick({1.0, 255.0, 0x1p8, 0x1p20, 0x1p26});
+      for (int64_t i = 0; i < x.size(); ++i) x.set(i, x.get(i) / divisor);
+      return x;
+    };
+    const Activation clamp =
+        t.pick({Activation::none(), Activation::none(), Activation::relu(), Activation::clamp(-7.5F, 1e6F)});
+    combined(t, static_cast<Elementwise>(t.between(0, 10)), {clamp}, operand(shape),
+             operand(t.chance(0.3) ? Sizes{} : shape));
+  });
+}
+
+TEST_CASE("S32 wraps, and divides as documented", "[elementwise]") {
+  fixed_cases({Type::s32}, [](Case& t) {
+    constexpr double least = -0x1p31;
+    const Array a = image(t.format, 1, {7, -7, 7, -7, 5, least, 0x1p31 - 1, -1});
+    const Array b = image(t.format, 1, {2, 2, -2, -2, 0, -1, 1, -3});
+    const auto result = [&](Elementwise kind) { return combined(t, kind, {}, a, b); };
+    expect_pixels(result(Elementwise::add), {9, -5, 5, -9, 5, 0x1p31 - 1, least, -4});
+    expect_pixels(result(Elementwise::divide), {3, -3, -3, 3, 0, least, 0x1p31 - 1, 0});
+    expect_pixels(result(Elementwise::floor_divide), {3, -4, -4, 3, 0, least, 0x1p31 - 1, 0});
+    expect_pixels(result(Elementwise::floor_modulo), {1, 1, -1, -1, 0, 0, 0, -1});
+    expect_pixels(result(Elementwise::power), {49, 49, 0, 0, 1, 0, 0x1p31 - 1, -1});
+  });
+}
+
+TEST_CASE("Powers and floored divisions of floats match their definitions", "[elementwise]") {
+  random_cases(60, float_types(), [](Case& t) {
+    const auto kind = static_cast<Elementwise>(t.between(8, 10));
+    const Array a = t.draw_input(t.draw_shape(4'000, 100'000));
+    Array b = t.draw_input(t.chance(0.3) ? Sizes{} : a.shape);
+    if (t.chance(0.3)) b.set(0, t.pick({0.1, 0.5, 3.0, 7.0, 8.0, -1.0}));
+    combined(t, kind, {t.chance(0.2) ? Activation::relu6() : Activation::none()}, a, b);
+  });
+}
+
+TEST_CASE("Powers and floored divisions of floats, worked out by hand", "[elementwise]") {
+  fixed_cases(float_types(), [](Case& t) {
+    const auto result = [&](Elementwise kind, const Values& a, const Values& b) {
+      return combined(t, kind, {}, image(t.format, 1, a), image(t.format, 1, b));
+    };
+    expect_pixels(result(Elementwise::power, {3, -3, nan, 0, 0, -2, 1, inf}, {2, 3, 0, 2.5, -1, 0.5, nan, -2}),
+                  {9, -27, 1, 0, inf, nan, 1, 0});
+    expect_pixels(result(Elementwise::floor_divide, {7, -7, 7, 6, 1}, {2, 2, -2, 3, 0}), {3, -4, -4, 2, inf});
+    expect_pixels(result(Elementwise::floor_modulo, {7.5, -7.5, 7.5, 6, 1}, {2, 2, -2, 3, 0}),
+                  {1.5, 0.5, -0.5, 0, nan});
+    // The F32 nearest to 0.1 is above it, and the rounded quotient is 10.
+    if (t.format.type == Type::f32) expect_pixels(result(Elementwise::floor_divide, {1}, {0.1}), {9});
+  });
+  fixed_cases(quantized_types(), [](Case& t) {
+    Array y = image(t.format, 1, {1});
+    t.expect_refusal("power: it needs floats or S32", suite().bind(Elementwise::power, ElementwiseParams{}),
+                     {in(Array(y)), in(Array(y)), out(y)});
   });
 }
 
@@ -239,8 +292,8 @@ TEST_CASE("Element-wise operators refuse bad arguments and write nothing", "[ele
                      suite().bind(ElementwiseParams{}), {in(a), in(image(t.format, 1, {1, 2, 3})), out(y)});
     t.expect_refusal("activation needs lower <= upper, got 2 and 1",
                      suite().bind(ElementwiseParams{Activation::clamp(2, 1)}), {in(a), in(a), out(y)});
-    t.expect_refusal("elementwise: kind has the unknown value 8",
-                     suite().bind(static_cast<Elementwise>(8), ElementwiseParams{}), {in(a), in(a), out(y)});
+    t.expect_refusal("elementwise: kind has the unknown value 11",
+                     suite().bind(static_cast<Elementwise>(11), ElementwiseParams{}), {in(a), in(a), out(y)});
     if (t.floating()) return;
     t.expect_refusal("the activation must be a clamp, got tanh; call activate afterwards",
                      suite().bind(Elementwise::multiply, ElementwiseParams{Activation::tanh()}),
@@ -249,8 +302,8 @@ TEST_CASE("Element-wise operators refuse bad arguments and write nothing", "[ele
 }
 
 TEST_CASE("elementwise with any arguments", "[any_arguments]") {
-  trials(compute_types(), [](Trial& t) {
-    const Elementwise kind = t.choice("kind", Elementwise::prelu);
+  trials({Type::f32, Type::f16, Type::qasymm8, Type::qasymm8_signed, Type::s32}, [](Trial& t) {
+    const Elementwise kind = t.choice("kind", Elementwise::floor_modulo);
     const ElementwiseParams params{t.activation(t.test.floating())};
     const auto operand = [&, whole = t.image()] {
       Sizes shape = whole;

@@ -204,6 +204,35 @@ class Runtime {
     enqueue(kernel, items);
   }
 
+  // ---- Faults that only a kernel can see
+
+  using FaultRecord = std::array<std::int32_t, 11>;
+
+  /// For a call whose kernels may write to `fault_record()`. Returns a number for that call, which is not 0.
+  std::int32_t expect_faults(void (*report)(const FaultRecord&)) {
+    if (fault_record_.allocation().bytes == 0) {
+      FaultRecord zeros{};
+      fault_record_ = Buffer(create_buffer(CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, sizeof zeros, zeros.data()));
+    }
+    report_fault_ = report;
+    return checked_calls_ = checked_calls_ % std::numeric_limits<std::int32_t>::max() + 1;
+  }
+
+  const Buffer& fault_record() const { return fault_record_; }
+
+  /// If such a call has been made since the last time, waits for it, and throws what it has found.
+  void report_faults() {
+    const auto report = std::exchange(report_fault_, nullptr);
+    if (report == nullptr) return;
+    FaultRecord record{};
+    require_success(clEnqueueReadBuffer(queue_(), fault_record_.allocation().buffer, CL_TRUE, 0, sizeof record,
+                                        record.data(), 0, nullptr, nullptr),
+                    "clEnqueueReadBuffer");
+    if (record == FaultRecord{}) return;
+    fault_record_ = {};
+    report(record);
+  }
+
   // ---- Time
 
   void finish() { require_success(clFinish(queue_()), "clFinish"); }
@@ -362,6 +391,9 @@ class Runtime {
   Validation tuning_status_;
   Overrides overrides_;
   Buffer scratch_;
+  Buffer fault_record_;
+  void (*report_fault_)(const FaultRecord&) = nullptr;
+  std::int32_t checked_calls_ = 0;
   Attachment attachment_;
   std::array<std::vector<std::int64_t>, 8> host_lists_;
   std::vector<Table> tables_;
@@ -380,6 +412,7 @@ enum TableKind : std::uint8_t {
   elementwise_values,
   pool_multipliers,
   activation_values,
+  unary_values,
   gather_terms,
   bilinear_taps,
   bilinear_gaps,

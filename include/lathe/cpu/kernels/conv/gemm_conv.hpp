@@ -20,7 +20,8 @@ class GemmConv {
   static GemmLayer layer_of(const ConvSpec& spec, const Ohwi& filter) {
     const std::int64_t folded = nhwc ? folded_taps(spec) : 1;
     return {spec.groups, folded, filter.o / spec.groups * folded,
-            Filter::depth_of(filter.h * filter.w * filter.i / folded)};
+            Filter::depth_of(filter.h * filter.w * filter.i / folded),
+            Filter::keeps_zero_points && spec.zero_points_differ};
   }
 
   LATHE_COMPACT explicit GemmConv(const ConvLayer<T>& layer)
@@ -50,7 +51,7 @@ class GemmConv {
 
   LATHE_COMPACT void pack(const Weights<T>& filter) {
     const Ohwi& size = filter.size;
-    const auto [groups, folded, channels, depth] = layer_;
+    const auto [groups, folded, channels, depth, zero_points_differ] = layer_;
     using Value = typename Weights<T>::Value;
     Packed<Value> column(folded > 1 ? depth.values : 0);
     for (std::int64_t o = 0; o < groups * channels; ++o) {
@@ -60,7 +61,13 @@ class GemmConv {
           column[k] = values[(k / size.i * size.w + o / size.o) * size.i + k % size.i];
         values = column.data();
       }
-      filter_.set(o / channels, o % channels, values, scheme_.weight_zero());
+      if constexpr (Filter::keeps_zero_points) {
+        const std::int32_t zero = filter.signed_zero_point_of(o % size.o);
+        filter_.set(o / channels, o % channels, values, zero);
+        if (zero_points_differ) filter_.set_zero_point(o / channels, o % channels, zero);
+      } else {
+        filter_.set(o / channels, o % channels, values);
+      }
     }
     for (std::int64_t group = 0; group < groups; ++group) filter_.seal(group);
   }

@@ -19,7 +19,7 @@ inline constexpr Side weight_side = std::same_as<Layout, NHWC> ? Side::right : S
 /// more than Winograd, BF16 or F16 sums save, unless few of its lanes are used.
 inline bool suits_streaming(const ConvSpec& spec) {
   return simd::has_streaming && spec.algorithm != Algorithm::winograd && !spec.depthwise() &&
-         spec.output_channels >= 8 * spec.groups &&
+         !spec.zero_points_differ && spec.output_channels >= 8 * spec.groups &&
          spec.window.size.h * spec.window.size.w * (spec.input_channels / spec.groups) <= simd::most_streamed_terms;
 }
 
@@ -29,6 +29,7 @@ struct GemmLayer {
   std::int64_t folded;    ///< The taps that are folded into the channels, or 1.
   std::int64_t channels;  ///< In one group.
   Depth depth;
+  bool zero_points_differ = false;
 };
 
 template <class Scheme>
@@ -108,7 +109,8 @@ LATHE_COMPACT GemmConvPlan<Scheme> plan_gemm_conv(const GemmLayer& layer,
   plan.passes = plan_passes(tile, layer.depth, rows, columns, plan.scratch);
   plan.patches = PatchSource<Scheme, Layout>::plan(call, overlapping, nhwc ? rows : columns, layer.depth, plan.scratch);
   plan.weights = PackedWeights<Scheme, weight_side<Layout>>::plan(plan.passes, plan.scratch);
-  plan.output = {plan.scratch, rows, columns, !one_block || folds};
+  plan.output = {plan.scratch, rows, columns,
+                 !one_block || folds || (QuantizedType<typename Scheme::Type> && layer.zero_points_differ)};
   return plan;
 }
 

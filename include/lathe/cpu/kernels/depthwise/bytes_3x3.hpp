@@ -39,7 +39,7 @@ class ByteDepthwise3x3 {
     return spec.groups == spec.output_channels && spec.input_channels == spec.output_channels &&
            spec.output_channels >= 2 * lanes && window.size == 3 &&
            (window.stride == 1 || (window.stride == 2 && window.dilation == 1)) &&
-           (zero == 0 || (may_correct && zero > -128));
+           (zero == 0 || (may_correct && zero > -128 && !spec.zero_points_differ));
   }
 
   LATHE_COMPACT explicit ByteDepthwise3x3(const ConvLayer<T>& layer)

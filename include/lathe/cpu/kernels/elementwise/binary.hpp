@@ -12,6 +12,7 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
+/// For the kinds up to `prelu`.
 template <class Element>
 class FloatCombiner {
  public:
@@ -63,7 +64,7 @@ class FloatCombiner {
       case Elementwise::minimum: return each([](Floats a, Floats b) { return simd::minimum(a, b); });
       case Elementwise::maximum: return each([](Floats a, Floats b) { return simd::maximum(a, b); });
       case Elementwise::squared_difference: return each([](Floats a, Floats b) { return (a - b) * (a - b); });
-      case Elementwise::prelu: return each([](Floats a, Floats b) { return xsimd::select(a < Floats(0), a * b, a); });
+      default: return each([](Floats a, Floats b) { return xsimd::select(a < Floats(0), a * b, a); });
     }
   }
 

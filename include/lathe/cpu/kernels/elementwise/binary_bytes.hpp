@@ -83,8 +83,7 @@ class ByteCombiner {
         if (!rule_.formula_suffices()) return &ByteCombiner::by_rule;
         return simd::ByteLookup::quick ? &ByteCombiner::squared_difference_by_table : &ByteCombiner::squared_difference;
       case Elementwise::prelu: return use(shrinks && std::abs(by_.a.exponent) <= 8, &ByteCombiner::prelu);
-      case Elementwise::minimum:
-      case Elementwise::maximum: break;
+      default: break;
     }
     return use(alike, &ByteCombiner::extreme);
   }

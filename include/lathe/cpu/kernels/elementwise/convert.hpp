@@ -117,7 +117,7 @@ void requantize_selected(const Launch& launch, const Quantization& input, const 
     if (input == y.quantization()) return;
     StridedLoops<2> loops;
     for (const Axis axis : Layout::order) loops.push({y.shape()[axis], {y.strides()[axis], y.strides()[axis]}});
-    map_elements(launch, loops, std::array<const Element*, 1>{y.data()}, y.data(),
+    map_elements(launch, loops, std::tuple<const Element*>{y.data()}, y.data(),
                  RowConverter<Element, Element>(input, y.quantization()));
   }
 }

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <tuple>
 
 #include "lathe/core/strided_loops.hpp"
 #include "lathe/cpu/kernels/base/rows.hpp"
@@ -20,6 +21,8 @@ inline constexpr int map_tile_bytes = CacheBudget::first.share(1, 4);
 template <class Raw>
 class StagedInput {
  public:
+  StagedInput() {}  // NOLINT(modernize-use-equals-default): a tuple would then fill the buffer with zeros
+
   /// `step` is 1, or 0 if each row repeats one element.
   [[gnu::noinline]] const Raw* fetch(Strided<const Raw> x, std::int64_t step, std::int64_t rows, std::int64_t length) {
     if ((step == 1 || length == 1) && (rows == 1 || x.stride == length)) return x.data;
@@ -103,14 +106,15 @@ struct MapPlan : MapTiles {
 };
 
 /// Covers the loops with calls of `kernel(y, count, x...)` on contiguous elements. `y` may be one of the inputs.
-template <class In, class Out, std::size_t inputs, class Kernel>
-void map_elements(const Launch& launch, const StridedLoops<inputs + 1>& loops, const std::array<const In*, inputs>& x,
+template <class... In, class Out, class Kernel>
+void map_elements(const Launch& launch, const StridedLoops<sizeof...(In) + 1>& loops, const std::tuple<const In*...>& x,
                   Out* y, const Kernel& kernel) {
-  constexpr int capacity = map_tile_bytes / int{std::max(sizeof(In), sizeof(Out))};
+  constexpr std::size_t inputs = sizeof...(In);
+  constexpr int capacity = map_tile_bytes / int{std::max({sizeof(In)..., sizeof(Out)})};
   const MapPlan plan(launch.workers(), loops, capacity);
   run_ranges(
       launch, plan.planes.count() * plan.rows.parts() * plan.columns.parts(), [&](Range tiles, Scratch /*scratch*/) {
-        std::array<StagedInput<simd::Bits<In>>, inputs> staged;
+        std::tuple<StagedInput<simd::Bits<In>>...> staged;
         Buffer<simd::Bits<Out>, capacity> results;
         std::int64_t column_part = tiles.begin % plan.columns.parts();
         std::int64_t row_part = tiles.begin / plan.columns.parts() % plan.rows.parts();
@@ -122,15 +126,15 @@ void map_elements(const Launch& launch, const StridedLoops<inputs + 1>& loops, c
           const auto first = [&](std::size_t i) {
             return origin[i] + row.begin * plan.outer.strides[i] + column.begin * plan.inner.strides[i];
           };
-          const auto source = [&](std::size_t i) {
-            return reinterpret_cast<const In*>(staged[i].fetch({as_bits(x[i] + first(i)), plan.outer.strides[i]},
-                                                               plan.inner.strides[i], row.size(), column.size()));
+          const auto source = [&]<class Element>(auto& stage, const Element* data, std::size_t i) {
+            return reinterpret_cast<const Element*>(stage.fetch({as_bits(data + first(i)), plan.outer.strides[i]},
+                                                                plan.inner.strides[i], row.size(), column.size()));
           };
           const Strided<simd::Bits<Out>> target{as_bits(y + first(inputs)), plan.outer.strides.back()};
           const bool direct = row.size() == 1 || target.stride == column.size();
           [&]<std::size_t... i>(std::index_sequence<i...>) {
             kernel(reinterpret_cast<Out*>(direct ? target.data : results.data()), row.size() * column.size(),
-                   source(i)...);
+                   source(std::get<i>(staged), std::get<i>(x), i)...);
           }(std::make_index_sequence<inputs>{});
           if (!direct) copy_rows(target, {results.data(), column.size()}, row.size(), column.size());
 

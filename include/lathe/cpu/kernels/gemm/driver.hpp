@@ -5,12 +5,14 @@
 //     void start(const DepthBlock&);    // May pack all of the block.
 //     void bind(Product<Dot>&, Range);  // Makes some rows or columns the operand, and may pack those.
 //     static constexpr bool packs_in_bind;
+//     const Sum* zero_points();         // If it has bytes as weights: see `PackedWeights`.
 //
 // A *sink* takes the finished sums: see sinks.hpp.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "lathe/cpu/kernels/base/carry.hpp"
 #include "lathe/cpu/kernels/gemm/plan.hpp"
@@ -99,6 +101,13 @@ class Gemm {
       right.bind(p, columns);
       const Strided<Sum> partial = sink.partial().from_if_present(rows.begin, columns.begin);
       p.partial = first ? sink.addend().from_if_present(rows.begin, columns.begin) : partial;
+      if constexpr (requires { right.zero_points(); }) {
+        if (right.zero_points() != nullptr)
+          cancel_zero_points(partial, std::exchange(p.row_terms, nullptr), right.zero_points() + columns.begin);
+      } else if constexpr (requires { left.zero_points(); }) {
+        if (left.zero_points() != nullptr)
+          cancel_zero_points(partial, left.zero_points() + rows.begin, std::exchange(p.column_terms, nullptr));
+      }
       if constexpr (requires { sink.finishes(); }) {
         if (last && sink.finishes()) return sink.template take<weights>(tile_, p, rows, columns);
       }
@@ -109,6 +118,20 @@ class Gemm {
       each_column_pass([&](Range columns) { each_row_pass([&](Range rows) { pass(rows, columns); }); });
     } else {
       each_row_pass([&](Range rows) { each_column_pass([&](Range columns) { pass(rows, columns); }); });
+    }
+  }
+
+  /// Where each channel's weights have their own zero point, an input's term is to be multiplied by that. Tiles only
+  /// add terms, so the products join the sums that wait.
+  LATHE_KERNEL void cancel_zero_points(Strided<Sum> partial, const Sum* of_rows, const Sum* of_columns) {
+    const Strided<const Sum> earlier = std::exchange(product_.partial, partial);
+    for (std::int64_t row = 0, columns = product_.columns; row < product_.rows; ++row) {
+      const simd::Vec<Sum> factor(of_rows[row]);
+      for (std::int64_t i = 0; i < columns; i += simd::lanes<Sum>) {
+        keep_rolled();
+        const simd::Vec<Sum> product = factor * simd::load<Sum>(of_columns + i);
+        simd::store(partial[row] + i, earlier.data != nullptr ? product + simd::load<Sum>(earlier[row] + i) : product);
+      }
     }
   }
 

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "lathe/cpu/kernels/base/image.hpp"
 #include "lathe/cpu/kernels/gemm/plan.hpp"
@@ -25,6 +27,9 @@ class PackedWeights {
   static constexpr std::int64_t panel = panel_width<Dot>;
 
  public:
+  /// Whether the weights are bytes, which have no room to lose their zero point.
+  static constexpr bool keeps_zero_points = sizeof(Stored) == 1;
+
   static Depth depth_of(std::int64_t values) { return Depth::of<Dot>(values, Scheme::word_step); }
 
   /// The scratch memory that a `Source` needs.
@@ -71,6 +76,12 @@ class PackedWeights {
     }
   }
 
+  /// For all channels or for none. The scheme's own zero point must then be 1.
+  void set_zero_point(std::int64_t matrix, std::int64_t channel, std::int32_t zero) {
+    zero_points_.resize(static_cast<std::size_t>((matrix + 1) * channels_ + simd::lanes<Word>));
+    zero_points_[static_cast<std::size_t>(matrix * channels_ + channel)] = zero;
+  }
+
   /// Follows the last `set` of a matrix.
   void seal(std::int64_t matrix) {
     const std::int64_t step = right ? panel : channels_;
@@ -93,6 +104,15 @@ class PackedWeights {
         : weights_(&weights), matrix_(matrix), channel_(channel), bias_(bias), room_(room) {}
 
     void start(const DepthBlock& block) { words_ = block.words; }
+
+    /// Null unless each channel has its own.
+    const std::int32_t* zero_points() const
+      requires keeps_zero_points
+    {
+      return weights_->zero_points_.empty()
+                 ? nullptr
+                 : weights_->zero_points_.data() + (matrix_ * weights_->channels_ + channel_);
+    }
 
     void bind(Product<Dot>& p, Range channels) {
       const Stored* const first =
@@ -145,6 +165,7 @@ class PackedWeights {
   std::int64_t channels_ = 0;
   bool cold_ = false;  // Whether they are too many for a near cache.
   Packed<Stored> packed_;
+  [[no_unique_address]] std::conditional_t<keeps_zero_points, std::vector<std::int32_t>, std::tuple<>> zero_points_;
 };
 
 }  // namespace lathe::detail::inline LATHE_ISA::cpu

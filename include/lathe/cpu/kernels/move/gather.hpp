@@ -23,6 +23,11 @@ struct GatherCall {
   bool dense;
   std::uint8_t* y;
   Operand output;
+
+  static GatherCall of(const Gather& gather, const auto& x, const auto& y) {
+    return {&gather,   reinterpret_cast<const std::uint8_t*>(x.data()), solid_elements(describe(x)),
+            x.dense(), reinterpret_cast<std::uint8_t*>(y.data()),       describe(y)};
+  }
 };
 
 /// The digits of an axis whose terms go up evenly from `origin`, each repeated as often as the others.
@@ -215,8 +220,7 @@ inline void gather(Cpu& backend, const GatherCall& call) {
 template <class T, class Layout>
 struct GatherImpl<T, Layout, Cpu> {
   static void run(Cpu& backend, const Gather& gather, const View<const T, Layout>& x, const View<T, Layout>& y) {
-    cpu::gather(backend, {&gather, reinterpret_cast<const std::uint8_t*>(x.data()), cpu::solid_elements(describe(x)),
-                          x.dense(), reinterpret_cast<std::uint8_t*>(y.data()), describe(y)});
+    cpu::gather(backend, cpu::GatherCall::of(gather, x, y));
   }
 };
 

@@ -104,7 +104,8 @@ struct Epilogue {
   static Epilogue pack(Runtime& runtime, const Weights<T>& weights, std::int64_t groups, std::int64_t padded,
                        std::int32_t input_zero = 0) {
     using Channel = std::conditional_t<FloatType<T>, float, std::array<std::int32_t, 4>>;
-    const std::int64_t step = weights.wide ? 2 : 1;
+    const bool wide = weights.wide || weights.zero_points_differ();
+    const std::int64_t step = wide ? 2 : 1;
     std::vector<Channel> channels(static_cast<std::size_t>(groups * padded * step));
     const std::int64_t outputs = weights.size.o / groups;
     // The padding gets a usual factor, so that it does not send its neighbours the slow way.
@@ -117,7 +118,8 @@ struct Epilogue {
       } else {
         const Rescaler rescaler(weights.multipliers[source]);
         *channel = {bias_with_zero(weights, o, input_zero), rescaler.mantissa, rescaler.left, rescaler.right};
-        if (weights.wide) channel[1] = {weights.bias[source]};
+        if (wide)
+          channel[1] = {weights.bias[source], weights.zero_points_differ() ? weights.signed_zero_point_of(o) : 1};
       }
     }
     Fused fused;
@@ -138,7 +140,7 @@ struct Epilogue {
         fused.tail.own_bounds = std::exchange(fused.bounds, sum->bounds);
       }
     }
-    return {runtime.constant(channels), fused, weights.wide};
+    return {runtime.constant(channels), fused, wide};
   }
 };
 

@@ -1,7 +1,9 @@
 // The host's side of elementwise/map.h.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 #include "lathe/opencl/transfer.hpp"
 
@@ -34,5 +36,26 @@ struct Traversal {
     return {dimensions.grid(1), dimensions.walk(0, x.offset), runs};
   }
 };
+
+/// The values of INPUT and OUTPUT in elementwise/numbers.h.
+inline int number_kind(const TypeInfo& type) {
+  if (type.floating || type.quantized) return type.quantized ? 2 : type.bytes == 2 ? 1 : 0;
+  return type.bytes == 4 ? 3 : type.bytes == 2 ? 4 : 5;
+}
+
+/// Runs a kernel of elementwise/numbers.h, whose last input has the type INPUT.
+template <class... Inputs>
+void map_numbers(Runtime& runtime, const Source& source, std::string_view name, const auto& task, const Array& y,
+                 const Inputs&... x) {
+  constexpr int run = 4;
+  const TypeInfo& input = *std::array<const TypeInfo*, sizeof...(x)>{&x.type...}.back();
+  const std::int64_t elements = y.shape.size();
+  const Problem problem{name, y.element(), y.channels_last(), {size_class(elements)}};
+  runtime.dispatch(problem, source, Element::f32, (y.wide() || ... || x.wide()),
+                   {{"INPUT", number_kind(input)}, {"OUTPUT", number_kind(y.type)}}, [&](const Program& program) {
+                     runtime.launch(program.kernels[0], ceil_div(elements, run), elements, task, x..., y,
+                                    Traversal::of(x, y, run)..., Traversal::of(y, y, run));
+                   });
+}
 
 }  // namespace lathe::detail::ocl

@@ -184,23 +184,25 @@ class Gemm {
   template <class T>
   Buffer pack(Runtime& runtime, const Weights<T>& weights, std::int64_t groups) const {
     using Stored = std::conditional_t<FloatType<T>, typename T::storage, std::int8_t>;
-    const auto store = [&](typename Weights<T>::Value value) {
+    const auto store = [&](typename Weights<T>::Value value, [[maybe_unused]] std::int64_t o) {
       if constexpr (FloatType<T>) {
         return Stored(value);
       } else {
-        return static_cast<Stored>(value + weights.signed_zero_point);
+        return static_cast<Stored>(value + weights.signed_zero_point_of(o));
       }
     };
     const std::int64_t outputs = weights.size.o / groups;
     const std::int64_t group_size = shape_.packed_depth() * shape_.packed_outputs;
-    std::vector<Stored> packed(static_cast<std::size_t>(groups * group_size), store(0));
+    std::vector<Stored> packed(static_cast<std::size_t>(groups * group_size), store(0, 0));
     std::vector<std::int64_t> terms;
     terms.reserve(static_cast<std::size_t>(weights.depth()));
     for (std::int64_t k = 0; k < weights.depth(); ++k) terms.push_back(shape_.place(0, k));
     for (std::int64_t o = 0; o < weights.size.o; ++o) {
       Stored* const channel = packed.data() + o / outputs * group_size + shape_.place(o % outputs, 0);
+      for (std::int64_t k = 0; weights.zero_points_differ() && k < shape_.packed_depth(); ++k)
+        channel[shape_.padded_place(0, k)] = store(0, o);
       const auto* value = weights.channel(o);
-      for (const std::int64_t term : terms) channel[term] = store(*value++);
+      for (const std::int64_t term : terms) channel[term] = store(*value++, o);
     }
     return runtime.constant(packed);
   }

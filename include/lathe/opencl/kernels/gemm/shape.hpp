@@ -65,7 +65,11 @@ struct GemmShape {
   /// Where term `k`, in the order (h, w, i), of a group's output channel `o` lies among the group's weights. That is
   /// `place(o, 0) + place(0, k)`. See gemm/words.h and gemm/fragments.h.
   std::int64_t place(std::int64_t o, std::int64_t k) const {
-    const std::int64_t padded = k / inputs * runs * run + k % inputs;
+    return padded_place(o, k / inputs * runs * run + k % inputs);
+  }
+
+  /// The same for one of the `packed_depth()` terms that the padding makes.
+  std::int64_t padded_place(std::int64_t o, std::int64_t padded) const {
     const std::int64_t per_word = depth() / 4;
     const std::int64_t word = padded / per_word;
     if (!mma) return (word * packed_outputs + o) * per_word + padded % per_word;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+
+#include "lathe/opencl/kernels/move/indexed.hpp"
+#include "lathe/ops/scatter.hpp"
+
+namespace lathe::detail {
+
+template <class T, class Layout>
+struct ScatterImpl<T, Layout, OpenCL> {
+  static void run(OpenCL& backend, const Indexing& indexing, const ocl::DeviceView<const T, Layout>& x,
+                  const ocl::DeviceView<const S32, Layout>& indices, const ocl::DeviceView<const T, Layout>& updates,
+                  const ocl::DeviceView<T, Layout>& y) {
+    ocl::Runtime& runtime = ocl::runtime_of(backend);
+    const std::string_view name = name_of(indexing.indexer);
+    const ocl::Array input = runtime.admit(name, "input", x);
+    const ocl::Array table = runtime.admit(name, "output", y);
+    ocl::IndexedCall call(runtime, indexing, table);
+    if (updates.empty()) return call.copy_from(input);
+    const ocl::Array places = runtime.admit(name, "indices", indices);
+    const ocl::Array list = runtime.admit(name, "updates", updates);
+    call.check(places);
+    if (!coincide(input, table)) call.copy_from(input);
+    call.move(places, list);
+  }
+};
+
+}  // namespace lathe::detail
