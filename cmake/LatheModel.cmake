@@ -16,7 +16,8 @@ function(lathe_add_model folder json)
   endfunction()
 
   # What needs no back end. Reading the headers is most of its cost, so it is one unit.
-  lathe_add_model_library(lathe_model_reader builtins graph_values host_tensor input model network_file safetensors)
+  lathe_add_model_library(lathe_model_reader builtins builtins/layers builtins/moves builtins/values graph_values
+    host_tensor input layer_builder model network_file safetensors)
   set_target_properties(lathe_model_reader PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
   lathe_add_model_library(lathe_model on_cpu on_reference)

@@ -7,7 +7,7 @@
 namespace lathe::detail::model {
 namespace {
 
-Axis first_axis(std::size_t rank) { return NHWC::order.at(4 - std::max<std::size_t>(rank, 1)); }
+Axis first_axis(std::size_t rank) { return NHWC::order.at(4 - std::clamp<std::size_t>(rank, 1, 4)); }
 
 std::int64_t elements_inside(const Shape<NHWC>& shape, Axis axis) {
   std::int64_t count = 1;
@@ -128,7 +128,7 @@ Handle GraphValues::in_order(const Handle& x, Order order) { return order_of(x) 
 Handle GraphValues::reshape(const Handle& x, std::size_t rank, TensorId to, std::optional<Axis> free) {
   const Shape<NHWC>& shape = tensor(to).format.shape;
   expect(shape.size() == shape_of(x).size(), to_string(shape_of(x)), " cannot be reshaped to ", to_string(shape));
-  const ReshapeRule rule{shape_of(x), shape, first_axis(rank), first_axis(tensor(to).rank), free};
+  const ReshapeRule rule{shape_of(x), shape, first_axis(rank), first_axis(tensor(to).rank()), free};
   return graph_->builder().reshape(in_order(x, Order::nhwc), NHWC::order, {rule});
 }
 

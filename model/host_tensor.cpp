@@ -40,14 +40,15 @@ HostTensor with_floats_as(Type type, HostTensor tensor) {
 }
 
 std::vector<double> real_values(const HostTensor& tensor) {
-  if (tensor.type == Type::s32) return {tensor.elements<std::int32_t>().begin(), tensor.elements<std::int32_t>().end()};
   std::vector<double> values;
-  with_type(tensor.type, [&]<class T>(T) {
+  with_any_type(tensor.type, [&]<class T>(T) {
     for (const auto stored : tensor.elements<typename T::storage>()) {
       if constexpr (QuantizedType<T>) {
         values.push_back(static_cast<double>(dequantize(stored, tensor.quantization)));
-      } else {
+      } else if constexpr (FloatType<T>) {
         values.push_back(static_cast<double>(static_cast<float>(stored)));
+      } else {
+        values.push_back(stored);
       }
     }
   });

@@ -13,7 +13,8 @@
 
 namespace lathe::detail::model {
 
-enum class Type : std::uint8_t { f32, f16, qasymm8, qasymm8_signed, s32 };
+/// `u8` is for masks.
+enum class Type : std::uint8_t { f32, f16, qasymm8, qasymm8_signed, s32, u8 };
 enum class Order : std::uint8_t { nhwc, nchw };
 
 inline constexpr std::array compute_types{Type::f32, Type::f16, Type::qasymm8, Type::qasymm8_signed};
@@ -27,9 +28,9 @@ decltype(auto) with_type(Type type, const Visit& visit) {
     case Type::f16: return visit(F16{});
     case Type::qasymm8: return visit(QASYMM8{});
     case Type::qasymm8_signed: return visit(QASYMM8_SIGNED{});
-    case Type::s32: break;
+    default: break;
   }
-  fail("no operator computes on S32");
+  fail("expected floats or 8-bit values");
 }
 
 template <class Visit>
@@ -37,14 +38,14 @@ decltype(auto) with_layout(Order order, const Visit& visit) {
   return order == Order::nhwc ? visit(NHWC{}) : visit(NCHW{});
 }
 
-inline std::string_view name_of(Type type) {
-  return type == Type::s32 ? S32::name : with_type(type, []<class T>(T) { return T::name; });
-}
-
-/// The same with `S32` too.
+/// The same with any type.
 template <class Visit>
 decltype(auto) with_any_type(Type type, const Visit& visit) {
-  return type == Type::s32 ? visit(S32{}) : with_type(type, visit);
+  return type == Type::s32 ? visit(S32{}) : type == Type::u8 ? visit(U8{}) : with_type(type, visit);
+}
+
+inline std::string_view name_of(Type type) {
+  return with_any_type(type, []<class T>(T) { return T::name; });
 }
 
 /// From `T::name`.
@@ -52,14 +53,16 @@ inline Type type_named(std::string_view name) {
   for (const Type type : compute_types) {
     if (name_of(type) == name) return type;
   }
-  return Type::s32;
+  return name == U8::name ? Type::u8 : Type::s32;
 }
 
 inline std::string_view name_of(Order order) { return order == Order::nhwc ? NHWC::name : NCHW::name; }
 
 constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f16; }
 constexpr bool is_quantized(Type type) { return type == Type::qasymm8 || type == Type::qasymm8_signed; }
-constexpr std::int64_t size_of(Type type) { return is_quantized(type) ? 1 : type == Type::f16 ? 2 : 4; }
+constexpr std::int64_t size_of(Type type) {
+  return is_quantized(type) || type == Type::u8 ? 1 : type == Type::f16 ? 2 : 4;
+}
 
 /// A dense tensor. `shape` names its sizes alone: the elements lie in whichever layout its users agree on.
 struct HostTensor {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <span>
+#include <type_traits>
 
 #include "model/input.hpp"
 #include "model/safetensors.hpp"
@@ -27,7 +28,7 @@ void read_quantization(const Safetensors& file, FileTensor& tensor) {
 
 /// F32 values may be stored as F16.
 FileTensor read_tensor(const Safetensors& file, const std::string& key, const Json& entry) {
-  FileTensor tensor{key, describe_tensor(entry), entry["shape"].size(), file.contains(key)};
+  FileTensor tensor{key, describe_tensor(entry), sizes_of(entry), file.contains(key)};
   const HostTensor& format = tensor.format;
   expect(format.type != Type::f16, "F16 is for stored values alone, which are described as F32");
   if (tensor.constant) {
@@ -57,6 +58,39 @@ Activation read_activation(const std::string& name) {
   return Activation::none();
 }
 
+/// Those whose keys are there.
+template <class Value>
+void read_values(const Json& json, std::initializer_list<std::pair<const char*, Value*>> fields) {
+  for (const auto& [key, value] : fields) {
+    if (!json.contains(key)) continue;
+    if constexpr (std::is_same_v<Value, bool>) {
+      *value = member(json, key, Json::value_t::boolean).template get<bool>();
+    } else if constexpr (std::is_same_v<Value, float>) {
+      *value = static_cast<float>(real(json, key));
+    } else {
+      *value = whole(json[key], key);
+    }
+  }
+}
+
+DetectParams read_detection(const Json& json) {
+  DetectParams params;
+  bool regular = false;
+  read_values(json, {std::pair{"use_regular_nms", &regular}});
+  params.suppression = regular ? Suppression::regular : Suppression::fast;
+  read_values(json, {std::pair{"num_classes", &params.classes},
+                     {"max_detections", &params.max_detections},
+                     {"max_classes_per_detection", &params.max_classes_per_detection},
+                     {"detections_per_class", &params.detections_per_class}});
+  read_values(json, {std::pair{"nms_score_threshold", &params.score_threshold},
+                     {"nms_iou_threshold", &params.iou_threshold},
+                     {"y_scale", &params.scales.y_scale},
+                     {"x_scale", &params.scales.x_scale},
+                     {"h_scale", &params.scales.h_scale},
+                     {"w_scale", &params.scales.w_scale}});
+  return params;
+}
+
 LayerOptions read_options(const Json& json) {
   LayerOptions options;
   const auto read_size = [&](const std::string& key, Size2d& size) {
@@ -75,35 +109,34 @@ LayerOptions read_options(const Json& json) {
     options.padding = Padding::same();
   }
   if (json.contains("activation")) options.activation = read_activation(text(json, "activation"));
-  if (json.contains("alpha")) options.alpha = static_cast<float>(real(json, "alpha"));
-  if (json.contains("beta")) options.beta = static_cast<float>(real(json, "beta"));
-  if (json.contains("epsilon")) options.epsilon = static_cast<float>(real(json, "epsilon"));
-  if (json.contains("axis")) {
-    expect(json["axis"].is_number_integer() && std::fabs(real(json, "axis")) <= 4, "'axis' must be from -4 to 3");
-    options.axis = json["axis"].get<std::int64_t>();
+  read_values(json, {std::pair{"alpha", &options.alpha}, {"beta", &options.beta}, {"epsilon", &options.epsilon}});
+  for (const auto& [key, number] : {std::pair{"axis", &options.axis}, {"batch_dims", &options.batch_dims}}) {
+    if (!json.contains(key)) continue;
+    expect(json[key].is_number_integer() && std::fabs(real(json, key)) <= max_rank, "'", key, "' must be from -",
+           max_rank, " to ", max_rank - 1);
+    *number = json[key].get<std::int64_t>();
   }
-  if (json.contains("free_axis")) options.free_axis = whole(json["free_axis"], "free_axis", 3);
-  if (json.contains("block_size")) options.block_size = whole(json["block_size"], "block_size");
+  if (json.contains("free_axis")) options.free_axis = whole(json["free_axis"], "free_axis", max_rank - 1);
   if (json.contains("mode") && text(json, "mode") != "REFLECT") {
     expect(text(json, "mode") == "SYMMETRIC", "'mode' must be REFLECT or SYMMETRIC, got '", text(json, "mode"), "'");
     options.mirror = Border::symmetric;
   }
-  const auto flag = [&](const std::string& key) {
-    return json.contains(key) && member(json, key, Json::value_t::boolean).get<bool>();
-  };
-  const auto mask = [&](const std::string& key) { return json.contains(key) ? whole(json[key], key) : 0; };
-  options.begin_mask = mask("begin_mask");
-  options.end_mask = mask("end_mask");
-  options.ellipsis_mask = mask("ellipsis_mask");
-  options.new_axis_mask = mask("new_axis_mask");
-  options.shrink_axis_mask = mask("shrink_axis_mask");
-  options.offset = flag("offset");
-  options.adj_x = flag("adj_x");
-  options.adj_y = flag("adj_y");
-  options.align_corners = flag("align_corners");
-  options.half_pixel_centers = flag("half_pixel_centers");
-  options.approximate = flag("approximate");
-  options.rounds_once = flag("rounds_once");
+  read_values(json, {std::pair{"block_size", &options.block_size},
+                     {"begin_mask", &options.begin_mask},
+                     {"end_mask", &options.end_mask},
+                     {"ellipsis_mask", &options.ellipsis_mask},
+                     {"new_axis_mask", &options.new_axis_mask},
+                     {"shrink_axis_mask", &options.shrink_axis_mask}});
+  read_values(json, {std::pair{"offset", &options.offset},
+                     {"adj_x", &options.adj_x},
+                     {"adj_y", &options.adj_y},
+                     {"align_corners", &options.align_corners},
+                     {"half_pixel_centers", &options.half_pixel_centers},
+                     {"approximate", &options.approximate},
+                     {"rounds_once", &options.rounds_once},
+                     {"exclusive", &options.exclusive},
+                     {"reverse", &options.reverse}});
+  options.detection = read_detection(json);
   return options;
 }
 
@@ -231,10 +264,17 @@ std::span<const std::byte> NetworkFile::stored_in_place(TensorId id) const {
   return aligned && std::ssize(bytes) == format.byte_count() ? bytes : std::span<const std::byte>();
 }
 
-Axis axis_of(const FileTensor& tensor, std::int64_t number) {
-  const auto rank = static_cast<std::int64_t>(tensor.rank);
+std::size_t place_of(const FileTensor& tensor, std::int64_t number) {
+  const std::int64_t rank = std::ssize(tensor.sizes);
   expect(number >= -rank && number < rank, "the tensor ", tensor.key, " has ", rank, " axes, and so no axis ", number);
-  return NHWC::order.at(static_cast<std::size_t>(number < 0 ? 4 + number : 4 - rank + number));
+  return static_cast<std::size_t>(number < 0 ? rank + number : number);
+}
+
+Axis axis_of(const FileTensor& tensor, std::int64_t number) {
+  const std::size_t from_end = tensor.rank() - place_of(tensor, number);
+  expect(tensor.rank() <= 4 || from_end <= 3, "of the ", tensor.rank(), " axes of the tensor ", tensor.key,
+         ", this operator takes the last three alone");
+  return NHWC::order.at(4 - from_end);
 }
 
 }  // namespace lathe::detail::model

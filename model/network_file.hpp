@@ -11,6 +11,7 @@
 
 #include "lathe/ops/activation.hpp"
 #include "lathe/ops/border.hpp"
+#include "lathe/ops/detect.hpp"
 #include "lathe/ops/window.hpp"
 #include "model/host_tensor.hpp"
 #include "model/safetensors.hpp"
@@ -26,17 +27,22 @@ struct Summary {
 
 struct FileTensor {
   std::string key;
-  HostTensor format;  ///< Without bytes. In NHWC, with leading 1s for a lower rank.
-  std::size_t rank = 4;
+  HostTensor format;  ///< Without bytes. In NHWC, where n stands for all but the last three axes.
+  std::vector<std::int64_t> sizes;
   bool constant = false;
   std::vector<float> channel_scales{};  ///< Of a filter with a scale for each output channel.
 
   // What a layer's output is expected to hold.
   std::optional<std::uint32_t> crc32{};  ///< Of integers.
   std::optional<Summary> summary{};      ///< Of floats.
+
+  std::size_t rank() const { return sizes.size(); }
 };
 
-/// The axis that LiteRT means by `number`, which counts from the tensor's first axis, or from its end if negative.
+/// The place of the axis that LiteRT means by `number`, which counts from the tensor's end if it is negative.
+std::size_t place_of(const FileTensor& tensor, std::int64_t number);
+
+/// That axis in NHWC. Of more than four, it must be among the last three.
 Axis axis_of(const FileTensor& tensor, std::int64_t number);
 
 /// Each operator reads the ones that apply to it.
@@ -57,6 +63,9 @@ struct LayerOptions {
   bool adj_x = false, adj_y = false;
   bool align_corners = false, half_pixel_centers = false;
   bool approximate = false;
+  std::int64_t batch_dims = 0;
+  bool exclusive = false, reverse = false;
+  DetectParams detection;
   bool rounds_once = false;  ///< Whether the LiteRT that made the file rescaled a fully connected layer in one step.
 };
 

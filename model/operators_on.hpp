@@ -25,7 +25,15 @@ GraphValue<T, Layout> typed(const Handle& x) {
   return {Unchecked{}, x};
 }
 
-Handle erased(const auto& value) { return Access::impl(value); }
+template <class T, class Layout>
+Handle erased(const GraphValue<T, Layout>& value) {
+  return Access::impl(value);
+}
+
+template <class First, class Second>
+HandlePair erased(const std::pair<First, Second>& values) {
+  return {erased(values.first), erased(values.second)};
+}
 
 template <class T, class Layout, class Backend>
 class OperatorsOn final : public Operators {
@@ -33,18 +41,21 @@ class OperatorsOn final : public Operators {
   explicit OperatorsOn(Graph<Backend>& graph) : graph_(&graph) {}
 
   Handle add(const WeightedParams& params, In x, const FileWeights& weights, Out y) const override {
-    const auto with = [&](const auto& filter) {
-      return std::visit(
-          [&](const auto& own) { return make(own, value(x), filter, weights.bias.elements<Bias<T>>(), y); }, params);
-    };
-    if constexpr (QuantizedType<T>) {
-      if (!weights.channel_scales.empty())
-        return with(Filter<QSYMM8>(reinterpret_cast<const std::int8_t*>(weights.filter.data()), weights.order,
-                                   weights.channel_scales));
+    if constexpr (ComputeType<T>) {
+      const auto with = [&](const auto& filter) {
+        return std::visit(
+            [&](const auto& own) { return make(own, value(x), filter, weights.bias.elements<Bias<T>>(), y); }, params);
+      };
+      if constexpr (QuantizedType<T>) {
+        if (!weights.channel_scales.empty())
+          return with(Filter<QSYMM8>(reinterpret_cast<const std::int8_t*>(weights.filter.data()), weights.order,
+                                     weights.channel_scales));
+      }
+      using W = std::conditional_t<FloatType<T>, F32, T>;
+      return with(Filter<W>(reinterpret_cast<const typename W::storage*>(weights.filter.data()), weights.order,
+                            weights.quantization));
     }
-    using W = std::conditional_t<FloatType<T>, F32, T>;
-    return with(Filter<W>(reinterpret_cast<const typename W::storage*>(weights.filter.data()), weights.order,
-                          weights.quantization));
+    refuse();
   }
 
   Handle add(const InstanceNormParams& params, In x, std::span<const float> gamma, std::span<const float> beta,
@@ -52,7 +63,7 @@ class OperatorsOn final : public Operators {
     return make(params, value(x), gamma, beta, y);
   }
 
-  Handle add(const UnaryParams& params, In x, Out y) const override {
+  Handle add(const OneInputParams& params, In x, Out y) const override {
     return std::visit([&](const auto& own) { return make(own, value(x), y); }, params);
   }
 
@@ -70,13 +81,48 @@ class OperatorsOn final : public Operators {
     return make(params, values, y);
   }
 
+  Handle add(const CompareParams& params, In a, In b) const override { return make(params, value(a), value(b)); }
+
+  Handle add(const SelectParams& params, In mask, In a, In b) const override {
+    return make(params, typed<U8, Layout>(mask), value(a), value(b));
+  }
+
+  Handle add(const GatherParams& params, In x, In indices) const override {
+    return make(params, value(x), typed<S32, Layout>(indices));
+  }
+  Handle add(const GatherNdParams& params, In x, In indices) const override {
+    return make(params, value(x), typed<S32, Layout>(indices));
+  }
+
+  Handle add(const ScatterNdParams& params, In x, In indices, In updates) const override {
+    return make(params, value(x), typed<S32, Layout>(indices), value(updates));
+  }
+
+  HandlePair add(const TopKParams& params, In x) const override { return make<HandlePair>(params, value(x)); }
+
   Handle convert(In x, Type type, Out y) const override {
-    return with_type(type, [&]<class To>(To) { return erased(graph_->template convert<To, Layout>(value(x), y)); });
+    return with_type(type, [&]<class To>(To) -> Handle {
+      if constexpr (ComputeType<T>) return erased(graph_->template convert<To, Layout>(value(x), y));
+      refuse();
+    });
+  }
+
+  Handle cast(In x, Type type) const override {
+    return with_any_type(type, [&]<class To>(To) -> Handle {
+      if constexpr (!QuantizedType<T> && !QuantizedType<To>) return erased(graph_->template cast<To>(value(x)));
+      refuse();
+    });
   }
 
  private:
   static GraphValue<T, Layout> value(In x) { return typed<T, Layout>(x); }
-  Handle make(const auto&... arguments) const { return erased(graph_->add(arguments...)); }
+  [[noreturn]] static void refuse() { fail(join({"it does not take ", T::name})); }
+
+  template <class Result = Handle>
+  Result make(const auto&... arguments) const {
+    if constexpr (requires { graph_->add(arguments...); }) return erased(graph_->add(arguments...));
+    refuse();
+  }
 
   Graph<Backend>* graph_;
 };
@@ -88,7 +134,7 @@ class GraphOn final : public AnyGraph {
 
   const Operators& operators(const Handle& x) override {
     std::unique_ptr<const Operators>& made = operators_[{type_of(x), order_of(x)}];
-    with_type(type_of(x), [&]<class T>(T) {
+    with_any_type(type_of(x), [&]<class T>(T) {
       if constexpr (has_nchw) {
         if (!made && order_of(x) == Order::nchw) made.reset(new OperatorsOn<T, NCHW, Backend>(graph_));
       }
@@ -105,6 +151,11 @@ class GraphOn final : public AnyGraph {
       });
     }
     fail("the option nchw needs lathe::model built with the CMake option LATHE_MODEL_NCHW");
+  }
+
+  HandlePair detect(const DetectParams& params, const Handle& encodings, const Handle& scores,
+                    const Handle& anchors) override {
+    return erased(graph_.add(params, typed<F32, NHWC>(encodings), typed<F32, NHWC>(scores), typed<F32, NHWC>(anchors)));
   }
 
   Graph<Backend> take() { return std::move(graph_); }

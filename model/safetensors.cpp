@@ -1,5 +1,6 @@
 #include "model/safetensors.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -13,21 +14,24 @@ constexpr std::int64_t max_tensor_elements = sizeof(void*) >= 8 ? max_int32 : ma
 
 }  // namespace
 
-HostTensor describe_tensor(const Json& entry) {
-  static const std::map<std::string, Type> types{
-      {"F32", Type::f32}, {"F16", Type::f16}, {"U8", Type::qasymm8}, {"I8", Type::qasymm8_signed}, {"I32", Type::s32}};
-  const std::string& dtype = text(entry, "dtype");
-  expect(types.contains(dtype), "the dtype must be F32, F16, U8, I8 or I32, got '", dtype, "'");
+std::vector<std::int64_t> sizes_of(const Json& entry) {
   const std::size_t rank = member(entry, "shape", Json::value_t::array).size();
-  expect(rank <= 4, "the shape has ", rank, " axes, and at most 4 are supported");
-  std::vector<std::int64_t> sizes = wholes(entry, "shape", rank);
-  sizes.insert(sizes.begin(), 4 - rank, 1);
-  const Shape<NHWC> shape{sizes[0], sizes[1], sizes[2], sizes[3]};
-  std::int64_t count = 1;
-  for (const std::int64_t size : sizes) {
-    count *= size;
-    expect(count >= 1 && count <= max_tensor_elements, "the shape must have from 1 to ", max_tensor_elements,
-           " elements, got ", InOrder<Shape<NHWC>>{shape, NHWC::order});
+  expect(rank <= max_rank, "the shape has ", rank, " axes, and at most ", max_rank, " are supported");
+  return wholes(entry, "shape", rank);
+}
+
+HostTensor describe_tensor(const Json& entry) {
+  static const std::map<std::string, Type> types{{"F32", Type::f32},    {"F16", Type::f16},
+                                                 {"U8", Type::qasymm8}, {"I8", Type::qasymm8_signed},
+                                                 {"I32", Type::s32},    {"BOOL", Type::u8}};
+  const std::string& dtype = text(entry, "dtype");
+  expect(types.contains(dtype), "the dtype must be F32, F16, U8, I8, I32 or BOOL, got '", dtype, "'");
+  const std::vector<std::int64_t> sizes = sizes_of(entry);
+  Shape<NHWC> shape;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    shape[NHWC::order.at(std::max<std::size_t>(4 + i, sizes.size()) - sizes.size())] *= sizes[i];
+    expect(shape.size() >= 1 && shape.size() <= max_tensor_elements, "the shape must have from 1 to ",
+           max_tensor_elements, " elements, got ", entry["shape"].dump());
   }
   return {types.at(dtype), shape, {}, {}};
 }

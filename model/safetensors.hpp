@@ -6,13 +6,19 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "model/host_tensor.hpp"
 #include "model/json_fields.hpp"
 
 namespace lathe::detail::model {
 
-/// The type and the shape of an entry such as `{"dtype": "F32", "shape": [2, 3]}`, with leading 1s for a lower rank.
+inline constexpr int max_rank = 8;
+
+/// Of an entry such as `{"dtype": "F32", "shape": [2, 3]}`.
+std::vector<std::int64_t> sizes_of(const Json& entry);
+
+/// Its type and shape. A lower rank gets leading 1s, and in a higher one the leading axes merge.
 HostTensor describe_tensor(const Json& entry);
 
 class Safetensors {

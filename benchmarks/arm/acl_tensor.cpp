@@ -14,7 +14,7 @@ acl::DataType acl_type(Type type) {
     case Type::f16: return acl::DataType::F16;
     case Type::qasymm8: return acl::DataType::QASYMM8;
     case Type::qasymm8_signed: return acl::DataType::QASYMM8_SIGNED;
-    case Type::s32: break;
+    default: break;
   }
   return acl::DataType::S32;
 }

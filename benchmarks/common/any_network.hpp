@@ -39,6 +39,7 @@ class AnyNetwork {
 
   virtual std::span<const Port> outputs() const = 0;
   virtual std::size_t activation_bytes() const = 0;
+  virtual std::vector<std::string_view> host_steps() const = 0;
 
   /// A whole run. The tensors must outlive the call.
   virtual Call bind(const Tensors& inputs, Tensors& outputs) const = 0;
@@ -61,6 +62,7 @@ class NetworkOn final : public AnyNetwork {
 
   std::span<const Port> outputs() const override { return network_.outputs(); }
   std::size_t activation_bytes() const override { return network_.activation_bytes(); }
+  std::vector<std::string_view> host_steps() const override { return network_.host_steps(); }
 
   Call bind(const Tensors& inputs, Tensors& outputs) const override {
     return [this, x = arguments<typename Typed::Input>(inputs), y = arguments<typename Typed::Output>(outputs)] {

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from tflite_graph import Graph, Range
+from tflite_graph import Graph, Range, Tensor
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 RELU, RELU6 = schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.RELU6
@@ -31,10 +31,12 @@ ACTIVATIONS: dict[str, tuple[tuple[str, ...], Range, Range]] = {
     "RELU6": (ALL, (-3, 8), (0, 6)),
     "RELU_0_TO_1": (ALL, (-1, 2), (0, 1)),
     "RELU_N1_TO_1": (ALL, (-2, 2), (-1, 1)),
-    "RSQRT": (FLOAT, (0.1, 4), (0, 3.2)),
+    "RSQRT": (SIGNED, (0.1, 4), (0, 3.2)),
     "SQRT": (SIGNED, (0, 4), (0, 2)),
     "SQUARE": (FLOAT, (-3, 4), (0, 16)),
     "TANH": (ALL, (-3, 4), UNIT),
+    "LOG": (SIGNED, (0.1, 4), (-2.4, 1.4)),
+    **dict.fromkeys(("SIN", "COS", "FLOOR", "CEIL", "ROUND", "SIGN"), (FLOAT, (-3, 4), (-3, 4))),
 }
 
 
@@ -186,6 +188,108 @@ def rearrangements(g: Graph) -> None:
         g.layer("PACK", [matrix, g.input(5, 7), g.random_constant(5, 7)], x, "Pack", valuesCount=3, axis=axis)
 
 
+def several_outputs(g: Graph) -> None:
+    for x in g.input(2, 3, 4, 6), g.input(2, 3, 2, 4, 6):
+        g.layer("SPLIT", [g.integers(1), x], x, "Split", numSplits=3)
+        g.more_outputs(g.dtype, g.dtype)
+        g.layer("SPLIT_V", [x, g.integers([1, -1]), g.integers(-2)], x, "SplitV", numSplits=2)
+        g.more_outputs(g.dtype)
+        g.layer("UNPACK", [x], x, "Unpack", num=2, axis=0)
+        g.more_outputs(g.dtype)
+    x = g.input(3, 200)
+    g.layer("TOPK_V2", [x, g.integers(9)], x, "TopKV2")
+    g.more_outputs("int32")
+
+
+def many_axes(g: Graph) -> None:
+    x = g.input(2, 3, 4, 2, 5)
+    for order in [0, 1, 2, 4, 3], [4, 2, 0, 3, 1]:
+        g.layer("TRANSPOSE", [x, g.integers(order)], x, "Transpose")
+    g.layer("SLICE", [x, g.integers([1, 0, 2, 0, 3]), g.integers([1, 2, -1, 2, 1])], x, "Slice")
+    subscript = map(g.integers, ([1, 2, 0, 0, 4], [2, 0, 4, 2, 0], [1, -1, 2, 1, -2]))
+    g.layer("STRIDED_SLICE", [x, *subscript], x, "StridedSlice", shrinkAxisMask=1)
+    g.layer("TILE", [x, g.integers([2, 1, 1, 3, 1])], x, "Tile")
+    g.layer("PAD", [x, g.integers([[0, 0], [1, 2], [0, 0], [0, 0], [1, 0]])], x)
+    g.layer("CONCATENATION", [x, g.input(2, 1, 4, 2, 5)], x, "Concatenation", axis=1)
+    g.layer("ARG_MAX", [x, g.integers(1)], x, "ArgMax", "int32", outputType=schema.TensorType.INT32)
+    g.layer("MEAN", [x, g.integers([3])], x, "Reducer")
+    g.layer("ADD", [x, g.input(3, 1, 2, 1)], (-6, 8), "Add")
+
+    # Two ways in which detectors write a nearest resize, and how segmenters write a dilated convolution.
+    image = g.input(1, 3, 4, 5)
+    wide = g.layer("PACK", [image] * 2, x, "Pack", valuesCount=2, axis=3)
+    g.layer("RESHAPE", [g.layer("PACK", [wide] * 2, x, "Pack", valuesCount=2, axis=2), g.integers([1, 6, 8, 5])], x)
+    g.layer("MUL", [g.input(1, 3, 1, 4, 1, 5), g.random_constant(1, 1, 2, 1, 2, 1)], (-12, 16), "Mul")
+    cells = [g.integers([2, 3]), g.integers([[1, 0], [2, 0]])]
+    g.layer("BATCH_TO_SPACE_ND", [g.layer("SPACE_TO_BATCH_ND", [g.input(2, 3, 4, 5), *cells], x), *cells], x)
+
+
+def look_ups(g: Graph) -> None:
+    x, table = g.input(2, 5, 6, 7), g.random_constant(11, 8)
+
+    def indices(*shape: int, below: int = 5) -> Tensor:
+        return g.input(*shape, span=(0, below), dtype="int32")
+
+    for source, places, fields in (
+        (x, indices(9), {"axis": 2}),
+        (x, indices(), {"axis": -1}),
+        (x, indices(3, 2), {"axis": 1}),
+        (x, indices(2, 4), {"axis": 2, "batchDims": 1}),
+        (table, indices(2, 3), {"axis": 0}),
+    ):
+        g.layer("GATHER", [source, places], x, "Gather", "", **fields)
+    g.layer("EMBEDDING_LOOKUP", [indices(4), table], x)
+    for depth in range(1, 5):
+        g.layer("GATHER_ND", [x, indices(3, 2, depth, below=2)], x)
+    if g.dtype in FLOAT:
+        g.layer("SCATTER_ND", [indices(9, 2, below=3), g.input(9, 4), g.integers([3, 5, 4])], x)
+        for axis, exclusive, reverse in (1, False, False), (-1, True, False), (2, True, True):
+            g.layer("CUMSUM", [x, g.integers(axis)], x, "Cumsum", exclusive=exclusive, reverse=reverse)
+
+
+def masks(g: Graph) -> None:
+    a, b = g.input(2, 5, 7), g.input(5, 1)
+    for kind in "EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL":
+        g.layer(kind, [a, b], a, dtype="bool")
+    first, second = g.input(2, 5, 7, dtype="bool"), g.input(5, 1, dtype="bool")
+    for kind, inputs in ("LOGICAL_AND", [first, second]), ("LOGICAL_OR", [second, first]), ("LOGICAL_NOT", [first]):
+        g.layer(kind, inputs, a, dtype="bool")
+    g.layer("SELECT_V2", [second, a, g.input(7)], a)
+    for condition in first, g.input(2, dtype="bool"):
+        g.layer("SELECT", [condition, a, g.input(2, 5, 7)], a)
+
+
+def integers(g: Graph) -> None:
+    positive = g.input(3, 19, span=(0, 100))
+    for dtype in "int32", "bool", "float32", *([] if g.dtype in FLOAT else ["uint8", "int8"]):
+        g.layer("CAST", [positive], (0, 1), dtype=dtype)
+    if g.dtype not in FLOAT:
+        return
+    a, b = g.input(3, 19, span=(-900, 900), dtype="int32"), g.integers([[7], [-3], [48]])
+    for kind in "ADD", "SUB", "MUL", "DIV":
+        g.layer(kind, [a, b], a, kind.title(), "int32", fusedActivationFunction=RELU if kind == "SUB" else 0)
+    for kind in "FLOOR_DIV", "FLOOR_MOD", "MINIMUM", "MAXIMUM":
+        g.layer(kind, [a, b], a, dtype="int32")
+    g.layer("LESS", [a, b], a, dtype="bool")
+    g.layer("POW", [a, g.integers(3)], a, dtype="int32")
+    g.layer("PACK", [a, a], a, "Pack", "int32", valuesCount=2, axis=1)
+    for source in a, g.input(19, dtype="bool"):
+        g.layer("CAST", [source], a)
+    for kind in "FLOOR_DIV", "FLOOR_MOD":
+        g.layer(kind, [g.input(3, 19), g.random_constant(19, span=(0.3, 2))], a)
+    g.layer("POW", [g.input(3, 19, span=(0.1, 3)), g.input(19)], a)
+
+
+def detection(g: Graph) -> None:
+    if g.dtype == "int8":
+        return
+    inputs = g.input(1, 300, 4, span=(-2, 2)), g.input(1, 300, 6, span=(0, 1)), g.random_constant(300, 4, span=(0.1, 1))
+    for regular, most, threshold in (False, 20, 0.3), (True, 20, 0.3), (False, 150, 0.97):
+        limits = {"max_detections": most, "max_classes_per_detection": 1, "detections_per_class": 7}
+        thresholds = {"nms_score_threshold": threshold, "nms_iou_threshold": 0.4}
+        g.detection(*inputs, num_classes=5, use_regular_nms=regular, **limits, **thresholds)
+
+
 def conversions(g: Graph) -> None:
     if g.dtype in FLOAT:
         # Weights that are stored in 16 bits, and a shape that is worked out at run time. The exporter folds both.
@@ -220,6 +324,12 @@ GROUPS: list[Callable[[Graph], None]] = [
     resizes,
     moves,
     rearrangements,
+    several_outputs,
+    many_axes,
+    look_ups,
+    masks,
+    integers,
+    detection,
     conversions,
     chain,
 ]

@@ -8,7 +8,6 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 TRANSPOSED = b"Convolution2DTransposeBias"  # MediaPipe's.
-KNOWN_TO_LITERT = {b"TFLite_Detection_PostProcess", b"Mfcc", b"AudioSpectrogram", b"NumericVerify"}
 
 
 def rewrite_transposed(model: Any, graph: Any, operator: Any) -> None:
@@ -29,11 +28,8 @@ def rewrite_transposed(model: Any, graph: Any, operator: Any) -> None:
 
 
 def with_builtins(content: bytes) -> bytes:
-    """Fails, naming all of them, if other custom operators remain that LiteRT lacks."""
     model = schema.ModelT.InitFromPackedBuf(content, 0)
     codes = model.operatorCodes or []
-    if unknown := sorted({code.customCode for code in codes if code.customCode} - {TRANSPOSED, *KNOWN_TO_LITERT}):
-        raise ValueError(f"it has custom operators that Lathe lacks: {b', '.join(unknown).decode(errors='replace')}")
     if all(code.customCode != TRANSPOSED for code in codes):
         return content
     for graph in model.subgraphs:

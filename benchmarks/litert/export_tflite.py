@@ -20,6 +20,8 @@ import safetensors.numpy
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from custom_operators import with_builtins
+from flatbuffers import flexbuffers
+from known_operators import DETECTION, KNOWN, SAME_BYTES
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -33,7 +35,7 @@ def names(enum: type) -> dict[int, str]:
 
 
 BUILTINS = names(schema.BuiltinOperator)
-DTYPES = {"float32": "F32", "uint8": "U8", "int8": "I8", "int32": "I32"}
+DTYPES = {"float32": "F32", "uint8": "U8", "int8": "I8", "int32": "I32", "bool": "BOOL"}
 
 # The schema's fields, and what a network file calls them.
 NUMBERS = {
@@ -43,14 +45,17 @@ NUMBERS = {
     "alpha": "alpha",
     "approximate": "approximate",
     "axis": "axis",
+    "batchDims": "batch_dims",
     "beginMask": "begin_mask",
     "beta": "beta",
     "blockSize": "block_size",
     "ellipsisMask": "ellipsis_mask",
     "endMask": "end_mask",
+    "exclusive": "exclusive",
     "halfPixelCenters": "half_pixel_centers",
     "newAxisMask": "new_axis_mask",
     "offset": "offset",
+    "reverse": "reverse",
     "shrinkAxisMask": "shrink_axis_mask",
 }
 ENUMS = {
@@ -62,16 +67,6 @@ PAIRS = {
     "dilation": ("dilationHFactor", "dilationWFactor"),
     "kernel": ("filterHeight", "filterWidth"),
     "stride": ("strideH", "strideW"),
-}
-
-# In 8 bits, Lathe gives LiteRT's bytes for these, so a checksum is enough. Any other layer's output is stored.
-SAME_BYTES = {
-    *("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "BATCH_MATMUL"),
-    *("ADD", "SUB", "SQUARED_DIFFERENCE", "PRELU", "MINIMUM", "MAXIMUM"),
-    *("AVERAGE_POOL_2D", "MAX_POOL_2D", "REDUCE_MIN", "REDUCE_MAX"),
-    *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "PAD", "PADV2", "MIRROR_PAD"),
-    *("DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "RESIZE_NEAREST_NEIGHBOR", "SPLIT", "SPLIT_V", "UNPACK"),
-    *("TRANSPOSE", "SLICE", "STRIDED_SLICE", "REVERSE_V2", "TILE", "BROADCAST_TO", "PACK"),
 }
 
 # The most that float layers' outputs add to a file. lathe-net goes on from them, so rounding does not add up.
@@ -90,6 +85,9 @@ def type_of(model: Any, operator: Any) -> str:
 
 
 def options_of(operator: Any) -> Json:
+    if operator.customOptions is not None and len(operator.customOptions):
+        custom = flexbuffers.Loads(bytes(operator.customOptions))
+        return {name: bool(x) if name == "use_regular_nms" else x for name, x in custom.items() if name[0] != "_"}
     fields = vars(operator.builtinOptions) if operator.builtinOptions else {}
     return (
         {name: fields[field] for field, name in NUMBERS.items() if field in fields}
@@ -126,7 +124,14 @@ def read_model(path: Path) -> bytes:
     content = path.read_bytes()
     if content[4:8] != b"TFL3":
         raise ValueError("this is not a .tflite model")
-    return with_builtins(content)
+    content = with_builtins(content)
+    model = schema.ModelT.InitFromPackedBuf(content, 0)
+    # LiteRT works out the constant parts, and lacks other custom operators too.
+    used = {type_of(model, operator) for operator in layers_of(model)}
+    used |= {code.customCode.decode(errors="replace") for code in model.operatorCodes or [] if code.customCode}
+    if missing := sorted(used - KNOWN):
+        raise ValueError(f"it has operators that Lathe lacks: {', '.join(missing)}")
+    return content
 
 
 def open_reference(content: bytes) -> Any:
@@ -145,8 +150,8 @@ def layers_of(model: Any) -> list[Any]:
     """Without what a fixed input size makes constant: sums of sizes, and weights that are only unpacked."""
     graph = model.subgraphs[0]
     varying, layers = set(graph.inputs), []
-    for operator in graph.operators:
-        if type_of(model, operator) != "SHAPE" and varying.intersection(operator.inputs):
+    for operator in graph.operators or []:
+        if type_of(model, operator) not in ("SHAPE", "RANK", "ZEROS_LIKE") and varying.intersection(operator.inputs):
             varying.update(operator.outputs)
             layers.append(operator)
     return layers
@@ -164,6 +169,7 @@ class Export:
         self.tensors: Json = {}
         self.operators: list[Json] = []
         self.written: set[int] = set()
+        self.rows_in_use: dict[int, int] = {}  # LiteRT leaves the rest of a list of detections unwritten.
         for index in self.graph.inputs:
             self.add_tensor(index, store=True)
         for operator in layers_of(self.model):
@@ -184,9 +190,11 @@ class Export:
                 self.add_tensor(index, store=True)
 
     def values(self, index: int) -> Array:
-        values: Array = np.asarray(self.interpreter.get_tensor(index))
+        values: Array = np.array(self.interpreter.get_tensor(index))
+        if index in self.rows_in_use:
+            values[:, self.rows_in_use[index] :] = 0
         if values.dtype == np.int64:  # Axes, sizes and indices.
-            values = values.astype(np.int32)
+            values = np.asarray(np.clip(values, -(2**31), 2**31 - 1), np.int32)
         if values.dtype.name not in DTYPES:
             raise ValueError(f"the tensor {key(index)} is {values.dtype}, which Lathe does not have")
         return values
@@ -199,7 +207,7 @@ class Export:
             entry["name"] = name
         if store and (self.checks or not (index in self.written or index in self.graph.inputs)):
             self.stored[key(index)] = np.array(values, order="C")
-        if values.itemsize == 1:
+        if values.dtype in (np.uint8, np.int8):
             given = tensor.quantization
             scale, zero_point = ([1], [0]) if given is None or given.scale is None else (given.scale, given.zeroPoint)
             self.stored[f"{key(index)}.scale"] = np.array(scale, np.float32)
@@ -218,6 +226,8 @@ class Export:
         options = options_of(operator)
         if kind == "RESHAPE" and -1 in (sizes := self.new_sizes(operator)):
             options["free_axis"] = sizes.index(-1)
+        if kind == DETECTION:
+            self.mark_detections(outputs, options)
         for index in outputs:
             self.written.add(index)
             approximate = self.values(index).dtype != np.float32 and kind not in SAME_BYTES
@@ -228,6 +238,10 @@ class Export:
                 options["rounds_once"] = True  # TensorFlow Lite 2.19 rounded twice, as Lathe does.
         keys = {"inputs": list(map(key, inputs)), "outputs": list(map(key, outputs))}
         self.operators.append({"type": kind, **keys, "options": options})
+
+    def mark_detections(self, outputs: list[int], options: Json) -> None:
+        rows = 1 if options.get("use_regular_nms") else options["max_classes_per_detection"]
+        self.rows_in_use |= dict.fromkeys(outputs[:3], rows * int(self.values(outputs[3]).item()))
 
     def new_sizes(self, reshape: Any) -> list[int]:
         if len(reshape.inputs) > 1 and reshape.inputs[1] >= 0:

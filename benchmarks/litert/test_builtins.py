@@ -15,6 +15,7 @@ import builtin_cases
 import export_tflite
 import numpy as np
 import safetensors.numpy
+from known_operators import KNOWN
 from PIL import ExifTags, Image
 from tflite_graph import Graph
 
@@ -50,6 +51,7 @@ class LiteRtTest(unittest.TestCase):
 
 class Builtins(LiteRtTest):
     def check_all(self, backend: str) -> None:
+        covered = set()
         for dtype in builtin_cases.ALL:
             graph = Graph(dtype)
             for add_group in builtin_cases.GROUPS:
@@ -59,10 +61,13 @@ class Builtins(LiteRtTest):
             for options in [("--type", "f32"), ("--type", "f16")] if dtype == "float32" else [()]:
                 for layout in ("nhwc", "nchw"):
                     with self.subTest(dtype=dtype, options=options, layout=layout):
-                        layers = self.check("--backend", backend, "--layout", layout, *options)["layers"]
-                        self.assertEqual(len(layers), len(network.operators))
+                        report = self.check("--backend", backend, "--layout", layout, *options)
+                        self.assertEqual(len(report["layers"]), len(network.operators))
+                        self.assertEqual("host_steps" in report, backend == "opencl" and dtype != "int8")
             kinds = {layer["type"] for layer in network.operators}
             print(f"{backend}, {dtype}: {len(network.operators)} layers of {len(kinds)} builtins", file=sys.stderr)
+            covered |= kinds
+        self.assertEqual(covered, KNOWN)
 
     def test_reference(self) -> None:
         self.check_all("reference")
@@ -154,9 +159,7 @@ class Exporter(LiteRtTest):
                 ("UNPACK", [x], 3, {"num": 3, "axis": 1}),
             ):
                 first = graph.layer(kind, inputs, x, kind.title().replace("_", ""), dtype, **fields)
-                more = [graph.tensor((), dtype, x.quantization).index for _ in range(count - 1)]
-                graph.graph.operators[-1].outputs += more
-                graph.graph.outputs += more
+                graph.more_outputs(*[dtype] * (count - 1))
                 graph.layer("MAXIMUM", [first, first], x)
             self.assertEqual(self.export(graph.encode()).returncode, 0)
             self.check("--layout", "nchw", "--output", self.folder / "out.npy")
@@ -193,17 +196,18 @@ class Exporter(LiteRtTest):
 
     def test_refusals(self) -> None:
         cast, root = Graph("float32"), Graph("float32")
-        cast.layer("CAST", [cast.input(2)], (0, 1), dtype="bool")
+        cast.layer("CAST", [cast.input(2)], (0, 1), dtype="int16")
         root.layer("SQRT", [root.layer("NEG", [root.input(2)], (0, 1))], (0, 1))
         custom = Graph("float32")
         for name in "Warp", "Blend":
             custom.layer("CUSTOM", [custom.input(2)], (0, 1))
             custom.model.operatorCodes[-1].customCode = name
+        custom.layer("SVDF", [custom.input(2)], (0, 1))
         for cause, model in {
-            "custom operators that Lathe lacks: Blend, Warp": custom.encode(),
+            "it has operators that Lathe lacks: Blend, SVDF, Warp": custom.encode(),
             "this is not a .tflite model": b"text",
             "cannot export": root.encode()[:60],
-            "layer 0 (CAST): the tensor t1 is bool": cast.encode(),
+            "layer 0 (CAST): the tensor t1 is int16": cast.encode(),
             "layer 1 (SQRT): its output has infinities or NaNs": root.encode(),
         }.items():
             done = self.export(model)

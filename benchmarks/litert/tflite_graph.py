@@ -6,6 +6,7 @@ from typing import Any, Optional, Union
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
@@ -63,7 +64,7 @@ class Graph:
         real = np.asarray(self.random.uniform(*span, shape))
         quantization = self.quantization(span, dtype)
         if quantization is None:
-            return real.astype(dtype)
+            return np.asarray(real > 0.5 if dtype == "bool" else real, dtype)
         stored = np.rint(real / np.asarray(quantization[0])) + np.asarray(quantization[1])
         return np.asarray(np.clip(stored, np.iinfo(dtype).min, np.iinfo(dtype).max), dtype)
 
@@ -125,6 +126,23 @@ class Graph:
         self.graph.operators.append(operator)
         self.graph.outputs.append(output.index)  # So that every element is stored and compared.
         return output
+
+    def more_outputs(self, *dtypes: str) -> None:
+        """For the last layer. An 8-bit one is quantised as its first is."""
+        operator = self.graph.operators[-1]
+        for dtype in dtypes:
+            tensor = self.tensor((), dtype, None)
+            if dtype.endswith("int8"):
+                self.graph.tensors[-1].quantization = self.graph.tensors[operator.outputs[0]].quantization
+            operator.outputs.append(tensor.index)
+            self.graph.outputs.append(tensor.index)
+
+    def detection(self, encodings: Tensor, scores: Tensor, anchors: Tensor, **options: object) -> None:
+        self.layer("CUSTOM", [encodings, scores, anchors], (0, 1), dtype="float32")
+        self.more_outputs(*["float32"] * 3)
+        self.model.operatorCodes[-1].customCode = "TFLite_Detection_PostProcess"
+        scales = {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
+        self.graph.operators[-1].customOptions = np.frombuffer(flexbuffers.Dumps(scales | options), np.uint8)
 
     def encode(self) -> bytes:
         builder = flatbuffers.Builder()

@@ -36,13 +36,15 @@ using detail::model::FileTensor;
 /// 0 unless the output is one vector of scores.
 std::size_t class_count(const FileTensor& output) {
   const Shape<NHWC>& shape = output.format.shape;
-  return shape.c == shape.size() && output.format.type != Type::s32 ? static_cast<std::size_t>(shape.c) : 0;
+  return shape.c == shape.size() && (is_float(output.format.type) || is_quantized(output.format.type))
+             ? static_cast<std::size_t>(shape.c)
+             : 0;
 }
 
 /// A segmentation's indices have lost their last axis.
 Shape<NHWC> picture_shape(const FileTensor& output) {
   const Shape<NHWC>& shape = output.format.shape;
-  return output.format.type == Type::s32 && output.rank < 4 ? Shape<NHWC>{shape.h, shape.w, shape.c, 1} : shape;
+  return output.format.type == Type::s32 && output.rank() < 4 ? Shape<NHWC>{shape.h, shape.w, shape.c, 1} : shape;
 }
 
 /// A picture takes the first output. Arrays after the first are numbered: out.npy, out-1.npy, and so on.
@@ -54,7 +56,7 @@ void save_outputs(const std::string& path, const NetworkFile& file, Tensors resu
   }
   for (std::size_t i = 0; i < results.size(); ++i) {
     const std::string name = std::string(path).insert(path.rfind('.'), i == 0 ? "" : fmt::format("-{}", i));
-    save_array(name, results[i], file.tensors[file.outputs[i].tensor].rank);
+    save_array(name, results[i], file.tensors[file.outputs[i].tensor].sizes);
   }
 }
 

@@ -61,11 +61,14 @@ HostTensor load_photo(const std::string& path, HostTensor input, const PixelScal
 
 bool names_array(const std::string& path) { return ending_of(path) == ".npy"; }
 
-void save_array(const std::string& path, const HostTensor& tensor, std::size_t rank) {
-  const char kind = is_float(tensor.type) ? 'f' : tensor.type == Type::qasymm8 ? 'u' : 'i';
+void save_array(const std::string& path, const HostTensor& tensor, const std::vector<std::int64_t>& sizes) {
+  const char kind = is_float(tensor.type)          ? 'f'
+                    : tensor.type == Type::qasymm8 ? 'u'
+                    : tensor.type == Type::u8      ? 'b'
+                                                   : 'i';
   std::string header =
       fmt::format("{{'descr': '<{}{}', 'fortran_order': False, 'shape': (", kind, size_of(tensor.type));
-  for (const Axis axis : std::span(NHWC::order).last(rank)) header += fmt::format("{},", tensor.shape[axis]);
+  for (const std::int64_t size : sizes) header += fmt::format("{},", size);
   header = fmt::format("\x93NUMPY\x01{0}v{0}{1:117}\n", '\0', header + ")}");  // 'v' is its length, 118.
 
   std::ofstream file(path, std::ios::binary);

@@ -1,6 +1,7 @@
 // Images and arrays as a network's input and output.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -19,8 +20,8 @@ HostTensor load_photo(const std::string& path, HostTensor input, const PixelScal
 
 bool names_array(const std::string& path);
 
-/// As NumPy's format 1.0, with the stored values and the innermost `rank` axes.
-void save_array(const std::string& path, const HostTensor& tensor, std::size_t rank);
+/// As NumPy's format 1.0, with the stored values and these sizes.
+void save_array(const std::string& path, const HostTensor& tensor, const std::vector<std::int64_t>& sizes);
 
 /// Throws unless `save_picture` can write a tensor of this shape to a file of this name.
 void check_picture(const std::string& path, const Shape<NHWC>& shape);

@@ -43,9 +43,9 @@ void print_checks(const Report& report) {
 /// Each of the two returns the seconds for each kind of row.
 std::map<std::string, double> print_layers(const Report& report) {
   std::map<std::string, double> seconds;
-  fmt::print("{:>4}  {:23} {:16} {:>10}  {:8}  kernel\n", "#", "operator", "output (NHWC)", "time, us", "check");
+  fmt::print("{:>4}  {:28} {:16} {:>10}  {:8}  kernel\n", "#", "operator", "output (NHWC)", "time, us", "check");
   for (const LayerResult& layer : report.layers) {
-    fmt::print("{:4}  {:23} {:16} {:10.1f}  {:8}  {}\n", &layer - report.layers.data(), layer.type,
+    fmt::print("{:4}  {:28} {:16} {:10.1f}  {:8}  {}\n", &layer - report.layers.data(), layer.type,
                to_string(layer.output), 1e6 * layer.seconds, check_column(layer.verdict), layer.kernel);
     seconds[layer.type] += layer.seconds;
   }
@@ -72,11 +72,13 @@ void print_table(const Report& report, bool steps) {
 
   fmt::print("\n{}, {}, {}\n", report.device, name_of(report.type), name_of(report.order));
   for (const auto& [type, seconds] : seconds_by_type) {
-    fmt::print("  {:23} {:9.3f} ms {:4.0f}%\n", type, 1e3 * seconds, 100 * seconds / total);
+    fmt::print("  {:28} {:9.3f} ms {:4.0f}%\n", type, 1e3 * seconds, 100 * seconds / total);
   }
   fmt::print("Whole network: {:.3f} ms at best, median {:.3f} ms of {} run{}, fused into {} steps\n",
              1e3 * report.times.fastest, 1e3 * report.times.median, report.times.runs,
              report.times.runs == 1 ? "" : "s", report.steps.size());
+  if (!report.host_steps.empty())
+    fmt::print("On the host, and not on the device: {}\n", fmt::join(report.host_steps, ", "));
   fmt::print("Set-up: {:.1f} ms to pack the weights; {:.2f} MB of activations\n", 1e3 * report.prepare_seconds,
              1e-6 * static_cast<double>(report.activation_bytes));
   fmt::print("First result: {:.1f} ms after the file was opened\n", 1e3 * report.first_result_seconds);
@@ -108,6 +110,7 @@ void print_json(const Report& report) {
   for (const Overhead& overhead : report.overheads) json[overhead.name + "_microseconds"] = 1e6 * overhead.seconds;
   if (report.programs > 0) json["programs"] = report.programs;
   json["activation_bytes"] = report.activation_bytes;
+  if (!report.host_steps.empty()) json["host_steps"] = report.host_steps;
   if (report.accuracy) {
     json["output_error"] = report.accuracy->largest_error;
     json["output_psnr"] = report.accuracy->psnr;

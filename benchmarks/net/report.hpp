@@ -37,8 +37,9 @@ struct Report {
   std::string device;
   Type type = Type::f32;  ///< The input's.
   Order order = Order::nhwc;
-  std::vector<LayerResult> layers;  ///< Unfused.
-  std::vector<StepResult> steps;    ///< Fused, as is all that follows.
+  std::vector<LayerResult> layers;      ///< Unfused.
+  std::vector<StepResult> steps;        ///< Fused, as is all that follows.
+  std::vector<std::string> host_steps;  ///< Those that leave the device.
   std::size_t activation_bytes = 0;
   double prepare_seconds = 0;       ///< Fusing, allocating and packing.
   double first_result_seconds = 0;  ///< From opening the file to the end of the first run.

@@ -70,6 +70,7 @@ Report Runner::check_and_time(double min_seconds) {
   report_.type = options_.f16 ? Type::f16 : inputs_.front().type;
   report_.order = options_.nchw ? Order::nchw : Order::nhwc;
   report_.activation_bytes = fused_->activation_bytes();
+  for (const std::string_view step : fused_->host_steps()) report_.host_steps.emplace_back(step);
   report_.overheads = device.take_overheads();
   report_.programs = device.programs();
   for (const Layer& layer : file.layers)
@@ -116,7 +117,8 @@ void Runner::check_layers(const AnyNetwork& unfused) {
     const auto [layer, id] = named.at(step.result.name);
     const Order order = order_of(step.result);
     const HostTensor result = reordered(step.read(), order, Order::nhwc);
-    record(layer, verify(file, file.layers[layer], id, result, tolerance));
+    const bool unsteady = options_.f16 && jumps(file, file.layers[layer]);
+    record(layer, unsteady ? Verdict{.checked = false} : verify(file, file.layers[layer], id, result, tolerance));
     // So that this layer's rounding is not charged to the later ones.
     if (file.stores(id)) step.write(reordered(with_floats_as(result.type, file.stored(id)), Order::nhwc, order));
   });

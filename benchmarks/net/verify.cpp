@@ -20,7 +20,7 @@ using detail::model::FileTensor, detail::model::Summary;
 bool rounds_otherwise(const Layer& layer) {
   constexpr std::string_view types =
       " ABS CONCATENATION DIV ELU EXP GELU HARD_SWISH L2_NORMALIZATION LEAKY_RELU LOGISTIC LOG_SOFTMAX MEAN MUL"
-      " QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RESIZE_BILINEAR SOFTMAX SQRT SUM TANH ";
+      " QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RESIZE_BILINEAR SOFTMAX SQRT SUM TANH COS LOG RSQRT SIN ";
   return layer.type == "FULLY_CONNECTED" ? layer.options.rounds_once
                                          : types.find(' ' + layer.type + ' ') != std::string_view::npos;
 }
@@ -116,6 +116,14 @@ HostTensor settle_ties(const NetworkFile& file, const Layer& layer, double toler
 }
 
 }  // namespace
+
+bool jumps(const NetworkFile& file, const Layer& layer) {
+  constexpr std::string_view types =
+      " CAST CEIL EQUAL FLOOR FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL ROUND "
+      "TFLite_Detection_PostProcess TOPK_V2 ";
+  return file.tensors[layer.inputs[0].value()].format.type == Type::f32 &&
+         types.find(' ' + layer.type + ' ') != std::string_view::npos;
+}
 
 Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const HostTensor& output, double tolerance) {
   const FileTensor& expected = file.tensors[id];

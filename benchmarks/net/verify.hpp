@@ -21,6 +21,9 @@ struct Verdict {
   bool checked = true;  ///< Whether the file says what to expect.
 };
 
+/// Whether the least change in a float input can change a layer's output by any amount, as rounding to F16 then may.
+bool jumps(const NetworkFile& file, const Layer& layer);
+
 /// Holds an output of a layer, in NHWC, against its checksum or its statistics, and against its stored values if the
 /// file has them. `tolerance` is for floats, as a share of their largest magnitude.
 Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const HostTensor& output, double tolerance);

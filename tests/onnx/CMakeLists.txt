@@ -13,7 +13,7 @@ endif()
 
 lathe_find_headers(protozero HEADER protozero/pbf_reader.hpp GITHUB mapbox/protozero VERSION v1.7.1 FOLDER include)
 lathe_test_objects(lathe_test_onnx -O0 conformance_test.cpp model.cpp nodes.cpp
-  copying_nodes.cpp elementwise_nodes.cpp matrix_nodes.cpp reduction_nodes.cpp window_nodes.cpp)
+  copying_nodes.cpp elementwise_nodes.cpp indexing_nodes.cpp matrix_nodes.cpp reduction_nodes.cpp window_nodes.cpp)
 target_link_libraries(lathe_test_onnx PRIVATE lathe_protozero)
 target_compile_definitions(lathe_test_onnx PRIVATE LATHE_ONNX_DATA="${LATHE_ONNX_DATA}")
 set_target_properties(lathe_test_onnx PROPERTIES UNITY_BUILD ON)

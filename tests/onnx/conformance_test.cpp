@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "onnx/nodes.hpp"
+#include "onnx/node_run.hpp"
 
 namespace lathe::test::onnx {
 namespace {
@@ -28,8 +28,9 @@ const std::map<std::string, KnownDifference> known_differences{
 
 /// With the tolerance of ONNX's own runner. Integers must be equal.
 void expect_close(const std::string& name, const Value& actual, const Value& expected) {
-  if (actual.type != expected.type || actual.dims != expected.dims) fail(name + " has the wrong type or shape");
-  const bool floating = expected.type == DataType::float32 || expected.type == DataType::float16;
+  if (type_of(actual.type) != type_of(expected.type) || actual.dims != expected.dims)
+    fail(name + " has the wrong type or shape");
+  const bool floating = info(type_of(expected.type)).floating;
   for (std::size_t i = 0; i < expected.elements.size(); ++i) {
     const double value = actual.elements[i];
     const double wanted = expected.elements[i];

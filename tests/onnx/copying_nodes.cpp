@@ -1,6 +1,7 @@
 // Operators that move elements or change their type.
 #include <algorithm>
 
+#include "lathe/ops/cast.hpp"
 #include "lathe/ops/concatenate.hpp"
 #include "lathe/ops/convert.hpp"
 #include "lathe/ops/depth_to_space.hpp"
@@ -73,7 +74,7 @@ void concatenate(NodeRun& r) {
 }
 
 Array rearranged(NodeRun& r, const auto& params) {
-  const Array x = r.load(r.input(0), last_axes(r.rank()), true);
+  const Array x = r.any_tensor(0);
   return r.apply(suite().bind(params), x, output_shape(params, x.shape));
 }
 
@@ -118,7 +119,7 @@ void split(NodeRun& r) {
 void tile(NodeRun& r, bool expand) {
   const Dims numbers = whole(r.input(1).elements);
   const AxisList axes = last_axes(numbers.size());
-  const Sizes input = r.load(r.input(0), last_axes(r.rank()), true).shape;
+  const Sizes input = r.any_tensor(0).shape;
   TileParams params;
   for (std::size_t i = 0; i < axes.size(); ++i) params[axes[i]] = expand && input[axes[i]] > 1 ? 1 : numbers[i];
   r.give(rearranged(r, params), last_axes(std::max(r.rank(), axes.size())));
@@ -140,6 +141,15 @@ void convert(NodeRun& r, DataType to, const Quantization& from = {}, const Quant
   r.give(y);
 }
 
+void change_type(NodeRun& r, DataType to) {
+  const Array x = r.any_tensor(0);
+  if (to == DataType::boolean || info(x.format.type).quantized || info(type_of(to)).quantized)
+    throw Lacks("a rule here for a cast to " + name_of(to));
+  Array y({type_of(to), x.format.order}, x.shape);
+  r.call(suite().bind(CastParams{}), {in(x), out(y)});
+  r.give(y);
+}
+
 /// Lathe has no operator for these: a view takes another shape. They join the operators in some graphs.
 void squeeze(NodeRun& r, bool undo) {
   Value& value = r.outputs().emplace_back(r.input(0));
@@ -154,8 +164,8 @@ void squeeze(NodeRun& r, bool undo) {
 Rules copying_rules() {
   using R = NodeRun&;
   return {
-      {"Cast", [](R r) { convert(r, static_cast<DataType>(r.integer("to", 0))); }},
-      {"CastLike", [](R r) { convert(r, r.input(1).type); }},
+      {"Cast", [](R r) { change_type(r, static_cast<DataType>(r.integer("to", 0))); }},
+      {"CastLike", [](R r) { change_type(r, r.input(1).type); }},
       {"Concat", concatenate},
       {"Constant", [](R r) { r.outputs().push_back(parse_value(r.take("value").tensor)); }},
       {"DepthToSpace", [](R r) { blocks<DepthToSpaceParams>(r); }},

@@ -33,6 +33,8 @@ std::vector<double> unpack(const std::string& bytes) {
 std::vector<double> unpack(DataType type, const std::string& bytes) {
   switch (type) {
     case DataType::float32: return unpack<float>(bytes);
+    case DataType::float64: return unpack<double>(bytes);
+    case DataType::boolean:
     case DataType::uint8: return unpack<std::uint8_t>(bytes);
     case DataType::int8: return unpack<std::int8_t>(bytes);
     case DataType::int16: return unpack<std::int16_t>(bytes);
@@ -132,7 +134,7 @@ Value parse_value(const std::string& message, std::string* name) {
       count *= static_cast<std::size_t>(value.dims.emplace_back(tensor.get_int64()));
     } else if (tensor.tag() == 2) {
       value.type = static_cast<DataType>(tensor.get_int32());
-    } else if (tensor.tag() == 4 || tensor.tag() == 9) {  // Packed floats are their raw bytes.
+    } else if (tensor.tag() == 4 || tensor.tag() == 9 || tensor.tag() == 10) {  // Packed floats are their raw bytes.
       bytes = tensor.get_string();
     } else if (tensor.tag() == 5 || tensor.tag() == 7) {
       for (const std::int64_t number : tensor.get_packed_int64()) listed.push_back(static_cast<double>(number));

@@ -15,7 +15,17 @@ struct Lacks : std::runtime_error {
 };
 
 /// The numbers of `TensorProto.DataType`, which has more.
-enum class DataType : std::uint8_t { float32 = 1, uint8 = 2, int8 = 3, int16 = 5, int32 = 6, int64 = 7, float16 = 10 };
+enum class DataType : std::uint8_t {
+  float32 = 1,
+  uint8 = 2,
+  int8 = 3,
+  int16 = 5,
+  int32 = 6,
+  int64 = 7,
+  boolean = 9,
+  float16 = 10,
+  float64 = 11
+};
 
 std::string name_of(DataType type);
 

@@ -45,8 +45,12 @@ void pair_elements(const Sizes& shape, const AxisList& axes, const auto& visit) 
   }
 }
 
-/// Plain 8-bit integers are quantised ones with the scale 1.
-inline constexpr std::array<std::pair<DataType, Type>, 6> types{{{DataType::float32, Type::f32},
+/// Plain 8-bit integers are quantised ones with the scale 1. 64-bit numbers are taken in 32 bits, which those of the
+/// cases allow.
+inline constexpr std::array<std::pair<DataType, Type>, 9> types{{{DataType::float64, Type::f32},
+                                                                 {DataType::int64, Type::s32},
+                                                                 {DataType::boolean, Type::u8},
+                                                                 {DataType::float32, Type::f32},
                                                                  {DataType::float16, Type::f16},
                                                                  {DataType::uint8, Type::qasymm8},
                                                                  {DataType::int8, Type::qasymm8_signed},
@@ -149,6 +153,7 @@ class NodeRun {
     return array;
   }
   Array tensor(std::size_t i) const { return load(input(i), last_axes(input(i).dims.size())); }
+  Array any_tensor(std::size_t i) const { return load(input(i), last_axes(input(i).dims.size()), true); }
   Array image(std::size_t i) const { return load(input(i), image_axes(input(i).dims.size())); }
 
   void give(const Array& array, const AxisList& axes) {
@@ -170,8 +175,8 @@ class NodeRun {
 
   // Calls of Lathe.
 
-  void call(const Call& bound, const Arguments& arguments) {
-    test_.run(bound, arguments);
+  void call(const Call& bound, const Arguments& arguments, bool may_allocate = false) {
+    test_.run(bound, arguments, may_allocate);
     ++result_.calls;
   }
 
@@ -210,6 +215,7 @@ using Rules = std::map<std::string, NodeRun::Rule>;
 
 Rules copying_rules();
 Rules elementwise_rules();
+Rules indexing_rules();
 Rules matrix_rules();
 Rules reduction_rules();
 Rules window_rules();

@@ -8,7 +8,8 @@ namespace {
 const Rules& rules() {
   static const Rules all = [] {
     Rules merged;
-    for (const auto family : {copying_rules, elementwise_rules, matrix_rules, reduction_rules, window_rules})
+    for (const auto family :
+         {copying_rules, elementwise_rules, indexing_rules, matrix_rules, reduction_rules, window_rules})
       merged.merge(family());
     return merged;
   }();

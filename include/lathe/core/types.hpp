@@ -81,6 +81,9 @@ using Bias = std::conditional_t<FloatType<T>, float, std::int32_t>;
 
 namespace detail {
 
+template <class T>
+concept ArithmeticType = ComputeType<T> || std::same_as<T, S32>;
+
 /// `T::storage`, const if `T` is.
 template <class T>
 using Storage = std::conditional_t<std::is_const_v<T>, const typename T::storage, typename T::storage>;

@@ -55,15 +55,22 @@ class Builder {
     if (value.origin == Value::Origin::node) value.name = name;
   }
 
-  /// `y` has the type, the layout and the quantisation of the result.
-  Handle add(std::unique_ptr<Node> node, std::span<const Handle> inputs, const Operand& y) {
+  /// `y` has the type, the layout and the quantisation of the result. `second` has those of a second one, and becomes
+  /// it.
+  Handle add(std::unique_ptr<Node> node, std::span<const Handle> inputs, Operand y, Handle* second = nullptr) {
     std::vector<Value>& values = topology().values;
     for (const Handle& x : inputs) node->inputs.push_back(id_of(x));
-    const Operand result = result_of(*node, [&](ValueId id) { return values[id].description; }, y);
+    shape_results(
+        *node, [&](ValueId id) { return values[id].description; }, y,
+        second != nullptr ? &second->description : nullptr);
+    const auto append = [&](const Operand& result) {
+      values.push_back({result});
+      return Handle{graph_.get(), values.size() - 1, result};
+    };
+    if (second != nullptr) node->second_output = (*second = append(second->description)).id;
     node->output = values.size();
-    values.push_back({result});
     graph_->nodes.push_back(std::move(node));
-    return {graph_.get(), values.size() - 1, result};
+    return append(y);
   }
 
   Handle reshape(const Handle& x, const std::array<Axis, 4>& order, Reshaping reshaping) {

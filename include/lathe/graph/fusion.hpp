@@ -23,7 +23,7 @@ class Links {
     }
   }
 
-  /// Null for an input or a constant.
+  /// Null for an input, a constant or a second output.
   Node* maker(ValueId id) const { return makers_[id] != nullptr ? makers_[id]->get() : nullptr; }
   bool read_once(ValueId id) const { return readings_[id] == 1; }
   std::unique_ptr<Node> take_maker(ValueId id) { return std::move(*makers_[id]); }
@@ -38,7 +38,7 @@ inline void drop_unused(Topology& graph) {
   for (const ValueId id : graph.outputs) used[id] = true;
   for (std::size_t i = graph.nodes.size(); i-- > 0;) {
     std::unique_ptr<Node>& node = graph.nodes[i];
-    if (node && !used[node->output]) node.reset();
+    if (node && !used[node->output] && !used[node->second_output.value_or(node->output)]) node.reset();
     if (!node) continue;
     for (const ValueId id : node->inputs) used[id] = true;
   }

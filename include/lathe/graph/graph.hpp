@@ -9,6 +9,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -38,6 +39,34 @@ class GraphValue {
   friend struct detail::Access;
   detail::graph::Handle impl_;
 };
+
+namespace detail::graph {
+
+/// The descriptor of a value's type and layout.
+template <class X>
+using FormOf = Descriptor<TypeOf<X>, LayoutOf<X>>;
+
+template <class Params, class... X>
+using LeadOf = std::tuple_element_t<OperatorFor<Params>::lead, std::tuple<X...>>;
+
+template <class Params, class... X>
+using ResultOf = typename OperatorFor<Params>::template Result<TypeOf<LeadOf<Params, X...>>>;
+
+template <class Params, class Result, class Layout, class... X>
+inline constexpr bool validates = requires(const Params& params, const FormOf<X>&... x,
+                                           const Descriptor<Result, Layout>& y) { validate(params, x..., y); };
+
+template <class Params, class Result, class Layout, class... X>
+inline constexpr bool validates<Params, std::tuple<Result, S32>, Layout, X...> =
+    requires(const Params& params, const FormOf<X>&... x, const Descriptor<Result, Layout>& y,
+             const Descriptor<S32, Layout>& second) { validate(params, x..., y, second); };
+
+/// Whether an operator without weights has a form for inputs of these types and layouts.
+template <class Params, class... X>
+concept Takes = FunctionParams<Params> && (OperatorFor<Params>::lead < sizeof...(X)) &&
+                validates<Params, ResultOf<Params, X...>, LayoutOf<LeadOf<Params, X...>>, X...>;
+
+}  // namespace detail::graph
 
 /// Each function checks its arguments as the operator would, throws `Error` with the graph unchanged if they are wrong,
 /// and copies any weights. The last argument of `add` is the quantisation of an 8-bit result. Operators that only move
@@ -121,27 +150,37 @@ class Graph {
 
   // ---- Operators without
 
-  /// Any of the form `function(backend, params, x, y)`, by the type of the parameters.
-  template <detail::FunctionParams Params, class T, class Layout>
+  /// Any of the form `function(backend, params, x, y)`, by the type of the parameters. One with two outputs gives a
+  /// pair.
+  template <class Params, class T, class Layout>
+    requires detail::graph::Takes<Params, GraphValue<T, Layout>>
   auto add(const Params& params, const GraphValue<T, Layout>& x, const Quantization& quantization = {}) {
-    return add_function<T, Layout>(params, quantization, x);
+    return add_function(params, quantization, x);
   }
 
-  /// The same with two inputs.
-  template <detail::FunctionParams Params, class T, class Layout>
-  auto add(const Params& params, const GraphValue<T, Layout>& a, const GraphValue<T, Layout>& b,
+  /// The same with two inputs, and with three.
+  template <class Params, class A, class B, class Layout>
+    requires detail::graph::Takes<Params, GraphValue<A, Layout>, GraphValue<B, Layout>>
+  auto add(const Params& params, const GraphValue<A, Layout>& a, const GraphValue<B, Layout>& b,
            const Quantization& quantization = {}) {
-    return add_function<T, Layout>(params, quantization, a, b);
+    return add_function(params, quantization, a, b);
   }
 
-  template <ComputeType T, class Layout>
+  template <class Params, class A, class B, class C, class Layout>
+    requires detail::graph::Takes<Params, GraphValue<A, Layout>, GraphValue<B, Layout>, GraphValue<C, Layout>>
+  auto add(const Params& params, const GraphValue<A, Layout>& a, const GraphValue<B, Layout>& b,
+           const GraphValue<C, Layout>& c, const Quantization& quantization = {}) {
+    return add_function(params, quantization, a, b, c);
+  }
+
+  template <detail::ArithmeticType T, class Layout>
   GraphValue<T, Layout> add(Elementwise kind, const ElementwiseParams& params, const GraphValue<T, Layout>& a,
                             const GraphValue<T, Layout>& b, const Quantization& quantization = {}) {
     return add_elementwise(kind, params, a, b, quantization);
   }
 
   /// `Elementwise::add`, without the other kinds' code.
-  template <ComputeType T, class Layout>
+  template <detail::ArithmeticType T, class Layout>
   GraphValue<T, Layout> sum(const ElementwiseParams& params, const GraphValue<T, Layout>& a,
                             const GraphValue<T, Layout>& b, const Quantization& quantization = {}) {
     return add_elementwise(detail::OnlyAdd{}, params, a, b, quantization);
@@ -177,6 +216,14 @@ class Graph {
     node->in_place = 1;
     return append<To, ToLayout>("convert", std::move(node),
                                 std::same_as<T, To> ? or_else(quantization, x) : quantization, x);
+  }
+
+  template <ElementType To, class T, class Layout>
+    requires(!QuantizedType<To> && !QuantizedType<T>)
+  GraphValue<To, Layout> cast(const GraphValue<T, Layout>& x) {
+    auto node = call_node<To, Layout>(detail::graph::CastCall{}, x);
+    node->in_place = 1;
+    return append<To, Layout>("cast", std::move(node), {}, x);
   }
 
   // ---- Views
@@ -231,16 +278,30 @@ class Graph {
 
   template <class T, class Layout, class Call, class... X>
   static std::unique_ptr<detail::graph::Node> call_node(const Call& call, const X&... /*x*/) {
-    return std::make_unique<detail::graph::CallNode<Backend, Call, Descriptor<T, Layout>,
-                                                    Descriptor<detail::TypeOf<X>, detail::LayoutOf<X>>...>>(call);
+    return std::make_unique<detail::graph::CallNode<Backend, Call, Descriptor<T, Layout>, detail::graph::FormOf<X>...>>(
+        call);
   }
 
-  template <class T, class Layout, class Params>
-  auto add_function(const Params& params, const Quantization& quantization, const auto& x, const auto&... more) {
+  template <class Params, class... X>
+  auto add_function(const Params& params, const Quantization& quantization, const X&... x) {
     using Operator = detail::OperatorFor<Params>;
-    using Result = typename Operator::template Result<T>;
-    auto node = call_node<Result, Layout>(detail::graph::PlainCall<Params>{params}, x, more...);
+    const auto& lead = std::get<Operator::lead>(std::tie(x...));
+    return add_call<detail::LayoutOf<decltype(lead)>>(
+        detail::graph::ResultOf<Params, X...>{}, params,
+        Operator::keeps_values ? or_else(quantization, lead) : quantization, x...);
+  }
+
+  template <class Params>
+  static constexpr bool leaves_device =
+      detail::OperatorFor<Params>::on_host && !std::same_as<typename Backend::Memory, Host>;
+
+  template <class Layout, ElementType T, class Params>
+  GraphValue<T, Layout> add_call(T /*result*/, const Params& params, const Quantization& quantization,
+                                 const auto&... x) {
+    using Operator = detail::OperatorFor<Params>;
+    auto node = call_node<T, Layout>(detail::graph::PlainCall<Params>{params}, x...);
     node->in_place = Operator::in_place ? 1 : 0;
+    node->on_host = leaves_device<Params>;
     if constexpr (std::same_as<Params, PadParams>) node->role = params;
     if constexpr (std::same_as<Params, ActivateParams>) {
       detail::graph::Activating role{params.activation};
@@ -249,8 +310,21 @@ class Graph {
         role.make_tail = &Impl::tail;
       node->role = role;
     }
-    return append<Result, Layout>(Operator::name, std::move(node),
-                                  Operator::keeps_values ? or_else(quantization, x) : quantization, x, more...);
+    return append<T, Layout>(Operator::name, std::move(node), quantization, x...);
+  }
+
+  template <class Layout, class T, class Params, class... X>
+  std::pair<GraphValue<T, Layout>, GraphValue<S32, Layout>> add_call(std::tuple<T, S32> /*results*/,
+                                                                     const Params& params,
+                                                                     const Quantization& quantization, const X&... x) {
+    auto node = std::make_unique<
+        detail::graph::TwoResultNode<Backend, Params, Descriptor<T, Layout>, detail::graph::FormOf<X>...>>(params);
+    node->operation = detail::OperatorFor<Params>::name;
+    node->on_host = leaves_device<Params>;
+    Handle second{.description = detail::describe(Descriptor<S32, Layout>{})};
+    const Handle first = impl_.add(std::move(node), std::array{handle(x)...},
+                                   detail::describe(Descriptor<T, Layout>{{}, quantization}), &second);
+    return {{{}, first}, {{}, second}};
   }
 
   template <class Kind, class T, class Layout>

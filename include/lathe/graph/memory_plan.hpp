@@ -92,7 +92,8 @@ class MemoryPlanner {
     }
     for (std::size_t step = 0; step < nodes.size(); ++step) {
       const Node& node = *nodes[step];
-      blocks_[node.output] = {round_up(bytes_of(values[node.output]), block_alignment), step, step};
+      for (const ValueId id : {node.output, node.second_output.value_or(node.output)})
+        blocks_[id] = {round_up(bytes_of(values[id]), block_alignment), step, step};
       reshaped_[node.output] = node.as<Reshaping>() != nullptr;
       for (const ValueId id : node.inputs) {
         blocks_[id].last_step = step;

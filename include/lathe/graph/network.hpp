@@ -40,6 +40,7 @@ class Network {
     /// Such as "pad+Conv2d+add", for people to read. Names may change between releases.
     std::string_view operation() const { return node_->operation; }
 
+    /// The first, if it has two.
     Port result() const { return network_->schedule_->port(node_->output); }
 
     void run() const { network_->run_step(*backend_, *memory_, *node_); }
@@ -104,6 +105,15 @@ class Network {
 
   /// The memory for the values between the inputs and the outputs.
   std::size_t activation_bytes() const { return static_cast<std::size_t>(schedule_->memory.arena_bytes); }
+
+  /// The operations that leave the back end's device, and so make a run wait for it.
+  std::vector<std::string_view> host_steps() const {
+    std::vector<std::string_view> operations;
+    for (const Node* node : schedule_->memory.steps) {
+      if (node->on_host) operations.emplace_back(node->operation);
+    }
+    return operations;
+  }
 
   /// The same weights, planned for inputs of other sizes: one shape for each input, which names the size of each axis
   /// whatever the layout.

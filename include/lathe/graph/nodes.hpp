@@ -12,6 +12,7 @@
 
 #include "lathe/graph/absorb.hpp"
 #include "lathe/graph/workspace.hpp"
+#include "lathe/ops/cast.hpp"
 #include "lathe/ops/normalization.hpp"
 
 namespace lathe::detail::graph {
@@ -124,6 +125,45 @@ struct PlainCall {
   void run(auto& backend, const auto&... views) const { OperatorFor<Params>::call(backend, params, views...); }
 };
 
+/// An operator whose `Result` is a pair: `Y`, and one in `S32`.
+template <class Backend, class Params, class Y, class... X>
+class TwoResultNode final : public NodeOn<Backend> {
+ public:
+  using Second = Descriptor<S32, LayoutOf<Y>>;
+
+  explicit TwoResultNode(const Params& params) : params_(params) {}
+
+  Shape<NHWC> output_shape(std::span<const Operand> x, const Quantization& quantization) const override {
+    const auto [first, second] = shapes(x, inputs_in_turn);
+    [&]<std::size_t... i>(const Y& y, const Second& more, std::index_sequence<i...>) {
+      require(validate(params_, descriptor_of<X>(x[i])..., y, more));
+    }({first, quantization}, {second}, inputs_in_turn);
+    return to_layout<NHWC>(first);
+  }
+
+  Shape<NHWC> second_shape(std::span<const Operand> x) const override {
+    return to_layout<NHWC>(shapes(x, inputs_in_turn)[1]);
+  }
+
+  void run(Backend& backend, const Workspace<Backend>& memory) const override {
+    [&]<std::size_t... i>(std::index_sequence<i...>) {
+      PlainCall<Params>{params_}.run(backend, memory.template view<X>(this->inputs[i])...,
+                                     memory.template view<Y>(this->output),
+                                     memory.template view<Second>(this->second_output.value_or(0)));
+    }(inputs_in_turn);
+  }
+
+ private:
+  static constexpr std::index_sequence_for<X...> inputs_in_turn{};
+
+  template <std::size_t... i>
+  auto shapes(std::span<const Operand> x, std::index_sequence<i...> /*inputs*/) const {
+    return PlainCall<Params>{params_}.shape(descriptor_of<X>(x[i])...);
+  }
+
+  Params params_;
+};
+
 /// `Kind` is `Elementwise`, or `OnlyAdd`.
 template <class Kind>
 struct ElementwiseCall {
@@ -148,6 +188,12 @@ struct ConvertCall {
   static auto shape(const auto& x) { return x.shape; }
   Validation check(const auto& x, const auto& y) const { return validate(params, x, y); }
   void run(auto& backend, const auto& x, const auto& y) const { convert(backend, params, x, y); }
+};
+
+struct CastCall {
+  static auto shape(const auto& x) { return x.shape; }
+  static Validation check(const auto& x, const auto& y) { return validate(CastParams{}, x, y); }
+  static void run(auto& backend, const auto& x, const auto& y) { cast(backend, CastParams{}, x, y); }
 };
 
 template <class Backend, class X>

@@ -73,8 +73,9 @@ class Schedule {
     }
     check.enforce();
     for (const auto& node : graph.nodes) {
-      Operand& y = values[node->output];
-      blaming(graph, *node, [&] { y = result_of(*node, [&](ValueId id) { return values[id]; }, y); });
+      Operand* const second = node->second_output ? &values[*node->second_output] : nullptr;
+      blaming(graph, *node,
+              [&] { shape_results(*node, [&](ValueId id) { return values[id]; }, values[node->output], second); });
     }
     const bool bands = options.fuse && threads > 0;
     const BandBudget budget{bands ? std::min(options.cache_bytes, std::int64_t{1} << 30) : 0, threads};

@@ -123,6 +123,9 @@ class Node {
   /// Throws unless the operator takes these inputs, and an output of this quantisation.
   virtual Shape<NHWC> output_shape(std::span<const Operand> x, const Quantization& quantization) const = 0;
 
+  /// If it has a `second_output`.
+  virtual Shape<NHWC> second_shape(std::span<const Operand> /*x*/) const { return {}; }
+
   // Each of these two returns whether the node now does that work itself.
   virtual bool absorb_frame(const Frame& /*frame*/) { return false; }
   virtual bool absorb_follower(const Follower& /*follower*/) { return false; }
@@ -144,9 +147,11 @@ class Node {
   std::string operation;
   std::vector<ValueId> inputs;
   ValueId output = 0;
+  std::optional<ValueId> second_output;  ///< Indices or a count, in `S32`.
   Role role;
   unsigned in_place = 0;  ///< A bit for each input whose place the output may take.
   int followers = 0;      ///< How many it has absorbed.
+  bool on_host = false;   ///< Whether its tensors leave the back end's device.
 };
 
 class ViewNode final : public Node {
@@ -186,13 +191,14 @@ struct Topology {
   std::vector<ValueId> inputs, outputs;
 };
 
-/// A node's result, from the description of each of its inputs. `y` has all but the shape.
+/// Gives a node's results their shapes, from the description of each of its inputs. `second` may be null.
 template <class Describe>
-Operand result_of(const Node& node, const Describe& describe_input, const Operand& y) {
+void shape_results(const Node& node, const Describe& describe_input, Operand& y, Operand* second) {
   std::vector<Operand> x;
   x.reserve(node.inputs.size());
   for (const ValueId id : node.inputs) x.push_back(describe_input(id));
-  return densely(y, node.output_shape(x, y.quantization));
+  y = densely(y, node.output_shape(x, y.quantization));
+  if (second != nullptr) *second = densely(*second, node.second_shape(x));
 }
 
 }  // namespace lathe::detail::graph

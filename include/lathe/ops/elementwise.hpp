@@ -49,7 +49,7 @@ constexpr std::string_view name_of(Elementwise kind) {
 }
 
 template <class X>
-concept ArithmeticDescribed = Described<X> && (ComputeType<TypeOf<X>> || std::same_as<TypeOf<X>, S32>);
+concept ArithmeticDescribed = Described<X> && ArithmeticType<TypeOf<X>>;
 
 template <class X, class Backend>
 concept ArithmeticInputOn = InputOn<X, Backend> && ArithmeticDescribed<X>;
