@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "lathe/ops/gather.hpp"
@@ -46,6 +47,20 @@ struct ResizeParams {
 };
 
 namespace detail {
+
+template <class X>
+concept Resizable = ComputeType<TypeOf<X>> || std::same_as<TypeOf<X>, U8>;
+
+/// U8 is resized as QASYMM8 is, between equal quantisations. Any other type stays as it is.
+template <class T, class Layout, class Memory>
+auto as_computed(const View<T, Layout, Memory>& view) {
+  if constexpr (std::same_as<const T, const U8>) {
+    using Quantized = std::conditional_t<std::is_const_v<T>, const QASYMM8, QASYMM8>;
+    return View<Quantized, Layout, Memory>(Unchecked{}, view.data(), view.shape(), view.strides(), {.scale = 1});
+  } else {
+    return view;
+  }
+}
 
 /// The product's rounding makes up for a scale that a float holds a little short, such as 0.7.
 LATHE_COMPACT inline Size2d scaled_size(const Size2d& input, const Scale2d& scale) {
@@ -184,10 +199,11 @@ void run_resize(Backend& backend, const ResizeParams& params, const ViewOn<const
   require(validate_resize(params, describe(x), describe(y)));
   if (y.empty()) return;
   const Samplings samplings = Samplings::of(params, describe(x), describe(y));
+  using Computed = TypeOf<decltype(as_computed(y))>;
   if (params.interpolation == Interpolation::bilinear)
-    return BilinearImpl<T, Layout, Backend>::run(backend, samplings, x, y);
+    return BilinearImpl<Computed, Layout, Backend>::run(backend, samplings, as_computed(x), as_computed(y));
   const NearestTerm term{samplings, params.rounding, strides_of(x)};
-  run_gather<T, Layout>(backend, {"resize", &term}, x, y);
+  run_gather<Computed, Layout>(backend, {"resize", &term}, as_computed(x), as_computed(y));
 }
 
 }  // namespace detail
@@ -197,13 +213,15 @@ Shape<Layout> output_shape(const ResizeParams& params, const Shape<Layout>& inpu
   return detail::checked_shape("resize", detail::resize_shape, params, input);
 }
 
-template <detail::ComputeDescribed X, detail::DescribedLike<X> Y>
+template <detail::Described X, detail::DescribedLike<X> Y>
+  requires detail::Resizable<X>
 Validation validate(const ResizeParams& params, const X& x, const Y& y) {
   return detail::validate_resize(params, detail::describe(x), detail::describe(y));
 }
 
-/// Resamples the height and the width. Shrinking does not filter first.
-template <BackendType Backend, detail::ComputeInputOn<Backend> X, detail::OutputLike<X, Backend> Y>
+/// Resamples the height and the width. Shrinking does not filter first: `convert_frame` does.
+template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Y>
+  requires detail::Resizable<X>
 void resize(Backend& backend, const ResizeParams& params, const X& x, Y&& y) {
   detail::run_resize<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                              std::forward<Y>(y).view());
@@ -217,6 +235,7 @@ struct detail::OperatorFor<ResizeParams> : KeepsValues {
 
 }  // namespace lathe
 
+// Instances: the compute types, U8.
 #define LATHE_INSTANCE_resize(T, L, B)                                                              \
   void lathe::detail::run_resize<T, L, B>(B&, const lathe::ResizeParams&, LATHE_DETAIL_IN(T, L, B), \
                                           LATHE_DETAIL_OUT(T, L, B))

@@ -16,7 +16,7 @@ auto bilinear(const Samplings& samplings, const View<const T, Layout>& x, const 
   return [=](const Position& p) -> Expected {
     const Blend rows = samplings.h.blend(p.h);
     const Blend columns = samplings.w.blend(p.w);
-    if constexpr (QuantizedType<T>) {
+    if constexpr (!FloatType<T>) {
       const auto mix = [](std::int64_t a, std::int64_t b, const Blend& blend) {
         return a + (((b - a) * blend.steps() + (1 << 14)) >> 15);
       };
@@ -24,8 +24,10 @@ auto bilinear(const Samplings& samplings, const View<const T, Layout>& x, const 
         return mix(128 * x[{p.n, h, columns.first, p.c}], 128 * x[{p.n, h, columns.second, p.c}], columns);
       };
       const std::int64_t value = mix(across(rows.first), across(rows.second), rows);
-      if (output == x.quantization()) return {widen((value + 64) >> 7)};
-      return {widen(quantized_mean<T>(value, 128, x.quantization(), output))};
+      if constexpr (QuantizedType<T>) {
+        if (output != x.quantization()) return {widen(quantized_mean<T>(value, 128, x.quantization(), output))};
+      }
+      return {widen((value + 64) >> 7)};
     } else {
       double greatest = 0;
       const auto at = [&](std::int64_t h, std::int64_t w) {
@@ -55,7 +57,8 @@ struct BilinearImpl<T, Layout, Reference> {
 
 namespace reference {
 
-template <detail::ComputeInputOn<Reference> X, detail::DescribedLike<X> Y>
+template <detail::InputOn<Reference> X, detail::DescribedLike<X> Y>
+  requires detail::Resizable<X>
 Definition definition(const ResizeParams& params, const X& x, const Y& y) {
   const detail::FloatScope scope;
   detail::require(validate(params, x, y));

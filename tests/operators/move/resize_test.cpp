@@ -9,6 +9,8 @@
 namespace lathe::test {
 namespace {
 
+Types resized_types() { return {Type::f32, Type::f16, Type::qasymm8, Type::qasymm8_signed, Type::u8}; }
+
 /// Resizes, and checks the result against its definition.
 Array resized(Case& t, const ResizeParams& params, const Array& x, std::optional<Quantization> quantization = {}) {
   t.note(text("resize: ", params.interpolation == Interpolation::nearest ? "nearest" : "bilinear", ", coordinates ",
@@ -16,8 +18,8 @@ Array resized(Case& t, const ResizeParams& params, const Array& x, std::optional
               params.scale.h, " x ", params.scale.w));
   Array y(x.format, output_shape(params, x.shape), quantization.value_or(x.quantization));
   t.run(suite().bind(params), {in(x), out(y)});
-  with_compute_type(x.format.type,
-                    [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
+  dispatch<F32, F16, QASYMM8, QASYMM8_SIGNED, U8>(
+      x.format.type, [&]<class T>(T) { expect(y, reference::definition(params, x.view<T>(), y.view<T>())); });
   return y;
 }
 
@@ -53,6 +55,16 @@ TEST_CASE("resize matches its definition", "[resize]") {
   });
 }
 
+TEST_CASE("resize gives U8 the bytes of QASYMM8", "[resize]") {
+  random_cases(20, {Type::u8}, [](Case& t) {
+    ResizeParams params{t.pick({Interpolation::nearest, Interpolation::bilinear})};
+    const Array x = t.draw_input(draw_resize(t, params));
+    Array quantized({Type::qasymm8, t.format.order}, x.shape, t.quantization(Type::qasymm8));
+    std::copy_n(x.bytes(), x.size(), quantized.bytes());
+    expect_equal(resized(t, params, x), resized(t, params, quantized));
+  });
+}
+
 TEST_CASE("resize: 8-bit bilinear results are within 0.52 steps of the exact ones", "[resize]") {
   random_cases(2, quantized_types(), [](Case& t) {
     const ResizeParams params{Interpolation::bilinear, {t.between(20, 40), t.between(20, 40)}};
@@ -77,7 +89,7 @@ void expect_resized(Case& t, ResizeParams params, const Values& line, const Valu
 }
 
 TEST_CASE("resize: bilinear values worked out by hand", "[resize]") {
-  fixed_cases(compute_types(), [](Case& t) {
+  fixed_cases(resized_types(), [](Case& t) {
     const auto rule = [](Coordinates coordinates, float scale = 0) {
       return ResizeParams{.interpolation = Interpolation::bilinear, .scale = scale, .coordinates = coordinates};
     };
@@ -107,7 +119,7 @@ TEST_CASE("resize: bilinear values worked out by hand", "[resize]") {
 }
 
 TEST_CASE("resize: nearest values worked out by hand", "[resize]") {
-  fixed_cases(compute_types(), [](Case& t) {
+  fixed_cases(resized_types(), [](Case& t) {
     const auto rule = [](Coordinates coordinates, Rounding rounding) {
       return ResizeParams{.coordinates = coordinates, .rounding = rounding};
     };
@@ -185,7 +197,7 @@ TEST_CASE("resize refuses bad arguments and writes nothing", "[resize]") {
 }
 
 TEST_CASE("resize with any arguments", "[any_arguments]") {
-  trials(compute_types(), [](Trial& t) {
+  trials(resized_types(), [](Trial& t) {
     ResizeParams params{t.choice("interpolation", Interpolation::bilinear)};
     const auto scale = [&](const char* name) { return t.real(name, t.test.pick({0.5F, 1.0F, 1.3F, 2.0F})); };
     if (t.test.chance(0.7)) params.size = {t.number("size.h", 1, 7), t.number("size.w", 1, 9)};
