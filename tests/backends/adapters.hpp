@@ -10,6 +10,7 @@
 #include "core/callers_mode.hpp"
 #include "harness/layer.hpp"
 #include "lathe/ops/convolution.hpp"
+#include "lathe/ops/frame.hpp"
 #include "lathe/ops/transfer.hpp"
 #include "lathe/reference/backend.hpp"
 
@@ -20,6 +21,7 @@ namespace lathe {
 
 enum class Elementwise : std::uint8_t;
 struct ElementwiseParams;
+struct ConvertFrameParams;
 
 namespace test {
 
@@ -37,6 +39,18 @@ Call bind_function(const Params&... params) {
   };
 }
 
+/// The slots are a frame's planes, and then the output.
+template <class B, class Function, class Params>
+Call bind_to_frame(const Params& params, const PixelFormat& format) {
+  return [params, format](const Device& device, Slots slots) {
+    const auto plane = [&](std::size_t i) { return view_of<const U8, NHWC, B>(slots[i]); };
+    const auto frame = slots.size() == 2   ? Frame(format, plane(0))
+                       : slots.size() == 3 ? Frame(format, plane(0), plane(1))
+                                           : Frame(format, plane(0), plane(1), plane(2));
+    call_in_any_form(slots.last(1), Function{}, backend_of<B>(device), params, frame);
+  };
+}
+
 template <class B, class Params, class Function>
 void attach_function(Suite& to, Function /*function*/) {
   if constexpr (std::same_as<Params,
@@ -44,6 +58,8 @@ void attach_function(Suite& to, Function /*function*/) {
     to.makers.emplace_back(&bind_function<B, Function, Elementwise, Params>);
     const auto named = LATHE_OVERLOADS(add);
     to.makers.emplace_back(&bind_function<B, decltype(named), Params>);
+  } else if constexpr (std::same_as<Params, ConvertFrameParams>) {
+    to.makers.emplace_back(&bind_to_frame<B, Function, Params>);
   } else {
     to.makers.emplace_back(&bind_function<B, Function, Params>);
   }

@@ -1,5 +1,6 @@
 // The products of GEMM and of depthwise convolution.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <limits>
@@ -8,6 +9,7 @@
 
 #include "harness/catch.hpp"
 #include "lathe/simd/dot.hpp"
+#include "lathe/simd/short_sums.hpp"
 #include "simd/lanes.hpp"
 
 namespace lathe::test {
@@ -88,6 +90,29 @@ TEST_CASE("dots and taps are exact over the full range", "[simd]") {
   check_dot<simd::IntegerDot>(draw);
   check_integer_taps<std::uint8_t>(draw);
   check_integer_taps<std::int8_t>(draw);
+}
+
+TEST_CASE("sums of 16-bit lanes times weights are exact") {
+  Draw draw;
+  for (int round = 0; round < 2000; ++round) {
+    const auto any = [&] { return draw.vector<std::int16_t>(-32768, 32767); };
+    const auto weight = [&] { return static_cast<std::int16_t>(draw.between(-20000, 20000)); };
+    const simd::Array<simd::Shorts, 3> x{any(), any(), any()};
+    const std::array weights{weight(), weight(), weight()};
+    const std::int32_t start = draw.between(-(1 << 27), 1 << 27);
+    simd::ShortSums sums(start);
+    sums.add(x[0], x[1], weights.data());
+    sums.add(x[2], &weights[2]);
+    const auto sum = [&](int i) {
+      return start + at(x[0], i) * weights[0] + at(x[1], i) * weights[1] + at(x[2], i) * weights[2];
+    };
+    REQUIRE(mismatches(sums.shifted<16>(), [&](int i) { return sum(i) >> 16; }) == 0);
+
+    const auto bytes = draw.vector<std::int16_t>(-128, 127);
+    simd::ShortSums small(64);
+    small.add(bytes, weights.data());
+    REQUIRE(mismatches(small.shifted<7>(), [&](int i) { return (64 + at(bytes, i) * weights[0]) >> 7; }) == 0);
+  }
 }
 
 TEST_CASE("floats round to BF16 to nearest, and its products are those of the portable form", "[simd]") {

@@ -383,7 +383,8 @@ enum TableKind : std::uint8_t {
   gather_terms,
   bilinear_taps,
   bilinear_gaps,
-  gemm_places
+  gemm_places,
+  pixel_values
 };
 
 inline std::int64_t key_of(const Quantization& quantization) { return std::bit_cast<std::int64_t>(quantization); }
