@@ -22,7 +22,7 @@ add_library(lathe_programs STATIC common/any_network.cpp common/cores.cpp common
 target_include_directories(lathe_programs PUBLIC . .. ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_link_libraries(lathe_programs PUBLIC lathe_model_reader lathe_cli11 lathe_fmt lathe_json)
 
-# The readers that lathe-net and the classify example share.
+# The readers that lathe-net and the examples share.
 add_library(lathe_readers STATIC common/labels.cpp common/photo.cpp)
 target_link_libraries(lathe_readers PUBLIC lathe_programs)
 
@@ -71,6 +71,10 @@ if(TARGET lathe::opencl)
     target_sources(lathe-${program} PRIVATE $<TARGET_OBJECTS:lathe_opencl_instances>) # Ahead of the rest.
   endforeach()
 endif()
+
+add_executable(lathe-frames EXCLUDE_FROM_ALL frames/main.cpp) # For `./dev compare --only frames`.
+target_link_libraries(lathe-frames PRIVATE lathe::lathe)
+target_compile_options(lathe-frames PRIVATE ${LATHE_CPU_FLAGS})
 
 add_subdirectory(gpu EXCLUDE_FROM_ALL)
 if(LATHE_BUILD_TESTS AND NOT LATHE_THOROUGH) # No quick test needs it. `./dev bench` and `./dev build` name it.

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import chart
 import extended
+import frames
 import litert_peer
 import networks
 import onnxruntime_peer
@@ -17,7 +18,7 @@ import scaling
 from layers import BUILT_IN, read_layers
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
-PARTS = ("networks", "kernels", "extended", "litert-layers", "litert-network", "threads", "sizes")
+PARTS = ("networks", "kernels", "extended", "litert-layers", "litert-network", "threads", "sizes", "frames")
 
 
 def compare_kernels(programs: Path, workloads: Path, passes: int, folder: Path) -> bool:
@@ -89,6 +90,8 @@ def main() -> int:
         scaling.compare_threads(arguments.programs / "lathe-bench", arguments.workloads, arguments.passes)
     if "sizes" in parts:
         scaling.compare_sizes(arguments.programs / "lathe-bench", arguments.workloads, arguments.passes)
+    if "frames" in parts:
+        met = frames.compare(arguments.programs / "lathe-frames", arguments.passes) and met
     return 0 if met else 1
 
 
