@@ -13,4 +13,12 @@ namespace lathe::programs {
 /// RGB; alpha is dropped. Throws with the cause if the file cannot be read.
 std::vector<std::uint8_t> read_photo(const std::string& path, const Shape<NHWC>& shape, int percent = 100);
 
+struct Photo {
+  Size2d size;
+  std::vector<std::uint8_t> pixels;
+};
+
+/// All of a photo, upright and in RGB. It keeps its size up to 20 megapixels.
+Photo read_photo(const std::string& path);
+
 }  // namespace lathe::programs

@@ -1,5 +1,6 @@
 #!/bin/sh
-# read_photo.sh WIDTH HEIGHT CHANNELS PERCENT <PHOTO >PIXELS: the body of photo.hpp's function, and of the exporter's.
+# read_photo.sh WIDTH HEIGHT CHANNELS PERCENT <PHOTO >PIXELS: the body of photo.hpp's functions, and of the exporter's.
+# A WIDTH of 0 gives all of the photo as a PPM file.
 # A sample has 16 bits, the high byte first: ImageMagick 6 would round 8 down.
 # ImageMagick runs as a program and is not linked, so that lathe-net can be static, and starts on machines without it.
 fail() { echo "$*" >&2 && exit 1; }
@@ -7,10 +8,11 @@ command -v convert >/dev/null || fail "reading a photo needs ImageMagick's conve
 
 # The first scaling keeps the largest photos within ImageMagick's limits on memory. Catrom is Pillow's bicubic filter.
 if [ "$3" = 1 ]; then output='-grayscale Rec601Luma gray:-'; else output=rgb:-; fi
-# shellcheck disable=SC2086 # $output is several words.
+fit="-gravity center -crop $1:$2 +repage -crop $4x$4%+0+0 -filter Catrom -resize $1x$2!"
+if [ "$1" = 0 ]; then fit=-strip output=ppm:-; fi
+# shellcheck disable=SC2086 # $fit and $output are several words.
 { said=$(convert -define bmp:ignore-filesize=true '-[0]' -alpha off -scale '20000000@>' -auto-orient -colorspace sRGB \
-  +repage -gravity center -crop "$1:$2" +repage -crop "$4x$4%+0+0" \
-  -filter Catrom -resize "$1x$2!" -depth 16 -endian MSB $output 2>&1 >&3); } 3>&1
+  +repage $fit -depth 16 -endian MSB $output 2>&1 >&3); } 3>&1
 status=$?
 
 # Of a JPEG that ends early it only warns, and for a PNG or a HEIC file it gives no reason.
