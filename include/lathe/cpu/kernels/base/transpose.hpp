@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "lathe/cpu/kernels/base/rows.hpp"
@@ -20,69 +21,97 @@ class Transposer {
  public:
   /// y[column][row] = x[row][column]
   static void run(Strided<Raw> y, Strided<const Raw> x, std::int64_t rows, std::int64_t columns) {
-    if (rows >= tile_rows && columns >= tile_columns) return by_tiles(y, x, rows, columns);
     const auto by_ways = [&]<int ways>(simd::Constant<ways>) { split<ways>(y, x.data, rows); };
     if (x.stride == columns && rows >= lanes && with_constant<2, 3, 4>(columns, by_ways)) return;
     const auto join_ways = [&]<int ways>(simd::Constant<ways>) { join<ways>(y.data, x, columns); };
     if (y.stride == rows && columns >= lanes && with_constant<2, 3, 4>(rows, join_ways)) return;
     if (columns <= few && x.stride == columns && rows >= run_length) return deinterleave(y, x.data, rows, columns);
     if (rows <= few && y.stride == rows && columns >= run_length) return interleave(y.data, x, rows, columns);
-    by_padded_tiles(y, x, rows, columns);
+    // A tall tile reads a whole block of each row, which in a narrow matrix runs on into the next rows.
+    std::int64_t tall = columns >= side ? rows : x.stride == columns ? rows - ceil_div(side, columns) : 0;
+    if (tall < lanes || (lanes > side && tall % lanes <= side)) tall = std::max<std::int64_t>(tall, 0) / lanes * lanes;
+    if (tall > 0)
+      columns >= side ? by_tall_tiles<false>(y, x, tall, columns) : by_tall_tiles<true>(y, x, tall, columns);
+    if (tall < rows) by_flat_tiles(y, x, {tall, rows}, columns);
   }
 
  private:
   using Vector = simd::Vec<Raw>;
   static constexpr int lanes = simd::lanes<Raw>;
-  static constexpr int tile_rows = lanes;
-  static constexpr int tile_columns = simd::block_lanes<Raw>;
+  static constexpr int side = simd::block_lanes<Raw>;
   static constexpr int few = 7;
   static constexpr int run_length = 2 * lanes;
 
   template <int size>
   static constexpr int rounds = std::countr_zero(unsigned{size});
 
-  /// One square for each block of a vector. The last tiles overlap their neighbours.
-  LATHE_KERNEL static void by_tiles(Strided<Raw> y, Strided<const Raw> x, std::int64_t rows, std::int64_t columns) {
-    const auto tile = [&](std::int64_t row, std::int64_t column) LATHE_INLINE_BODY {
-      simd::Array<Vector, tile_columns> v;
-      simd::unroll<tile_columns>(
-          [&](int i) { v[i] = simd::load_blocks(x[row + i] + column, tile_columns * x.stride); });
-      simd::unroll<rounds<tile_columns>>([&](int /*round*/) {
-        const auto old = v;
-        simd::unroll<tile_columns / 2>([&](int i) {
-          const auto zipped = simd::zip_blocks(old[i], old[i + tile_columns / 2]);
-          v[2 * i] = zipped[0];
-          v[2 * i + 1] = zipped[1];
-        });
+  /// Each block of the vectors holds a square, and each square is transposed.
+  LATHE_INLINE static void turn_squares(simd::Array<Vector, side>& v) {
+    simd::unroll<rounds<side>>([&](int /*round*/) {
+      const auto old = v;
+      simd::unroll<side / 2>([&](int i) {
+        const auto zipped = simd::zip_blocks(old[i], old[i + side / 2]);
+        v[2 * i] = zipped[0];
+        v[2 * i + 1] = zipped[1];
       });
-      simd::unroll<tile_columns>([&](int i) { simd::store_bits(y[column + i] + row, v[i]); });
+    });
+  }
+
+  /// The squares of a tile lie under one another, so it is stored in whole vectors. The last tiles overlap others.
+  template <bool narrow>
+  LATHE_KERNEL static void by_tall_tiles(Strided<Raw> y, Strided<const Raw> x, std::int64_t rows,
+                                         std::int64_t columns) {
+    const auto tile = [&](std::int64_t row, std::int64_t column) LATHE_INLINE_BODY {
+      simd::Array<Vector, side> v;
+      simd::unroll<side>([&](int i) { v[i] = simd::load_blocks(x[row + i] + column, side * x.stride); });
+      turn_squares(v);
+      simd::unroll<side>([&](int i) {
+        if (!narrow || i < columns) simd::store_bits(y[column + i] + row, v[i]);
+      });
     };
     // Whole cache lines of `y` are written at a time.
     constexpr int height = 128 / sizeof(Raw);
     for (std::int64_t top = 0; top < rows; top += height) {
       const std::int64_t bottom = std::min(top + height, rows);
-      for (std::int64_t column = 0; column < columns; column += tile_columns) {
-        for (std::int64_t row = top; row < bottom; row += tile_rows) {
-          tile(std::min(row, rows - tile_rows), std::min(column, columns - tile_columns));
+      for (std::int64_t column = 0; column < columns; column += side) {
+        for (std::int64_t row = top; row < bottom; row += lanes) {
+          tile(std::min(row, rows - lanes), narrow ? 0 : std::min(column, columns - side));
         }
       }
     }
   }
 
-  static void by_padded_tiles(Strided<Raw> y, Strided<const Raw> x, std::int64_t rows, std::int64_t columns) {
-    Buffer<Raw, lanes * lanes> before{};
-    Buffer<Raw, lanes * lanes> after;
-    for (std::int64_t row = 0; row < rows; row += lanes) {
+  /// The squares lie side by side, and are stored a block at a time. A tile may have fewer rows and columns.
+  LATHE_KERNEL static void by_flat_tiles(Strided<Raw> y, Strided<const Raw> x, Range rows, std::int64_t columns) {
+    const std::int64_t height = std::min<std::int64_t>(rows.end, side);
+    // So many rows of `y` can take a whole block, if need be by spilling into rows that are written later.
+    const std::int64_t roomy = height == side ? columns : y.stride == height ? columns - ceil_div(side, height) : 0;
+    for (std::int64_t next = rows.begin; next < rows.end; next += side) {
+      const std::int64_t row = std::min(next, rows.end - height);
       for (std::int64_t column = 0; column < columns; column += lanes) {
-        const std::int64_t height = std::min<std::int64_t>(rows - row, lanes);
-        const std::int64_t width = std::min<std::int64_t>(columns - column, lanes);
-        Strided<const Raw> source = x.from(row, column);
-        if (height < tile_rows || width < tile_columns) {
-          copy_rows<Raw>({before.data(), lanes}, source, height, width);
-          source = {before.data(), lanes};
+        const int width = static_cast<int>(std::min<std::int64_t>(columns - column, lanes));
+        simd::Array<Vector, side> v;
+        const auto load_rows = [&](auto count) LATHE_INLINE_BODY {
+          const Raw* from = x[row] + column;
+          simd::unroll<side>([&](int i) {
+            v[i] = simd::load<Raw>(from, count);
+            from += i + 1 < height ? x.stride : 0;
+          });
+        };
+        width == lanes ? load_rows(simd::Whole{}) : load_rows(width);
+        turn_squares(v);
+        Buffer<Raw, side * lanes> turned;
+        simd::unroll<side>([&](int i) { simd::store_bits(turned.data() + i * lanes, v[i]); });
+        for (int first = 0; first < width; first += side) {
+          const Strided<Raw> to = y.from(column + first, row);
+          const Strided<const Raw> from{turned.data() + first, lanes};
+          if (column + first + side <= roomy) {
+            simd::unroll<side>([&](int i) { std::memcpy(to[i], from[i], simd::block_bytes); });
+          } else {
+            for (int i = 0; i < std::min(side, width - first); ++i)
+              simd::copy_short<simd::block_bytes>(to[i], from[i], static_cast<int>(height) * int{sizeof(Raw)});
+          }
         }
-        by_tiles({after.data(), lanes}, source, tile_rows, std::max<std::int64_t>(width, tile_columns));
-        copy_rows(y.from(column, row), {after.data(), lanes}, width, height);
       }
     }
   }

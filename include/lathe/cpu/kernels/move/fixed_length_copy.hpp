@@ -46,16 +46,17 @@ LATHE_INLINE void with_moves(std::int64_t bytes, const Body& body) {
 }
 
 /// Calls `body(copy)`, where `copy(y, x)` copies `bytes` bytes, at least one. The output is asked for `ahead`
-/// bytes in advance.
+/// bytes in advance, and the input `input_ahead`.
 template <class Body>
-LATHE_INLINE void with_copier(std::int64_t bytes, std::int64_t ahead, const Body& body) {
+LATHE_INLINE void with_copier(std::int64_t bytes, std::int64_t ahead, const Body& body,
+                              std::int64_t input_ahead = simd::stream_lead) {
   if (bytes > 1024)
     return body([&](std::uint8_t* y, const std::uint8_t* x) { std::memcpy(y, x, static_cast<std::size_t>(bytes)); });
   with_moves(bytes, [&](const auto& moves) LATHE_INLINE_BODY {
     body([&](std::uint8_t* y, const std::uint8_t* x) LATHE_INLINE_BODY {
       moves([&]<int size>(std::int64_t i, simd::Constant<size>) {
         if constexpr (size == simd::vector_bytes) {
-          simd::expect_loads(x + i);
+          simd::expect_loads(x + i, input_ahead);
           simd::expect_stores(y + i, ahead);
           simd::store_bits(y + i, simd::load_bits<std::uint8_t>(x + i));  // gcc may cut a `memcpy` into halves.
         } else {

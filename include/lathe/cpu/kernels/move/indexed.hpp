@@ -44,10 +44,13 @@ class IndexedWalk {
   template <bool gathers>
   void copy(std::uint8_t* to, const std::uint8_t* from) const {
     for_each_task([=, bytes = plan_.run * bytes_](const auto& each) LATHE_INLINE_BODY {
-      with_copier(bytes, gathers ? simd::stream_lead : 0, [&](const auto& copy_run) LATHE_INLINE_BODY {
-        each([&](std::int64_t table, std::int64_t list)
-                 LATHE_INLINE_BODY { copy_run(to + (gathers ? list : table), from + (gathers ? table : list)); });
-      });
+      with_copier(
+          bytes, gathers ? simd::stream_lead : 0,
+          [&](const auto& copy_run) LATHE_INLINE_BODY {
+            each([&](std::int64_t table, std::int64_t list)
+                     LATHE_INLINE_BODY { copy_run(to + (gathers ? list : table), from + (gathers ? table : list)); });
+          },
+          gathers ? 0 : simd::stream_lead);
     });
   }
 

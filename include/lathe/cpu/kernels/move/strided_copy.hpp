@@ -1,7 +1,8 @@
 // A copy that nested loops describe, each with a stride in the input and one in the output. It moves bytes, so it is
 // compiled once.
 //
-// The innermost loops make a line, which is a run, or interleaves a few runs, or deals one out to a few.
+// The innermost loops make a line, which is a run, or interleaves a few runs, or deals one out to a few, or
+// picks one of every few elements.
 #pragma once
 
 #include <algorithm>
@@ -67,7 +68,7 @@ class StridedCopy {
   using Kernel = void (*)(const StridedCopy&, std::uint8_t* y, const std::uint8_t* x);
 
   bool choose_kernel() {
-    if (find_interleave() || find_deinterleave()) return true;
+    if (find_interleave() || find_deinterleave() || find_pick()) return true;
     line_ = depth_ > 0 && inner().from == size_ && inner().to == size_ ? pop() : Loop{1, size_, size_};
     kernel_ = copy_runs;
     // A short loop around a short run would cost more than the moves.
@@ -116,6 +117,16 @@ class StridedCopy {
     line_ = line;
     kernel_ = weaver<false>(ways);
     return true;
+  }
+
+  bool find_pick() {
+    const Loop line = inner();
+    if (!dense_ || line.to != size_ || line.count * size_ <= simd::block_bytes) return false;
+    with_bits(size_, [&]<class Raw>(Raw) {
+      with_constant<2, 3, 4>(line.from / size_, [&]<int ways>(simd::Constant<ways>) { kernel_ = pick<Raw, ways>; });
+    });
+    if (kernel_ != nullptr) line_ = pop();
+    return kernel_ != nullptr;
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): one level for each loop
@@ -209,6 +220,27 @@ class StridedCopy {
       for (std::int64_t i = 0; i < count - lanes; i += lanes)
         weave_vectors<interleaves, Raw, ways>(to, from, starts, i, simd::Whole{});
       weave_vectors<interleaves, Raw, ways>(to, from, starts, count - lanes, simd::Whole{});
+    });
+  }
+
+  /// The other ways are dropped. The line's last element goes alone, as nothing need follow it in the input.
+  template <class Raw, int ways>
+  LATHE_KERNEL static void pick(const StridedCopy& self, std::uint8_t* y, const std::uint8_t* x) {
+    constexpr int lanes = simd::lanes<Raw>;
+    const std::int64_t last = self.line_.count - 1;
+    self.for_each_line(y, x, [&](std::uint8_t* to, const std::uint8_t* from) LATHE_INLINE_BODY {
+      const auto some = [&](std::int64_t i, auto count) LATHE_INLINE_BODY {
+        simd::Array<Raw, lanes> dropped;
+        simd::Array<Raw*, ways> runs;
+        simd::unroll<ways>([&](int k) { runs[k] = k == 0 ? reinterpret_cast<Raw*>(to) + i : dropped.values; });
+        simd::deinterleave(runs, reinterpret_cast<const Raw*>(from) + ways * i, count);
+      };
+      if (lanes > simd::block_lanes<Raw> && last < lanes) {
+        some(0, static_cast<int>(last));
+      } else {
+        for_each_overlapping<lanes>(last - lanes, [&](std::int64_t i) LATHE_INLINE_BODY { some(i, simd::Whole{}); });
+      }
+      std::memcpy(to + last * sizeof(Raw), from + ways * last * sizeof(Raw), sizeof(Raw));
     });
   }
 
