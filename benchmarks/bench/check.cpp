@@ -34,7 +34,8 @@ reference::Definition define(const Problem& problem) {
     Reference oracle;
     const Descriptor<Out, Layout> y{to_layout<Layout>(problem.output.shape), problem.output.quantization};
     call_operator(problem,
-                  Stage{oracle, problem.input.const_view<T, Layout>(), problem.second.const_view<T, Layout>(), y, run});
+                  Stage{oracle, problem.input.const_view<T, Layout>(), problem.second.const_view<T, Layout>(),
+                        problem.indices.const_view<S32, Layout>(), problem.mask.const_view<U8, Layout>(), y, run});
   });
   return definition.value();
 }

@@ -13,17 +13,22 @@ auto with_formats(const Problem& problem, const auto& visit) {
   return with_type(problem.type, [&]<class T>(T type) {
     return with_layout(problem.order, [&](auto layout) {
       if (problem.output.type == Type::s32) return visit(type, layout, S32{});
+      if (problem.output.type == Type::u8) return visit(type, layout, U8{});
       return visit(type, layout, type);
     });
   });
 }
 
+template <class Op, class T, class Out>
+constexpr bool may_give() {
+  if constexpr (requires { typename Op::Gives; }) return std::same_as<Out, typename Op::Gives>;
+  return std::same_as<Out, T> || (std::same_as<Out, S32> && QuantizedType<T> && requires { Op::widens; });
+}
+
 template <class Backend, class X, class Y, class Run>
 void call_operator(const Problem& problem, Stage<Backend, X, Y, Run> stage) {
   const auto call_if_named = [&]<class Op>(const Op* named) {
-    constexpr bool widened = QuantizedType<typename X::type> && requires { Op::widens; };
-    if constexpr (std::same_as<typename Y::type, S32> ? widened || requires { Op::gives_indices; }
-                                                      : !requires { Op::gives_indices; }) {
+    if constexpr (may_give<Op, typename X::type, typename Y::type>()) {
       if (named != nullptr) Op::call(problem, stage);
     }
   };

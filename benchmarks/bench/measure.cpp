@@ -87,6 +87,7 @@ Report measure(const Plan& plan, Target& target) {
   for (const Workload& layer : plan.layers) {
     for (const Type type : plan.types) {
       for (const Order order : plan.orders) {
+        if (!layer.operation->takes(layer, type, order)) continue;
         const std::string label = fmt::format("{} {} {}", layer.name, name_of(type), name_of(order));
         progress.show(report.results.size(), label);
         const Result& result = report.results.emplace_back(
@@ -101,6 +102,7 @@ Report measure(const Plan& plan, Target& target) {
       }
     }
   }
+  require(!report.results.empty(), "none of the layers exists in these types and layouts");
   apply_ceilings(report);
   return report;
 }

@@ -27,12 +27,14 @@ struct Traits {
 ///
 ///     static void call(const Problem& problem, auto& stage);
 ///
-/// which makes one call through the `Stage`. A member `widens` says that 8-bit inputs may give S32, and
-/// `gives_indices` that all inputs do.
+/// which makes one call through the `Stage`. A member type `Gives` names the output's type, if that is never the
+/// input's. A member `widens` says that 8-bit inputs may give S32.
 struct Operator : Traits {
   explicit Operator(Traits traits) : Traits(std::move(traits)) {}
   virtual ~Operator() = default;
 
+  /// The others are left out of a run.
+  virtual bool takes(const Workload& /*layer*/, Type /*type*/, Order /*order*/) const { return true; }
   /// Throws if the layer cannot exist.
   virtual Shape<NHWC> output(const Workload& layer) const { return layer.input; }
   /// Adds what the operator needs besides one input, and an output with that input's quantisation.
@@ -45,6 +47,8 @@ template <class Backend, class X, class Y, class Run>
 struct Stage {
   Backend& backend;
   X x, second;
+  detail::ViewOn<const S32, typename X::layout, Backend> indices;
+  detail::ViewOn<const U8, typename X::layout, Backend> mask;
   Y y;
   Run run;
 };
@@ -77,6 +81,19 @@ inline Axis only_axis(const Workload& layer) {
     if (layer.axes == Axes(axis)) return axis;
   }
   throw std::runtime_error(fmt::format("{} takes one axis", layer.op));
+}
+
+/// The input's shape with 1 along `axes`, for a second input that is broadcast.
+inline Shape<NHWC> broadcast_along_axes(const Workload& layer) {
+  Shape<NHWC> shape = layer.input;
+  for (const Axis axis : NHWC::order) shape[axis] = layer.axes.contains(axis) ? 1 : shape[axis];
+  return shape;
+}
+
+/// `base` with `out_c` along the layer's one axis.
+inline Shape<NHWC> listed_along_axis(const Workload& layer, Shape<NHWC> base = {}) {
+  base[only_axis(layer)] = layer.output_channels;
+  return base;
 }
 
 /// The output of a layer whose filter slides over its input.

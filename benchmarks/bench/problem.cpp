@@ -55,6 +55,29 @@ void Problem::draw_second(const Shape<NHWC>& shape) {
   second = random_tensor(type, shape, input.quantization, random_);
 }
 
+void Problem::draw_boxes(std::int64_t count) {
+  draw_second({input.shape.n, 1, count, 4});
+  for (std::size_t i = 0; float& value : second.elements<float>()) {
+    value = i++ % 4 < 2 ? (value + 1) / 2 : 0.05F + (value + 1) / 8;
+  }
+}
+
+void Problem::draw_indices(const Shape<NHWC>& shape, std::int64_t limit) {
+  indices.shape = shape;
+  fill_random<std::int32_t>(indices, std::uniform_int_distribution<std::int64_t>(0, limit - 1), random_);
+}
+
+void Problem::draw_mask(const Shape<NHWC>& shape) {
+  mask.shape = shape;
+  fill_random<std::uint8_t>(mask, std::uniform_int_distribution(0, 1), random_);
+}
+
+void Problem::make_input_positive() {
+  const std::uniform_real_distribution<float> real(0.01F, 2);
+  if (type == Type::f32) fill_random<float>(input, real, random_);
+  if (type == Type::f16) fill_random<Half>(input, real, random_);
+}
+
 void Problem::draw_filter(const Shape<NHWC>& shape) {
   filter = random_tensor(type, shape, quantization_for(type, 0x1p-7F, 128), random_);
   bias = random_tensor(is_quantized(type) ? Type::s32 : Type::f32, {.c = shape.n}, {}, random_);

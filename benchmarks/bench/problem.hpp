@@ -22,21 +22,31 @@ class Problem {
   Type type;
   Order order;
   HostTensor input;
-  HostTensor second;         ///< Empty unless the operator takes two inputs.
+  HostTensor second;  ///< Empty unless the operator takes two inputs.
+  HostTensor indices{Type::s32, {.c = 0}, {}, {}}, mask{Type::u8, {.c = 0}, {}, {}};  ///< Likewise.
   HostTensor filter;         ///< In the order o, h, w, i; or a normalisation's gamma.
   HostTensor bias;           ///< Or a normalisation's beta.
   HostTensor output;         ///< Not allocated.
   std::int64_t terms;        ///< About how many values of the input one output depends on.
   double multiply_adds = 0;  ///< Of the plain algorithm, padding included.
+  bool selects = false;      ///< Whether it reads no more of the input than it writes.
 
   /// The least that any kernel must move.
   std::int64_t bytes_read() const {
-    return input.byte_count() + second.byte_count() + std::ssize(filter.bytes) + std::ssize(bias.bytes);
+    return (selects ? output : input).byte_count() + second.byte_count() + indices.byte_count() + mask.byte_count() +
+           std::ssize(filter.bytes) + std::ssize(bias.bytes);
   }
   std::int64_t bytes_written() const { return output.byte_count(); }
 
   // For `Operator::draw`.
   void draw_second(const Shape<NHWC>& shape);
+  /// `second` gets a box for each image and each of `count`: its centre, from 0 to 1, and its size, from 0.05 to 0.3.
+  void draw_boxes(std::int64_t count);
+  /// Each is under `limit`.
+  void draw_indices(const Shape<NHWC>& shape, std::int64_t limit);
+  void draw_mask(const Shape<NHWC>& shape);
+  /// For a function that negative floats have no value of.
+  void make_input_positive();
   /// With a bias, and as `sum_products` of one output channel's weights.
   void draw_filter(const Shape<NHWC>& shape);
   /// So many values of gamma and of beta.

@@ -53,8 +53,11 @@ Timing time_on(DeviceOf<Backend>& device, const Problem& problem, HostTensor& re
   with_formats(problem, [&]<class T, class Layout, class Out>(T, Layout, Out) {
     const auto x = to_device<T, Layout>(device, problem.input);
     const auto second = to_device<T, Layout>(device, problem.second);
+    const auto indices = to_device<S32, Layout>(device, problem.indices);
+    const auto mask = to_device<U8, Layout>(device, problem.mask);
     auto y = to_device<Out, Layout>(device, result);
-    call_operator(problem, Stage{backend, x.const_view(), second.const_view(), y.view(), run});
+    call_operator(problem, Stage{backend, x.const_view(), second.const_view(), indices.const_view(), mask.const_view(),
+                                 y.view(), run});
     timing.kernel = device.last_kernel();
     device.transfer([&] { download(backend, y, result.view<Out, Layout>()); });
   });

@@ -6,8 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import geometric_mean
 
+import extended_models
 import runtimes
-from extended_models import OnnxLayer, litert_model
+import value_models
 from layers import EXTENDED, Layer, fastest, read_layers
 from litert_peer import lathe_report
 from runtimes import Loaded
@@ -17,8 +18,11 @@ TURN_SECONDS = 0.02
 
 
 def load_peers(layer: Layer, quantized: bool, layout: str) -> dict[str, Loaded]:
-    onnx = OnnxLayer(layer, quantized, layout.lower()).model()
-    peers = {"ONNX Runtime": runtimes.on_onnx_runtime(*onnx), "OpenVINO": runtimes.on_openvino(*onnx)}
+    values, peers = layer.op in value_models.OPERATORS, {}
+    if layer.op != "detect":
+        onnx = (value_models.OnnxValues if values else extended_models.OnnxLayer)(layer, quantized, layout.lower()).model()
+        peers = {"ONNX Runtime": runtimes.on_onnx_runtime(*onnx), "OpenVINO": runtimes.on_openvino(*onnx)}
+    litert_model = value_models.litert_model if values else extended_models.litert_model
     if (layout == "NHWC" or layer.op == "matmul") and (tflite := litert_model(layer, quantized)):
         peers["LiteRT"] = runtimes.on_litert(*tflite)
     for peer in peers.values():
@@ -35,21 +39,24 @@ def call_times() -> dict[str, float]:
 
 
 def compare(lathe_bench: Path, passes: int) -> None:
-    layers, calls = [layer for layer in read_layers(EXTENDED) if layer.op != "conv"], call_times()
+    layers, calls = {layer.name: layer for layer in read_layers(EXTENDED) if layer.op != "conv"}, call_times()
+    operators = dict.fromkeys(layer.op for layer in layers.values())
     cases = [(kind, layout) for kind in TYPES for layout in ("NHWC", "NCHW")]
     ratios: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     losses = []
-    for op in dict.fromkeys(layer.op for layer in layers):
+    for op in operators:
         print(op, file=sys.stderr)
-        some = [layer for layer in layers if layer.op == op]
-        peers = {(x.name, *case): load_peers(x, TYPES[case[0]], case[1]) for x in some for case in cases}
-        ours, theirs = dict.fromkeys(peers, math.inf), dict.fromkeys(peers, (math.inf, ""))
+        peers: dict[tuple[str, str, str], dict[str, Loaded]] = {}
+        ours: dict[tuple[str, str, str], float] = defaultdict(lambda: math.inf)
+        theirs: dict[tuple[str, str, str], tuple[float, str]] = defaultdict(lambda: (math.inf, ""))
         selection = ("--suite", "extended", "--op", op, "--type", ",".join(TYPES), "--min-time", TURN_SECONDS)
         for _ in range(passes):
             for row in lathe_report(lathe_bench, *selection)["results"]:
-                key = row["name"], row["type"], row["layout"]
+                name, kind, layout = key = row["name"], row["type"], row["layout"]
+                if key not in peers:
+                    peers[key] = load_peers(layers[name], TYPES[kind], layout)
                 ours[key] = min(ours[key], row["microseconds"])
-                times = [(fastest(peer.run, TURN_SECONDS) - calls[name], name) for name, peer in peers[key].items()]
+                times = [(fastest(loaded.run, TURN_SECONDS) - calls[peer], peer) for peer, loaded in peers[key].items()]
                 theirs[key] = min(theirs[key], *times)
         for (name, kind, layout), (microseconds, peer) in theirs.items():
             ratio = microseconds / ours[name, kind, layout]
@@ -58,8 +65,10 @@ def compare(lathe_bench: Path, passes: int) -> None:
                 losses.append(f"  {ratio:4.2f}x {name} {kind} {layout}, against {peer}")
 
     print("The best peer's time over Lathe's, as geometric means")
-    print(f"{'operator':10}" + "".join(f"{f'{kind} {layout}':>21}" for kind, layout in cases) + f"{'all':>8}")
-    for op in dict.fromkeys(layer.op for layer in layers):
-        means = [geometric_mean(ratios[op, kind, layout]) for kind, layout in cases]
-        print(f"{op:10}" + "".join(f"{mean:20.2f}x" for mean in means) + f"{geometric_mean(means):7.2f}x")
-    print(f"\nA peer is faster on {len(losses)} of {len(layers) * len(cases)} cases", *sorted(losses), "", sep="\n")
+    print(f"{'operator':16}" + "".join(f"{f'{kind} {layout}':>21}" for kind, layout in cases) + f"{'all':>8}")
+    for op in operators:
+        means = {case: geometric_mean(found) for case in cases if (found := ratios[(op, *case)])}
+        cells = "".join(f"{means[case]:20.2f}x" if case in means else f"{'-':>21}" for case in cases)
+        print(f"{op:16}{cells}{geometric_mean(means.values()):7.2f}x")
+    total = sum(map(len, ratios.values()))
+    print(f"\nA peer is faster on {len(losses)} of {total} cases", *sorted(losses), "", sep="\n")

@@ -23,10 +23,12 @@ POINTWISE = {
     "divide": ("Div", "DIV", "Div"),
     "squared_difference": ("Sub", "SQUARED_DIFFERENCE", ""),
     "prelu": ("PRelu", "PRELU", ""),
+    "power": ("Pow", "POW", ""),
+    "floor_divide": ("Div", "FLOOR_DIV", ""),
 }
 # Their output has the input's quantisation.
 MOVES = ("resize", "pad", "concat", "to_space", "to_depth", "shuffle", "transpose", "slice", "tile")
-PLANAR = ("deconv", "to_space", "to_depth", "batchnorm", "groupnorm")  # ONNX has them in NCHW alone.
+PLANAR = ("deconv", "to_space", "to_depth", "batchnorm", "groupnorm", "adaptive_maxpool", "adaptive_avgpool")  # ONNX has them in NCHW alone.
 
 
 def second_shape(layer: Layer, layout: str) -> list[int]:
@@ -45,9 +47,9 @@ class OnnxLayer(OnnxGraph):
         self.layer, self.quantized, self.layout = layer, quantized, "nhwc" if layer.op == "matmul" else layout
         self.random = np.random.default_rng(1)
 
-    def operand(self, shape: list[int], constant: bool = False) -> str:
+    def operand(self, shape: list[int], constant: bool = False, positive: bool = False) -> str:
         stored = self.random.integers(0, 256, shape, np.uint8)
-        values = stored if self.quantized else (stored / 128 - 0.999).astype(np.float32)
+        values = stored if self.quantized else (stored / 128 + (0.01 if positive else -0.999)).astype(np.float32)
         x = self.constant(values) if constant else self.input(values)
         return self.dequantize(x, *self.CODING) if self.quantized else x
 
@@ -60,7 +62,7 @@ class OnnxLayer(OnnxGraph):
 
     def model(self) -> Model:
         layer = self.layer
-        y = self.operand([getattr(layer, axis) for axis in self.layout])
+        y = self.operand([getattr(layer, axis) for axis in self.layout], positive=layer.is_positive)
         # The channels of a layer norm must come last.
         home = "nchw" if layer.op in PLANAR else "nhwc" if layer.op == "layernorm" else self.layout
         if home != self.layout:
@@ -85,7 +87,12 @@ class OnnxLayer(OnnxGraph):
             return node("Mul", x, y) if kind == "swish" else y
         if op == "eltwise":
             y = node(POINTWISE[kind][0], x, self.operand(second_shape(layer, layout), kind == "prelu"))
+            if kind == "floor_divide":
+                return node("Floor", y)
             return node("Mul", y, y) if kind == "squared_difference" else y
+        if op.startswith("adaptive"):
+            window = [layer.h // layer.kh, layer.w // layer.kw]
+            return node("MaxPool" if "max" in op else "AveragePool", x, kernel_shape=window, strides=window)
         if op == "deconv":
             stored = self.random.integers(-63, 64, (layer.c, layer.out_c, layer.kh, layer.kw), np.int8)
             weights = self.weights(stored, 1 / 128) if self.quantized else self.constant(stored / 128, np.float32)
@@ -192,7 +199,7 @@ def litert_operator(g: Graph, x: Tensor, layer: Layer) -> Optional[Tensor]:
 def litert_model(layer: Layer, quantized: bool) -> Optional[Model]:
     """In NHWC. None if LiteRT has no such builtin."""
     g = Graph("int8" if quantized else "float32")
-    y = litert_operator(g, g.input(layer.n, layer.h, layer.w, layer.c), layer)
+    y = litert_operator(g, g.input(layer.n, layer.h, layer.w, layer.c, span=(0.01, 2) if layer.is_positive else (-3, 4)), layer)
     if y is None:
         return None
     g.graph.outputs = [y.index]

@@ -29,6 +29,11 @@ class Layer:
     axes: str = ""
     kind: str = ""
 
+    @property
+    def is_positive(self) -> bool:
+        """Whether its input must be."""
+        return self.kind in ("log", "rsqrt", "power") and self.op in ("unary", "eltwise")
+
 
 def read_layers(path: Path) -> list[Layer]:
     """Unlike lathe-bench, this takes plain CSV alone."""

@@ -7,7 +7,7 @@ namespace lathe::programs::bench::operators {
 
 struct arg_reduce : Operator {
   arg_reduce() : Operator({.names = {"argmax", "argmin"}, .required = {"axes"}}) {}
-  static constexpr bool gives_indices = true;
+  using Gives = S32;
 
   static ArgReduceParams params(const Workload& layer) {
     return {layer.op == "argmax" ? ArgReduce::max : ArgReduce::min, only_axis(layer)};

@@ -12,6 +12,7 @@ struct slice : Operator {
     return {.h = {.step = layer.stride}, .w = {.step = layer.stride}, .c = {.end = layer.output_channels}};
   }
   Shape<NHWC> output(const Workload& layer) const override { return output_shape(params(layer), layer.input); }
+  void draw(Problem& problem) const override { problem.selects = true; }
 
   static void call(const Problem& problem, auto& stage) {
     stage.run([](auto&... all) { lathe::slice(all...); }, params(problem.layer), stage.x, stage.y);
