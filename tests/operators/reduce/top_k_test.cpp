@@ -84,7 +84,8 @@ TEST_CASE("top_k takes NaNs first, and handles infinities and signed zeros", "[t
     expect_top(t, TopK::greatest, row, {2, 5, 1, 0, 3, 7, 6, 4});
     expect_top(t, TopK::least, row, {2, 5, 4, 6, 0, 3, 7, 1});
     expect_top(t, TopK::least, Values(500, nan), {0, 1, 2});
-    if (!std::signbit(top(t, {1}, filled(t.format, {.c = 2}, {-0.0, 0.0})).values.get(0))) fail("-0 lost its sign");
+    const Array zeros = top(t, {1, Axis::h}, filled(t.format, {1, 2, 1, 32}, {-0.0})).values;
+    if (!std::signbit(zeros.get(0))) fail("-0 lost its sign");
   });
 }
 

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "lathe/cpu/kernels/base/rows.hpp"
+#include "lathe/cpu/kernels/base/with_constant.hpp"
 #include "lathe/cpu/runtime/scratch.hpp"
 #include "lathe/ops/ranking.hpp"
 
@@ -29,36 +30,68 @@ struct RankKeys {
       return simd::select(magnitude > Ints(0x7f800000), Ints(0x7fffffff), (magnitude ^ sign) - sign);
     }
   }
+
+  /// Stores the elements that have these keys, and returns true, unless a key has lost a zero's sign or a NaN's bits.
+  LATHE_INLINE bool restore(Element* y, simd::Ints keys) const {
+    using simd::Ints;
+    if constexpr (std::is_integral_v<Element>) {
+      simd::store(y, keys ^ Ints(flip));
+    } else {
+      if (xsimd::any((keys == Ints(0)) | (keys == Ints(0x7fffffff)))) return false;
+      simd::store(y, simd::cast<float>(xsimd::abs(keys) | ((keys ^ Ints(flip)) & Ints(~0x7fffffff))));
+    }
+    return true;
+  }
 };
 
 /// The best elements of a vector of lines, in order. Each element costs k steps, and no branch.
 struct Leaders {
   static constexpr int most = 32;
+  static constexpr int lanes = simd::lanes<float>;
 
-  simd::Array<simd::Ints, most> keys, indices;
+  Buffer<std::int32_t, most * lanes> best_keys, best_indices;
 
   /// The lines are the `width` columns of `x`.
   template <class Element>
-  LATHE_KERNEL void insert(RankKeys<Element> load, int k, Strided<const Element> x, int width, std::int64_t length) {
-    for (std::int64_t i = 0; i < length; ++i) {
-      const simd::Ints key = width == simd::lanes<float> ? load(x[i], simd::Whole{}) : load(x[i], width);
-      const simd::Ints index(static_cast<std::int32_t>(i));
-      // From the last place up, each takes the one above it if that is beaten too, else the newcomer if it is itself.
-      int place = static_cast<int>(std::min<std::int64_t>(i, k - 1));
-      simd::Ints own_key = i < k ? key : xsimd::max(key, keys[place]);
-      simd::Ints own_index = i < k ? index : simd::select(key > keys[place], index, indices[place]);
-      for (; place > 0; --place) {
-        const simd::Ints above_key = keys[place - 1];
-        const simd::Ints above_index = indices[place - 1];
-        const auto beaten = key > above_key;
-        keys[place] = xsimd::min(above_key, own_key);
-        indices[place] = simd::select(beaten, above_index, own_index);
-        own_key = xsimd::max(key, above_key);
-        own_index = simd::select(beaten, index, above_index);
-      }
-      keys[0] = own_key;
-      indices[0] = own_index;
-    }
+  void find(RankKeys<Element> load, int k, Strided<const Element> x, int width, int length) {
+    const auto in_registers = [&](auto count) { insert(load, count, x, simd::Whole{}, length); };
+    if (width < lanes) return insert(load, k, x, width, length);
+    if (!with_constant<1, 2, 3, 4, 5>(k, in_registers)) insert(load, k, x, simd::Whole{}, length);
+  }
+
+ private:
+  template <class Element, class Count>
+  LATHE_KERNEL void insert(RankKeys<Element> load, Count k, Strided<const Element> x, auto width, int length) {
+    using simd::Ints;
+    constexpr bool constant = !std::is_same_v<Count, int>;
+    const auto for_each_place = [&](const auto& body) LATHE_INLINE_BODY {
+      if constexpr (constant) simd::unroll<Count{}>(body);
+      for (int place = 0; !constant && place < k; ++place) body(place);
+    };
+    simd::Array<Ints, constant ? Count{} : most> keys, indices;
+    for_each_place([&](int place) LATHE_INLINE_BODY { keys[place] = indices[place] = Ints(0); });
+    const auto offer = [&](int i, auto filling) LATHE_INLINE_BODY {
+      const Ints key = load(x[i], width);
+      // Each place takes the newcomer, or what the place above has given up.
+      Ints moving_key = key;
+      Ints moving_index(i);
+      for_each_place([&](int place) LATHE_INLINE_BODY {
+        const Ints own_key = keys[place];
+        const Ints own_index = indices[place];
+        const bool empty = filling && place >= i;
+        const auto beaten = key > own_key;
+        keys[place] = empty ? moving_key : simd::select(beaten, moving_key, own_key);
+        indices[place] = empty ? moving_index : simd::select(beaten, moving_index, own_index);
+        moving_key = xsimd::min(key, own_key);
+        moving_index = simd::select(beaten, own_index, moving_index);
+      });
+    };
+    for (int i = 0; i < k; ++i) offer(i, std::true_type{});
+    for (int i = k; i < length; ++i) offer(i, std::false_type{});
+    for_each_place([&](int place) LATHE_INLINE_BODY {
+      simd::store(&best_keys[place * lanes], keys[place]);
+      simd::store(&best_indices[place * lanes], indices[place]);
+    });
   }
 };
 

@@ -41,45 +41,56 @@ struct TopKCall {
  private:
   using Offsets = StridedLoops<3>::Offsets;
 
-  Offsets moved(Offsets at, std::int64_t lines) const {
-    for (std::size_t i = 0; i < at.size(); ++i) at[i] += lines * side.strides[i];
+  /// From one of a line's results to the next.
+  Loop<3> results() const { return {k, {0, line.strides[1], line.strides[2]}}; }
+
+  static Offsets moved(Offsets at, const Loop<3>& loop, std::int64_t steps) {
+    for (std::size_t i = 0; i < at.size(); ++i) at[i] += steps * loop.strides[i];
     return at;
   }
 
-  /// Values are copied from the input, since a key has lost a zero's sign and a NaN's bits.
-  LATHE_INLINE void write(const Offsets& at, const auto& index_at) const {
-    for (std::int64_t place = 0; place < k; ++place) {
-      const std::int32_t index = index_at(place);
-      values[at[1] + place * line.strides[1]] = x[at[0] + index * line.strides[0]];
-      indices[at[2] + place * line.strides[2]] = index;
+  /// Writes `count` results, which step through the tensors by `strides`.
+  LATHE_INLINE void write(const Offsets& at, const Offsets strides, std::int64_t count, const auto& index_at) const {
+    const Strided<const Element> from{x + at[0], line.strides[0]};
+    Element* const to = values + at[1];
+    std::int32_t* const places = indices + at[2];
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::int32_t index = index_at(i);
+      to[i * strides[1]] = from[index][i * strides[0]];
+      places[i * strides[2]] = index;
     }
   }
 
   void by_insertion(const Launch& launch) const {
-    const std::int64_t vectors = ceil_div(side.size, lanes);
-    run_ranges(launch, others.count() * vectors, [&](Range items, Scratch /*scratch*/) {
-      for (std::int64_t item = items.begin; item < items.end; ++item) {
-        const std::int64_t first = item % vectors * lanes;
-        insert(moved(others[item / vectors], first),
-               static_cast<int>(std::min<std::int64_t>(side.size - first, lanes)));
-      }
+    const Partition parts = split_axis(launch.workers(), others.count(), side.size, side.size, lanes);
+    run_ranges(launch, others.count() * parts.parts(), [&](Range items, Scratch /*scratch*/) {
+      for (std::int64_t item = items.begin; item < items.end; ++item)
+        insert(others[item / parts.parts()], parts[item % parts.parts()]);
     });
   }
 
-  void insert(const Offsets& at, int width) const {
+  LATHE_KERNEL void insert(const Offsets& start, Range lines) const {
     Leaders leaders;
-    if (side.strides[0] == 1) {
-      leaders.insert(keys, static_cast<int>(k), {x + at[0], line.strides[0]}, width, line.size);
-    } else {
-      Buffer<Element, longest_turned * lanes> turned;
-      transpose_matrix<Element>({turned.data(), lanes}, {x + at[0], side.strides[0]}, width, line.size);
-      leaders.insert(keys, static_cast<int>(k), {turned.data(), lanes}, width, line.size);
-    }
-    const TopKCall call = *this;  // A store of bytes might change the original, for all that the compiler knows.
-    const auto* const found = reinterpret_cast<const std::byte*>(&leaders.indices);
-    for (int lane = 0; lane < width; ++lane) {
-      call.write(call.moved(at, lane),
-                 [&](std::int64_t place) { return simd::read<std::int32_t>(found + 4 * (place * lanes + lane)); });
+    Buffer<Element, longest_turned * lanes> turned;
+    for (std::int64_t first = lines.begin; first < lines.end; first += lanes) {
+      const Offsets at = moved(start, side, first);
+      const auto width = static_cast<int>(std::min<std::int64_t>(lines.end - first, lanes));
+      Strided<const Element> columns{x + at[0], line.strides[0]};
+      if (side.strides[0] != 1) {
+        transpose_matrix<Element>({turned.data(), lanes}, {x + at[0], side.strides[0]}, width, line.size);
+        columns = {turned.data(), lanes};
+      }
+      leaders.find(keys, static_cast<int>(k), columns, width, static_cast<int>(line.size));
+      for (int place = 0; place < k; ++place) {
+        const std::int32_t* const found = &leaders.best_indices[place * lanes];
+        const Offsets to = moved(at, results(), place);
+        const bool whole = width == lanes && side.strides[1] == 1 && side.strides[2] == 1;
+        if (whole && keys.restore(values + to[1], simd::load<std::int32_t>(&leaders.best_keys[place * lanes]))) {
+          copy_row(indices + to[2], found, lanes);
+        } else {
+          write(to, side.strides, width, [found](std::int64_t lane) { return found[lane]; });
+        }
+      }
     }
   }
 
@@ -91,10 +102,10 @@ struct TopKCall {
     launch.reserve(plan);
     run_ranges(launch, others.count() * side.size, [&](Range lines, Scratch scratch) {
       for (std::int64_t i = lines.begin; i < lines.end; ++i) {
-        const Offsets at = moved(others[i / side.size], i % side.size);
+        const Offsets at = moved(others[i / side.size], side, i % side.size);
         for (std::int64_t j = 0; !contiguous && j < line.size; ++j) scratch[copy][j] = x[at[0] + j * line.strides[0]];
         const Ranked* const best = sieve.run(keys, contiguous ? x + at[0] : scratch[copy], scratch);
-        write(at, [&](std::int64_t place) { return best[place].index(); });
+        write(at, results().strides, k, [best](std::int64_t place) { return best[place].index(); });
       }
     });
   }
