@@ -11,8 +11,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 #include "lathe/core/concepts.hpp"
 #include "lathe/ops/ranking.hpp"
@@ -91,16 +93,26 @@ class Suppressor {
            const auto& choose) {
     Ranked* const list = candidates_;
     std::int64_t size = 0;
-    for (std::int64_t i = 0; i < count; ++i) {
-      const float value = score(index(i));
-      list[size] = {rank_key(value), index(i)};
-      size += static_cast<int>(rank_key(value) >= least) & static_cast<int>(!is_nan(value));
+    const auto collect = [&](std::int64_t begin, std::int64_t end) {
+      for (std::int64_t i = begin; i < end; ++i) {
+        const float value = score(index(i));
+        list[size] = {rank_key(value), index(i)};
+        size += static_cast<int>(rank_key(value) >= least) & static_cast<int>(!is_nan(value));
+      }
+    };
+    // Most scores are usually too low, which a loop of constant length finds with vectors.
+    constexpr int stretch = 16;
+    for (std::int64_t first = 0; first + stretch <= count; first += stretch) {
+      int hits = 0;
+      for (int i = 0; i < stretch; ++i) hits += rank_key(score(index(first + i))) >= least ? 1 : 0;
+      if (hits > 0) collect(first, first + stretch);
     }
+    collect(count - count % stretch, count);
 
     kept_ = 0;
     for (std::int64_t i = 0, sorted = 0, chosen = 0; i < size && chosen < most_; ++i) {
       if (i == sorted) {
-        sorted = std::min(size, 4 * sorted + 2 * most_ + 8);
+        sorted = std::min(size, 3 * sorted + 3 * most_ / 2 + 8);
         sort_first(list + i, sorted - i, size - i);
       }
       const Box box = box_at(list[i].index());
@@ -115,30 +127,33 @@ class Suppressor {
   struct Block {
     static constexpr std::size_t size = 16;
     std::array<float, size> ymin, xmin, ymax, xmax;
+    std::array<float, size> quota;  ///< See `admit`.
 
     Box operator[](std::size_t i) const { return {ymin[i], xmin[i], ymax[i], xmax[i]}; }
 
-    /// About the area that `box` shares with one of them.
+    /// The area that `box` shares with one of them, and negative if they miss. gcc would not vectorise a choice.
     float shared(std::size_t i, const Box& box) const {
       const auto lesser = [](float a, float b) { return a < b ? a : b; };
       const auto greater = [](float a, float b) { return a > b ? a : b; };
-      // Only one side is kept from being negative, which is enough to keep a miss from looking like a hit.
-      const float top = greater(ymin[i], box.ymin);
-      return (greater(lesser(ymax[i], box.ymax), top) - top) * (lesser(xmax[i], box.xmax) - greater(xmin[i], box.xmin));
+      const float height = lesser(ymax[i], box.ymax) - greater(ymin[i], box.ymin);
+      const float width = lesser(xmax[i], box.xmax) - greater(xmin[i], box.xmin);
+      return std::copysign(height * width, lesser(height, width));
     }
   };
 
   /// Keeps a box unless it overlaps one that was kept.
   [[gnu::noinline]] bool admit(const Box box) {
     if (!box.has_area()) return true;
-    // A union is no smaller than the box, so most pairs are told apart without a division or a branch.
-    const float suspect = 0.99F * threshold_ * box.area();
+    // Two boxes overlap if they share t / (1 + t) of the sum of their areas. With a margin for any rounding, that
+    // clears most pairs without a division or a branch.
+    const float quota = 0.99F * threshold_ / (1 + threshold_) * box.area() - std::numeric_limits<float>::min();
     for (std::size_t first = 0; first < kept_; first += Block::size) {
       const Block& block = blocks_[first / Block::size];
+      const auto suspect = [&](std::size_t i) { return block.shared(i, box) >= block.quota[i] + quota; };
       int suspects = 0;
-      for (std::size_t i = 0; i < Block::size; ++i) suspects += block.shared(i, box) >= suspect ? 1 : 0;
+      for (std::size_t i = 0; i < Block::size; ++i) suspects += suspect(i) ? 1 : 0;
       for (std::size_t i = 0; suspects > 0 && i < Block::size; ++i) {
-        if (block.shared(i, box) >= suspect && box.overlaps(block[i], threshold_)) return false;
+        if (suspect(i) && box.overlaps(block[i], threshold_)) return false;
       }
     }
     Block& block = blocks_[kept_ / Block::size];
@@ -148,6 +163,7 @@ class Suppressor {
     block.xmin[i] = box.xmin;
     block.ymax[i] = box.ymax;
     block.xmax[i] = box.xmax;
+    block.quota[i] = quota;
     return true;
   }
 
