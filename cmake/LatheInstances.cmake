@@ -71,8 +71,8 @@ function(lathe_add_instances backend library)
   # operator that is not listed joins the unit "maps".
   set(convolutions conv2d depthwise_conv2d fully_connected matmul transposed_conv2d)
   set(reductions arg_reduce pool2d reduce)
-  set(movers channel_shuffle concatenate convert depth_to_space fill_border gather im2col pad resize scatter slice tile
-    transpose)
+  set(movers channel_shuffle concatenate convert convert_frame depth_to_space fill_border gather im2col pad resize scatter
+    slice tile transpose)
 
   set(units)
   set(everything "#pragma once\n#include <lathe/${folder}.hpp>\n")

@@ -17,6 +17,12 @@ TYPES = {"F32": False, "QASYMM8_SIGNED": True}  # Whether it is quantised.
 TURN_SECONDS = 0.02
 
 
+def has_peers(layer: Layer) -> bool:
+    """An adaptive pool has if its windows are those of a plain one. The convolutions are yardsticks for other rows."""
+    uneven = layer.op.startswith("adaptive") and max(layer.h % layer.kh, layer.w % layer.kw) > 1
+    return layer.op != "conv" and not uneven
+
+
 def load_peers(layer: Layer, quantized: bool, layout: str) -> dict[str, Loaded]:
     values, peers = layer.op in value_models.OPERATORS, {}
     if layer.op != "detect":
@@ -39,7 +45,7 @@ def call_times() -> dict[str, float]:
 
 
 def compare(lathe_bench: Path, passes: int) -> None:
-    layers, calls = {layer.name: layer for layer in read_layers(EXTENDED) if layer.op != "conv"}, call_times()
+    layers, calls = {layer.name: layer for layer in read_layers(EXTENDED) if has_peers(layer)}, call_times()
     operators = dict.fromkeys(layer.op for layer in layers.values())
     cases = [(kind, layout) for kind in TYPES for layout in ("NHWC", "NCHW")]
     ratios: dict[tuple[str, str, str], list[float]] = defaultdict(list)
@@ -53,6 +59,8 @@ def compare(lathe_bench: Path, passes: int) -> None:
         for _ in range(passes):
             for row in lathe_report(lathe_bench, *selection)["results"]:
                 name, kind, layout = key = row["name"], row["type"], row["layout"]
+                if name not in layers:
+                    continue
                 if key not in peers:
                     peers[key] = load_peers(layers[name], TYPES[kind], layout)
                 ours[key] = min(ours[key], row["microseconds"])

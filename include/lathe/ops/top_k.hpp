@@ -23,9 +23,6 @@ struct TopKParams {
 
 namespace detail {
 
-template <class T>
-concept RankedType = ComputeType<T> || std::same_as<T, S32>;
-
 LATHE_COMPACT inline Shape<NHWC> top_k_shape(Check& check, const TopKParams& params, const Shape<NHWC>& input) {
   check.enumerator("kind", params.kind, TopK::least);
   check.enumerator("axis", params.axis, Axis::c);
@@ -71,7 +68,7 @@ std::array<Shape<Layout>, 2> output_shape(const TopKParams& params, const Shape<
 }
 
 template <detail::Described X, detail::DescribedLike<X> Values, detail::DescribedAs<S32, detail::LayoutOf<X>> Indices>
-  requires detail::RankedType<detail::TypeOf<X>>
+  requires detail::ArithmeticType<detail::TypeOf<X>>
 Validation validate(const TopKParams& params, const X& x, const Values& values, const Indices& indices) {
   return detail::validate_top_k(params, detail::describe(x), detail::describe(values), detail::describe(indices));
 }
@@ -80,7 +77,7 @@ Validation validate(const TopKParams& params, const X& x, const Values& values, 
 /// all numbers, and of equal elements the one with the lower index. `values` has the input's quantisation.
 template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X, Backend> Values,
           detail::OutputOf<S32, detail::LayoutOf<X>, Backend> Indices>
-  requires detail::RankedType<detail::TypeOf<X>>
+  requires detail::ArithmeticType<detail::TypeOf<X>>
 void top_k(Backend& backend, const TopKParams& params, const X& x, Values&& values, Indices&& indices) {
   detail::run_top_k<detail::TypeOf<X>, detail::LayoutOf<X>>(
       backend, params, x.const_view(), std::forward<Values>(values).view(), std::forward<Indices>(indices).view());
