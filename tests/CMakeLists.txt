@@ -144,7 +144,7 @@ set_target_properties(lathe-test-core PROPERTIES UNITY_BUILD ON)
 lathe_add_test(api api_test.cpp)
 target_link_libraries(lathe-test-api PRIVATE lathe_cpu_instances lathe_reference_instances)
 
-lathe_add_test(cpu_backend cpu/backend_test.cpp cpu/uneven_cores_test.cpp)
+lathe_add_test(cpu_backend cpu/backend_test.cpp cpu/transposer_test.cpp cpu/uneven_cores_test.cpp)
 target_link_libraries(lathe-test-cpu_backend PRIVATE lathe_cpu_instances)
 
 lathe_add_test(graph cpu/bf16_test.cpp graph/bands_test.cpp graph/cpu_fusion_test.cpp graph/model_test.cpp graph/network_test.cpp)

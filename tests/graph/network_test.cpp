@@ -209,6 +209,42 @@ TEST_CASE("A wrong node is refused where it is added, and the graph stays usable
   CHECK(refusal([&] { graph.output(x); }) == "Graph: the graph was moved from");  // NOLINT(bugprone-use-after-move)
 }
 
+TEST_CASE("Nodes take inputs of several types, and may give two results") {
+  Cpu cpu;
+  Graph<Cpu> graph;
+  const Value scores = graph.input<F32, NHWC>({.c = 4});
+  const Value table = graph.input<F32, NHWC>({.c = 4});
+  const auto [best, places] = graph.add(TopKParams{.k = 2}, scores);
+  const Value picked = graph.add(GatherParams{}, table, places);
+  const auto wins = graph.add(CompareParams{Compare::greater}, best, picked);
+  graph.output(graph.add(SelectParams{}, wins, picked, graph.cast<F32>(graph.sum({}, places, places))));
+  graph.output(graph.add(TopKParams{.kind = TopK::least}, scores).second);  // Its values have no reader.
+  const Network network(cpu, std::move(graph));
+
+  Floats y(2);
+  std::array<std::int32_t, 1> least{};
+  network.run(cpu, {Floats{5, 7, 1, 9}, Floats{0, 8, 0, 3}}, {y, least});
+  CHECK(y == Floats{3, 2});
+  CHECK(least[0] == 2);
+  CHECK(network.host_steps().empty());
+
+  network.resized(cpu, {{.c = 2}, {.c = 2}}).run(cpu, {Floats{4, 6}, Floats{1, 2}}, {y, least});
+  CHECK(y == Floats{2, 1});
+  CHECK(least[0] == 0);
+}
+
+TEST_CASE("An index out of range stops a run, and the network stays usable") {
+  Cpu cpu;
+  Graph<Cpu> graph;
+  graph.output(graph.add(GatherParams{}, pair(graph, 5, 6), graph.input<S32, NHWC>({})));
+  const Network network(cpu, std::move(graph));
+  Floats y{0};
+  CHECK(mentions(refusal([&] { network.run(cpu, {std::array{2}}, {y}); }), "must be from -2 to 1, got 2"));
+  CHECK(y == Floats{0});
+  network.run(cpu, {std::array{-1}}, {y});
+  CHECK(y == Floats{6});
+}
+
 TEST_CASE("New sizes share the packed weights") {
   Cpu cpu;
   Graph<Cpu> graph;

@@ -1,4 +1,5 @@
 #include "backends/opencl.hpp"
+#include "core/refusal.hpp"
 #include "graph/fusion_property.hpp"
 #include "instances/opencl.hpp"
 
@@ -33,6 +34,22 @@ TEST_CASE("A network on OpenCL takes the device's memory and the host's alike", 
   std::vector<float> result(4);
   network.run(backend, {wide.view().slice(Axis::c, 1, 2)}, {result});
   CHECK(result == std::vector<float>{24, 6, 48, 12});
+}
+
+TEST_CASE("A network on OpenCL names the steps that run on the host, and reports a stray index", "[fusion]") {
+  static OpenCL& backend = *new OpenCL(make_opencl());
+  Graph<OpenCL> graph;
+  const auto anchors = graph.input<F32, NHWC>({.c = 4});
+  const auto boxes = graph.add(DecodeBoxesParams{}, graph.add(Elementwise::subtract, {}, anchors, anchors), anchors);
+  graph.output(graph.add(GatherParams{}, boxes, graph.input<S32, NHWC>({})));
+  const Network network(backend, std::move(graph));
+  CHECK(network.host_steps() == std::vector<std::string_view>{"decode_boxes"});
+
+  const std::vector<float> anchor{10, 20, 2, 4};
+  std::vector<float> side(1);
+  CHECK(mentions(refusal([&] { network.run(backend, {anchor, std::array{4}}, {side}); }), "from -4 to 3, got 4"));
+  network.run(backend, {anchor, std::array{3}}, {side});
+  CHECK(side[0] == 22);
 }
 
 }  // namespace lathe::test

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <utility>
 
+#include "lathe/core/shape.hpp"
 #include "lathe/cpu/kernels/base/rows.hpp"
 #include "lathe/cpu/kernels/base/with_constant.hpp"
 #include "lathe/simd/interleave.hpp"
