@@ -168,8 +168,7 @@ struct DetectJob {
       const float* const row = row_of(image, index);
       for (std::int64_t i = 0; i < params.classes; ++i)
         space.classes[i] = {rank_key(is_nan(row[i]) ? -unbounded : row[i]), i};
-      rows == 1 ? std::iter_swap(space.classes, std::min_element(space.classes, space.classes + params.classes))
-                : sort_first(space.classes, rows, params.classes);
+      std::partial_sort(space.classes, space.classes + rows, space.classes + params.classes);
       for (std::int64_t i = 0; i < rows; ++i) {
         const std::int32_t label = space.classes[i].index();
         put(image, found * params.max_classes_per_detection + i, {box, static_cast<float>(label), row[label]});

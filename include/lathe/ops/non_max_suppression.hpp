@@ -82,6 +82,7 @@ struct NonMaxSuppressionJob {
   }
 
   void run(Range tasks, std::byte* scratch) const {
+    if (tasks.empty()) return;
     Carver memory(scratch);
     Suppressor lists = suppressor(memory);
     const std::int32_t least =

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <tuple>
 #include <vector>
 
 #include "lathe/reference/tabulate.hpp"
@@ -35,8 +36,9 @@ struct Candidate {
   std::int64_t box, label;
 };
 
+/// Of equal scores the lower class comes first, and then the lower box.
 inline void sort_by_score(std::vector<Candidate>& candidates) {
-  std::ranges::stable_sort(candidates, [](const Candidate& a, const Candidate& b) { return a.score > b.score; });
+  std::ranges::sort(candidates, {}, [](const Candidate& c) { return std::tuple(-c.score, c.label, c.box); });
 }
 
 /// Goes from the best score down, and takes each candidate that overlaps none that was taken. No score is NaN.

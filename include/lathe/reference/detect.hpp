@@ -22,19 +22,20 @@ struct Detecting {
     const View<F32, NHWC> rows = detections.slice(Axis::n, image, 1);
     fill(rows, [](const Position& /*p*/) { return Expected{0}; });
     if (scores.empty()) return 0;
-    const auto put = [&](std::int64_t row, const Corners& box, std::int64_t index, std::int64_t label) {
+    const auto put = [&](std::int64_t row, const Candidate& taken, std::int64_t label) {
+      const Corners& box = taken.corners;
       float* to = rows.data({.w = row});
-      for (const double number : {box[0], box[1], box[2], box[3], widen(label), score(image, index, label)})
+      for (const double number : {box[0], box[1], box[2], box[3], widen(label), score(image, taken.box, label)})
         *to++ = static_cast<float>(number);
     };
-    const bool each = params.suppression == Suppression::regular;
     std::int32_t count = 0;
-    for (const Candidate& taken : each ? regular(image) : fast(image)) {
-      if (each) put(count, taken.corners, taken.box, taken.label);
-      std::int64_t row = count * params.max_classes_per_detection;
-      for (const Candidate& next : each ? std::vector<Candidate>{} : best_classes(image, taken.box))
-        put(row++, taken.corners, taken.box, next.label);
-      ++count;
+    if (params.suppression == Suppression::regular) {
+      for (const Candidate& taken : regular(image)) put(count++, taken, taken.label);
+      return count;
+    }
+    for (const Candidate& taken : fast(image)) {
+      std::int64_t row = count++ * params.max_classes_per_detection;
+      for (const Candidate& best : best_classes(image, taken.box)) put(row++, taken, best.label);
     }
     return count;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <tuple>
 #include <vector>
 
 #include "lathe/ops/top_k.hpp"
@@ -16,17 +17,17 @@ namespace oracle {
 template <class T, class Layout, class Take>
 void for_each_top(const TopKParams& params, const View<const T, Layout>& x, const Take& take) {
   if (params.k == 0) return;
-  const auto precedes = [&](const Position& p, const Position& q) {
-    const double a = widen(x[p]);
-    const double b = widen(x[q]);
-    return !std::isnan(b) && (std::isnan(a) || (params.kind == TopK::greatest ? a > b : a < b));
+  // NaNs first, then by value, then by index.
+  const auto rank = [&](const Position& p) {
+    const double value = params.kind == TopK::least ? widen(x[p]) : -widen(x[p]);
+    return std::tuple(!std::isnan(value), std::isnan(value) ? 0 : value, p[params.axis]);
   };
   Shape<Layout> lines = x.shape();
   lines[params.axis] = 1;
   for_each_position(lines, [&](Position p) {
     std::vector<Position> line;
     for (Position q = p; q[params.axis] < x.shape()[params.axis]; ++q[params.axis]) line.push_back(q);
-    std::ranges::stable_sort(line, precedes);
+    std::ranges::sort(line, {}, rank);
     for (auto chosen = line.begin(); p[params.axis] < params.k; ++p[params.axis]) take(p, *chosen++);
   });
 }

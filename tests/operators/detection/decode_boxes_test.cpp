@@ -8,7 +8,7 @@ namespace lathe::test {
 namespace {
 
 Array decoded(Case& t, const DecodeBoxesParams& params, const Array& encodings, const Array& anchors) {
-  Array boxes(floats, output_shape(params, encodings.shape, anchors.shape));
+  Array boxes(nhwc_f32, output_shape(params, encodings.shape, anchors.shape));
   t.run(suite().bind(params), {in(encodings), in(anchors), out(boxes)}, !suite().on_host);
   expect(boxes, reference::definition(params, encodings.view<F32>(), anchors.view<F32>(), boxes.view<F32>()));
   return boxes;
@@ -34,9 +34,9 @@ TEST_CASE("decode_boxes moves and scales its anchors", "[decode_boxes]") {
 
 TEST_CASE("decode_boxes refuses bad arguments and writes nothing", "[decode_boxes]") {
   fixed_cases({Type::f32}, [](Case& t) {
-    Array boxes(floats, {1, 1, 2, 4});
+    Array boxes(nhwc_f32, {1, 1, 2, 4});
     const auto refuse = [&](const char* reason, const DecodeBoxesParams& params, Sizes encodings, Sizes anchors) {
-      t.expect_refusal(reason, suite().bind(params), {in({floats, encodings}), in({floats, anchors}), out(boxes)});
+      t.expect_refusal(reason, suite().bind(params), {in({nhwc_f32, encodings}), in({nhwc_f32, anchors}), out(boxes)});
     };
     refuse("decode_boxes: each scale must be positive and finite, got 0", {.h_scale = 0}, boxes.shape, boxes.shape);
     refuse("encodings must have at least 4 channels, got 3", {}, {1, 1, 2, 3}, boxes.shape);
@@ -49,9 +49,9 @@ TEST_CASE("decode_boxes refuses bad arguments and writes nothing", "[decode_boxe
 TEST_CASE("decode_boxes with any arguments", "[any_arguments]") {
   trials({Type::f32}, [](Trial& t) {
     const DecodeBoxesParams params = any_scales(t);
-    const Slot encodings = t.input(floats, {t.test.between(1, 2), 1, t.test.between(1, 9), t.test.between(4, 5)});
-    const Slot anchors = t.input(floats, {t.test.chance(0.5) ? 1 : encodings.shape.n, 1, encodings.shape.w, 4});
-    t.output(floats, shape_or_any(params, encodings.shape, anchors.shape));
+    const Slot encodings = t.input(nhwc_f32, {t.test.between(1, 2), 1, t.test.between(1, 9), t.test.between(4, 5)});
+    const Slot anchors = t.input(nhwc_f32, {t.test.chance(0.5) ? 1 : encodings.shape.n, 1, encodings.shape.w, 4});
+    t.output(nhwc_f32, shape_or_any(params, encodings.shape, anchors.shape));
     t.run([&](const Suite& on) { return on.bind(params); });
   });
 }

@@ -16,7 +16,7 @@ Detected detected(Case& t, const DetectParams& params, const Array& encodings, c
               " classes, at most ", params.max_detections, ", ", params.max_classes_per_detection, " and ",
               params.detections_per_class, ", score ", params.score_threshold, ", IoU ", params.iou_threshold));
   const auto [rows, count] = output_shape(params, encodings.shape, scores.shape, anchors.shape);
-  Detected result{{floats, rows}, {integers, count}};
+  Detected result{{nhwc_f32, rows}, {nhwc_s32, count}};
   t.run(suite().bind(params), {in(encodings), in(scores), in(anchors), out(result.rows), out(result.count)},
         !suite().on_host);
   expect(result.rows, reference::definition(params, encodings.view<F32>(), scores.view<F32>(), anchors.view<F32>(),
@@ -32,7 +32,7 @@ Detected detected(Case& t, const DetectParams& params, const Array& encodings, c
 /// On three boxes, of which the first two share half of their union. `found` has each row's box, class and score.
 void expect_detections(Case& t, const DetectParams& params, const Values& scores, double count, const Values& found) {
   const std::array<Values, 3> corners{{{0, 0, 2, 3}, {0, 1, 2, 4}, {6, 6, 8, 8}}};
-  const Detected result = detected(t, params, {floats, {1, 1, 3, 4}}, list_of(std::ssize(scores) / 3, scores),
+  const Detected result = detected(t, params, {nhwc_f32, {1, 1, 3, 4}}, list_of(std::ssize(scores) / 3, scores),
                                    list_of(4, {1, 1.5, 2, 3, 1, 2.5, 2, 3, 7, 7, 2, 2}));
   Values rows;
   for (std::size_t i = 0; i < found.size(); i += 3) {
@@ -83,9 +83,9 @@ TEST_CASE("detect in its regular form", "[detect][cases]") {
 
 TEST_CASE("detect refuses bad arguments and writes nothing", "[detect]") {
   fixed_cases({Type::f32}, [](Case& t) {
-    const Array boxes(floats, {1, 1, 2, 4});
-    Array rows(floats, {1, 1, 10, 6});
-    Array count(integers, {});
+    const Array boxes(nhwc_f32, {1, 1, 2, 4});
+    Array rows(nhwc_f32, {1, 1, 10, 6});
+    Array count(nhwc_s32, {});
     const auto refuse = [&](const char* reason, const DetectParams& params) {
       t.expect_refusal(reason, suite().bind(params), {in(boxes), in(boxes), in(boxes), out(rows), out(count)});
     };
@@ -109,12 +109,12 @@ TEST_CASE("detect with any arguments", "[any_arguments]") {
                               t.number("max_classes_per_detection", 1, 3),
                               t.number("detections_per_class", 1, 4),
                               any_scales(t)};
-    const Sizes encodings = t.input(floats, {t.test.between(1, 2), 1, t.test.between(1, 20), 4}).shape;
-    const Sizes scores = t.input(floats, with_channels(encodings, classes + t.test.between(0, 1))).shape;
-    const Sizes anchors = t.input(floats, {1, 1, encodings.w, 4}).shape;
+    const Sizes encodings = t.input(nhwc_f32, {t.test.between(1, 2), 1, t.test.between(1, 20), 4}).shape;
+    const Sizes scores = t.input(nhwc_f32, with_channels(encodings, classes + t.test.between(0, 1))).shape;
+    const Sizes anchors = t.input(nhwc_f32, {1, 1, encodings.w, 4}).shape;
     const auto [rows, count] = shapes_or_any(params, encodings, scores, anchors);
-    t.output(floats, rows);
-    t.output(integers, count);
+    t.output(nhwc_f32, rows);
+    t.output(nhwc_s32, count);
     t.run([&](const Suite& on) { return on.bind(params); });
   });
 }

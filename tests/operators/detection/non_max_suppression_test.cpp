@@ -9,8 +9,8 @@ namespace {
 Values selection(Case& t, const NonMaxSuppressionParams& params, const Array& boxes, const Array& scores) {
   t.note(text("non_max_suppression: ", params.max_per_class, " a class, IoU ", params.iou_threshold, ", score ",
               params.score_threshold.value_or(NAN), params.format == BoxFormat::center ? ", centres" : ""));
-  Array selected(integers, output_shape(params, boxes.shape, scores.shape)[0]);
-  Array count(integers, {});
+  Array selected(nhwc_s32, output_shape(params, boxes.shape, scores.shape)[0]);
+  Array count(nhwc_s32, {});
   t.run(suite().bind(params), {in(boxes), in(scores), out(selected), out(count)}, !suite().on_host);
   expect(selected,
          reference::definition(params, boxes.view<F32>(), scores.view<F32>(), selected.view<S32>(), count.view<S32>()));
@@ -58,20 +58,20 @@ TEST_CASE("non_max_suppression: thresholds, ties and formats", "[non_max_suppres
 
 TEST_CASE("non_max_suppression lists images, then classes, without gaps", "[non_max_suppression]") {
   fixed_cases({Type::f32}, [](Case& t) {
-    const Array boxes = filled(floats, {2, 1, 2, 4}, {0, 0, 1, 1, 2, 2, 3, 3});
-    const Values rows = selection(t, {2, 0.5F, 0}, boxes, filled(floats, {2, 1, 2, 2}, {0, 1, 0, 0, 1, 2, 3, 0}));
+    const Array boxes = filled(nhwc_f32, {2, 1, 2, 4}, {0, 0, 1, 1, 2, 2, 3, 3});
+    const Values rows = selection(t, {2, 0.5F, 0}, boxes, filled(nhwc_f32, {2, 1, 2, 2}, {0, 1, 0, 0, 1, 2, 3, 0}));
     if (rows != Values{0, 0, 1, 1, 0, 1, 1, 0, 0, 1, 1, 0}) fail("other rows");
-    if (!selection(t, {}, {floats, {1, 1, 0, 4}}, {floats, {1, 1, 2, 0}}).empty()) fail("rows without boxes");
+    if (!selection(t, {}, {nhwc_f32, {1, 1, 0, 4}}, {nhwc_f32, {1, 1, 2, 0}}).empty()) fail("rows without boxes");
   });
 }
 
 TEST_CASE("non_max_suppression refuses bad arguments and writes nothing", "[non_max_suppression]") {
   fixed_cases({Type::f32}, [](Case& t) {
-    Array selected(integers, {1, 1, 2, 3});
-    Array count(integers, {});
+    Array selected(nhwc_s32, {1, 1, 2, 3});
+    Array count(nhwc_s32, {});
     const auto refuse = [&](const char* reason, const NonMaxSuppressionParams& params, Sizes scores = {.c = 2}) {
       t.expect_refusal(reason, suite().bind(params),
-                       {in({floats, {1, 1, 2, 4}}), in({floats, scores}), out(selected), out(count)});
+                       {in({nhwc_f32, {1, 1, 2, 4}}), in({nhwc_f32, scores}), out(selected), out(count)});
     };
     refuse("non_max_suppression: max_per_class must not be negative, got -1", {-1});
     refuse("iou_threshold must be from 0 to 1, got 1.5", {2, 1.5F});
@@ -86,9 +86,9 @@ TEST_CASE("non_max_suppression with any arguments", "[any_arguments]") {
     NonMaxSuppressionParams params{t.number("max_per_class", 0, 5), t.real("iou_threshold", 0.2F)};
     if (t.flag("has a threshold")) params.score_threshold = t.real("score_threshold", 0);
     params.format = t.choice("format", BoxFormat::center);
-    const Slot boxes = t.input(floats, {t.test.between(1, 2), 1, t.test.between(1, 20), 4});
-    const Slot scores = t.input(floats, {boxes.shape.n, 1, t.test.between(1, 3), boxes.shape.w});
-    for (const Sizes& shape : shapes_or_any(params, boxes.shape, scores.shape)) t.output(integers, shape);
+    const Slot boxes = t.input(nhwc_f32, {t.test.between(1, 2), 1, t.test.between(1, 20), 4});
+    const Slot scores = t.input(nhwc_f32, {boxes.shape.n, 1, t.test.between(1, 3), boxes.shape.w});
+    for (const Sizes& shape : shapes_or_any(params, boxes.shape, scores.shape)) t.output(nhwc_s32, shape);
     t.run([&](const Suite& on) { return on.bind(params); });
   });
 }

@@ -29,7 +29,7 @@ TEST_CASE("adaptive_pool2d matches its definition", "[adaptive_pool2d]") {
 
 TEST_CASE("adaptive_pool2d around its largest small windows, and on many channels", "[adaptive_pool2d]") {
   random_cases(10, compute_types(), [](Case& t) {
-    const Sizes shape =
+    const auto shape =
         t.pick<Sizes>({{1, 44, 44, 19}, {1, 47, 47, 19}, {1, 2, 167, 5}, {2, 10, 5, 300}, {1, 62, 95, 31}});
     const Array x = t.draw_input(shape);
     const Size2d size{shape.h == 62 ? 40 : 3, 3};

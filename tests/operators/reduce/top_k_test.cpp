@@ -61,7 +61,7 @@ TEST_CASE("top_k of long lines in any order", "[top_k]") {
     // Ramps, and peaks at a period that puts them all on a few of a sieve's piles.
     const int64_t period = t.pick({0, 0, 1, 16, 64});
     for (int64_t i = 0; period > 0 && i < x.size(); ++i)
-      x.set(i, i % period == 0 ? static_cast<double>(i * 120 / x.size()) : 0);
+      x.set(i, i % period == 0 ? 120 * static_cast<double>(i) / static_cast<double>(x.size()) : 0);
     top(t,
         {t.pick<int64_t>({1, 5, 32, 100, shape[axis] / 3, shape[axis]}), axis, t.pick({TopK::greatest, TopK::least})},
         x);

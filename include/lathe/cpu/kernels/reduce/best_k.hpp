@@ -60,6 +60,7 @@ struct Leaders {
   }
 
  private:
+  /// A `k` that is a constant keeps the places in registers.
   template <class Element, class Count>
   LATHE_KERNEL void insert(RankKeys<Element> load, Count k, Strided<const Element> x, auto width, int length) {
     using simd::Ints;
@@ -68,7 +69,9 @@ struct Leaders {
       if constexpr (constant) simd::unroll<Count{}>(body);
       for (int place = 0; !constant && place < k; ++place) body(place);
     };
-    simd::Array<Ints, constant ? Count{} : most> keys, indices;
+    using Places = simd::Array<Ints, constant ? Count{} : most>;
+    Places keys;
+    Places indices;
     for_each_place([&](int place) LATHE_INLINE_BODY { keys[place] = indices[place] = Ints(0); });
     const auto offer = [&](int i, auto filling) LATHE_INLINE_BODY {
       const Ints key = load(x[i], width);
