@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "lathe/reference/tabulate.hpp"
+#include "lathe/reference/definition.hpp"
 
 namespace lathe::detail::oracle {
 

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "lathe/ops/detect.hpp"
@@ -13,34 +15,46 @@ namespace lathe {
 namespace detail {
 namespace oracle {
 
+/// One image's result.
+struct Detections {
+  std::int64_t count = 0;
+  std::map<std::int64_t, std::array<double, 6>> rows;
+
+  Expected at(const Position& p) const {
+    return {rows.contains(p.w) ? rows.at(p.w)[static_cast<std::size_t>(p.c)] : 0};
+  }
+};
+
 struct Detecting {
   DetectParams params;
   View<const F32, NHWC> encodings, scores, anchors;
 
-  /// Writes one image's rows, and returns its count.
-  std::int32_t operator()(std::int64_t image, const View<F32, NHWC>& detections) const {
-    const View<F32, NHWC> rows = detections.slice(Axis::n, image, 1);
-    fill(rows, [](const Position& /*p*/) { return Expected{0}; });
-    if (scores.empty()) return 0;
-    const auto put = [&](std::int64_t row, const Candidate& taken, std::int64_t label) {
-      const Corners& box = taken.corners;
-      float* to = rows.data({.w = row});
-      for (const double number : {box[0], box[1], box[2], box[3], widen(label), score(image, taken.box, label)})
-        *to++ = static_cast<float>(number);
-    };
-    std::int32_t count = 0;
-    if (params.suppression == Suppression::regular) {
-      for (const Candidate& taken : regular(image)) put(count++, taken, taken.label);
-      return count;
-    }
-    for (const Candidate& taken : fast(image)) {
-      std::int64_t row = count++ * params.max_classes_per_detection;
-      for (const Candidate& best : best_classes(image, taken.box)) put(row++, taken, best.label);
-    }
-    return count;
+  std::vector<Detections> images() const {
+    std::vector<Detections> all;
+    all.reserve(static_cast<std::size_t>(scores.shape().n));
+    for (std::int64_t image = 0; image < scores.shape().n; ++image)
+      all.push_back(scores.empty() ? Detections{} : in(image));
+    return all;
   }
 
  private:
+  Detections in(std::int64_t image) const {
+    Detections found;
+    const auto put = [&](std::int64_t row, const Candidate& taken, std::int64_t label) {
+      const Corners& box = taken.corners;
+      found.rows[row] = {box[0], box[1], box[2], box[3], widen(label), score(image, taken.box, label)};
+    };
+    if (params.suppression == Suppression::regular) {
+      for (const Candidate& taken : regular(image)) put(found.count++, taken, taken.label);
+      return found;
+    }
+    for (const Candidate& taken : fast(image)) {
+      std::int64_t row = found.count++ * params.max_classes_per_detection;
+      for (const Candidate& best : best_classes(image, taken.box)) put(row++, taken, best.label);
+    }
+    return found;
+  }
+
   double score(std::int64_t image, std::int64_t box, std::int64_t label) const {
     return widen(scores[{image, 0, box, label + scores.shape().c - params.classes}]);
   }
@@ -89,8 +103,10 @@ struct DetectImpl<F32, NHWC, Reference> {
   static void run(Reference& /*backend*/, const DetectParams& params, const View<const F32, NHWC>& encodings,
                   const View<const F32, NHWC>& scores, const View<const F32, NHWC>& anchors,
                   const View<F32, NHWC>& detections, const View<S32, NHWC>& count) {
-    const oracle::Detecting detect{params, encodings, scores, anchors};
-    for (std::int64_t image = 0; image < count.shape().n; ++image) count[{.n = image}] = detect(image, detections);
+    const std::vector<oracle::Detections> images = oracle::Detecting{params, encodings, scores, anchors}.images();
+    oracle::fill(detections, [&](const Position& p) { return images[static_cast<std::size_t>(p.n)].at(p); });
+    for (std::int64_t n = 0; const oracle::Detections& image : images)
+      count[{.n = n++}] = static_cast<std::int32_t>(image.count);
   }
 };
 
@@ -103,10 +119,11 @@ template <detail::FloatsOn<Reference> Encodings, detail::FloatsOn<Reference> Sco
           detail::FloatsOn<Reference> Anchors, detail::DescribedFloats Detections, detail::DescribedAs<S32, NHWC> Count>
 Definition definition(const DetectParams& params, const Encodings& encodings, const Scores& scores,
                       const Anchors& anchors, const Detections& detections, const Count& count) {
+  const detail::FloatScope scope;
   detail::require(validate(params, encodings, scores, anchors, detections, count));
   const detail::oracle::Detecting detect{params, encodings.const_view(), scores.const_view(), anchors.const_view()};
-  return detail::oracle::tabulate(detections, [&](const View<F32, NHWC>& rows) {
-    for (std::int64_t image = 0; !rows.empty() && image < rows.shape().n; ++image) detect(image, rows);
+  return detail::oracle::define(detections, [images = detect.images()](const Position& p) {
+    return images[static_cast<std::size_t>(p.n)].at(p);
   });
 }
 

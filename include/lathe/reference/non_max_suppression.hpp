@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
 #include "lathe/ops/non_max_suppression.hpp"
 #include "lathe/reference/boxes.hpp"
+#include "lathe/reference/tabulate.hpp"
 
 namespace lathe {
 namespace detail {
@@ -25,8 +27,7 @@ inline Corners corners_of(BoxFormat format, const float* box) {
 inline std::int32_t select_boxes(const NonMaxSuppressionParams& params, const View<const F32, NHWC>& boxes,
                                  const View<const F32, NHWC>& scores, const View<S32, NHWC>& selected) {
   if (selected.empty()) return 0;
-  fill(selected, [](const Position& /*p*/) { return Expected{-1}; });
-  std::int32_t row = 0;
+  std::vector<std::int64_t> rows;
   for_each_position(Shape<NHWC>{scores.shape().n, 1, scores.shape().w, 1}, [&](const Position& list) {
     std::vector<Candidate> candidates;
     for (std::int64_t box = 0; box < boxes.shape().w; ++box) {
@@ -34,12 +35,13 @@ inline std::int32_t select_boxes(const NonMaxSuppressionParams& params, const Vi
       if (params.score_threshold ? score > *params.score_threshold : !std::isnan(score))
         candidates.push_back({corners_of(params.format, boxes.data({list.n, 0, box, 0})), widen(score), box, list.w});
     }
-    for (const Candidate& taken : suppress(candidates, params.max_per_class, params.iou_threshold)) {
-      std::int32_t* to = selected.data({.w = row++});
-      for (const std::int64_t number : {list.n, taken.label, taken.box}) *to++ = static_cast<std::int32_t>(number);
-    }
+    for (const Candidate& taken : suppress(candidates, params.max_per_class, params.iou_threshold))
+      rows.insert(rows.end(), {list.n, taken.label, taken.box});
   });
-  return row;
+  fill(selected, [&](const Position& p) {
+    return Expected{3 * p.w < std::ssize(rows) ? widen(rows[static_cast<std::size_t>(3 * p.w + p.c)]) : -1};
+  });
+  return static_cast<std::int32_t>(rows.size() / 3);
 }
 
 }  // namespace oracle

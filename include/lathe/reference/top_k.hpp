@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "lathe/ops/top_k.hpp"
@@ -22,14 +23,17 @@ void for_each_top(const TopKParams& params, const View<const T, Layout>& x, cons
     const double value = params.kind == TopK::least ? widen(x[p]) : -widen(x[p]);
     return std::tuple(!std::isnan(value), std::isnan(value) ? 0 : value, p[params.axis]);
   };
+  // All are found first, so that nothing has been written if memory runs out.
+  std::vector<std::pair<Position, Position>> moves;
   Shape<Layout> lines = x.shape();
   lines[params.axis] = 1;
   for_each_position(lines, [&](Position p) {
     std::vector<Position> line;
     for (Position q = p; q[params.axis] < x.shape()[params.axis]; ++q[params.axis]) line.push_back(q);
     std::ranges::sort(line, {}, rank);
-    for (auto chosen = line.begin(); p[params.axis] < params.k; ++p[params.axis]) take(p, *chosen++);
+    for (auto chosen = line.begin(); p[params.axis] < params.k; ++p[params.axis]) moves.emplace_back(p, *chosen++);
   });
+  for (const auto& [to, from] : moves) take(to, from);
 }
 
 }  // namespace oracle
