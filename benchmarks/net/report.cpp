@@ -34,7 +34,7 @@ void print_checks(const Report& report) {
   const auto unchecked =
       std::ranges::count(report.layers, false, [](const auto& layer) { return layer.verdict.checked; });
   if (unchecked > 0) {
-    fmt::print("{} layers were not checked: the file has no expected results for them.\n", unchecked);
+    fmt::print("{} layers were not checked: the file has no expected results that hold for them.\n", unchecked);
     if (unchecked == std::ssize(report.layers)) return;
   }
   fmt::print("{} of {} layers match.\n", report.matches() - unchecked, std::ssize(report.layers) - unchecked);

@@ -115,6 +115,14 @@ HostTensor settle_ties(const NetworkFile& file, const Layer& layer, double toler
   return indices;
 }
 
+/// Whether LiteRT's 8-bit product may leave 32 bits as it is scaled up. It then wraps, where the real value saturates.
+bool overflows_in_litert(const NetworkFile& file, const Layer& layer) {
+  const auto format = [&](TensorId id) -> const HostTensor& { return file.tensors[id].format; };
+  if (layer.type != "MUL" || !is_quantized(format(layer.outputs[0]).type)) return false;
+  const auto scale = [&](TensorId id) { return double{format(id).quantization.scale}; };
+  return scale(layer.inputs[0].value()) * scale(layer.inputs[1].value()) >= 0x1p15 * scale(layer.outputs[0]);
+}
+
 }  // namespace
 
 bool jumps(const NetworkFile& file, const Layer& layer) {
@@ -138,7 +146,7 @@ Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const H
     }
     return verdict;
   }
-  if (!expected.crc32) return {.checked = false};
+  if (!expected.crc32 || overflows_in_litert(file, layer)) return {.checked = false};
   if (stored.bytes.empty()) return {compare_checksum(output, *expected.crc32), {}};
 
   if (is_quantized(output.type) && rounds_otherwise(layer)) {

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from network_file import NetworkFile, amplified, brightest_channel, doubled, float_batch, greatest, identity, negative
+from network_file import NetworkFile, amplified, brightest_channel, doubled, float_batch, greatest, identity, negative, pack
 from photo_file import png, pnm, with_orientation
 from program import BACKEND, ProgramTest
 
@@ -251,6 +251,20 @@ class Rounding(NetTest):
         file.operators[0]["options"]["rounds_once"] = True
         self.assertEqual(self.report(self.save(file))["layers"][0]["steps"], 1)
 
+    def test_a_product_that_wraps_in_litert_saturates_and_is_not_held_against_it(self) -> None:
+        def squared(scale: float) -> NetworkFile:
+            file = NetworkFile()
+            x = file.tensor("U8", [1, 2], [0, 4])
+            y = file.layer("MUL", [x, x], [1, 2], [0, 0])
+            start, end = file.header[f"{y}.scale"]["data_offsets"]
+            file.data = file.data[:start] + pack("F32", [scale]) + file.data[end:]
+            return file
+
+        self.assert_mismatch(squared(2**-14), "layer 0 (MUL) does not match")
+        table = self.launch(self.save(squared(1e-35)), "--min-time", 0).stdout
+        self.assertIn("1 layers were not checked", table)
+        self.assertEqual(self.report(self.save(squared(1e-35)))["classes"][0]["index"], 1)
+
     def test_the_stored_values_must_match_the_checksum(self) -> None:
         file = doubled("MEAN", [22, 40])
         file.operators[0]["crc32"] ^= 1
@@ -353,7 +367,7 @@ class UnusableFiles(NetTest):
             "activation 'TANH' is not supported": lambda f: f.operators[0]["options"].update(activation="TANH"),
             "layer 0 (CONV_2D): it gives QASYMM8 1x2x2x3": lambda f: f.tensors["t3"].update(shape=[1, 2, 2, 4]),
             "t3: the shape must have from 1 to": lambda f: f.tensors["t3"].update(shape=[2**31 - 1] * 4),
-            "at most 4 are supported": lambda f: f.tensors["t3"].update(shape=[1] * 5),
+            "at most 8 are supported": lambda f: f.tensors["t3"].update(shape=[1] * 9),
             "t1: it is stored as": lambda f: f.tensors["t1"].update(shape=[30, 1, 1, 3]),
             "the dtype must be": lambda f: f.tensors["t1"].update(dtype="BF16"),
             "t1: it ends at byte 0, before its start": lambda f: f.header["t1"].update(data_offsets=[9, 0]),

@@ -1,7 +1,9 @@
 // Runs each of ONNX's conformance cases that Lathe has the operators for, in both layouts, and lists the others.
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 #include <iostream>
+#include <limits>
 #include <map>
 #include <set>
 
@@ -13,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Of ONNX 1.12's cases. Fewer means that one is left out which used to run.
-constexpr int least_cases = 427;
+constexpr int least_cases = 576;
 
 /// A case whose stored output comes from ONNX's Python reference, and is not what ONNX Runtime gives.
 struct KnownDifference {
@@ -58,6 +60,10 @@ int run_case(const fs::path& folder) {
   }
   for (std::size_t i = 0; const std::string& name : model.inputs) {
     if (!values.contains(name)) values[name] = stored("input", i++);
+    const auto too_large = [](double x) {
+      return std::isfinite(x) && std::fabs(x) > std::numeric_limits<float>::max();
+    };
+    if (std::ranges::any_of(values[name].elements, too_large)) throw Lacks("the range of doubles");
   }
 
   int calls = 0;

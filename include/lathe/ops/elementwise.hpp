@@ -128,7 +128,9 @@ class CommonScaleRule {
         sa_(static_cast<double>(a.scale)),
         sb_(static_cast<double>(b.scale)),
         sy_(static_cast<double>(y.scale)),
-        steps_{clamp.lower - y.zero_point, clamp.upper - y.zero_point} {}
+        steps_{clamp.lower - y.zero_point, clamp.upper - y.zero_point} {
+    if (by_.output.mantissa == 0) by_.output.exponent = -31;  // The same factor 0, but seen to be a small one.
+  }
 
   const ElementwiseMultipliers& multipliers() const { return by_; }
 
