@@ -26,7 +26,9 @@ def has_peers(layer: Layer) -> bool:
 def load_peers(layer: Layer, quantized: bool, layout: str) -> dict[str, Loaded]:
     values, peers = layer.op in value_models.OPERATORS, {}
     if layer.op != "detect":
-        onnx = (value_models.OnnxValues if values else extended_models.OnnxLayer)(layer, quantized, layout.lower()).model()
+        onnx = (value_models.OnnxValues if values else extended_models.OnnxLayer)(
+            layer, quantized, layout.lower()
+        ).model()
         peers = {"ONNX Runtime": runtimes.on_onnx_runtime(*onnx), "OpenVINO": runtimes.on_openvino(*onnx)}
     litert_model = value_models.litert_model if values else extended_models.litert_model
     if (layout == "NHWC" or layer.op == "matmul") and (tflite := litert_model(layer, quantized)):

@@ -28,7 +28,15 @@ POINTWISE = {
 }
 # Their output has the input's quantisation.
 MOVES = ("resize", "pad", "concat", "to_space", "to_depth", "shuffle", "transpose", "slice", "tile")
-PLANAR = ("deconv", "to_space", "to_depth", "batchnorm", "groupnorm", "adaptive_maxpool", "adaptive_avgpool")  # ONNX has them in NCHW alone.
+PLANAR = (
+    "deconv",
+    "to_space",
+    "to_depth",
+    "batchnorm",
+    "groupnorm",
+    "adaptive_maxpool",
+    "adaptive_avgpool",
+)  # ONNX has them in NCHW alone.
 
 
 def second_shape(layer: Layer, layout: str) -> list[int]:
@@ -200,7 +208,9 @@ def litert_operator(g: Graph, x: Tensor, layer: Layer) -> Optional[Tensor]:
 def litert_model(layer: Layer, quantized: bool) -> Optional[Model]:
     """In NHWC. None if LiteRT has no such builtin."""
     g = Graph("int8" if quantized else "float32")
-    y = litert_operator(g, g.input(layer.n, layer.h, layer.w, layer.c, span=(0.01, 2) if layer.is_positive else (-3, 4)), layer)
+    y = litert_operator(
+        g, g.input(layer.n, layer.h, layer.w, layer.c, span=(0.01, 2) if layer.is_positive else (-3, 4)), layer
+    )
     if y is None:
         return None
     g.graph.outputs = [y.index]

@@ -53,7 +53,9 @@ class OnnxValues(OnnxLayer):
         if op == "compare":
             return node(layer.kind.title(), x, self.operand(second_shape(layer, layout)))
         if op == "select":
-            return node("Where", self.input(self.random.random(second_shape(layer, layout)) < 0.5), x, self.operand(shape))
+            return node(
+                "Where", self.input(self.random.random(second_shape(layer, layout)) < 0.5), x, self.operand(shape)
+            )
         if op == "cast":
             return node("Cast", x, to=TensorProto.INT32)
         if op == "cumsum":
@@ -63,7 +65,9 @@ class OnnxValues(OnnxLayer):
             self.nodes[-1].output.append("indices")
             return values
         limits = self.constant([layer.out_c]), self.constant([0.5], np.float32), self.constant([0], np.float32)
-        return node("NonMaxSuppression", self.input(draw_boxes(self.random, layer, layer.c)), x, *limits, center_point_box=1)
+        return node(
+            "NonMaxSuppression", self.input(draw_boxes(self.random, layer, layer.c)), x, *limits, center_point_box=1
+        )
 
 
 def litert_operator(g: Graph, layer: Layer) -> Optional[Tensor]:
@@ -95,7 +99,11 @@ def litert_model(layer: Layer, quantized: bool) -> Optional[Model]:
     g = Graph("int8" if quantized else "float32")
     if layer.op == "detect":
         boxes = draw_boxes(g.random, layer, layer.w)
-        inputs = g.input(*boxes.shape, span=(0, 0.5)), g.input(layer.n, layer.w, layer.c, span=(-1, 1)), g.constant(boxes[0])
+        inputs = (
+            g.input(*boxes.shape, span=(0, 0.5)),
+            g.input(layer.n, layer.w, layer.c, span=(-1, 1)),
+            g.constant(boxes[0]),
+        )
         limits = {"max_detections": layer.out_c, "max_classes_per_detection": 1, "detections_per_class": 100}
         thresholds = {"nms_score_threshold": 0.0, "nms_iou_threshold": 0.5}
         g.detection(*inputs, num_classes=layer.c, use_regular_nms=layer.kind == "regular", **limits, **thresholds)

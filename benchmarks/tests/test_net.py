@@ -10,7 +10,17 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from network_file import NetworkFile, amplified, brightest_channel, doubled, float_batch, greatest, identity, negative, pack
+from network_file import (
+    NetworkFile,
+    amplified,
+    brightest_channel,
+    doubled,
+    float_batch,
+    greatest,
+    identity,
+    negative,
+    pack,
+)
 from photo_file import png, pnm, with_orientation
 from program import BACKEND, ProgramTest
 

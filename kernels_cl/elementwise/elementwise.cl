@@ -118,7 +118,10 @@ static inline float power(float a, float b) {
 INLINE void combine(float* y, const float* a, const float* b, Task task, global const uchar* table) {
   // The program for any kind leaves these out.
   if (KIND > PRELU) {
-    FOR(i, RUN) y[i] = KIND == POWER ? power(a[i], b[i]) : KIND == FLOOR_DIVIDE ? floor_divide(a[i], b[i]) : floor_modulo(a[i], b[i]);
+    FOR(i, RUN)
+      y[i] = KIND == POWER          ? power(a[i], b[i])
+             : KIND == FLOOR_DIVIDE ? floor_divide(a[i], b[i])
+                                    : floor_modulo(a[i], b[i]);
     return;
   }
   switch (KIND == ANY_KIND ? task.kind : KIND) {

@@ -39,11 +39,13 @@ static inline void advance(Cursor* cursor, Traversal tensor) {
 
 // Only the last run has a `count` under RUN. An element has `size` bytes.
 INLINE Packet load_sized_run(global const uchar* x, int size, Traversal tensor, index_t first, int count) {
-  if (tensor.runs == DENSE && count == RUN) return load_bytes(x + (long)(tensor.walk.offset + first) * size, RUN * size);
+  if (tensor.runs == DENSE && count == RUN)
+    return load_bytes(x + (long)(tensor.walk.offset + first) * size, RUN * size);
   Cursor cursor = seek(tensor, first);
   if (tensor.runs == IN_ROWS) return load_bytes(x + (long)cursor.place * size, RUN * size);
   if (tensor.runs == REPEATED)
-    return repeat_word(load_bytes(x + (long)cursor.place * size, size).word[0] * (0xffffffffu / (0xffffffffu >> (32 - 8 * size))));
+    return repeat_word(load_bytes(x + (long)cursor.place * size, size).word[0] *
+                       (0xffffffffu / (0xffffffffu >> (32 - 8 * size))));
   Packet packet = repeat_word(0);
   FOR(i, RUN) {
     if (i < count) set_lane(&packet, i, size, load_bytes(x + (long)cursor.place * size, size).word[0]);

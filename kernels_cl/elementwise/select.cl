@@ -2,8 +2,9 @@
 
 #include "elementwise/numbers.h"
 
-KERNEL select_by_mask(index_t elements, int no_task, global const uchar* mask, global const uchar* a, global const uchar* b,
-                      global uchar* y, Traversal from_mask, Traversal from_a, Traversal from_b, Traversal to) {
+KERNEL select_by_mask(index_t elements, int no_task, global const uchar* mask, global const uchar* a,
+                      global const uchar* b, global uchar* y, Traversal from_mask, Traversal from_a, Traversal from_b,
+                      Traversal to) {
   const Share share = own_share(elements);
   if (share.count <= 0) return;
   const Packet flags = load_share(mask, U8, from_mask, share);

@@ -59,7 +59,8 @@ INLINE void finish_block(value_t* values, const Call* call, const Block* block, 
   FOR(p, 4)
     FOR(c, 4) {
       const sum_t sum = block->sum[p][c];
-      values[4 * p + c] = (value_t)(ELEMENT == Q8 && WEIGHT_ZERO ? sum + factor * ZERO_FACTOR(quad->endings[c]) * totals[p] : sum);
+      values[4 * p + c] =
+          (value_t)(ELEMENT == Q8 && WEIGHT_ZERO ? sum + factor * ZERO_FACTOR(quad->endings[c]) * totals[p] : sum);
     }
   finish_sums(values, 4, quad->endings, 4, call->y_coding);
 }

@@ -7,7 +7,8 @@ namespace lathe::programs::bench::operators {
 
 /// `kh` and `kw` are the output's size.
 struct adaptive_pool2d : Operator {
-  adaptive_pool2d() : Operator({.names = {"adaptive_maxpool", "adaptive_avgpool"}, .required = {"kh", "kw"}}) {}
+  adaptive_pool2d()
+      : Operator({.names = {"adaptive_maxpool", "adaptive_avgpool"}, .required = {"kh", "kw"}, .family = "adaptive"}) {}
 
   static AdaptivePool2dParams params(const Workload& layer) {
     return {layer.op == "adaptive_maxpool" ? Pool::max : Pool::average, layer.window};

@@ -13,11 +13,11 @@ struct LookUpImpl<T, Layout, Cpu> {
   static void run(Cpu& backend, const Indexing& indexing, const View<const T, Layout>& x,
                   const View<const S32, Layout>& indices, const View<T, Layout>& y) {
     const cpu::IndexedWalk walk(backend, indexing, describe(x), describe(indices), indices.data(), describe(y));
-    // One list of columns that serves many rows is worth compiling into shuffles.
+    // One list of columns that serves many short rows is worth compiling into shuffles.
     constexpr Axis columns = Layout::order.back();
     const std::int64_t count = indices.shape()[columns];
     if (indexing.indexer != Indexer::gather || indexing.axes != columns || indices.shape().size() != count ||
-        y.shape().size() < 16 * count)
+        y.shape().size() < 16 * count || x.shape()[columns] * std::int64_t{sizeof(typename T::storage)} > 512)
       return walk.copy<true>(reinterpret_cast<std::uint8_t*>(y.data()),
                              reinterpret_cast<const std::uint8_t*>(x.data()));
     const auto term = [&](Axis axis, std::int64_t i) -> std::int64_t {

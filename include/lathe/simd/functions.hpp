@@ -124,10 +124,7 @@ LATHE_INLINE Pack sine(const Pack& x, int quarter) {
   constexpr auto most = std::bit_cast<std::int32_t>(1e5F);
   const auto shift = static_cast<float>(quarter);
   const Pack tame = simd::each(
-      [](Floats v) LATHE_INLINE_BODY {
-        return simd::cast<float>(xsimd::min(simd::size_bits(v), Ints(most)));
-      },
-      x);
+      [](Floats v) LATHE_INLINE_BODY { return simd::cast<float>(xsimd::min(simd::size_bits(v), Ints(most))); }, x);
   const Pack half_turns = simd::multiply_add(tame, std::numbers::inv_pi_v<float>, shift / 2);
   const Pack quarters = simd::multiply_add(simd::nearest(half_turns), -2.0F, shift);
   const auto less = [&](const Pack& v, auto... parts) LATHE_INLINE_BODY {

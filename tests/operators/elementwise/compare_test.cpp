@@ -20,8 +20,8 @@ TEST_CASE("compare matches its definition", "[compare]") {
   random_cases(30, element_types(), [](Case& t) {
     const Sizes shape = t.draw_shape(4'000, 100'000);
     const Array a = t.draw_input(t.broadcast_from(shape));
-    const Array b =
-        t.chance(0.3) ? t.array(t.format, a.shape, a.quantization, Data::few) : t.draw_input(t.broadcast_from(shape));
+    const Array b = t.chance(0.5) ? t.array(t.format, a.shape, a.quantization, t.pick({Data::few, Data::spread}))
+                                  : t.draw_input(t.broadcast_from(shape));
     compared(t, static_cast<Compare>(t.between(0, 5)), a, b);
   });
 }

@@ -38,6 +38,21 @@ TEST_CASE("gather and gather_nd give values worked out by hand", "[gather]") {
   });
 }
 
+TEST_CASE("gather takes one list of columns through short rows and through long ones", "[gather]") {
+  fixed_cases({Type::s32, Type::f16, Type::u8}, [](Case& t) {
+    const GatherParams params{t.format.order == Order::nhwc ? Axis::c : Axis::w};
+    for (const int64_t length : {100, 700}) {
+      Sizes table{.h = 19};
+      table[params.axis] = length;
+      Sizes list;
+      list[params.axis] = 77;
+      Values places;
+      for (int64_t i = 0; i < list.size(); ++i) places.push_back(static_cast<double>(t.between(0, length - 1)));
+      gathered(t, params, t.array(t.format, table, {}, Data::spread), indices_of(t, list, places));
+    }
+  });
+}
+
 TEST_CASE("gather refuses bad arguments and stray indices, and works on afterwards", "[gather]") {
   fixed_cases(element_types(), [](Case& t) {
     const Array x = filled(t.format, {1, 1, 3, 2}, sequence(0, 5));

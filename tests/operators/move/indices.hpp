@@ -25,7 +25,7 @@ Sizes index_sizes(Random& random, const detail::Indexing& indexing, const Sizes&
   return sizes;
 }
 
-/// In range, negative ones too, and with repeats.
+/// In range and with repeats. Half of the lists have negative ones too.
 inline Array draw_indices(Case& t, const detail::Indexing& indexing, const Sizes& table) {
   const auto count = [&](Axis axis) { return t.between(1, std::min<int64_t>(2 * table[axis], 40)); };
   Array indices({Type::s32, t.format.order}, index_sizes(t, indexing, table, count));
@@ -33,9 +33,10 @@ inline Array draw_indices(Case& t, const detail::Indexing& indexing, const Sizes
   for (const Axis axis : NHWC::order) {
     if (indexing.axes.contains(axis)) sizes.push_back(table[axis]);
   }
+  const bool negative = t.chance(0.5);
   for (int64_t i = 0; i < indices.size(); ++i) {
     const int64_t size = sizes[static_cast<std::size_t>(i) % sizes.size()];
-    indices.set(i, static_cast<double>(t.between(-size, size - 1)));
+    indices.set(i, static_cast<double>(t.between(negative ? -size : 0, size - 1)));
   }
   return indices;
 }
