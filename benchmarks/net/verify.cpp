@@ -97,11 +97,10 @@ HostTensor settle_ties(const NetworkFile& file, const Layer& layer, double toler
   const TensorId input = layer.inputs[0].value();
   const FileTensor& source = file.tensors[input];
   if (source.format.type != Type::f32 || !file.stores(input)) return indices;
-  const Axis axis = axis_of(source, file.stored(layer.inputs[1].value()).elements<std::int32_t>().front());
-  const auto length = static_cast<std::size_t>(source.format.shape[axis]);
+  const std::size_t place = place_of(source, file.stored(layer.inputs[1].value()).elements<std::int32_t>().front());
+  const auto length = static_cast<std::size_t>(source.sizes[place]);
   std::size_t stride = 1;
-  for (const Axis inner : NHWC::order)
-    stride *= inner > axis ? static_cast<std::size_t>(source.format.shape[inner]) : 1;
+  for (const std::int64_t inner : std::span(source.sizes).subspan(place + 1)) stride *= static_cast<std::size_t>(inner);
 
   const std::vector<double> values = real_values(file.stored(input));
   const double margin = tolerance * peak_of(statistics_of(values));

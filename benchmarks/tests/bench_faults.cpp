@@ -19,7 +19,8 @@ std::vector<bench::Workload> small_layers() {
   std::vector<bench::Workload> layers;
   for (const std::string_view suite : {"main", "extended"}) {
     for (bench::Workload layer : bench::built_in_workloads(suite)) {
-      layer.input.h = layer.input.w = 4;
+      if (layer.input.h > 1) layer.input.h = 4;
+      layer.input.w = layer.op == "detect" ? 20 : 4;
       if (std::ranges::count(layers, layer.op, &bench::Workload::op) == 0) layers.push_back(layer);
     }
   }

@@ -26,13 +26,11 @@ class Transposer {
     if (x.stride == columns && rows >= lanes && with_constant<2, 3, 4>(columns, by_ways)) return;
     const auto join_ways = [&]<int ways>(simd::Constant<ways>) { join<ways>(y.data, x, columns); };
     if (y.stride == rows && columns >= lanes && with_constant<2, 3, 4>(rows, join_ways)) return;
-    if (columns <= few && x.stride == columns && rows >= run_length) return deinterleave(y, x.data, rows, columns);
     if (rows <= few && y.stride == rows && columns >= run_length) return interleave(y.data, x, rows, columns);
     // A tall tile reads a whole block of each row, which in a narrow matrix runs on into the next rows.
     std::int64_t tall = columns >= side ? rows : x.stride == columns ? rows - ceil_div(side, columns) : 0;
     if (tall < lanes || (lanes > side && tall % lanes <= side)) tall = std::max<std::int64_t>(tall, 0) / lanes * lanes;
-    if (tall > 0)
-      columns >= side ? by_tall_tiles<false>(y, x, tall, columns) : by_tall_tiles<true>(y, x, tall, columns);
+    if (tall > 0) by_tall_tiles(y, x, tall, columns);
     if (tall < rows) by_flat_tiles(y, x, {tall, rows}, columns);
   }
 
@@ -46,28 +44,25 @@ class Transposer {
   template <int size>
   static constexpr int rounds = std::countr_zero(unsigned{size});
 
-  /// Each block of the vectors holds a square, and each square is transposed.
-  LATHE_INLINE static void turn_squares(simd::Array<Vector, side>& v) {
-    simd::unroll<rounds<side>>([&](int /*round*/) {
-      const auto old = v;
-      simd::unroll<side / 2>([&](int i) {
-        const auto zipped = simd::zip_blocks(old[i], old[i + side / 2]);
-        v[2 * i] = zipped[0];
-        v[2 * i + 1] = zipped[1];
-      });
+  /// Each block of the vectors holds a square, which `rounds<side>` of these transpose.
+  LATHE_INLINE static void zip_halves(simd::Array<Vector, side>& v) {
+    const auto old = v;
+    simd::unroll<side / 2>([&](int i) {
+      const auto zipped = simd::zip_blocks(old[i], old[i + side / 2]);
+      v[2 * i] = zipped[0];
+      v[2 * i + 1] = zipped[1];
     });
   }
 
   /// The squares of a tile lie under one another, so it is stored in whole vectors. The last tiles overlap others.
-  template <bool narrow>
   LATHE_KERNEL static void by_tall_tiles(Strided<Raw> y, Strided<const Raw> x, std::int64_t rows,
                                          std::int64_t columns) {
     const auto tile = [&](std::int64_t row, std::int64_t column) LATHE_INLINE_BODY {
       simd::Array<Vector, side> v;
       simd::unroll<side>([&](int i) { v[i] = simd::load_blocks(x[row + i] + column, side * x.stride); });
-      turn_squares(v);
+      simd::unroll<rounds<side>>([&](int /*round*/) { zip_halves(v); });
       simd::unroll<side>([&](int i) {
-        if (!narrow || i < columns) simd::store_bits(y[column + i] + row, v[i]);
+        if (i < columns) simd::store_bits(y[column + i] + row, v[i]);
       });
     };
     // Whole cache lines of `y` are written at a time.
@@ -76,7 +71,7 @@ class Transposer {
       const std::int64_t bottom = std::min(top + height, rows);
       for (std::int64_t column = 0; column < columns; column += side) {
         for (std::int64_t row = top; row < bottom; row += lanes) {
-          tile(std::min(row, rows - lanes), narrow ? 0 : std::min(column, columns - side));
+          tile(std::min(row, rows - lanes), std::min(column, std::max<std::int64_t>(columns - side, 0)));
         }
       }
     }
@@ -92,25 +87,25 @@ class Transposer {
       for (std::int64_t column = 0; column < columns; column += lanes) {
         const int width = static_cast<int>(std::min<std::int64_t>(columns - column, lanes));
         simd::Array<Vector, side> v;
-        const auto load_rows = [&](auto count) LATHE_INLINE_BODY {
-          const Raw* from = x[row] + column;
-          simd::unroll<side>([&](int i) {
-            v[i] = simd::load<Raw>(from, count);
-            from += i + 1 < height ? x.stride : 0;
-          });
-        };
-        width == lanes ? load_rows(simd::Whole{}) : load_rows(width);
-        turn_squares(v);
+        const Raw* next_row = x[row] + column;
+        simd::unroll<side>([&](int i) {
+          v[i] = simd::has_masks ? simd::load<Raw>(next_row, width) : simd::load_up_to<Raw>(next_row, width);
+          next_row += i + 1 < height ? x.stride : 0;
+        });
+        for (int round = 0; round < rounds<side>; ++round) {
+          keep_rolled();
+          zip_halves(v);
+        }
         Buffer<Raw, side * lanes> turned;
         simd::unroll<side>([&](int i) { simd::store_bits(turned.data() + i * lanes, v[i]); });
         for (int first = 0; first < width; first += side) {
+          keep_rolled();
           const Strided<Raw> to = y.from(column + first, row);
           const Strided<const Raw> from{turned.data() + first, lanes};
           if (column + first + side <= roomy) {
             simd::unroll<side>([&](int i) { std::memcpy(to[i], from[i], simd::block_bytes); });
           } else {
-            for (int i = 0; i < std::min(side, width - first); ++i)
-              simd::copy_short<simd::block_bytes>(to[i], from[i], static_cast<int>(height) * int{sizeof(Raw)});
+            copy_rows(to, from, std::min(side, width - first), height);
           }
         }
       }
@@ -135,25 +130,6 @@ class Transposer {
       simd::Array<const Raw*, ways> runs;
       simd::unroll<ways>([&](int k) { runs[k] = x[k] + column; });
       simd::interleave(y + ways * column, runs, simd::Whole{});
-    }
-  }
-
-  LATHE_KERNEL static void deinterleave(Strided<Raw> y, const Raw* x, std::int64_t rows, std::int64_t columns) {
-    simd::Array<Buffer<Raw, few * run_length>, 2> spare;
-    for (std::int64_t next = 0; next < rows; next += run_length) {
-      const std::int64_t row = std::min(next, rows - run_length);
-      const Raw* from = x + row * columns;
-      for (int round = 1; round <= rounds<run_length>; ++round) {
-        const Strided<Raw> to =
-            round == rounds<run_length> ? y.from(0, row) : Strided<Raw>{spare[round % 2].data(), run_length};
-        for (std::int64_t i = 0; i < columns; ++i) {
-          const auto zipped =
-              simd::zip(simd::load<Raw>(from + i * lanes), simd::load<Raw>(from + (columns + i) * lanes));
-          simd::store(to[i], zipped[0]);
-          simd::store(to[i] + lanes, zipped[1]);
-        }
-        from = to.data;
-      }
     }
   }
 
