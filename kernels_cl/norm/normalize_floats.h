@@ -28,11 +28,9 @@ typedef struct {
 // The square of any half is a normal float.
 INLINE float unit_of(State state) { return ELEMENT == F32 ? state.unit : 1; }
 
-INLINE bool is_centred(Task task) { return task.statistics == MOMENTS || task.statistics == GIVEN; }
-
-// About the mean, or about 0.
+// About the mean, or for a length about 0.
 INLINE float squares_of(State state, Task task) {
-  const float centre = is_centred(task) ? 0 : state.mean + state.rest;
+  const float centre = task.statistics == LENGTH ? state.mean + state.rest : 0;
   return state.squares + state.count * centre * centre;
 }
 
@@ -53,11 +51,10 @@ INLINE Line finish_line(State state, global const float* gamma, global const flo
   Line line = {state.unit, state.mean, gain, weighted ? beta[factor] : 0};
   if (task.statistics == GIVEN) return line;
 
-  const bool centred = is_centred(task);
+  const bool centred = task.statistics != LENGTH;
   float epsilon = task.epsilon;
   if (state.unit != task.unit) epsilon = ldexp(epsilon, 2 * (exponent_of(state.unit) - exponent_of(task.unit)));
-  const float squares = squares_of(state, task);
-  const float square = task.statistics == LENGTH ? at_least(squares, epsilon) : squares / state.count + epsilon;
+  const float square = centred ? state.squares / state.count + epsilon : at_least(squares_of(state, task), epsilon);
   const float root = square == 0 ? 0 : rsqrt(square);
   float rest = centred ? state.rest : 0;
   line.mean = centred ? state.mean : 0;

@@ -9,8 +9,6 @@
 #include "instances/opencl.hpp"
 #include "lathe/reference.hpp"
 #include "opencl/forced.hpp"
-#include "operators/transformer/attention_case.hpp"
-#include "operators/transformer/projection_case.hpp"
 
 namespace lathe::test {
 namespace {
@@ -234,15 +232,6 @@ TEST_CASE("every variant of the reductions", "[reduction_variants]") {
   for_each_variant(ocl::split_variants, {Type::f16, Type::f32, Type::qasymm8_signed}, {}, instance_norm_case);
   for_each_variant(ocl::split_variants, {Type::qasymm8, Type::f32}, {}, arg_reduce_case);
   for_each_variant(ocl::split_variants, {Type::f16, Type::qasymm8}, {}, softmax_case);
-}
-
-TEST_CASE("every variant of attention and of Projection", "[reduction_variants]") {
-  for_each_variant(ocl::attention_variants, float_types(), Order::nhwc, [](Case& t, std::size_t turn) {
-    attention_case(t, {2, 3, 2, turn < 2 ? 8 : 7}, {2, 21, 1, turn < 2 ? 8 : 7}, 16);
-  });
-  for_each_variant(ocl::projection_variants, float_types(), Order::nhwc, [](Case& t, std::size_t turn) {
-    projection_case(t, {.w = 9, .c = 70}, 5, static_cast<detail::WeightFormat>(3 - turn % 4));
-  });
 }
 
 TEST_CASE("what only large or far tensors get in a gather and in bilinear resizing", "[window_variants]") {

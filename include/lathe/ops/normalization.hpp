@@ -17,15 +17,10 @@ namespace lathe::detail {
 
 /// What a value is centred on and divided by. If that is 0, so is the normalised value.
 enum class Statistics : std::uint8_t {
-  moments,      ///< The mean, and sqrt(variance + epsilon).
-  length,       ///< 0, and sqrt(max(sum of squares, epsilon)).
-  given,        ///< As `moments`, but they come with the layer, for each channel.
-  mean_square,  ///< 0, and sqrt(mean of squares + epsilon). For floats alone.
+  moments,  ///< The mean, and sqrt(variance + epsilon).
+  length,   ///< 0, and sqrt(max(sum of squares, epsilon)).
+  given,    ///< As `moments`, but they come with the layer, for each channel.
 };
-
-constexpr bool is_centred(Statistics statistics) {
-  return statistics == Statistics::moments || statistics == Statistics::given;
-}
 
 /// y = activation(gamma t + beta), where t is x normalised among the values that differ from it along `axes` alone.
 struct NormSpec {
@@ -131,9 +126,6 @@ class NormImpl : MissingInclude<Backend> {};
 
 template <class Params>
 inline constexpr std::string_view norm_name{};
-
-template <class Params>
-inline constexpr bool norm_takes_bytes = true;
 
 /// What gamma and beta are given as.
 template <class Params, class Layout>

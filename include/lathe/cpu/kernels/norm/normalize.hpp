@@ -174,7 +174,7 @@ class NormCall {
     if constexpr (QuantizedType<T>) {
       planar ? sum_byte_rows(work.sums, x, lines, pixels)
              : ColumnSummer<false, Element>(work.sums, lines, plan_.joined).run(x, pixels);
-    } else if (!is_centred(statistics_)) {
+    } else if (statistics_ == Statistics::length) {
       planar ? sum_short_rows<false>(work.sums, x, lines, pixels)
              : ColumnSummer<false, Element>(work.sums, lines, plan_.joined).run(x, pixels);
     } else {
@@ -329,8 +329,7 @@ class NormCall {
         mean = start + add_up(start).mean / terms;
         square = add_up(mean).squares / terms + epsilon;
       } else {
-        const double squares = add_up(0).squares;
-        square = statistics_ == Statistics::length ? std::max(squares, epsilon) : squares / terms + epsilon;
+        square = std::max(add_up(0).squares, epsilon);
         square += square * 0;  // An infinity makes all of its line NaN.
       }
       const double scale = square == 0 ? 0 : 1 / std::sqrt(square);

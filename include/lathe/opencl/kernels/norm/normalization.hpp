@@ -56,8 +56,7 @@ class FloatNorm {
   FloatNorm(const NormSpec& spec, const TypeInfo& type) : function_(Function::of(spec.activation)) {
     const auto epsilon = static_cast<double>(spec.epsilon);
     // A variance is added to it, and the sum must be finite.
-    const bool huge =
-        epsilon > 0x1p120 && (spec.statistics == Statistics::moments || spec.statistics == Statistics::mean_square);
+    const bool huge = epsilon > 0x1p120 && spec.statistics == Statistics::moments;
     const double unit = type.bytes < 4 ? 1 : huge ? 0x1p-90 : epsilon < 0x1p-60 ? 0x1p90 : 1;
     unit_ = static_cast<float>(unit);
     epsilon_ = static_cast<float>(epsilon * unit * unit);

@@ -1,4 +1,0 @@
-#pragma once
-
-#include "lathe/opencl/kernels/norm/normalization.hpp"
-#include "lathe/ops/rms_norm.hpp"
