@@ -137,7 +137,7 @@ class Graph:
             operator.outputs.append(tensor.index)
             self.graph.outputs.append(tensor.index)
 
-    def detection(self, encodings: Tensor, scores: Tensor, anchors: Tensor, **options: object) -> None:
+    def detection(self, encodings: Tensor, scores: Tensor, anchors: Tensor, /, **options: object) -> None:
         self.layer("CUSTOM", [encodings, scores, anchors], (0, 1), dtype="float32")
         self.more_outputs(*["float32"] * 3)
         self.model.operatorCodes[-1].customCode = "TFLite_Detection_PostProcess"

@@ -99,9 +99,9 @@ class OnnxLayer(OnnxGraph):
                 return node("Floor", y)
             return node("Mul", y, y) if kind == "squared_difference" else y
         if op.startswith("adaptive"):
-            steps = [layer.h // layer.kh, layer.w // layer.kw]
-            window = [layer.h - (layer.kh - 1) * steps[0], layer.w - (layer.kw - 1) * steps[1]]
-            return node("MaxPool" if "max" in op else "AveragePool", x, kernel_shape=window, strides=steps)
+            strides = [layer.h // layer.kh, layer.w // layer.kw]
+            window = [layer.h - (layer.kh - 1) * strides[0], layer.w - (layer.kw - 1) * strides[1]]
+            return node("MaxPool" if "max" in op else "AveragePool", x, kernel_shape=window, strides=strides)
         if op == "deconv":
             stored = self.random.integers(-63, 64, (layer.c, layer.out_c, layer.kh, layer.kw), np.int8)
             weights = self.weights(stored, 1 / 128) if self.quantized else self.constant(stored / 128, np.float32)

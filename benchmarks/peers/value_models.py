@@ -24,7 +24,8 @@ def draw_indices(random: np.random.Generator, layer: Layer) -> Array:
 class OnnxValues(OnnxLayer):
     def operand(self, shape: list[int], constant: bool = False, positive: bool = False) -> str:
         if not self.quantized:
-            return self.input(self.random.uniform(*((0.01, 2) if positive else (-1, 1)), shape).astype(np.float32))
+            low, high = (0.01, 2.0) if positive else (-1.0, 1.0)
+            return self.input(self.random.uniform(low, high, shape).astype(np.float32))
         x = self.input(self.random.integers(0, 256, shape, np.uint8))
         return x if self.layer.op in KEEP_VALUES else self.dequantize(x, *self.CODING)
 

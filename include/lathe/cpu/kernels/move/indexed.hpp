@@ -21,7 +21,7 @@ class IndexedWalk {
                             const std::int32_t* first, const Operand& list)
       : plan_(indexing, table, indices, list),
         launch_(backend, name_of(indexing.indexer),
-                static_cast<double>(list.shape.size() / plan_.run * (plan_.run * list.type.bytes + 32))),
+                static_cast<double>(plan_.loops.count() * (plan_.run * list.type.bytes + 32))),
         indices_(first),
         step_(indices.strides.c),
         bytes_(list.type.bytes) {

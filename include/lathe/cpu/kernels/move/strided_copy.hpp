@@ -240,7 +240,7 @@ class StridedCopy {
       } else {
         for_each_overlapping<lanes>(last - lanes, [&](std::int64_t i) LATHE_INLINE_BODY { some(i, simd::Whole{}); });
       }
-      std::memcpy(to + last * sizeof(Raw), from + ways * last * sizeof(Raw), sizeof(Raw));
+      std::memcpy(reinterpret_cast<Raw*>(to) + last, reinterpret_cast<const Raw*>(from) + ways * last, sizeof(Raw));
     });
   }
 
