@@ -20,7 +20,7 @@ TEST_CASE("gather and gather_nd match their definitions", "[gather]") {
     const auto run = [&](const auto& params) {
       gathered(t, params, x, draw_indices(t, detail::indexing_of(params), x.shape));
     };
-    t.chance(0.6) ? run(GatherParams{draw_axis(t)}) : run(GatherNdParams{draw_axis(t) | draw_axis(t) | draw_axis(t)});
+    t.chance(0.6) ? run(GatherParams{draw_axis(t)}) : run(GatherNdParams{draw_two_axes(t) | draw_axis(t)});
   });
 }
 

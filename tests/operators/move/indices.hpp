@@ -43,6 +43,12 @@ inline Array draw_indices(Case& t, const detail::Indexing& indexing, const Sizes
 
 inline Axis draw_axis(Random& random) { return static_cast<Axis>(random.between(0, 3)); }
 
+/// They may be the same one.
+inline Axes draw_two_axes(Random& random) {
+  const Axis first = draw_axis(random);
+  return first | draw_axis(random);
+}
+
 /// Adds a trial's table and indices, which are mostly in range.
 inline std::pair<Slot, Slot> table_and_indices(Trial& t, const detail::Indexing& indexing) {
   if (t.test.chance(0.9)) t.data = Data::few;

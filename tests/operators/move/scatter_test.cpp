@@ -29,7 +29,7 @@ TEST_CASE("scatter and scatter_nd match their definitions", "[scatter]") {
       scattered(t, params, x, indices,
                 t.array(t.format, update_sizes(params, x.shape, indices.shape), {}, Data::spread));
     };
-    t.chance(0.6) ? run(ScatterParams{draw_axis(t), kind}) : run(ScatterNdParams{draw_axis(t) | draw_axis(t), kind});
+    t.chance(0.6) ? run(ScatterParams{draw_axis(t), kind}) : run(ScatterNdParams{draw_two_axes(t), kind});
   });
 }
 
