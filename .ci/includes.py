@@ -22,7 +22,12 @@ LAYERS = {
 
 # What a kernel family may include, besides itself and base/.
 FAMILIES = {
-    "include/lathe/cpu/kernels": {"conv": ["gemm", "move"], "pool": ["reduce"]},
+    "include/lathe/cpu/kernels": {
+        "attention": ["gemm"],
+        "conv": ["gemm", "move"],
+        "pool": ["reduce"],
+        "projection": ["gemm"],
+    },
     "include/lathe/opencl/kernels": {"norm": ["reduce"]},
     "kernels_cl": {"norm": ["reduce"], "softmax": ["reduce"]},
 }

@@ -29,6 +29,7 @@ endif()
 
 # dispatch/ is a project of its own, which tests/embedding/dispatch builds.
 if(LATHE_BUILD_PROGRAMS)
+  add_subdirectory(chat)
   add_subdirectory(classify)
   add_subdirectory(pose)
 endif()

@@ -97,9 +97,9 @@ void GraphValues::set(TensorId id, const Handle& value, const std::string& name)
   values_[id].at(order_of(y) == Order::nhwc ? 0 : 1) = y;
 }
 
-void GraphValues::charge(TensorId id) {
+void GraphValues::charge(TensorId id, std::int64_t times) {
   expect(tensor(id).constant, "the tensor ", tensor(id).key, " must be a constant");
-  loaded_bytes_ += tensor(id).format.byte_count();
+  loaded_bytes_ += times * tensor(id).format.byte_count();
   expect(loaded_bytes_ <= options_->max_bytes, "the weights need more than the ", options_->max_bytes,
          " bytes that max_bytes allows");
 }
@@ -114,6 +114,21 @@ std::span<const std::byte> GraphValues::borrow(TensorId id, HostTensor& copy) {
   if (const std::span<const std::byte> bytes = file_->stored_in_place(id); !bytes.empty()) return bytes;
   copy = file_->stored(id);
   return copy.bytes;
+}
+
+HostTensor GraphValues::widen(TensorId id, Axis axis) {
+  charge(id, sizeof(float));
+  const HostTensor bytes = file_->stored(id);
+  const std::vector<float> scales = scales_of(tensor(id), bytes.shape[axis]);
+  const auto run = static_cast<std::size_t>(elements_inside(bytes.shape, axis));
+  HostTensor floats{Type::f32, bytes.shape, {}, {}};
+  floats.allocate();
+  const std::span<float> to = floats.elements<float>();
+  for (std::size_t i = 0; const std::int8_t value : bytes.elements<std::int8_t>()) {
+    to[i] = scales[i / run % scales.size()] * static_cast<float>(value);
+    ++i;
+  }
+  return floats;
 }
 
 Handle GraphValues::constant(HostTensor values, Order order) {

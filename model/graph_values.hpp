@@ -23,6 +23,7 @@ class GraphValues {
 
   void add_outputs();
 
+  const NetworkFile& file() const { return *file_; }
   AnyGraph& graph() const { return *graph_; }
   const FileTensor& tensor(TensorId id) const { return file_->tensors[id]; }
   Order order() const { return options_->nchw ? Order::nchw : Order::nhwc; }
@@ -38,6 +39,9 @@ class GraphValues {
   /// The same where they lie in the file, or else in `copy`.
   std::span<const std::byte> borrow(TensorId id, HostTensor& copy);
 
+  /// 8-bit weights as floats. Their scales run along `axis`.
+  HostTensor widen(TensorId id, Axis axis);
+
   Handle constant(HostTensor values, Order order);
   Handle in_order(const Handle& x, Order order);
 
@@ -46,7 +50,7 @@ class GraphValues {
   Handle reshape(const Handle& x, std::size_t rank, TensorId to, std::optional<Axis> free = {});
 
  private:
-  void charge(TensorId id);
+  void charge(TensorId id, std::int64_t times = 1);
 
   const NetworkFile* file_;
   const ModelOptions* options_;

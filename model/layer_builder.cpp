@@ -29,6 +29,11 @@ std::vector<std::int32_t> LayerBuilder::integers(std::size_t index, std::optiona
   return {numbers.begin(), numbers.end()};
 }
 
+Handle LayerBuilder::widened(std::size_t index, Axis axis) const {
+  return index == 1 && has_dynamic_range() ? values.constant(values.widen(input(1), axis), Order::nhwc)
+                                           : in_nhwc(index);
+}
+
 Handle LayerBuilder::activated(const Handle& x) const {
   return options.activation == Activation::none() ? x : apply(ActivateParams{options.activation}, x);
 }

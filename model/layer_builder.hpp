@@ -52,6 +52,11 @@ class LayerBuilder {
   HostTensor constant(std::size_t index, Type type) const { return values.load(input_of_type(index, type)); }
   std::vector<std::int32_t> integers(std::size_t index, std::optional<std::size_t> count = {}) const;
 
+  bool has_dynamic_range() const { return values.file().has_dynamic_range(layer); }
+
+  /// `in_nhwc`, but the weights of a dynamic-range layer come as floats. Their scales run along `axis`.
+  Handle widened(std::size_t index, Axis axis) const;
+
   // ---- Nodes
 
   const Operators& on(const Handle& x) const { return values.graph().operators(x); }

@@ -264,6 +264,21 @@ std::span<const std::byte> NetworkFile::stored_in_place(TensorId id) const {
   return aligned && std::ssize(bytes) == format.byte_count() ? bytes : std::span<const std::byte>();
 }
 
+bool NetworkFile::has_dynamic_range(const Layer& layer) const {
+  if (layer.inputs.size() < 2 || !layer.inputs[1]) return false;
+  const FileTensor& weights = tensors[layer.inputs[1].value_or(0)];
+  return weights.constant && weights.format.type == Type::qasymm8_signed &&
+         weights.format.quantization.zero_point == 0 && tensors[layer.outputs[0]].format.type == Type::f32;
+}
+
+std::vector<float> scales_of(const FileTensor& weights, std::int64_t channels) {
+  std::vector<float> scales = weights.channel_scales;
+  if (scales.empty()) scales.assign(static_cast<std::size_t>(channels), weights.format.quantization.scale);
+  expect(std::ssize(scales) == channels, "the tensor ", weights.key, " must have 1 or ", channels, " scales, got ",
+         scales.size());
+  return scales;
+}
+
 std::size_t place_of(const FileTensor& tensor, std::int64_t number) {
   const std::int64_t rank = std::ssize(tensor.sizes);
   expect(number >= -rank && number < rank, "the tensor ", tensor.key, " has ", rank, " axes, and so no axis ", number);

@@ -39,6 +39,9 @@ struct FileTensor {
   std::size_t rank() const { return sizes.size(); }
 };
 
+/// One for each of `channels`.
+std::vector<float> scales_of(const FileTensor& weights, std::int64_t channels);
+
 /// The place of the axis that LiteRT means by `number`, which counts from the tensor's end if it is negative.
 std::size_t place_of(const FileTensor& tensor, std::int64_t number);
 
@@ -99,6 +102,9 @@ class NetworkFile {
 
   /// The same without a copy, if the file holds them aligned and as they are described. Else none.
   std::span<const std::byte> stored_in_place(TensorId id) const;
+
+  /// Whether a layer is of a dynamic-range model: its second input is weights of 8 bits, and its result floats.
+  bool has_dynamic_range(const Layer& layer) const;
 
   std::vector<FileTensor> tensors;
   std::vector<Layer> layers;

@@ -19,6 +19,7 @@
 #include "lathe/ops/l2_norm.hpp"
 #include "lathe/ops/matmul.hpp"
 #include "lathe/ops/pool2d.hpp"
+#include "lathe/ops/projection.hpp"
 #include "lathe/ops/reduce.hpp"
 #include "lathe/ops/resize.hpp"
 #include "lathe/ops/scatter.hpp"
@@ -66,6 +67,8 @@ class Operators {
   virtual ~Operators() = default;
 
   virtual Handle add(const WeightedParams& params, In x, const FileWeights& weights, Out y) const = 0;
+  virtual Handle add(const ProjectionParams& params, In x, const NarrowFilter& filter,
+                     std::span<const float> bias) const = 0;
   virtual Handle add(const InstanceNormParams& params, In x, std::span<const float> gamma, std::span<const float> beta,
                      Out y) const = 0;
   virtual Handle add(const OneInputParams& params, In x, Out y) const = 0;

@@ -58,6 +58,11 @@ class OperatorsOn final : public Operators {
     refuse();
   }
 
+  Handle add(const ProjectionParams& params, In x, const NarrowFilter& filter,
+             std::span<const float> bias) const override {
+    return make(params, value(x), filter, bias);
+  }
+
   Handle add(const InstanceNormParams& params, In x, std::span<const float> gamma, std::span<const float> beta,
              Out y) const override {
     return make(params, value(x), gamma, beta, y);

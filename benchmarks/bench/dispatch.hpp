@@ -28,7 +28,8 @@ constexpr bool may_give() {
 template <class Backend, class X, class Y, class Run>
 void call_operator(const Problem& problem, Stage<Backend, X, Y, Run> stage) {
   const auto call_if_named = [&]<class Op>(const Op* named) {
-    if constexpr (may_give<Op, typename X::type, typename Y::type>()) {
+    if constexpr (may_give<Op, typename X::type, typename Y::type>() &&
+                  Op::template exists<typename X::type, typename X::layout>) {
       if (named != nullptr) Op::call(problem, stage);
     }
   };

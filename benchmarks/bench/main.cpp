@@ -80,12 +80,14 @@ std::vector<NetworkResult> measure_networks(const Options& options, const Target
       if (options.layouts.empty() ? order != Order::nhwc : !selects(options.layouts, name_of(order))) continue;
       for (const Type type : compute_types) {
         if (options.types.empty() ? type == Type::qasymm8 : !selects(options.types, name_of(type))) continue;
+        if (is_transformer(name) && (!is_float(type) || order != Order::nhwc)) continue;
         results.push_back(within(
             name, [&] { return measure_network(name, type, order, options.batch, target, 5 * options.min_seconds); }));
       }
     }
   }
-  require(!results.empty(), "no network matches --filter: there are {}", fmt::join(network_names, ", "));
+  require(!results.empty(), "no network matches --filter, --type and --layout: there are {}",
+          fmt::join(network_names, ", "));
   return results;
 }
 

@@ -33,12 +33,29 @@ struct Operator : Traits {
   explicit Operator(Traits traits) : Traits(std::move(traits)) {}
   virtual ~Operator() = default;
 
+  /// Whether `call` compiles.
+  template <class T, class Layout>
+  static constexpr bool exists = true;
+
   /// The others are left out of a run.
   virtual bool takes(const Workload& /*layer*/, Type /*type*/, Order /*order*/) const { return true; }
   /// Throws if the layer cannot exist.
   virtual Shape<NHWC> output(const Workload& layer) const { return layer.input; }
   /// Adds what the operator needs besides one input, and an output with that input's quantisation.
   virtual void draw(Problem& /*problem*/) const {}
+};
+
+/// One that exists for floats alone, and unless `any_layout` in NHWC alone.
+template <bool any_layout = true>
+struct FloatOperator : Operator {
+  using Operator::Operator;
+
+  template <class T, class Layout>
+  static constexpr bool exists = FloatType<T> && (any_layout || std::same_as<Layout, NHWC>);
+
+  bool takes(const Workload& /*layer*/, Type type, Order order) const override {
+    return is_float(type) && (any_layout || order == Order::nhwc);
+  }
 };
 
 /// Where a call is made, to be timed or to be defined. `run(function, arguments...)` stands for

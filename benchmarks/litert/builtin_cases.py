@@ -104,6 +104,30 @@ def products(g: Graph) -> None:
             g.layer("BATCH_MATMUL", [a, b], (-40, 45), "BatchMatMul", adjX=left, adjY=right)
 
 
+def dynamic_range(g: Graph) -> None:
+    """Weights of 8 bits in float layers, with one scale and with one for each output."""
+    if g.dtype not in FLOAT:
+        return
+
+    def narrow(*shape: int, axis: int = 0, apart: bool = True) -> Tensor:
+        count = shape[axis] if apart else 1
+        scales = g.random.uniform(0.001, 0.004, count), [0] * count
+        return g.constant(g.random.integers(-127, 128, shape, np.int8), scales, axis)
+
+    x, bias = g.input(2, 7, 6, 40), g.random_constant(40)
+    window = {"padding": SAME, "strideH": 2, "strideW": 1, "fusedActivationFunction": RELU}
+    g.layer("CONV_2D", [x, narrow(40, 3, 2, 40), bias], x, "Conv2D", **window)
+    inputs = [x, narrow(1, 3, 3, 40, axis=3), bias]
+    g.layer("DEPTHWISE_CONV_2D", inputs, x, "DepthwiseConv2D", depthMultiplier=1, **window)
+    g.layer("TRANSPOSE_CONV", [g.integers([2, 14, 6, 40]), narrow(40, 2, 2, 40), x, bias], x, "TransposeConv", **window)
+    g.layer("FULLY_CONNECTED", [x, narrow(40, 240, apart=False), bias], x, "FullyConnected")
+    options = {"keepNumDims": True, "asymmetricQuantizeInputs": True, "fusedActivationFunction": RELU}
+    g.layer("FULLY_CONNECTED", [x, narrow(40, 40), bias], x, "FullyConnected", **options)
+    g.layer("BATCH_MATMUL", [x, narrow(40, 9, apart=False)], x, "BatchMatMul")
+    for apart in False, True:
+        g.layer("EMBEDDING_LOOKUP", [g.input(5, span=(0, 11), dtype="int32"), narrow(11, 8, apart=apart)], x)
+
+
 def pools(g: Graph) -> None:
     x = g.input(2, 9, 8, 19)
     for kind in ["AVERAGE_POOL_2D", "MAX_POOL_2D"] + (["L2_POOL_2D"] if g.dtype in FLOAT else []):
@@ -318,6 +342,7 @@ GROUPS: list[Callable[[Graph], None]] = [
     activations,
     elementwise,
     products,
+    dynamic_range,
     pools,
     reductions,
     normalisations,

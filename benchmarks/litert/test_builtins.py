@@ -117,6 +117,16 @@ class Exporter(LiteRtTest):
             layers = json.loads(run(PROGRAM, self.network, "--min-time", 0, "--format", "json").stdout)["layers"]
             self.assertEqual([i for i, layer in enumerate(layers) if not layer["correct"]], [wrong])
 
+    def test_a_wrong_scale_shows_through_the_noise_of_a_dynamic_range_layer(self) -> None:
+        graph = Graph("float32")
+        builtin_cases.dynamic_range(graph)
+        network = export(graph)
+        for layer in network.operators:
+            network.stored[f"{layer['inputs'][1]}.scale"] *= 1.1
+        self.network.write_bytes(network.encode())
+        layers = json.loads(run(PROGRAM, self.network, "--min-time", 0, "--format", "json").stdout)["layers"]
+        self.assertEqual([layer["correct"] for layer in layers], [False] * len(network.operators))
+
     def test_the_largest_float_outputs_are_left_out_of_a_full_file(self) -> None:
         graph = Graph("float32")
         builtin_cases.chain(graph)

@@ -126,13 +126,16 @@ void Runner::check_layers(const AnyNetwork& unfused) {
 
 void Runner::check_outputs(const Tensors& unfused) {
   const NetworkFile& file = file_of(model_);
+  // The least change may move an input that is quantised on the fly by a step.
+  const bool coarse =
+      options_.f16 || options_.precision == Precision::bf16 ||
+      std::ranges::any_of(file.layers, [&](const Layer& layer) { return file.has_dynamic_range(layer); });
   std::optional<Type> floats;
   std::map<TensorId, std::size_t> writers;
   for (std::size_t i = 0; i < file.layers.size(); ++i) {
     for (const TensorId id : file.layers[i].outputs) {
       writers[id] = i;
-      if (is_float(file.tensors[id].format.type))
-        floats = options_.f16 || options_.precision == Precision::bf16 ? Type::f16 : Type::f32;
+      if (is_float(file.tensors[id].format.type)) floats = coarse ? Type::f16 : Type::f32;
     }
   }
   for (std::size_t i = 0; i < unfused.size(); ++i) {

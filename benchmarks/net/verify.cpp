@@ -16,20 +16,17 @@ namespace {
 
 using detail::model::FileTensor, detail::model::Summary;
 
+/// `types` has a space before and after each.
+bool is_one_of(const Layer& layer, std::string_view types) {
+  return types.find(' ' + layer.type + ' ') != std::string_view::npos;
+}
+
 /// Whether LiteRT's 8-bit kernel rounds in another way than Lathe's: mostly twice, or after approximating a function.
 bool rounds_otherwise(const Layer& layer) {
   constexpr std::string_view types =
       " ABS CONCATENATION DIV ELU EXP GELU HARD_SWISH L2_NORMALIZATION LEAKY_RELU LOGISTIC LOG_SOFTMAX MEAN MUL"
       " QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RESIZE_BILINEAR SOFTMAX SQRT SUM TANH COS LOG RSQRT SIN ";
-  return layer.type == "FULLY_CONNECTED" ? layer.options.rounds_once
-                                         : types.find(' ' + layer.type + ' ') != std::string_view::npos;
-}
-
-/// These functions are defined to within an absolute error, which shows where all of a layer's outputs are tiny.
-/// LiteRT takes e^x for the logistic function under -9.
-double absolute_error(const Layer& layer) {
-  constexpr std::string_view types = " ELU GELU HARD_SWISH LOGISTIC TANH ";
-  return types.find(' ' + layer.type + ' ') != std::string_view::npos ? 2e-7 : 0;
+  return layer.type == "FULLY_CONNECTED" ? layer.options.rounds_once : is_one_of(layer, types);
 }
 
 /// zlib's CRC-32. Linking zlib for it would need a copy of the library for each board that the program is built for.
@@ -60,6 +57,29 @@ Summary statistics_of(const std::vector<double>& values) {
 }
 
 double peak_of(const Summary& statistics) { return std::max(std::fabs(statistics.min), std::fabs(statistics.max)); }
+
+/// In a dynamic-range product LiteRT rounds the input to steps of 1/127 of its peak, and Lathe to finer ones or not at
+/// all. This is at least six deviations of what the two roundings add to a sum.
+double noise_of_dynamic_range(const NetworkFile& file, const Layer& layer) {
+  const TensorId input = layer.inputs.at(layer.type == "TRANSPOSE_CONV" ? 2 : 0).value();
+  const FileTensor& weights = file.tensors[layer.inputs[1].value()];
+  const std::int64_t outputs = file.tensors[layer.outputs[0]].format.shape.c;
+  const Summary range = file.stores(input) ? statistics_of(real_values(file.stored(input)))
+                                           : file.tensors[input].summary.value_or(Summary{});
+  const std::vector<double> steps = stored_values(file.stored(layer.inputs[1].value()));
+  const double scale =
+      weights.channel_scales.empty() ? weights.format.quantization.scale : std::ranges::max(weights.channel_scales);
+  const double length =
+      scale * statistics_of(steps).rms * std::sqrt(static_cast<double>(steps.size()) / static_cast<double>(outputs));
+  return 3 * length * peak_of(range) / 127;
+}
+
+/// Some functions are defined to within an absolute error, which shows where all of a layer's outputs are tiny.
+/// LiteRT takes e^x for the logistic function under -9.
+double absolute_error(const NetworkFile& file, const Layer& layer) {
+  if (file.has_dynamic_range(layer) && layer.type != "EMBEDDING_LOOKUP") return noise_of_dynamic_range(file, layer);
+  return is_one_of(layer, " ELU GELU HARD_SWISH LOGISTIC TANH ") ? 2e-7 : 0;
+}
 
 std::string compare_statistics(const Summary& actual, const Summary& expected, double tolerance, double least) {
   for (const auto& [name, figure, scale] : {std::tuple{"mean", &Summary::mean, expected.rms},
@@ -128,8 +148,7 @@ bool jumps(const NetworkFile& file, const Layer& layer) {
   constexpr std::string_view types =
       " CAST CEIL EQUAL FLOOR FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL ROUND "
       "TFLite_Detection_PostProcess TOPK_V2 ";
-  return file.tensors[layer.inputs[0].value()].format.type == Type::f32 &&
-         types.find(' ' + layer.type + ' ') != std::string_view::npos;
+  return file.tensors[layer.inputs[0].value()].format.type == Type::f32 && is_one_of(layer, types);
 }
 
 Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const HostTensor& output, double tolerance) {
@@ -137,7 +156,7 @@ Verdict verify(const NetworkFile& file, const Layer& layer, TensorId id, const H
   const HostTensor stored = file.stores(id) ? file.stored(id) : HostTensor();
   Verdict verdict;
   if (expected.summary) {
-    const double least = absolute_error(layer);
+    const double least = absolute_error(file, layer);
     if (!stored.bytes.empty())
       verdict.fault = compare_values(output, stored, std::max(tolerance * peak_of(*expected.summary), least));
     if (verdict.fault.empty()) {

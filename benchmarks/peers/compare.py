@@ -15,10 +15,11 @@ import networks
 import onnxruntime_peer
 import ratios
 import scaling
+import vit
 from layers import BUILT_IN, read_layers
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
-PARTS = ("networks", "kernels", "extended", "litert-layers", "litert-network", "threads", "sizes", "frames")
+PARTS = ("networks", "vit", "kernels", "extended", "litert-layers", "litert-network", "threads", "sizes", "frames")
 
 
 def compare_kernels(programs: Path, workloads: Path, passes: int, folder: Path) -> bool:
@@ -55,7 +56,8 @@ def main() -> int:
     parser.add_argument(
         "--peers", nargs="+", choices=networks.PEERS, default=list(networks.PEERS), help="those of `networks` (all)"
     )
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="in `networks` (1 2)")
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="in `networks` and `vit` (1 2)")
+    parser.add_argument("--op", nargs="+", default=[], help="the operators of `extended` (all)")
     parser.add_argument("--programs", type=Path, default=BUILD / "release/bin", help="the folder of Lathe's programs")
     parser.add_argument("--output", type=Path, default=BUILD / "compare", help="the folder for the times and the chart")
     arguments = parser.parse_args()
@@ -76,10 +78,12 @@ def main() -> int:
         networks.compare(
             arguments.programs / "lathe-net", 3 * arguments.passes, arguments.output, arguments.peers, arguments.threads
         )
+    if "vit" in parts:
+        vit.compare(arguments.programs / "lathe-bench", arguments.passes, arguments.threads)
     if "kernels" in parts:
         met = compare_kernels(arguments.programs, arguments.workloads, arguments.passes, arguments.output)
     if "extended" in parts:
-        extended.compare(arguments.programs / "lathe-bench", arguments.passes)
+        extended.compare(arguments.programs / "lathe-bench", arguments.passes, arguments.op)
     if "litert-layers" in parts:
         litert_peer.compare_layers(arguments.programs / "lathe-bench", arguments.workloads, arguments.passes)
     if "litert-network" in parts and files:

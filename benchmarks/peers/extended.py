@@ -8,6 +8,7 @@ from statistics import geometric_mean
 
 import extended_models
 import runtimes
+import transformer_models
 import value_models
 from layers import EXTENDED, Layer, fastest, read_layers
 from litert_peer import lathe_report
@@ -25,6 +26,9 @@ def has_peers(layer: Layer) -> bool:
 
 def load_peers(layer: Layer, quantized: bool, layout: str) -> dict[str, Loaded]:
     values, peers = layer.op in value_models.OPERATORS, {}
+    if layer.op in transformer_models.OPERATORS:
+        models = transformer_models.layer_models(layer)
+        return {name: runtimes.on_onnx_runtime(*model) for name, model in models.items()}
     if layer.op != "detect":
         onnx = (value_models.OnnxValues if values else extended_models.OnnxLayer)(
             layer, quantized, layout.lower()
@@ -43,12 +47,14 @@ def load_peers(layer: Layer, quantized: bool, layout: str) -> dict[str, Loaded]:
 def call_times() -> dict[str, float]:
     """What a call from Python costs each peer, which is not held against it."""
     peers = load_peers(Layer("call", "activate", 1, 1, 1, kind="relu6"), False, "NHWC")
-    return {name: fastest(peer.run, 0.2) for name, peer in peers.items()}
+    times = {name: fastest(peer.run, 0.2) for name, peer in peers.items()}
+    return times | {"ONNX Runtime's own operator": times["ONNX Runtime"]}
 
 
-def compare(lathe_bench: Path, passes: int) -> None:
+def compare(lathe_bench: Path, passes: int, chosen: list[str]) -> None:
+    """`chosen` has names of operators, or none for all."""
     layers, calls = {layer.name: layer for layer in read_layers(EXTENDED) if has_peers(layer)}, call_times()
-    operators = dict.fromkeys(layer.op for layer in layers.values())
+    operators = dict.fromkeys(layer.op for layer in layers.values() if not chosen or layer.op in chosen)
     cases = [(kind, layout) for kind in TYPES for layout in ("NHWC", "NCHW")]
     ratios: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     losses = []
@@ -61,7 +67,7 @@ def compare(lathe_bench: Path, passes: int) -> None:
         for _ in range(passes):
             for row in lathe_report(lathe_bench, *selection)["results"]:
                 name, kind, layout = key = row["name"], row["type"], row["layout"]
-                if name not in layers:
+                if name not in layers or (op in transformer_models.OPERATORS and layout != "NHWC"):
                     continue
                 if key not in peers:
                     peers[key] = load_peers(layers[name], TYPES[kind], layout)

@@ -8,7 +8,8 @@ from onnx import helper, numpy_helper
 
 
 class OnnxGraph:
-    def __init__(self) -> None:
+    def __init__(self, opset: int = 21) -> None:
+        self.opset = opset
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.inputs: list[NDArray[Any]] = []
@@ -44,5 +45,5 @@ class OnnxGraph:
         inputs = [port(f"x{index + 1}", x.dtype, x.shape) for index, x in enumerate(self.inputs)]
         graph = helper.make_graph(self.nodes, "graph", inputs, [port(y, dtype, None)], self.constants)
         extensions = [helper.make_opsetid(domain, 1) for domain in {node.domain for node in self.nodes} if domain]
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21), *extensions], ir_version=10)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset), *extensions], ir_version=10)
         return bytes(model.SerializeToString())

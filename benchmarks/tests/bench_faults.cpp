@@ -21,6 +21,8 @@ std::vector<bench::Workload> small_layers() {
     for (bench::Workload layer : bench::built_in_workloads(suite)) {
       if (layer.input.h > 1) layer.input.h = 4;
       layer.input.w = layer.op == "detect" ? 20 : 4;
+      if (layer.op == "attention") layer.window = {5, 2};
+      if (layer.op == "projection") layer.output_channels = 9;
       if (std::ranges::count(layers, layer.op, &bench::Workload::op) == 0) layers.push_back(layer);
     }
   }

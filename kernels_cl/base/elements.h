@@ -71,7 +71,10 @@ INLINE value_t value_at(Packet packet, int lane, Coding coding) {
 #endif
 }
 
-// The same as a float. A byte goes into the mantissa of 2^23, since conversions run at an eighth of the full rate.
+// Of a type without a coding.
+INLINE value_t read_one(global const element_t* from) { return value_at(load(from, 1), 0, (Coding){0, 0}); }
+
+// `value_at` as a float. A byte goes into the mantissa of 2^23, since conversions run at an eighth of the full rate.
 INLINE float float_at(Packet packet, int lane, Coding coding) {
 #if ELEMENT == Q8
   const uint bits = pick_bytes(packet.word[lane / 4] ^ coding.flip, 0x4b000000, 0x7440 + lane % 4);

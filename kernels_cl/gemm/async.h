@@ -1,38 +1,7 @@
 // The steps of gemm/mma.h with STAGES: inputs and weights are copied to local memory in the background, so many steps
 // ahead. It needs the channels last, in aligned pieces of four bytes or more.
 
-#define START_COPY(cache, size)                                                            \
-  __asm__ volatile("cp.async." #cache ".shared.global.L2::128B [%0], [%1], " #size ", %2;" \
-                   :                                                                       \
-                   : "r"((uint)(size_t)to), "l"(from), "r"(real ? size : 0)                \
-                   : "memory")
-
-// Copies so many bytes, or makes them zeros without reading `from`. A whole packet bypasses the first cache, which is
-// the faster way only because the stages start on a 128-byte boundary.
-INLINE void start_copy(local void* to, global const void* from, int bytes, bool real) {
-#if PTX
-  if (bytes == 16) START_COPY(cg, 16);
-  if (bytes == 8) START_COPY(ca, 8);
-  if (bytes == 4) START_COPY(ca, 4);
-#else
-  store_local(to, real ? load_bytes(from, bytes) : repeat_word(0), bytes);
-#endif
-}
-
-// Every step ends a batch of copies, even one that starts none, so that the batches can be counted.
-INLINE void end_batch(void) {
-#if PTX
-  __asm__ volatile("cp.async.commit_group;" ::: "memory");
-#endif
-}
-
-// Until every item's oldest batch has arrived.
-INLINE void await_batch(void) {
-#if PTX
-  __asm__ volatile("cp.async.wait_group %0;" ::"n"(STAGES - 1) : "memory");
-#endif
-  barrier(CLK_LOCAL_MEM_FENCE);
-}
+#include "base/background_copy.h"
 
 INLINE void start_inputs(local Stage* stage, const Call* call, const Loader* loader, index_t chunk) {
   FOR_LOADS(i) {
@@ -77,7 +46,7 @@ INLINE void start_weights(local Stage* stage, const Call* call, Point tile, inde
 // The step from `chunk` on. With `refills`, a later one takes over its stage.
 INLINE void multiply_step(Sums* sums, local Stage* stage, const Call* call, const Loader* loader, Point tile,
                           index_t chunk, int warp_pixel, int warp_slab, bool refills) {
-  await_batch();
+  await_batches(STAGES - 1);
   Fragments weights;
   FOR(j, CHANNEL_BLOCKS) {
     const Fragment fetched = read_fragment((local const uint4*)stage->weights, warp_slab + j);

@@ -13,6 +13,7 @@
 #define TILE_SLABS (ACROSS * CHANNEL_BLOCKS)
 #define TILE_CHANNELS (32 * TILE_SLABS)
 
+#include "base/mma.h"
 #include "gemm/loader.h"
 #include "gemm/phases.h"
 

@@ -6,35 +6,15 @@ typedef struct {
   uint4 weights[TILE_SLABS][SLAB_PACKETS];
 #endif
 #if !PTX
-  uint operands[GROUP][6];
+  Exchange exchange;
 #endif
 } Stage;
 
-// `mma_instruction`, or its portable form.
-INLINE void mma(sum_t* s0, sum_t* s1, sum_t* s2, sum_t* s3, Packet a, uint2 b, local Stage* stage) {
+INLINE local Exchange* exchange_of(local Stage* stage) {
 #if PTX
-  mma_instruction(s0, s1, s2, s3, a, b);
+  return 0;
 #else
-  // Slow, but it lets the tests run the rest of this file on any device.
-  const int id = get_local_id(0);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  FOR(i, 6) stage->operands[id][i] = i < 4 ? a.word[i] : i == 4 ? b.x : b.y;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  sum_t sums[4] = {*s0, *s1, *s2, *s3};
-#pragma unroll 1
-  for (int word = 0; word < 8; ++word)
-    FOR(i, 4) {
-      const uint left = stage->operands[id / 4 * 4 + word % 4][word / 4 * 2 + i / 2];
-      const uint right = stage->operands[id / 32 * 32 + (id % 4 * 2 + i % 2) * 4 + word % 4][4 + word / 4];
-      if (ELEMENT == F16)
-        FOR(k, 2) sums[i] += half_to_float(left, k) * half_to_float(right, k);
-      if (ELEMENT == Q8)
-        FOR(k, 4) {
-          const uchar2 bytes = (uchar2)(left >> 8 * k, right >> 8 * k);
-          sums[i] += (UNSIGNED == 2 ? bytes.x : (char)bytes.x) * (UNSIGNED ? bytes.y : (char)bytes.y);
-        }
-    }
-  *s0 = sums[0], *s1 = sums[1], *s2 = sums[2], *s3 = sums[3];
+  return &stage->exchange;
 #endif
 }
 
@@ -112,11 +92,11 @@ INLINE void multiply_part(Sums* sums, local Stage* stage, const Fragments* weigh
         FOR(pair, 2) {
           sum_t(*const sum)[4] = sums->blocks[i][j].sum + 2 * pair;
           mma(&sum[0][2 * k], &sum[1][2 * k], &sum[0][2 * k + 1], &sum[1][2 * k + 1], left,
-              PTX || weights->used[j] ? words[i][pair] : (uint2)0, stage);
+              PTX || weights->used[j] ? words[i][pair] : (uint2)0, exchange_of(stage));
         }
       sum_t(*const total)[2] = sums->weight_totals[j] + 2 * k;
       if (ELEMENT == Q8 && WEIGHTS != PACKED)
-        mma(&total[0][0], &total[0][1], &total[1][0], &total[1][1], left, (uint2)0x01010101u, stage);
+        mma(&total[0][0], &total[0][1], &total[1][0], &total[1][1], left, (uint2)0x01010101u, exchange_of(stage));
     }
   }
 }

@@ -17,7 +17,7 @@
 #define PER_LOAD (PER_TERM == 2)
 
 // In the order of Statistics.
-enum { MOMENTS, LENGTH, GIVEN };
+enum { MOMENTS, LENGTH, GIVEN, MEAN_SQUARE };
 
 #if ELEMENT == Q8
 #include "norm/normalize_bytes.h"

@@ -18,6 +18,7 @@ typedef struct {
   Function function;
   float unit;
   float epsilon;  // In that unit.
+  float gain;
 } Task;
 
 // The mean is `mean + rest`: in one float, each merge would add a rounding of the mean's size, not of the deviation's.
@@ -28,9 +29,11 @@ typedef struct {
 // The square of any half is a normal float.
 INLINE float unit_of(State state) { return ELEMENT == F32 ? state.unit : 1; }
 
-// About the mean, or for a length about 0.
+INLINE bool is_centred(Task task) { return task.statistics == MOMENTS || task.statistics == GIVEN; }
+
+// About the mean, or about 0.
 INLINE float squares_of(State state, Task task) {
-  const float centre = task.statistics == LENGTH ? state.mean + state.rest : 0;
+  const float centre = is_centred(task) ? 0 : state.mean + state.rest;
   return state.squares + state.count * centre * centre;
 }
 
@@ -47,14 +50,15 @@ INLINE int exponent_of(float x) { return (as_int(x) >> 23 & 255) - 127; }
 
 INLINE Line finish_line(State state, global const float* gamma, global const float* beta, index_t factor, Task task) {
   const bool weighted = !PER_TERM && gamma;
-  const float gain = weighted ? gamma[factor] : 1;
+  const float gain = (weighted ? gamma[factor] : 1) * task.gain;
   Line line = {state.unit, state.mean, gain, weighted ? beta[factor] : 0};
   if (task.statistics == GIVEN) return line;
 
-  const bool centred = task.statistics != LENGTH;
+  const bool centred = is_centred(task);
   float epsilon = task.epsilon;
   if (state.unit != task.unit) epsilon = ldexp(epsilon, 2 * (exponent_of(state.unit) - exponent_of(task.unit)));
-  const float square = centred ? state.squares / state.count + epsilon : at_least(squares_of(state, task), epsilon);
+  const float squares = squares_of(state, task);
+  const float square = task.statistics == LENGTH ? at_least(squares, epsilon) : squares / state.count + epsilon;
   const float root = square == 0 ? 0 : rsqrt(square);
   float rest = centred ? state.rest : 0;
   line.mean = centred ? state.mean : 0;
@@ -62,12 +66,14 @@ INLINE Line finish_line(State state, global const float* gamma, global const flo
   if (state.unit != 1 || !isnormal(line.scale)) {
     // The unit takes over the root's exponent. Only a constant line's mean can limit that, and any scale gives it beta.
     const int unit = exponent_of(state.unit);
-    const int wanted = min(exponent_of(root) + 1, 100 - exponent_of(line.mean));
+    // Without a mean it takes over a large gain's too, so that a tiny value does not underflow on its way.
+    const int lift = centred ? 0 : max(exponent_of(gain) - 1, 0);
+    const int wanted = min(exponent_of(root) + 1 + lift, 100 - exponent_of(line.mean));
     const int power = clamp(wanted, -126 - min(unit, 0), 126 - max(unit, 0));
     line.unit = ldexp(line.unit, power);
     line.mean = ldexp(line.mean, power);
     rest = ldexp(rest, power);
-    line.scale = at_most(at_least(gain * ldexp(root, -power), -FLT_MAX), FLT_MAX);
+    line.scale = at_most(at_least(ldexp(gain, -lift) * ldexp(root, lift - power), -FLT_MAX), FLT_MAX);
   }
   line.shift -= rest * line.scale;
   return line;

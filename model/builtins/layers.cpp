@@ -14,9 +14,16 @@ Handle weighted(const LayerBuilder& b, const WeightedParams& params, const Handl
   const std::vector<float>& scales = b.tensor(1).channel_scales;
   const Type filter_type = !quantized ? Type::f32 : scales.empty() ? type_of(x) : Type::qasymm8_signed;
   HostTensor copy;
-  const FileWeights weights{b.values.borrow(b.input_of_type(1, filter_type), copy), order,
-                            b.tensor(1).format.quantization, scales,
-                            b.has_input(bias) ? b.constant(bias, quantized ? Type::s32 : Type::f32) : HostTensor()};
+  FileWeights weights{
+      {}, order, {}, {}, b.has_input(bias) ? b.constant(bias, quantized ? Type::s32 : Type::f32) : HostTensor()};
+  if (b.has_dynamic_range() && !quantized) {
+    copy = b.values.widen(b.input(1), std::holds_alternative<DepthwiseConv2dParams>(params) ? Axis::c : Axis::n);
+    weights.filter = copy.bytes;
+  } else {
+    weights.filter = b.values.borrow(b.input_of_type(1, filter_type), copy);
+    weights.quantization = b.tensor(1).format.quantization;
+    weights.channel_scales = scales;
+  }
   return b.on(x).add(params, x, weights, b.y.quantization);
 }
 
@@ -59,22 +66,35 @@ Handle transposed_conv(const LayerBuilder& b) {
   return weighted(b, params, x, Ohwi{filter.n, filter.h, filter.w, filter.c}, 3);
 }
 
+/// In a dynamic-range model the weights stay bytes, and the input is quantised on the fly.
+Handle multiply_rows(const LayerBuilder& b, const Handle& rows) {
+  const Shape<NHWC>& filter = b.tensor(1).format.shape;
+  const MatrixSize size{filter.size() / filter.c, filter.c};
+  if (!b.has_dynamic_range())
+    return weighted(b, FullyConnectedParams{b.options.activation}, rows, Ohwi{.o = size.outputs, .i = size.inputs}, 2);
+  HostTensor copy;
+  const auto* const values = reinterpret_cast<const std::int8_t*>(b.values.borrow(b.input(1), copy).data());
+  const std::vector<float> scales = scales_of(b.tensor(1), size.outputs);
+  const HostTensor bias = b.has_input(2) ? b.constant(2, Type::f32) : HostTensor();
+  const Handle x = b.values.in_order(rows, Order::nhwc);
+  return b.on(x).add(ProjectionParams{b.options.activation, true}, x, NarrowFilter::int8(size, values, scales),
+                     bias.elements<float>());
+}
+
 /// LiteRT cuts the input into rows of the filter's length, whatever its shape.
 Handle fully_connected(const LayerBuilder& b) {
-  const Shape<NHWC>& filter = b.tensor(1).format.shape;
-  const Ohwi order{.o = filter.size() / filter.c, .i = filter.c};
-  const FullyConnectedParams params{b.options.activation};
-  if (b.tensor(0).format.shape.c == filter.c && b.tensor(0).rank() == b.output().rank())
-    return b.in_file_shape(weighted(b, params, b.data(0), order, 2), b.tensor(0).rank());
-  const auto rows = [depth = filter.c](const Shape<NHWC>& x) { return graph::fill_in_size({.w = -1, .c = depth}, x); };
-  const Handle x = b.values.graph().builder().reshape(b.in_nhwc(0), NHWC::order, {rows});
-  return b.in_file_shape(weighted(b, params, x, order, 2), 2);
+  const std::int64_t depth = b.tensor(1).format.shape.c;
+  if (b.tensor(0).format.shape.c == depth && b.tensor(0).rank() == b.output().rank())
+    return b.in_file_shape(multiply_rows(b, b.data(0)), b.tensor(0).rank());
+  const auto rows = [depth](const Shape<NHWC>& x) { return graph::fill_in_size({.w = -1, .c = depth}, x); };
+  return b.in_file_shape(multiply_rows(b, b.values.graph().builder().reshape(b.in_nhwc(0), NHWC::order, {rows})), 2);
 }
 
 /// The matrices are the file's two innermost axes, which Lathe's are in NHWC alone.
 Handle batch_matmul(const LayerBuilder& b) {
   const Handle left = b.in_nhwc(0);
-  return b.on(left).add(MatmulParams{b.options.adj_x, b.options.adj_y}, left, b.in_nhwc(1), b.y.quantization);
+  const Handle right = b.widened(1, b.options.adj_y ? Axis::w : Axis::c);
+  return b.on(left).add(MatmulParams{b.options.adj_x, b.options.adj_y}, left, right, b.y.quantization);
 }
 
 Handle instance_norm(const LayerBuilder& b) {

@@ -216,7 +216,7 @@ Handle gathering(const LayerBuilder& b, std::size_t table, std::size_t list, std
   const auto batch =
       static_cast<std::size_t>(b.options.batch_dims + (b.options.batch_dims < 0 ? std::ssize(indices.sizes) : 0));
   expect(batch <= std::min(place, indices.rank()), "batch_dims must pass neither the axis nor the indices' rank");
-  const Handle whole = b.in_nhwc(table);
+  const Handle whole = b.widened(table, NHWC::order.at(4 - std::min<std::size_t>(x.rank(), 4)));
   if (batch == 0 && x.rank() <= 4 && (indices.rank() <= 1 || (place == 0 && b.output().rank() <= 4))) {
     // The indices' last axis moves to the named one, and so they follow the network's sizes.
     const auto shifted = [shift = x.rank() - 1 - place](const Shape<NHWC>& from) {

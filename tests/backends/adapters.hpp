@@ -22,6 +22,8 @@ namespace lathe {
 enum class Elementwise : std::uint8_t;
 struct ElementwiseParams;
 struct ConvertFrameParams;
+struct ProjectionParams;
+class NarrowFilter;
 
 namespace test {
 
@@ -83,10 +85,12 @@ Packed pack_layer(const Params& params, const Layer& layer) {
 }
 
 template <template <class, class, class> class Operator, class B, class... Arguments>
-Call build_norm(const Format& format, const Arguments&... arguments) {
-  return with_format(format, [&]<class T, class L>(T, L) {
+Call build_object(const Format& format, const Arguments&... arguments) {
+  return with_format(format, [&]<class T, class L>(T, L) -> Call {
     const CallersMode mode(FE_DOWNWARD);
-    return operator_call<T, L, B>(std::make_shared<const Operator<T, L, B>>(first_backend<B>(), arguments...));
+    if constexpr (requires { typename Operator<T, L, B>; })
+      return operator_call<T, L, B>(std::make_shared<const Operator<T, L, B>>(first_backend<B>(), arguments...));
+    throw std::logic_error("the operator has no such type or layout");
   });
 }
 
@@ -95,14 +99,16 @@ void attach_class(Suite& to) {
   using Sample = Operator<F32, NHWC, B>;
   using Shaped = View<const F32, NHWC>;
   using List = std::span<const float>;
-  if constexpr (std::constructible_from<Sample, B&, Params, Filter<F32>>) {
+  if constexpr (std::same_as<Params, ProjectionParams>) {
+    to.makers.emplace_back(&build_object<Operator, B, Params, NarrowFilter, List>);
+  } else if constexpr (std::constructible_from<Sample, B&, Params, Filter<F32>>) {
     to.makers.emplace_back(&pack_layer<Operator, B, Params>);
   } else if constexpr (std::constructible_from<Sample, B&, Params, Shaped, Shaped>) {
-    to.makers.emplace_back(&build_norm<Operator, B, Params, Shaped, Shaped, LayerQuantization>);
+    to.makers.emplace_back(&build_object<Operator, B, Params, Shaped, Shaped, LayerQuantization>);
   } else if constexpr (std::constructible_from<Sample, B&, Params, List, List>) {
-    to.makers.emplace_back(&build_norm<Operator, B, Params, List, List, LayerQuantization>);
+    to.makers.emplace_back(&build_object<Operator, B, Params, List, List, LayerQuantization>);
   } else {
-    to.makers.emplace_back(&build_norm<Operator, B, Params, BatchNormWeights, LayerQuantization>);
+    to.makers.emplace_back(&build_object<Operator, B, Params, BatchNormWeights, LayerQuantization>);
   }
 }
 

@@ -77,12 +77,15 @@ void call_in_any_form(Slots slots, const auto& function, B& backend, const auto&
       using Whole = Typed<S32, L, B>;
       using Indices = Typed<const S32, L, B>;
       using Mask = Typed<U8, L, B>;
+      using OtherFloats = Typed<std::conditional_t<std::same_as<T, F16>, const F32, const F16>, L, B>;
       [&]<class... U>(U...) {
         call_in<ListForm<In, Out>, Form<Out>, Form<In, Out>, Form<In, Turned>, Form<In, Whole>, Form<In, In, Out>,
                 Form<In, In, Turned>, Form<In, Out, Whole>, Form<In, Indices, Out>, Form<In, Indices, In, Out>,
                 Form<In, In, Mask>, Form<Typed<const U8, L, B>, In, In, Out>, Form<In, In, Whole, Whole>,
-                Form<In, In, In, Out, Whole>, Form<In, Mask>, Form<In, Typed<S16, L, B>>, Form<In, Typed<U, L, B>>...,
-                Form<In, Typed<U, Other, B>>...>(slots, function, backend, params...);
+                Form<In, In, In, Out, Whole>, Form<In, In, In, Out>, Form<In, In, In, In, Out>,
+                Form<In, OtherFloats, OtherFloats, Out>, Form<In, OtherFloats, OtherFloats, In, Out>, Form<In, Mask>,
+                Form<In, Typed<S16, L, B>>, Form<In, Typed<U, L, B>>..., Form<In, Typed<U, Other, B>>...>(
+            slots, function, backend, params...);
       }(F32{}, F16{}, QASYMM8{}, QASYMM8_SIGNED{});
     });
   });

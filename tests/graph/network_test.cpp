@@ -233,6 +233,45 @@ TEST_CASE("Nodes take inputs of several types, and may give two results") {
   CHECK(least[0] == 0);
 }
 
+TEST_CASE("A transformer's block is a graph, and follows a new length") {
+  Cpu cpu;
+  Graph<Cpu> graph;
+  const Value x = graph.input<F32, NHWC>({.h = 2, .c = 2});
+  const Value cosines = graph.input<F32, NHWC>({.h = 2});
+  const Value mask = graph.input<F32, NHWC>({.c = 2});
+  const Value normed = graph.add(RmsNormParams{.epsilon = 0}, x, Floats{2, 4});
+  const Value v = graph.add(ProjectionParams{}, normed, quantize_blocks({2, 2}, {}, Floats{0, 1, -1, 0}).filter());
+  const Value q = graph.add(RotaryParams{}, v, cosines, graph.add(Elementwise::subtract, {}, cosines, cosines));
+  const Value attended = graph.add(AttentionParams{.causal = true, .scale = 0}, q, q, q, mask);
+  graph.output(graph.add(GateParams{Activation::relu()}, attended, x));
+  const Network network(cpu, std::move(graph));
+
+  Floats y(4);
+  network.run(cpu, {Floats{-1, 1, 1, 1}, Floats{1, 1}, Floats{0, 0}}, {y});
+  CHECK(y == Floats{-4, 2, 4, 0});
+  y.resize(2);
+  network.resized(cpu, {{.c = 2}, {}, {}}).run(cpu, {Floats{1, -1}, Floats{-1}, Floats{0}}, {y});
+  CHECK(y == Floats{4, -2});
+}
+
+TEST_CASE("A projection takes in a residual and an activation") {
+  Cpu cpu;
+  Graph<Cpu> graph;
+  const Value x = graph.input<F32, NHWC>({.c = 2});
+  const Value v = graph.add(ProjectionParams{}, x, quantize_blocks({2, 2}, {}, Floats{0, 1, -1, 0}).filter());
+  graph.output(graph.add(ActivateParams{Activation::relu()}, graph.sum({}, x, v)));
+  const Network network(cpu, std::move(graph));
+
+  Floats y(2);
+  int steps = 0;
+  network.trace(cpu, {Floats{3, 1}}, {y}, [&](const auto& step) {
+    step.run();
+    steps += step.operation() == "output" ? 0 : 1;
+  });
+  CHECK(y == Floats{4, 0});
+  CHECK(steps == 1);
+}
+
 TEST_CASE("An index out of range stops a run, and the network stays usable") {
   Cpu cpu;
   Graph<Cpu> graph;

@@ -9,6 +9,8 @@
 #include "instances/opencl.hpp"
 #include "lathe/reference.hpp"
 #include "opencl/forced.hpp"
+#include "operators/transformer/attention_case.hpp"
+#include "operators/transformer/projection_case.hpp"
 
 namespace lathe::test {
 namespace {
@@ -232,6 +234,26 @@ TEST_CASE("every variant of the reductions", "[reduction_variants]") {
   for_each_variant(ocl::split_variants, {Type::f16, Type::f32, Type::qasymm8_signed}, {}, instance_norm_case);
   for_each_variant(ocl::split_variants, {Type::qasymm8, Type::f32}, {}, arg_reduce_case);
   for_each_variant(ocl::split_variants, {Type::f16, Type::qasymm8}, {}, softmax_case);
+}
+
+TEST_CASE("every variant of attention and of Projection", "[reduction_variants]") {
+  for_each_variant(ocl::attention_variants, float_types(), Order::nhwc, [](Case& t, std::size_t turn) {
+    attention_case(t, {2, 3, 2, turn < 2 ? 8 : 7}, {2, 21, 1, turn < 2 ? 8 : 7}, 16);
+  });
+  for_each_variant(ocl::projection_variants, float_types(), Order::nhwc, [](Case& t, std::size_t turn) {
+    projection_case(t, {.w = 9, .c = 70}, 5, static_cast<detail::WeightFormat>(3 - turn % 4));
+  });
+}
+
+TEST_CASE("every variant of attention for tensor cores", "[mma_variants]") {
+  if (runtime().traits().max_group < 32) return;
+  const auto body = [](Case& t, std::size_t turn) {
+    const int64_t depth = emulated() ? 8 : std::array{128, 64, 72, 24}.at(turn % 4);
+    const int64_t keys = emulated() ? 20 + 25 * static_cast<int64_t>(turn % 4 == 0) : t.between(1, 300);
+    attention_case(t, {1, emulated() ? 9 : t.between(8, 200), emulated() ? 1 : 4, depth},
+                   {1, keys, emulated() ? 1 : 2, depth}, turn % 4 == 2 ? 16 : depth, Type::f16);
+  };
+  for_each_variant(ocl::attention_mma_variants, {Type::f16}, Order::nhwc, body, {.mma = true});
 }
 
 TEST_CASE("what only large or far tensors get in a gather and in bilinear resizing", "[window_variants]") {

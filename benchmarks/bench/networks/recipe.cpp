@@ -12,7 +12,8 @@ class RecipeWriter {
   using Value = std::size_t;
   static constexpr Value image = 0;
 
-  RecipeWriter(Type type, Order order, std::int64_t batch) : type_(type), shapes_{{batch, 224, 224, 3}} {
+  RecipeWriter(Type type, Order order, std::int64_t batch, std::int64_t side)
+      : type_(type), shapes_{{batch, side, side, 3}} {
     recipe_.order = order;
     quantizations_ = {range_of({})};
     recipe_.input = draw(is_float(type) ? Type::f32 : Type::qasymm8_signed, shapes_[0], 2);
@@ -30,25 +31,59 @@ class RecipeWriter {
     const Conv2dParams params{
         .stride = stride, .padding = Padding::all(window / 2), .groups = groups, .activation = activation};
     const Shape<NHWC> in = shapes_[x];
-    return weighted({params, x}, {in.n, (in.h + stride - 1) / stride, (in.w + stride - 1) / stride, outputs},
+    return weighted({params, {x}}, {in.n, (in.h + stride - 1) / stride, (in.w + stride - 1) / stride, outputs},
                     {outputs, window, window, in.c / groups}, activation, gain);
   }
 
   Value pool(Value x, const Pool2dParams& params) {
-    return append({params, x, 0, quantizations_[x]}, output_shape(params, shapes_[x]));
+    return append({params, {x}, quantizations_[x]}, output_shape(params, shapes_[x]));
   }
 
   Value sum(Value a, Value b, const Activation& activation) {
-    return append({ElementwiseParams{activation}, a, b, range_of(activation)}, shapes_[a]);
+    return append({ElementwiseParams{activation}, {a, b}, range_of(activation)}, shapes_[a]);
   }
+
+  /// A class token, and then one for each square of pixels, with their positions added.
+  Value tokens(std::int64_t patch, std::int64_t width) {
+    const std::int64_t n = shapes_[image].n;
+    const std::int64_t side = shapes_[image].h / patch;
+    Value x =
+        weighted({Conv2dParams{.stride = patch}, {image}}, {n, side, side, width}, {width, patch, patch, 3}, {}, 1);
+    x = reshape(x, {n, side * side, 1, width});
+    const Shape<NHWC> all{n, side * side + 1, 1, width};
+    x = append({ConcatenateParams{Axis::h}, {RecipeLayer::constant, x}, {}, draw(Type::f32, {n, 1, 1, width}, 1)}, all);
+    return append({ElementwiseParams{}, {x, RecipeLayer::constant}, {}, draw(Type::f32, {1, all.h, 1, width}, 1)}, all);
+  }
+
+  Value norm(Value x) {
+    const Shape<NHWC> factors{.c = channels(x)};
+    return append(
+        {LayerNormParams{.epsilon = 1e-6F}, {x}, {}, draw(Type::f32, factors, 1.7F), draw(Type::f32, factors, 0.1F)},
+        shapes_[x]);
+  }
+
+  /// `x` has the queries, the keys and the values side by side.
+  Value attend(Value x, std::int64_t heads) {
+    const auto [n, length, one, width] = shapes_[x];
+    const Shape<NHWC> shape{n, length, heads, width / 3 / heads};
+    x = reshape(x, {n, length, 3 * heads, shape.c});
+    RecipeLayer layer{AttentionParams{}, {}};
+    for (std::int64_t i = 0; i < 3; ++i) layer.inputs.push_back(append({Part{i * heads, heads}, {x}}, shape));
+    recipe_.multiply_adds += static_cast<double>(shape.size() * 2 * length);
+    return reshape(append(std::move(layer), shape), {n, length, 1, width / 3});
+  }
+
+  Recipe finish() && { return std::move(recipe_); }
 
   Recipe classify(Value x) && {
     x = pool(x, {.kind = Pool::average, .global = true});
-    weighted({FullyConnectedParams{}, x}, {.n = shapes_[x].n, .c = 1000}, {1000, 1, 1, channels(x)}, {}, 1);
+    weighted({FullyConnectedParams{}, {x}}, {.n = shapes_[x].n, .c = 1000}, {1000, 1, 1, channels(x)}, {}, 1);
     return std::move(recipe_);
   }
 
  private:
+  Value reshape(Value x, const Shape<NHWC>& shape) { return append({Reshape{shape}, {x}}, shape); }
+
   Quantization range_of(const Activation& activation) const {
     if (is_float(type_)) return {};
     const std::int32_t lowest = type_ == Type::qasymm8 ? 0 : -128;
@@ -83,7 +118,7 @@ class RecipeWriter {
     if (is_float(type_)) {
       layer.bias = draw(Type::f32, {.c = filter.n}, 0.1F);
     } else {
-      layer.bias = draw(Type::s32, {.c = filter.n}, 0.1F * 127 / (limit * quantizations_[layer.input].scale));
+      layer.bias = draw(Type::s32, {.c = filter.n}, 0.1F * 127 / (limit * quantizations_[layer.inputs[0]].scale));
       for (std::int64_t o = 0; o < filter.n; ++o) layer.scales.push_back(limit / static_cast<float>(120 + o % 15));
     }
     recipe_.multiply_adds += static_cast<double>(shape.size() * depth);
@@ -147,10 +182,25 @@ Recipe resnet(RecipeWriter net, const std::array<int, 4>& blocks, bool bottlenec
   return std::move(net).classify(x);
 }
 
+/// DINOv2-small, with each block's scales folded into its weights.
+Recipe vision_transformer(RecipeWriter net) {
+  constexpr std::int64_t width = 384;
+  Value x = net.tokens(14, width);
+  for (int block = 0; block < 12; ++block) {
+    Value y = net.attend(net.conv(net.norm(x), 3 * width, 1, 1, {}), 6);
+    x = net.sum(x, net.conv(y, width, 1, 1, {}, 1, 0.4F), {});
+    y = net.conv(net.norm(x), 4 * width, 1, 1, Activation::gelu());
+    x = net.sum(x, net.conv(y, width, 1, 1, {}, 1, 0.4F), {});
+  }
+  net.norm(x);
+  return std::move(net).finish();
+}
+
 }  // namespace
 
 Recipe make_recipe(std::string_view name, Type type, Order order, std::int64_t batch) {
-  RecipeWriter net(type, order, batch);
+  RecipeWriter net(type, order, batch, name.ends_with("518") ? 518 : 224);
+  if (is_transformer(name)) return vision_transformer(std::move(net));
   if (name == "MobileNetV2") return mobilenet_v2(std::move(net));
   return name == "ResNet-18" ? resnet(std::move(net), {2, 2, 2, 2}, false) : resnet(std::move(net), {3, 4, 6, 3}, true);
 }

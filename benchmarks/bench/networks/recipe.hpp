@@ -9,22 +9,43 @@
 #include <vector>
 
 #include "common/host_tensor.hpp"
+#include "lathe/ops/attention.hpp"
+#include "lathe/ops/concatenate.hpp"
 #include "lathe/ops/conv2d.hpp"
 #include "lathe/ops/elementwise.hpp"
 #include "lathe/ops/fully_connected.hpp"
+#include "lathe/ops/layer_norm.hpp"
 #include "lathe/ops/pool2d.hpp"
 
 namespace lathe::programs::bench {
 
-inline constexpr std::array<std::string_view, 3> network_names{"MobileNetV2", "ResNet-18", "ResNet-50"};
+inline constexpr std::array<std::string_view, 5> network_names{"MobileNetV2", "ResNet-18", "ResNet-50", "DINOv2-224",
+                                                               "DINOv2-518"};
+
+/// It exists in floats and NHWC alone.
+inline bool is_transformer(std::string_view name) { return name.starts_with("DINO"); }
+
+struct Reshape {
+  Shape<NHWC> shape;
+};
+
+/// Of the axis `w`.
+struct Part {
+  std::int64_t begin, count;
+};
 
 struct RecipeLayer {
   /// `ElementwiseParams` are a sum's.
-  std::variant<Conv2dParams, FullyConnectedParams, Pool2dParams, ElementwiseParams> params;
-  std::size_t input = 0, other = 0;  ///< 0 is the network's input, and `i + 1` the result of layer `i`.
+  std::variant<Conv2dParams, FullyConnectedParams, Pool2dParams, ElementwiseParams, LayerNormParams, AttentionParams,
+               ConcatenateParams, Reshape, Part>
+      params;
+  /// 0 is the network's input, and `i + 1` the result of layer `i`. `constant` stands for the layer's filter.
+  std::vector<std::size_t> inputs;
   Quantization quantization{};
-  HostTensor filter{}, bias{};  ///< F32; or with `scales`, QSYMM8 and S32.
+  HostTensor filter{}, bias{};  ///< F32; or with `scales`, QSYMM8 and S32. Or gamma and beta.
   std::vector<float> scales{};
+
+  static constexpr std::size_t constant = ~std::size_t{0};
 
   /// Returns `use(filter, bias)`.
   template <class T>
@@ -45,7 +66,8 @@ struct Recipe {
   double multiply_adds = 0;
 };
 
-/// For images of 224x224 and 1000 classes, with the batch norms folded in, as a converter leaves them.
+/// For images of 224x224 and 1000 classes, with the batch norms folded in, as a converter leaves them. A transformer
+/// takes the size in its name, and gives its tokens.
 Recipe make_recipe(std::string_view name, Type type, Order order, std::int64_t batch);
 
 }  // namespace lathe::programs::bench

@@ -14,28 +14,55 @@
 namespace lathe::programs::bench {
 namespace {
 
+template <class T, class Layout>
+reference::Definition copied(const View<const T, Layout>& x) {
+  return {to_layout<NHWC>(x.shape()),
+          [x](const Position& p) { return reference::Expected{static_cast<double>(static_cast<float>(x[p]))}; }};
+}
+
+template <class T, class Layout, class Params>
+reference::Definition define(const RecipeLayer& layer, const Params& params,
+                             const std::vector<View<const T, Layout>>& x, const View<const T, Layout>& y) {
+  Reference oracle;
+  if constexpr (std::same_as<Params, ElementwiseParams>) {
+    return reference::definition(Elementwise::add, params, x[0], x[1], y);
+  } else if constexpr (std::same_as<Params, Pool2dParams>) {
+    return reference::definition(params, x[0], y);
+  } else if constexpr (detail::LayerParams<Params>) {
+    using Operator = detail::LayerFor<Params>::template Class<T, Layout, Reference>;
+    return layer.with_weights<T>([&](const auto& filter, auto bias) {
+      return reference::definition(Operator(oracle, params, filter, bias, {x[0].quantization(), y.quantization()}),
+                                   x[0], y);
+    });
+  } else if constexpr (!FloatType<T> || !std::same_as<Layout, NHWC>) {
+    detail::fail("a transformer needs floats in NHWC");
+  } else if constexpr (std::same_as<Params, LayerNormParams>) {
+    const LayerNorm<T, NHWC, Reference> norm(oracle, params, layer.filter.elements<float>(),
+                                             layer.bias.elements<float>());
+    return reference::definition(norm, x[0], y);
+  } else if constexpr (std::same_as<Params, AttentionParams>) {
+    return reference::definition(params, x[0], x[1], x[2], y);
+  } else if constexpr (std::same_as<Params, ConcatenateParams>) {
+    return reference::definition(params, x, y);
+  } else if constexpr (std::same_as<Params, Reshape>) {
+    return copied(x[0].reshape(params.shape));
+  } else {
+    return copied(x[0].slice(Axis::w, params.begin, params.count));
+  }
+}
+
 /// `values` has the network's input, and the results of the layers up to this one.
 template <class T, class Layout>
 std::string check_layer(const RecipeLayer& layer, const Tensors& values, Algorithm algorithm) {
-  Reference oracle;
-  const auto x = values[layer.input].const_view<T, Layout>();
+  HostTensor constant;
+  std::vector<View<const T, Layout>> x;
+  for (const std::size_t input : layer.inputs) {
+    if (input == RecipeLayer::constant) constant = with_floats_as(values.back().type, layer.filter);
+    x.push_back((input == RecipeLayer::constant ? constant : values[input]).const_view<T, Layout>());
+  }
   const auto y = values.back().const_view<T, Layout>();
-  const auto define = [&]<class Params>(const Params& params) {
-    if constexpr (std::same_as<Params, ElementwiseParams>) {
-      return reference::definition(Elementwise::add, params, x, values[layer.other].const_view<T, Layout>(), y);
-    } else if constexpr (std::same_as<Params, Pool2dParams>) {
-      return reference::definition(params, x, y);
-    } else {
-      using Operator = std::conditional_t<std::same_as<Params, Conv2dParams>, Conv2d<T, Layout, Reference>,
-                                          FullyConnected<T, Layout, Reference>>;
-      return layer.with_weights<T>([&](const auto& filter, auto bias) {
-        return reference::definition(Operator(oracle, params, filter, bias, {x.quantization(), y.quantization()}), x,
-                                     y);
-      });
-    }
-  };
   reference::Audit audit(algorithm);
-  const reference::Definition expected = std::visit(define, layer.params);
+  const auto expected = std::visit([&](const auto& params) { return define(layer, params, x, y); }, layer.params);
   for (const Position& p : sample_positions(values.back().shape, 128)) audit.add(p, expected(p), y[p]);
   return audit.message();
 }

@@ -36,6 +36,13 @@ concept Described = requires(const X& x) { describe(x); };
 template <class X>
 concept ComputeDescribed = Described<X> && ComputeType<TypeOf<X>>;
 
+template <class X>
+concept FloatDescribed = Described<X> && FloatType<TypeOf<X>>;
+
+/// Floats whose channels are contiguous, as a transformer's operators take them.
+template <class X>
+concept FloatRows = FloatDescribed<X> && std::same_as<LayoutOf<X>, NHWC>;
+
 template <class X, class T, class Layout>
 concept DescribedAs = Described<X> && std::same_as<TypeOf<X>, T> && std::same_as<LayoutOf<X>, Layout>;
 

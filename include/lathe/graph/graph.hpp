@@ -17,6 +17,7 @@
 #include "lathe/core/huge_pages.hpp"
 #include "lathe/graph/builder.hpp"
 #include "lathe/graph/nodes.hpp"
+#include "lathe/graph/projection_node.hpp"
 #include "lathe/ops/batch_norm.hpp"
 
 namespace lathe {
@@ -132,9 +133,17 @@ class Graph {
     return append<T, Layout>(detail::operator_name<Params>, std::make_unique<Node>(std::move(layer)), quantization, x);
   }
 
-  /// `InstanceNorm`, `GroupNorm` or `LayerNorm`.
+  template <FloatType T>
+  GraphValue<T, NHWC> add(const ProjectionParams& params, const GraphValue<T, NHWC>& x, const NarrowFilter& filter,
+                          std::span<const float> bias = {}) {
+    using Node = detail::graph::ProjectionNode<Backend, T>;
+    return append<T, NHWC>(detail::projection_name, std::make_unique<Node>(params, filter, bias), {}, x);
+  }
+
+  /// `InstanceNorm`, `GroupNorm`, `LayerNorm` or `RmsNorm`.
   template <class Params, ComputeType T, class Layout>
-    requires(!detail::norm_name<Params>.empty() && !std::same_as<Params, BatchNormParams>)
+    requires(!detail::norm_name<Params>.empty() && !std::same_as<Params, BatchNormParams> &&
+             (FloatType<T> || detail::norm_takes_bytes<Params>))
   GraphValue<T, Layout> add(const Params& params, const GraphValue<T, Layout>& x,
                             const typename detail::FactorsFor<Params, Layout>::Type& gamma = {},
                             const typename detail::FactorsFor<Params, Layout>::Type& beta = {},
@@ -158,7 +167,7 @@ class Graph {
     return add_function(params, quantization, x);
   }
 
-  /// The same with two inputs, and with three.
+  /// The same with two inputs, with three, and with four.
   template <class Params, class A, class B, class Layout>
     requires detail::graph::Takes<Params, GraphValue<A, Layout>, GraphValue<B, Layout>>
   auto add(const Params& params, const GraphValue<A, Layout>& a, const GraphValue<B, Layout>& b,
@@ -171,6 +180,14 @@ class Graph {
   auto add(const Params& params, const GraphValue<A, Layout>& a, const GraphValue<B, Layout>& b,
            const GraphValue<C, Layout>& c, const Quantization& quantization = {}) {
     return add_function(params, quantization, a, b, c);
+  }
+
+  template <class Params, class A, class B, class C, class D, class Layout>
+    requires detail::graph::Takes<Params, GraphValue<A, Layout>, GraphValue<B, Layout>, GraphValue<C, Layout>,
+                                  GraphValue<D, Layout>>
+  auto add(const Params& params, const GraphValue<A, Layout>& a, const GraphValue<B, Layout>& b,
+           const GraphValue<C, Layout>& c, const GraphValue<D, Layout>& d) {
+    return add_function(params, {}, a, b, c, d);
   }
 
   template <detail::ArithmeticType T, class Layout>

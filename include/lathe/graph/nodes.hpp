@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -258,6 +259,13 @@ class NormNode final : public NodeOn<Backend> {
   std::optional<Operator> packed_;
 };
 
+/// Other sizes of a network's inputs may make a sum broadcast, which a layer that has absorbed it cannot.
+inline void require_residual(std::string_view layer, std::span<const Operand> x, const Shape<NHWC>& output) {
+  Check check(layer);
+  if (x.size() > 1) check.shape("the residual", x[1], output);
+  check.enforce();
+}
+
 /// A convolution of any kind, or a fully connected layer. Fusion may give it a second input, the residual.
 template <class Backend, class X, class Params>
 class LayerNode final : public NodeOn<Backend> {
@@ -273,9 +281,7 @@ class LayerNode final : public NodeOn<Backend> {
 
   Shape<NHWC> output_shape(std::span<const Operand> x, const Quantization& /*quantization*/) const override {
     const Shape<NHWC> shape = checked_shape(spec().name, conv_shape, spec(), x[0].shape);
-    Check check(spec().name);
-    if (x.size() > 1) check.shape("the residual", x[1], shape);
-    check.enforce();
+    require_residual(spec().name, x, shape);
     return shape;
   }
 

@@ -17,10 +17,15 @@ namespace lathe::detail {
 
 /// What a value is centred on and divided by. If that is 0, so is the normalised value.
 enum class Statistics : std::uint8_t {
-  moments,  ///< The mean, and sqrt(variance + epsilon).
-  length,   ///< 0, and sqrt(max(sum of squares, epsilon)).
-  given,    ///< As `moments`, but they come with the layer, for each channel.
+  moments,      ///< The mean, and sqrt(variance + epsilon).
+  length,       ///< 0, and sqrt(max(sum of squares, epsilon)).
+  given,        ///< As `moments`, but they come with the layer, for each channel.
+  mean_square,  ///< 0, and sqrt(mean of squares + epsilon). For floats alone.
 };
+
+constexpr bool is_centred(Statistics statistics) {
+  return statistics == Statistics::moments || statistics == Statistics::given;
+}
 
 /// y = activation(gamma t + beta), where t is x normalised among the values that differ from it along `axes` alone.
 struct NormSpec {
@@ -34,6 +39,7 @@ struct NormSpec {
   LayerQuantization quantization{};
   /// Of gamma and beta. A size of 1 broadcasts. They vary along some of `axes`, or else along the channels alone.
   Shape<NHWC> factors{};
+  float gain = 1;  ///< A power of two that has been taken out of gamma, and multiplies t first.
 
   std::int64_t group_size(std::int64_t channels) const { return groups == 0 ? 1 : channels / groups; }
 
@@ -126,6 +132,9 @@ class NormImpl : MissingInclude<Backend> {};
 
 template <class Params>
 inline constexpr std::string_view norm_name{};
+
+template <class Params>
+inline constexpr bool norm_takes_bytes = true;
 
 /// What gamma and beta are given as.
 template <class Params, class Layout>

@@ -36,7 +36,9 @@ class FloatNorm {
     const double mean = centres ? sum / count : 0;
     double squares = 0;
     for_each_value(values, [&](double value) { squares += (value - mean) * (value - mean); });
-    const double square = centres ? squares / count + widen(spec.epsilon) : std::max(squares, widen(spec.epsilon));
+    const double epsilon = widen(spec.epsilon);
+    const double square =
+        spec.statistics == Statistics::length ? std::max(squares, epsilon) : squares / count + epsilon;
     return {mean, square == 0 ? infinity : std::sqrt(square)};
   }
 
@@ -44,14 +46,15 @@ class FloatNorm {
     const NormSpec& spec = layer.spec;
     const auto [mean, deviation] =
         set == nullptr ? Set{widen(layer.mean[factor]), std::sqrt(layer.square(factor))} : *set;
-    const double gamma = widen(layer.gamma[factor]);
+    const double gamma = widen(layer.gamma[factor]) * widen(spec.gain);
     const double t = (x - mean) / deviation;
     const double value = gamma * t + widen(layer.beta[factor]);
     double bound = (1 + std::fabs(t)) * (1e-5 + 4 * u * std::fabs(mean) / deviation);
-    if (spec.statistics == Statistics::length) bound = 1e-5 * std::fabs(t);
+    if (!is_centred(spec.statistics)) bound = 1e-5 * std::fabs(t);
     if (spec.statistics == Statistics::given) bound = 4 * u * std::fabs(t);
     // The sum is an F32 before a function takes it.
-    const bool rounded = spec.statistics == Statistics::given || !spec.activation.is_clamp();
+    const bool rounded = spec.statistics == Statistics::given || spec.statistics == Statistics::mean_square ||
+                         !spec.activation.is_clamp();
     return roughly<T>(value, std::fabs(gamma) * bound + (rounded ? u * std::fabs(value) : 0), spec.activation);
   }
 };
@@ -174,7 +177,7 @@ class NormImpl<T, Layout, Reference> {
 
 namespace reference {
 
-/// Of `norm(backend, x, y)`, for a `BatchNorm`, a `GroupNorm`, an `InstanceNorm` or a `LayerNorm`.
+/// Of `norm(backend, x, y)`, for any normalisation that is an object.
 template <class T, class Layout, class Params>
 Definition definition(const detail::Normalization<T, Layout, Reference, Params>& norm,
                       const detail::InputOf<T, Layout, Reference> auto& x,

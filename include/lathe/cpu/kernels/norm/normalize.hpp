@@ -174,7 +174,7 @@ class NormCall {
     if constexpr (QuantizedType<T>) {
       planar ? sum_byte_rows(work.sums, x, lines, pixels)
              : ColumnSummer<false, Element>(work.sums, lines, plan_.joined).run(x, pixels);
-    } else if (statistics_ == Statistics::length) {
+    } else if (!is_centred(statistics_)) {
       planar ? sum_short_rows<false>(work.sums, x, lines, pixels)
              : ColumnSummer<false, Element>(work.sums, lines, plan_.joined).run(x, pixels);
     } else {
@@ -329,10 +329,11 @@ class NormCall {
         mean = start + add_up(start).mean / terms;
         square = add_up(mean).squares / terms + epsilon;
       } else {
-        square = std::max(add_up(0).squares, epsilon);
+        const double squares = add_up(0).squares;
+        square = statistics_ == Statistics::length ? std::max(squares, epsilon) : squares / terms + epsilon;
         square += square * 0;  // An infinity makes all of its line NaN.
       }
-      const double scale = square == 0 ? 0 : 1 / std::sqrt(square);
+      const double scale = square == 0 ? 0 : wide(weights_.gain) / std::sqrt(square);
       for_each_element(all, i, [&](Element x, Element& y, std::int64_t k) {
         const double t = opaque((wide(x) - mean) * scale);
         y = static_cast<float>(evaluate(writer_.activation, t * wide(weights_.gamma[k]) + wide(weights_.beta[k])));

@@ -24,9 +24,9 @@ class AffineTable {
                          float terms, const Factors& factors) {
     using simd::Floats;
     const Floats share(1 / static_cast<float>(from.count));
-    const bool centred = statistics != Statistics::length;
+    const bool length = statistics == Statistics::length;
     // By the bits, which order a NaN too. Each term may have lost its square to underflow.
-    const simd::Ints least = simd::cast<std::int32_t>(Floats(weights.squares.lower * (centred ? 1 : terms)));
+    const simd::Ints least = simd::cast<std::int32_t>(Floats(weights.squares.lower * (length ? terms : 1)));
     const simd::Ints most = simd::cast<std::int32_t>(Floats(weights.squares.upper));
     const Floats epsilon(weights.epsilon);
     const auto bits = [](Floats v) { return simd::cast<std::int32_t>(v) & simd::Ints(0x7fffffff); };
@@ -38,12 +38,14 @@ class AffineTable {
       Floats mean = origin + gap;
       Floats rest = gap - (mean - origin);
       Floats square = variance + epsilon;
-      if (!centred) {
-        square = simd::cast<float>(xsimd::max(bits(simd::fma(mean, mean, variance) * terms), bits(epsilon)));
+      if (!is_centred(statistics)) {
+        const Floats mean_square = simd::fma(mean, mean, variance);
+        square =
+            length ? simd::cast<float>(xsimd::max(bits(mean_square * terms), bits(epsilon))) : mean_square + epsilon;
         mean = rest = Floats(0);
       }
       outside |= ((bits(square) - least) | (most - bits(square))) & lines_in_use(lines - i);
-      const Floats scale = simd::divide(factors.load<float>(factors.gamma, i), simd::sqrt(square));
+      const Floats scale = simd::divide(factors.load<float>(factors.gamma, i) * weights.gain, simd::sqrt(square));
       store(i, {mean, scale, factors.load<float>(factors.beta, i) - rest * scale});
       simd::store(&variance_[i], variance);
     }

@@ -54,7 +54,7 @@ struct NormWeights {
   const float* gamma = nullptr;
   const float* beta = nullptr;
   const float *mean = nullptr, *variance = nullptr, *scale = nullptr;  ///< Given ones, and gamma over their divisor.
-  float epsilon = 0;
+  float epsilon = 0, gain = 1;
   /// Of the divisors with which floats neither overflow nor underflow. There may be none.
   Bounds<float> squares{0x1p-100F, 0x1p120F};
   ByteWeights bytes{};
@@ -91,7 +91,10 @@ class PackedNormWeights {
   LATHE_COMPACT explicit PackedNormWeights(const NormLayer& layer)
       : pitch_(round_up(std::ssize(layer.gamma) + simd::vector_bytes, 32)), memory_(20 * pitch_) {
     std::memset(memory_.data<float>(), 0, static_cast<std::size_t>(20 * pitch_));
-    weights_ = {.gamma = put(0, layer.gamma), .beta = put(1, layer.beta), .epsilon = layer.spec.epsilon};
+    weights_ = {.gamma = put(0, layer.gamma),
+                .beta = put(1, layer.beta),
+                .epsilon = layer.spec.epsilon,
+                .gain = layer.spec.gain};
   }
 
   template <class Value>
@@ -105,7 +108,7 @@ class PackedNormWeights {
     auto& [least, most] = weights_.squares;
     for (const float gamma : layer.gamma) {
       // Gamma over the divisor must be normal, but a dead channel's gamma must not make usual divisors slow.
-      const double square = static_cast<double>(gamma) * static_cast<double>(gamma);
+      const double square = std::pow(static_cast<double>(gamma * weights_.gain), 2);
       least = std::max(least, static_cast<float>(square * 0x1p-240));
       if (square > 0) most = std::min(most, static_cast<float>(std::clamp(square * 0x1p240, 0x1p40, 0x1p120)));
     }

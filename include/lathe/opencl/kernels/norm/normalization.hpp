@@ -47,16 +47,17 @@ class FloatNorm {
   struct Task {
     NormTask common;
     Function function;
-    float unit = 1, epsilon = 0;
+    float unit = 1, epsilon = 0, gain = 1;
   };
 
   Buffer gamma, beta, given;
 
   /// Gamma is 1, and beta 0.
-  FloatNorm(const NormSpec& spec, const TypeInfo& type) : function_(Function::of(spec.activation)) {
+  FloatNorm(const NormSpec& spec, const TypeInfo& type) : function_(Function::of(spec.activation)), gain_(spec.gain) {
     const auto epsilon = static_cast<double>(spec.epsilon);
     // A variance is added to it, and the sum must be finite.
-    const bool huge = epsilon > 0x1p120 && spec.statistics == Statistics::moments;
+    const bool huge =
+        epsilon > 0x1p120 && (spec.statistics == Statistics::moments || spec.statistics == Statistics::mean_square);
     const double unit = type.bytes < 4 ? 1 : huge ? 0x1p-90 : epsilon < 0x1p-60 ? 0x1p90 : 1;
     unit_ = static_cast<float>(unit);
     epsilon_ = static_cast<float>(epsilon * unit * unit);
@@ -81,14 +82,16 @@ class FloatNorm {
     given = runtime.constant(states);
   }
 
-  Task task(const NormTask& common, std::int64_t /*count*/) const { return {common, function_, unit_, epsilon_}; }
+  Task task(const NormTask& common, std::int64_t /*count*/) const {
+    return {common, function_, unit_, epsilon_, gain_};
+  }
   static bool can_hold(const Task& /*task*/) { return true; }
 
  private:
   static int exponent_of(double value) { return value == 0 ? -125 : std::ilogb(value); }
 
   Function function_;
-  float unit_, epsilon_;
+  float gain_, unit_, epsilon_;
 };
 
 /// The host's side of norm/normalize_bytes.h.

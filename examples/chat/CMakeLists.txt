@@ -1,0 +1,11 @@
+# Built as a user would build it, from the headers alone: a program for each back end.
+foreach(backend Cpu OpenCL Reference)
+  string(TOLOWER ${backend} name)
+  if(backend STREQUAL OpenCL AND NOT TARGET lathe::opencl)
+    continue()
+  endif()
+  add_executable(chat-${name} EXCLUDE_FROM_ALL main.cpp)
+  target_link_libraries(chat-${name} PRIVATE lathe::lathe lathe_json $<$<STREQUAL:${backend},OpenCL>:lathe::opencl>)
+  target_compile_options(chat-${name} PRIVATE ${LATHE_CPU_FLAGS})
+  target_compile_definitions(chat-${name} PRIVATE CHAT_BACKEND=${backend} "CHAT_HEADER=<lathe/${name}.hpp>")
+endforeach()
