@@ -123,7 +123,8 @@ def dynamic_range(g: Graph) -> None:
     g.layer("FULLY_CONNECTED", [x, narrow(40, 240, apart=False), bias], x, "FullyConnected")
     options = {"keepNumDims": True, "asymmetricQuantizeInputs": True, "fusedActivationFunction": RELU}
     g.layer("FULLY_CONNECTED", [x, narrow(40, 40), bias], x, "FullyConnected", **options)
-    g.layer("BATCH_MATMUL", [x, narrow(40, 9, apart=False)], x, "BatchMatMul")
+    # With two axes of matrices, LiteRT takes the wrong rows' scales.
+    g.layer("BATCH_MATMUL", [g.input(7, 6, 40), narrow(40, 9, apart=False)], x, "BatchMatMul")
     for apart in False, True:
         g.layer("EMBEDDING_LOOKUP", [g.input(5, span=(0, 11), dtype="int32"), narrow(11, 8, apart=apart)], x)
 

@@ -137,8 +137,10 @@ class Llama {
       weights.push_back(prefix + name + ".weight");
       biases.push_back(prefix + name + ".bias");
     }
-    return {
-        backend_, {.quantize_input = bits < 16}, checkpoint.narrow(weights, bits).filter(), checkpoint.read(biases)};
+    return {backend_,
+            {.quantize_input = bits < 16 ? lathe::Quantize::per_chunk : lathe::Quantize::no},
+            checkpoint.narrow(weights, bits).filter(),
+            checkpoint.read(biases)};
   }
 
   Rows rows_of(std::int64_t channels) const { return {backend_, {1, batch, 1, channels}}; }

@@ -23,7 +23,7 @@
 // Scores are logarithms to the base 2. Beside a mask, which may be far larger than they, they stay natural ones.
 #define TO_BINARY (MASKED ? M_LOG2E_F : 1.0f)
 
-// The greatest weight is about 2^7, which keeps small ones clear of F16's denormals.
+// A query's greatest weight is set to 2^7, which keeps small ones clear of F16's denormals, and may grow to 2^14.
 #define HEADROOM (7 / TO_BINARY)
 
 // The gaps after the rows spread those that a warp reads together over the banks.
@@ -66,6 +66,17 @@ INLINE float greatest_of_four(float value, local Exchange* exchange) {
   FOR(i, 4) value = fmax(value, as_float(exchange->words[get_local_id(0) / 4 * 4 + i][0]));
 #endif
   return value;
+}
+
+// The portable form says yes, so that all items keep to its barriers.
+INLINE bool in_any_lane(bool condition) {
+  int any = 1;
+#if PTX
+  __asm__ volatile("{.reg .pred p; setp.ne.s32 p, %1, 0; vote.sync.any.pred p, p, -1; selp.s32 %0, 1, 0, p;}"
+                   : "=r"(any)
+                   : "r"((int)condition));
+#endif
+  return any;
 }
 
 // The right sides for 16 keys, with one packet of channels and with the next.
@@ -127,17 +138,32 @@ INLINE void score(Sums scores[BLOCKS][STEP / 8], const Packet queries[BLOCKS][DE
 // The sums after the last channels are the totals of the weights, as they are once rounded.
 #define TOTALS (CHANNELS / 8)
 
-// Turns one query's scores into weights, and brings its sums to their scale. A score of `origin` has the weight 1.
-INLINE void weigh(Sums scores[STEP / 8], Sums sums[TOTALS + 1], int which, float* origin, local Exchange* exchange) {
-  float top = -INFINITY;
-  FOR(j, STEP / 8) top = fmax(top, fmax(scores[j].of[which][0], scores[j].of[which][1]));
-  const float raised = fmax(*origin, greatest_of_four(top, exchange) - HEADROOM);
-  const float fading = power_of(*origin - raised);
-  *origin = raised;
-  FOR(i, 2) {
-    FOR(j, STEP / 8) scores[j].of[which][i] = power_of(scores[j].of[which][i] - raised);
-    FOR(c, TOTALS + 1) sums[c].of[which][i] *= fading;
+#define EACH_QUERY \
+  FOR(b, BLOCKS)   \
+    FOR(which, 2)
+#define EACH_SCORE EACH_QUERY FOR(j, STEP / 8) FOR(i, 2)
+
+// Turns scores into weights. A score at its query's origin has the weight 1. Origins rise, and the sums fade to match,
+// only when some weight would grow too large, which is seldom after the first steps.
+INLINE void weigh(Sums scores[BLOCKS][STEP / 8], Sums sums[BLOCKS][TOTALS + 1], float origins[BLOCKS][2],
+                  local Exchange* exchange) {
+  float tops[BLOCKS][2];
+  float excess = -INFINITY;
+  EACH_QUERY {
+    tops[b][which] = -INFINITY;
+    FOR(j, STEP / 8) tops[b][which] = fmax(tops[b][which], fmax(scores[b][j].of[which][0], scores[b][j].of[which][1]));
+    excess = fmax(excess, tops[b][which] - origins[b][which]);
   }
+  if (in_any_lane(excess > 2 * HEADROOM)) {
+    EACH_QUERY {
+      const float raised = fmax(origins[b][which], greatest_of_four(tops[b][which], exchange) - HEADROOM);
+      const float fading = power_of(origins[b][which] - raised);
+      origins[b][which] = raised;
+      FOR(c, TOTALS + 1)
+        FOR(i, 2) sums[b][c].of[which][i] *= fading;
+    }
+  }
+  EACH_SCORE { scores[b][j].of[which][i] = power_of(scores[b][j].of[which][i] - origins[b][which]); }
 }
 
 INLINE void add_values(Sums sums[BLOCKS][TOTALS + 1], const Sums weights[BLOCKS][STEP / 8], local const Stage* stage,
@@ -180,9 +206,6 @@ KERNEL attend(Task task, float scale, int masked, global const element_t* q, glo
   if (begin < end) start_step(stages, task, k, v, begin);
 
 #define TOKEN(b, which) (warp + 16 * (b) + 8 * (which) + lane / 4)
-#define EACH_QUERY \
-  FOR(b, BLOCKS)   \
-    FOR(which, 2)
   Packet queries[BLOCKS][DEPTH / 16];
   Sums sums[BLOCKS][TOTALS + 1];
   float origins[BLOCKS][2];
@@ -206,7 +229,6 @@ KERNEL attend(Task task, float scale, int masked, global const element_t* q, glo
     Sums scores[BLOCKS][STEP / 8];
     score(scores, queries, stages + current, exchange);
 
-#define EACH_SCORE EACH_QUERY FOR(j, STEP / 8) FOR(i, 2)
 #define KEY(j, i) (first + lane % 4 * 2 + (8 * (j) + (i)))
     EACH_SCORE {
       scores[b][j].of[which][i] *= scale;
@@ -221,7 +243,7 @@ KERNEL attend(Task task, float scale, int masked, global const element_t* q, glo
         if (!seen) scores[b][j].of[which][i] = -INFINITY;
       }
     }
-    EACH_QUERY weigh(scores[b], sums[b], which, &origins[b][which], exchange);
+    weigh(scores, sums, origins, exchange);
     add_values(sums, scores, stages + current, exchange);
   }
 

@@ -8,6 +8,7 @@
 //   ROWS       See above.
 //   TEAMS      Whether a team may be more than one item, and so needs local memory.
 //   FUNCTIONS  Whether the activation is more than a clamp.
+//   MOST_PARTS The room for the results of `find_ends`, at the start of the scratch memory.
 
 #include "base/common.h"
 
@@ -15,6 +16,9 @@
 
 // In the order of WeightFormat.
 enum { CODES_OF_4, CODES_OF_8, HALVES, UPPER_HALVES };
+
+// In the order of Quantize.
+enum { AS_IT_IS, PER_CHUNK, PER_TENSOR };
 
 #define CHUNK 32
 #define BITS (FORMAT == CODES_OF_4 ? 4 : FORMAT == CODES_OF_8 ? 8 : 16)
@@ -33,20 +37,55 @@ INLINE index_t place_of(Task task, Image image, index_t row, index_t channel) {
   return image_at(image, p.at[2], p.at[1], p.at[0], channel);
 }
 
+// By zeros, if the bits of their size are tiny, and by NaN if they are not finite.
+INLINE bool replaced(float* values, int size) {
+  if (size >= as_int(0x1p-100f) && size <= as_int(FLT_MAX)) return false;
+  FOR(i, CHUNK) values[i] = size > as_int(FLT_MAX) ? NAN : 0;
+  return true;
+}
+
 // See `input_factor` in ops/projection.hpp.
-INLINE void round_to_bytes(float* values) {
+INLINE void round_as_chunk(float* values) {
   int size = 0;
   FOR(i, CHUNK) size = max(size, as_int(values[i]) & 0x7fffffff);
-  if (size < as_int(0x1p-100f) || size > as_int(FLT_MAX)) {
-    FOR(i, CHUNK) values[i] = size > as_int(FLT_MAX) ? NAN : 0;
-    return;
-  }
+  if (replaced(values, size)) return;
   const int whole = (127 << 16) / ((size >> 16 & 127) + 129);
   const float factor = as_float(as_int((float)whole) + (118 - (size >> 23)) * (1 << 23));
   FOR(i, CHUNK) values[i] = rint(values[i] * factor) / factor;
 }
 
-KERNEL stage_input(Task task, int quantizes, global const element_t* x, global float4* staged) {
+// The greatest sizes under 0 and over it, as bits. Each group leaves a pair.
+KERNEL find_ends(Task task, global const element_t* x, global int2* ends) {
+  int2 own = 0;
+  for (index_t row = get_group_id(0); row < task.pixels.count; row += get_num_groups(0)) {
+    global const element_t* const from = x + place_of(task, task.x, row, 0);
+    for (index_t i = get_local_id(0); i < task.inputs; i += GROUP) {
+      const int bits = as_int(read_one(from + i));
+      own = max(own, (int2)(bits ^ INT_MIN, bits));
+    }
+  }
+  local int2 shared[GROUP];
+  shared[get_local_id(0)] = own;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (get_local_id(0) > 0) return;
+  for (int i = 1; i < GROUP; ++i) own = max(own, shared[i]);
+  ends[get_group_id(0)] = own;
+}
+
+// See `tensor_factor` in ops/projection.hpp.
+INLINE void round_as_tensor(float* values, global const int2* ends, int count) {
+  int2 sizes = 0;
+  for (int i = 0; i < count; ++i) sizes = max(sizes, ends[i]);
+  const int range = as_int(as_float(sizes.x) + as_float(sizes.y)) & 0x7fffffff;
+  if (replaced(values, range)) return;
+  const int whole = (255L << 39) / ((range & 0x7fffff) + 0x800000);
+  const float factor = as_float(as_int((float)whole) + (111 - (range >> 23)) * (1 << 23));
+  const float most = 255 - rint(as_float(sizes.x) * factor);
+  FOR(i, CHUNK) values[i] = fmin(rint(values[i] * factor), most) / factor;
+}
+
+KERNEL stage_input(Task task, int quantizes, int parts, global const element_t* x, global int2* ends) {
+  global float4* const staged = (global float4*)(ends + MOST_PARTS);
   const index_t id = get_global_id(0);
   const index_t row = quotient(id, task.chunks);
   if (row >= task.rows) return;
@@ -54,7 +93,8 @@ KERNEL stage_input(Task task, int quantizes, global const element_t* x, global f
   global const element_t* const from = x + place_of(task, task.x, row, first);
   float values[CHUNK];
   FOR(i, CHUNK) values[i] = first + i < task.inputs ? read_one(from + i) : 0;
-  if (quantizes) round_to_bytes(values);
+  if (quantizes == PER_CHUNK) round_as_chunk(values);
+  if (quantizes == PER_TENSOR) round_as_tensor(values, ends, parts);
   FOR(i, CHUNK / 4)
     staged[id * (CHUNK / 4) + i] = (float4)(values[4 * i], values[4 * i + 1], values[4 * i + 2], values[4 * i + 3]);
 }
@@ -67,9 +107,10 @@ INLINE float weight_at(Packet packet, int lane, float zero) {
   return as_float((word >> (lane * BITS % 32) & ((1u << BITS) - 1)) | 0x4b000000u) - zero;
 }
 
-KERNEL project(Task task, int has_zero_points, int adds, Clamp bounds, Function function, global const float4* staged,
+KERNEL project(Task task, int has_zero_points, int adds, Clamp bounds, Function function, global const int2* ends,
                global const uint4* weights, global const float* scales, global const uchar* zero_points,
                global const float* bias, global const element_t* residual, global element_t* y) {
+  global const float4* const staged = (global const float4*)(ends + MOST_PARTS);
   const int team = TEAMS ? 1 << task.shift : 1;
   const int width = GROUP / team;
   const int column = get_local_id(0) % width, member = get_local_id(0) / width;

@@ -77,8 +77,8 @@ Handle multiply_rows(const LayerBuilder& b, const Handle& rows) {
   const std::vector<float> scales = scales_of(b.tensor(1), size.outputs);
   const HostTensor bias = b.has_input(2) ? b.constant(2, Type::f32) : HostTensor();
   const Handle x = b.values.in_order(rows, Order::nhwc);
-  return b.on(x).add(ProjectionParams{b.options.activation, true}, x, NarrowFilter::int8(size, values, scales),
-                     bias.elements<float>());
+  return b.on(x).add(ProjectionParams{b.options.activation, Quantize::per_chunk}, x,
+                     NarrowFilter::int8(size, values, scales), bias.elements<float>());
 }
 
 /// LiteRT cuts the input into rows of the filter's length, whatever its shape.

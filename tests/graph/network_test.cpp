@@ -263,13 +263,9 @@ TEST_CASE("A projection takes in a residual and an activation") {
   const Network network(cpu, std::move(graph));
 
   Floats y(2);
-  int steps = 0;
-  network.trace(cpu, {Floats{3, 1}}, {y}, [&](const auto& step) {
-    step.run();
-    steps += step.operation() == "output" ? 0 : 1;
-  });
+  network.run(cpu, {Floats{3, 1}}, {y});
   CHECK(y == Floats{4, 0});
-  CHECK(steps == 1);
+  CHECK(network.operations() == std::vector<std::string_view>{"Projection+add+activate"});
 }
 
 TEST_CASE("An index out of range stops a run, and the network stays usable") {

@@ -241,14 +241,16 @@ TEST_CASE("every variant of attention and of Projection", "[reduction_variants]"
     attention_case(t, {2, 3, 2, turn < 2 ? 8 : 7}, {2, 21, 1, turn < 2 ? 8 : 7}, 16);
   });
   for_each_variant(ocl::projection_variants, float_types(), Order::nhwc, [](Case& t, std::size_t turn) {
-    projection_case(t, {.w = 9, .c = 70}, 5, static_cast<detail::WeightFormat>(3 - turn % 4));
+    projection_case(t, {.w = 9, .c = 70}, 5, static_cast<detail::WeightFormat>(3 - turn % 4), turn % 4 == 2);
   });
 }
 
 TEST_CASE("every variant of attention for tensor cores", "[mma_variants]") {
   if (runtime().traits().max_group < 32) return;
   const auto body = [](Case& t, std::size_t turn) {
-    const int64_t depth = emulated() ? 8 : std::array{128, 64, 72, 24}.at(turn % 4);
+    // Long steps of wide heads would not fit a GPU's local memory.
+    const int step = ocl::attention_mma_variants.at(runtime().overrides().choice->variant).sizes[1];
+    const int64_t depth = emulated() ? 8 : std::array{step < 64 ? 128 : 40, 64, 72, 24}.at(turn % 4);
     const int64_t keys = emulated() ? 20 + 25 * static_cast<int64_t>(turn % 4 == 0) : t.between(1, 300);
     attention_case(t, {1, emulated() ? 9 : t.between(8, 200), emulated() ? 1 : 4, depth},
                    {1, keys, emulated() ? 1 : 2, depth}, turn % 4 == 2 ? 16 : depth, Type::f16);

@@ -42,8 +42,8 @@ struct projection : FloatOperator<false> {
         layer.kind == halves ? NarrowFilter::f16(size(layer), problem.filter.elements<Half>())
                              : NarrowFilter::blocks(size(layer), blocks(layer), problem.filter.elements<std::uint8_t>(),
                                                     problem.bias.elements<float>());
-    const Projection<typename X::type, NHWC, Backend> op(stage.backend, {.quantize_input = layer.kind / 2 == 1},
-                                                         filter);
+    const Projection<typename X::type, NHWC, Backend> op(
+        stage.backend, {.quantize_input = layer.kind / 2 == 1 ? Quantize::per_chunk : Quantize::no}, filter);
     stage.run([](auto& backend, auto& built, auto&... tensors) { built(backend, tensors...); }, op, stage.x, stage.y);
   }
 };

@@ -106,6 +106,13 @@ class Network {
   /// The memory for the values between the inputs and the outputs.
   std::size_t activation_bytes() const { return static_cast<std::size_t>(schedule_->memory.arena_bytes); }
 
+  /// Each step's, as `trace` would show them.
+  std::vector<std::string_view> operations() const {
+    std::vector<std::string_view> all;
+    for (const Node* node : schedule_->memory.steps) all.emplace_back(node->operation);
+    return all;
+  }
+
   /// The operations that leave the back end's device, and so make a run wait for it.
   std::vector<std::string_view> host_steps() const {
     std::vector<std::string_view> operations;

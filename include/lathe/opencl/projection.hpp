@@ -15,7 +15,8 @@
 namespace lathe::detail {
 namespace ocl {
 
-inline constexpr Source projection_source{"projection/projection.cl", projection_text, {"stage_input", "project"}};
+inline constexpr Source projection_source{
+    "projection/projection.cl", projection_text, {"stage_input", "project", "find_ends"}};
 
 /// The sizes are {the rows of an item, whether items share an output}.
 inline constexpr std::array projection_variants{Variant{"projection/row", {1, 0}}, Variant{"projection/rows", {8, 0}},
@@ -82,16 +83,21 @@ class Projector {
       const Program* program = runtime.program(projection_source, {y.element(), group, wide},
                                                {{"FORMAT", static_cast<int>(format_.format)},
                                                 {"ROWS", height},
+                                                {"MOST_PARTS", most_parts},
                                                 {"TEAMS", teams},
                                                 {"FUNCTIONS", !params_.activation.is_clamp()}});
       if (program == nullptr) return false;
-      cl_mem staged = runtime.scratch(4 * chunk_size * chunks * slab).buffer;
+      cl_mem staged = runtime.scratch(8 * most_parts + 4 * chunk_size * chunks * slab).buffer;
       const std::int64_t strips = ceil_div(outputs, group >> shift);
+      const auto parts = static_cast<std::int32_t>(std::min<std::int64_t>(pixels.count, most_parts));
       for (std::int64_t first = 0; first < pixels.count; first += slab) {
         const ProjectionTask task{pixels,           chunks,   format_.chunks_per_block(),           strips, inputs,
                                   outputs,          first,    std::min(slab, pixels.count - first), shift,  x.image(),
                                   residual.image(), y.image()};
-        runtime.launch(program->kernels[0], task.rows * chunks, task, params_.quantize_input, x, staged);
+        if (first == 0 && params_.quantize_input == Quantize::per_tensor)
+          runtime.launch(program->kernels[2], std::int64_t{parts} * group, task, x, staged);
+        runtime.launch(program->kernels[0], task.rows * chunks, task, static_cast<std::int32_t>(params_.quantize_input),
+                       parts, x, staged);
         runtime.launch(program->kernels[1], ceil_div(task.rows, height) * strips * group, task, has_zero_points_, adds,
                        Clamp::real({params_.activation.lower(), params_.activation.upper()}),
                        Function::of(params_.activation), staged, words_, scales_, zero_points_, bias_, residual, y);
@@ -101,6 +107,8 @@ class Projector {
   }
 
  private:
+  static constexpr int most_parts = 64;
+
   ProjectionParams params_;
   NarrowFormat format_;
   bool has_zero_points_;

@@ -13,11 +13,16 @@
 
 namespace lathe {
 
+/// Whether an input is first rounded to 8 bits, so that integer dot products can take it, and what then shares a scale.
+enum class Quantize : std::uint8_t {
+  no,
+  per_chunk,   ///< 32 values of a row, as in ggml. It needs weights of 4 or 8 bits.
+  per_tensor,  ///< All, as in ONNX's DynamicQuantizeLinear. It needs weights of 8 bits with one block a row.
+};
+
 struct ProjectionParams {
   Activation activation{};
-  /// Whether each 32 values of the input are first rounded to 8 bits, so that integer dot products can take them. It
-  /// needs weights of 4 or 8 bits.
-  bool quantize_input = false;
+  Quantize quantize_input = Quantize::no;
 };
 
 namespace detail {
@@ -36,12 +41,28 @@ constexpr float input_factor(float size) {
                               (118 - (bits >> 23)) * (1 << 23));
 }
 
+/// The same for a whole tensor, given the distance between its ends and 0: 255 / range, to 23 bits.
+constexpr float tensor_factor(float range) {
+  const auto bits = std::bit_cast<std::int32_t>(range);
+  const std::int64_t quotient = (std::int64_t{255} << 39) / ((bits & 0x7fffff) + 0x800000);
+  return std::bit_cast<float>(std::bit_cast<std::int32_t>(static_cast<float>(quotient)) +
+                              (111 - (bits >> 23)) * (1 << 23));
+}
+
+/// So many products of two steps of up to 255 fit 32 bits.
+inline constexpr std::int64_t most_inputs_per_tensor = 33025;
+
 LATHE_COMPACT inline Validation validate_projection(const ProjectionParams& params, const NarrowFilter& filter,
                                                     std::span<const float> bias) {
   Check check(projection_name);
   check_activation(check, params.activation);
-  check.that(!params.quantize_input || Access::impl(filter).is_integer(),
+  const NarrowFormat& format = Access::impl(filter);
+  check.enumerator("quantize_input", params.quantize_input, Quantize::per_tensor);
+  check.that(params.quantize_input == Quantize::no || format.is_integer(),
              "quantize_input needs weights of 4 or 8 bits");
+  check.that(params.quantize_input != Quantize::per_tensor ||
+                 (format.bits() == 8 && format.blocks_per_row() == 1 && format.size.inputs <= most_inputs_per_tensor),
+             "Quantize::per_tensor needs weights of 8 bits in one block a row, of at most ", most_inputs_per_tensor);
   check.that(bias.empty() || std::ssize(bias) == filter.size().outputs, "bias must have 0 or ", filter.size().outputs,
              " elements, got ", bias.size());
   check.that(std::ranges::all_of(bias, is_finite), "bias must be finite");

@@ -28,6 +28,24 @@ inline void quantize_chunk(std::span<double> chunk) {
   for (double& value : chunk) value = std::nearbyint(widen(narrow<float>(exact_product(value, factor)))) / factor;
 }
 
+/// Gives what a value stands for once all of `x` is in 8 bits.
+template <class T>
+auto tensor_quantizer(const View<const T, NHWC>& x) {
+  double lower = 0;
+  double upper = 0;
+  for_each_position(x.shape(), [&](const Position& p) {
+    lower = std::min(lower, widen(x[p]));
+    upper = std::isfinite(widen(x[p])) ? std::max(upper, widen(x[p])) : infinity;
+  });
+  const float range = narrow<float>(upper - lower);
+  return [range, lower](double value) {
+    if (!std::isfinite(range) || range < least_quantized_size) return std::isfinite(range) ? 0 : std::nan("");
+    const double factor = widen(tensor_factor(range));
+    const auto steps = [&](double real) { return std::nearbyint(widen(narrow<float>(exact_product(real, factor)))); };
+    return std::min(steps(value), 255 + steps(lower)) / factor;
+  };
+}
+
 }  // namespace oracle
 
 template <class T>
@@ -41,9 +59,14 @@ class ProjectionImpl<T, Reference> {
 
   /// It keeps the row of the input that it was last asked about.
   auto elements(const View<const T, NHWC>& x, const View<const T, NHWC>* residual) const {
-    return [*this, x, added = residual != nullptr ? std::optional(*residual) : std::nullopt,
-            pixel = std::optional<Position>(), row = std::vector<double>()](const Position& p) mutable {
-      if (const Position wanted{p.n, p.h, p.w}; pixel != wanted) row = row_at(x, pixel.emplace(wanted));
+    const bool per_tensor = params_.quantize_input == Quantize::per_tensor;
+    return [*this, x, rounded = per_tensor ? std::optional(oracle::tensor_quantizer(x)) : std::nullopt,
+            added = residual != nullptr ? std::optional(*residual) : std::nullopt, pixel = std::optional<Position>(),
+            row = std::vector<double>()](const Position& p) mutable {
+      if (const Position wanted{p.n, p.h, p.w}; pixel != wanted) {
+        row = row_at(x, pixel.emplace(wanted));
+        if (rounded) std::ranges::transform(row, row.begin(), *rounded);
+      }
       return element(row, p.c, added ? oracle::widen((*added)[p]) : 0);
     };
   }
@@ -58,7 +81,8 @@ class ProjectionImpl<T, Reference> {
   std::vector<double> row_at(const View<const T, NHWC>& x, Position p) const {
     std::vector<double> row;
     for (; p.c < x.shape().c; ++p.c) row.push_back(oracle::widen(x[p]));
-    for (std::size_t first = 0; params_.quantize_input && first < row.size(); first += chunk_size)
+    for (std::size_t first = 0; params_.quantize_input == Quantize::per_chunk && first < row.size();
+         first += chunk_size)
       oracle::quantize_chunk(std::span(row).subspan(first, std::min<std::size_t>(chunk_size, row.size() - first)));
     return row;
   }

@@ -15,6 +15,32 @@ TEST_CASE("Projection matches its definition", "[projection]") {
   });
 }
 
+TEST_CASE("Projection with one scale for its input matches its definition", "[projection]") {
+  random_cases(24, float_types(), [](Case& t) {
+    const Sizes input = t.chance(0.3) ? Sizes{.w = t.size(7), .c = t.size(3000)}
+                                      : Sizes{t.between(1, 2), t.between(1, 2), t.size(t.large ? 80 : 9), t.size(200)};
+    projection_case(t, input, t.size(t.large ? 300 : 80), detail::WeightFormat::int8, true);
+  });
+}
+
+TEST_CASE("Projection rounds a whole input as ONNX's DynamicQuantizeLinear does", "[projection]") {
+  fixed_cases({Type::f32}, [](Case& t) {
+    const std::array<std::int8_t, 1> one{1};
+    const std::array scale{1.0F};
+    const auto rounded = [&](const Values& values) {
+      return projected(t, {.quantize_input = Quantize::per_tensor}, NarrowFilter::int8({}, one, scale), {},
+                       filled({Type::f32}, {.w = std::ssize(values)}, values));
+    };
+    // The step is 2, and the zero point 5.
+    expect_values(rounded({-10, 500, 3, 5, 0.9, -1.1}), {-10, 500, 4, 4, 0, -2});
+    // Both ends are ties that round outwards, and the upper one is cut.
+    expect_values(rounded({-3, 507}), {-4, 506});
+    expect_values(rounded({-255, -0.6}), {-255, -1});
+    expect_values(rounded({0, 0x1p-101}), {0, 0});
+    for (const double wild : {inf, -inf, nan, -nan}) expect_values(rounded({1, wild}), {nan, nan});
+  });
+}
+
 TEST_CASE("Projection takes more rows than a slab", "[projection]") {
   random_cases(1, float_types(),
                [](Case& t) { projection_case(t, {.w = 251, .c = 70}, 9, detail::WeightFormat::int4); });
@@ -50,7 +76,7 @@ TEST_CASE("Projection rounds each 32 inputs to steps of about 1/127 of their gre
       Array x({Type::f32}, {.c = 64});
       x.set(0, greatest);
       x.set(1, small);
-      return projected(t, {.quantize_input = true}, NarrowFilter::int8({1, 64}, values, scale), {}, x);
+      return projected(t, {.quantize_input = Quantize::per_chunk}, NarrowFilter::int8({1, 64}, values, scale), {}, x);
     };
     // Under 128 the factor is 127/128.
     expect_values(result(127.9, 0.4), {0});
@@ -80,8 +106,11 @@ TEST_CASE("Projection and its filters refuse bad arguments", "[projection]") {
     const Array x({t.format.type}, {.c = 2});
     const NarrowFilter upper = NarrowFilter::bf16({1, 2}, halves);
     expect_error("quantize_input needs weights of 4 or 8 bits",
-                 [&] { projected(t, {.quantize_input = true}, upper, {}, x); });
+                 [&] { projected(t, {.quantize_input = Quantize::per_chunk}, upper, {}, x); });
     expect_error("bias must have 0 or 1 elements, got 2", [&] { projected(t, {}, upper, scales, x); });
+    expect_error("Quantize::per_tensor needs weights of 8 bits in one block a row", [&] {
+      projected(t, {.quantize_input = Quantize::per_tensor}, NarrowFilter::blocks({2, 32}, {}, codes, scales), {}, x);
+    });
     Array y(x.format, {.c = 2});
     const NarrowFilter wide = NarrowFilter::blocks({2, 32}, {}, codes, scales);
     t.expect_refusal("Projection: input must have 32 channels, got 2",
