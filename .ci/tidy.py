@@ -20,6 +20,11 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("LATHE_BUILD_DIR", ROOT / "build/release"))
 UNITS = ROOT / "build/tidy"  # Under the root, whose .clang-tidy a folder's own inherits.
 ACL = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lathe-arm/acl-headers")
+PROVIDER = (
+    f"-I{ROOT}/integrations/onnxruntime/src",
+    f"-isystem{os.environ.get('LATHE_ONNXRUNTIME')}/include/onnxruntime/core/session",
+    "-DENTRY_POINT=lathe_entry_point",
+)
 ENTRY_POINT = re.compile(r"\bint (main|LLVMFuzzerTestOneInput)\(")
 
 
@@ -53,6 +58,9 @@ def source_units() -> list[Unit]:
         folders[str(Path(name).parent)].append(ROOT / name)
     units = []
     for folder, files in folders.items():
+        if folder.startswith("integrations/"):
+            units.append(Unit(folder, files, PROVIDER))
+            continue
         # A unit holds one entry point. That comes first, as it may configure a header that the others include too.
         mains = [file for file in files if ENTRY_POINT.search(file.read_text())]
         units.append(Unit(folder, mains[:1] + [file for file in files if file not in mains]))

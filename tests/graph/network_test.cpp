@@ -268,6 +268,19 @@ TEST_CASE("A projection takes in a residual and an activation") {
   CHECK(network.operations() == std::vector<std::string_view>{"Projection+add+activate"});
 }
 
+TEST_CASE("A norm of floats takes in one activation") {
+  Cpu cpu;
+  Graph<Cpu> graph;
+  const Value x = graph.add(RmsNormParams{.epsilon = 0}, graph.input<F32, NHWC>({.c = 2}), Floats{3});
+  graph.output(graph.add(ActivateParams{Activation::square()}, graph.add(ActivateParams{Activation::relu()}, x)));
+  const Network network(cpu, std::move(graph));
+
+  Floats y(2);
+  network.run(cpu, {Floats{-2, 2}}, {y});
+  CHECK(y == Floats{0, 9});
+  CHECK(network.operations() == std::vector<std::string_view>{"RmsNorm+activate", "activate"});
+}
+
 TEST_CASE("An index out of range stops a run, and the network stays usable") {
   Cpu cpu;
   Graph<Cpu> graph;

@@ -245,6 +245,13 @@ class NormNode final : public NodeOn<Backend> {
     return checked_shape(spec_.name, norm_shape, spec_, x[0].shape);
   }
 
+  bool absorb_follower(const Follower& follower) override {
+    const auto* const next = follower.node.as<Activating>();
+    if (!FloatType<TypeOf<X>> || next == nullptr || layer_.spec.activation != Activation::none()) return false;
+    layer_.spec.activation = next->activation;
+    return true;
+  }
+
   void pack(Backend& backend, Precision /*precision*/) override {
     packed_.emplace(Access::pack<Operator>(backend, std::exchange(layer_, {})));
   }

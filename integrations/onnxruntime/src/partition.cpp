@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <exception>
 #include <map>
-#include <ranges>
 #include <utility>
 
 namespace lathe::provider {
@@ -82,14 +81,19 @@ class Partitioner {
       for (const Node* const before : producers(node))
         stage = std::max(stage, stages_[before] + (is_taken(before) && !is_taken(&node) ? 1 : 0));
     }
-    // Bytes and weights stay as they are until the stage that needs them.
-    for (const Node& node : model_.nodes) {
-      const Node* const next = node.op == "DequantizeLinear" ? node.outputs[0]->only_consumer() : nullptr;
-      if (is_taken(&node) && is_taken(next)) stages_[&node] = stages_[next];
+    // These cost nothing unless their results cross a border, so they wait for the stage that needs them.
+    for (auto node = model_.nodes.rbegin(); node != model_.nodes.rend(); ++node) {
+      if ((node->op != "DequantizeLinear" && node->op != "Transpose") || !is_taken(&*node)) continue;
+      const Value& y = *node->outputs[0];
+      if (y.is_output || y.consumers.empty() ||
+          !std::ranges::all_of(y.consumers, [&](const Node* next) { return is_taken(next); }))
+        continue;
+      stages_[&*node] = stages_[std::ranges::min(y.consumers, {}, [&](const Node* next) { return stages_[next]; })];
     }
   }
 
-  /// An island is the nodes of a stage that touch one another. Without a product it would not make up for its borders.
+  /// An island is the nodes of a stage that touch one another. Its products must make up for a call and for its
+  /// borders.
   void leave_cheap_islands() {
     std::map<const Node*, const Node*> parents;
     const auto root = [&](const Node* node) {
@@ -102,15 +106,20 @@ class Partitioner {
           parents.emplace(root(&node), root(before));
       }
     }
-    std::set<const Node*> gaining;
+    std::map<const Node*, double> work;
+    std::map<const Node*, double> border;
     for (const auto& [node, call] : calls_) {
-      if (call.gains && is_taken(node)) gaining.insert(root(node));
+      if (!is_taken(node)) continue;
+      work[root(node)] += call.work;
+      border[root(node)] = std::max(border[root(node)], call.border);
     }
     for (const Node& node : model_.nodes) {
-      if (is_taken(&node) && !gaining.contains(root(&node)))
-        leave(node, "it is cheap, and joined to no product that the provider takes");
+      if (is_taken(&node) && work[root(&node)] < std::max(least_work, work_per_border * border[root(&node)]))
+        leave(node, "it and its neighbours have too little work to gain");
     }
   }
+
+  static constexpr double least_work = 1 << 20, work_per_border = 64;
 
   const Model& model_;
   std::vector<std::string> reasons_;

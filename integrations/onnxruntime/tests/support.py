@@ -81,6 +81,7 @@ def lathe_session(model, threads=1, log_level=4, optimize=True, **settings):
     options.intra_op_num_threads, options.log_severity_level = threads, log_level
     if not optimize:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    settings.setdefault("take", "all")  # Most of these models are too small to gain.
     if chosen := os.environ.get("LATHE_TEST_INSTRUCTION_SET"):
         settings.setdefault("instruction_set", chosen)
     with tempfile.TemporaryDirectory() as folder:

@@ -17,7 +17,8 @@ def test_a_network_of_convolutions():
     y = net.HardSwish(net.conv(net.MaxPool(x, kernel_shape=[2, 2], auto_pad="SAME_UPPER"), 16, 16, 5, group=16))
     y = net.Mul(y, net.HardSigmoid(net.conv(net.ReduceMean(y, axes=[2, 3]), 16, 16)))
     y = net.PRelu(net.Add(x, net.conv(y, 16, 16, 3, group=4)), net.draw(16, 1, 1))
-    up = net.ConvTranspose(net.Concat(x, y, axis=1), net.weights(32, 5, 2, 2), strides=[2, 2])
+    up = net.ConvTranspose(net.Concat(x, y, axis=1), net.weights(32, 5, 2, 2), net.draw(5), strides=[2, 2])
+    up = net.ConvTranspose(up, net.weights(5, 9, 3, 3), strides=[2, 1], pads=[1, 0, 0, 1], output_padding=[1, 0])
     check(net, up, net.Gemm(net.Flatten(net.GlobalAveragePool(y)), net.weights(7, 16), net.draw(7), transB=1), sizes=IMAGES[:3])
 
 
@@ -151,20 +152,26 @@ def test_the_rest_of_a_decoder():
 
 def test_what_stays_with_the_runtime():
     net = Net()
-    x = net.LRN(net.Relu(net.LRN(net.conv(net.input(1, 64, 6, 6), 64, 64, 3), size=3)), size=3)
+    x = net.LRN(net.Relu(net.LRN(net.conv(net.input(1, 64, 12, 12), 64, 64, 3), size=3)), size=3)
     x = net.Conv(net.Relu(net.conv(x, 64, 64, 3)), net.input(4, 64, 1, 1))
-    report = check(net, x, left=["LRN", "Relu", "Conv"])
+    report = check(net, x, left=["LRN", "Relu", "Conv"], take="faster")
     assert sorted(node.op_type for node in report.taken) == ["Conv", "Conv", "Relu"]
     assert {node.op_type: node.reason for node in report.left} == {
         "LRN": "the provider lacks this operator",
-        "Relu": "it is cheap, and joined to no product that the provider takes",
+        "Relu": "it and its neighbours have too little work to gain",
         "Conv": "its weights or parameters are not constant",
     }
 
 
+@pytest.mark.parametrize("side, channels, taken", [(4, 64, False), (200, 8, False), (32, 64, True)])
+def test_a_lone_convolution_must_make_up_for_its_borders(side, channels, taken):
+    net = Net()
+    check(net, net.conv(net.input(1, channels, side, side), channels, channels, 3), left=[] if taken else ["Conv"], take="faster")
+
+
 def test_a_path_around_a_node_that_stays():
     net = Net()
-    x = net.conv(net.input(1, 64, 6, 6), 64, 64, 3)
+    x = net.conv(net.input(1, 64, 12, 12), 64, 64, 3)
     check(net, net.conv(net.Add(x, net.LRN(x, size=3)), 64, 64, 3), x, left=["LRN"])
 
 

@@ -68,7 +68,7 @@ def test_every_case_that_passes_without_the_provider_passes_with_it():
             except Exception:  # The runtime lacks the operator, the type or the version.
                 continue
             try:
-                session, report = lathe_session(model, optimize=False, take="all")
+                session, report = lathe_session(model, optimize=False)
                 if not report.taken:
                     continue
                 count += 1

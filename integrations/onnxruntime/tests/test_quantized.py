@@ -51,7 +51,7 @@ GROUPS = {
 def test_a_group_runs_in_bytes(name, dtype, capfd):
     net = Net()
     y = GROUPS[name](net, lambda: net.DequantizeLinear(net.input(2, 16, 6, 6, dtype=dtype), 0.02, zero(dtype, 120)))
-    check(net, net.QuantizeLinear(y, 0.03, zero(dtype, 100)), take="all", log_level=1)
+    check(net, net.QuantizeLinear(y, 0.03, zero(dtype, 100)), log_level=1)
     [steps] = steps_of(capfd.readouterr().err)
     assert steps.count("convert") <= (len(net.ports) + 1 if dtype == np.int8 else 0) + (name == "MaxPool"), steps
 
@@ -59,14 +59,14 @@ def test_a_group_runs_in_bytes(name, dtype, capfd):
 def test_bytes_that_are_read_with_another_scale():
     net = Net()
     x = net.QuantizeLinear(net.input(3, 40), 0.01, np.uint8(128))
-    check(net, *(net.Relu(net.DequantizeLinear(x, scale, np.uint8(100))) for scale in (0.01, 0.03)), take="all")
+    check(net, *(net.Relu(net.DequantizeLinear(x, scale, np.uint8(100))) for scale in (0.01, 0.03)))
 
 
 def test_a_group_stays_whole_if_its_node_does():
     net = Net()
-    x = net.QuantizeLinear(convolution(net, lambda: net.DequantizeLinear(net.input(1, 16, 6, 6, dtype=np.uint8), 0.02)), 0.03)
+    x = net.QuantizeLinear(convolution(net, lambda: net.DequantizeLinear(net.input(1, 16, 40, 40, dtype=np.uint8), 0.02)), 0.03)
     y = net.QuantizeLinear(net.LRN(net.DequantizeLinear(x, 0.03), size=3), 0.05)
-    report = check(net, y, left=["DequantizeLinear", "LRN", "QuantizeLinear"])
+    report = check(net, y, left=["DequantizeLinear", "LRN", "QuantizeLinear"], take="faster")
     assert (len(report.taken), len(report.left)) == (5, 3)
 
 
@@ -83,7 +83,7 @@ def test_matmul_n_bits(bits, has_zero_points, block):
 
     (net, y), (other, rounded) = build(0), build(4)
     check(net, y, sizes=TEXTS)
-    session, report = lathe_session(other.model(rounded), take="all")
+    session, report = lathe_session(other.model(rounded))
     feed = net.feed(**TEXTS[0])
     assert not report.left
     assert_close(session.run(None, feed), plain_session(net.model(y)).run(None, feed), 0.01)

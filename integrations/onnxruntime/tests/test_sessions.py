@@ -2,6 +2,7 @@
 
 import os
 import resource
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,7 +20,7 @@ def small_network(*dims):
 
 
 def test_the_three_lines_of_the_docs(tmp_path):
-    net, model = small_network(1, 32, 8, 8)
+    net, model = small_network(1, 32, 16, 16)
     (tmp_path / "model.onnx").write_bytes(model)
     options = onnxruntime.SessionOptions()
     lathe_onnxruntime.add_provider(options)
@@ -28,6 +29,17 @@ def test_the_three_lines_of_the_docs(tmp_path):
     assert session.get_providers()[0] == lathe_onnxruntime.NAME
     assert_close(session.run(None, feed), plain_session(model).run(None, feed))
     assert str(lathe_onnxruntime.report(tmp_path / "model.onnx")) == "Lathe takes 3 of 3 nodes: 2 Conv, 1 Relu"
+
+
+@pytest.mark.skipif("LATHE_EXAMPLE" not in os.environ, reason="tests/run builds the example")
+def test_the_same_library_loads_from_cpp(tmp_path):
+    model = small_network(1, 32, 16, 16)[1]
+    (tmp_path / "model.onnx").write_bytes(model)
+    command = [os.environ["LATHE_EXAMPLE"], lathe_onnxruntime.library_path(), tmp_path / "model.onnx"]
+    *report, result = subprocess.check_output(command, text=True).splitlines()
+    expected = plain_session(model).run(None, {"x0": np.zeros((1, 32, 16, 16), np.float32)})[0].flat[0]
+    assert report[-3:] == ["Conv\t\t", "Relu\t\t", "Conv\t\t"]
+    assert float(result.split()[-1]) == pytest.approx(expected, rel=1e-4)
 
 
 def test_new_sizes_pack_nothing(capfd):

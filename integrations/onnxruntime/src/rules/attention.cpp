@@ -42,7 +42,7 @@ std::optional<Operand> mask_of(const Reader& r) { return r.has(3) ? std::optiona
 Lower exported(Reader& r) {
   const float scale = r.node.attribute("scale", 1.0F);
   require(std::isfinite(scale), "its scale is not finite");
-  r.call.gains = true;
+  r.call.work = 128 * r.results();
   return [=, q = r.tensor(0), k = r.tensor(1), v = r.tensor(2), mask = mask_of(r), axis = r.node.number("axis"),
           flattens = r.node.version < 13](Lowering& l) {
     const Heads plain{l.floats(q), l.floats(k), l.floats(v), mask ? std::optional(l.floats(*mask)) : std::nullopt};
@@ -104,7 +104,7 @@ Lower attention(Reader& r) {
     require(size > 0 && size <= 1024, "the size of its heads is free, or over 1024");
   const std::optional<float> scale =
       node.attributes.contains("scale") ? std::optional(node.attribute("scale", 0.0F)) : std::nullopt;
-  r.call.gains = true;
+  r.call.work = 128 * r.results();
   return
       [=, q = r.tensor(0), k = r.tensor(1), v = r.tensor(2), mask = mask_of(r), causal = node.number("is_causal") != 0,
        own = node.number("q_num_heads"), shared = node.number("kv_num_heads")](Lowering& l) {

@@ -40,7 +40,10 @@ std::shared_ptr<const Layer> read_layer(Reader& r, Layer layer, std::int64_t out
   const float alpha = r.node.attribute("alpha", 1.0F);
   const Coding x = r.tensor(0).coding;
   const Coding y = r.wanted();
-  r.call.gains = true;
+  const double pixels = r.results() / static_cast<double>(outputs);
+  r.call.work = pixels * static_cast<double>(weights->size());
+  if (weights->dims.size() > 2)
+    r.call.border = pixels * static_cast<double>(weights->dims[0] + weights->dims[1] * r.node.number("group", 1));
   if (x && y && has_codes(*weights, axis) && alpha == 1 && std::holds_alternative<Conv2dParams>(layer.params)) {
     std::tie(layer.codes, layer.input, layer.output) = std::tie(weights, *x, *y);
     for (std::size_t o = 0; o < bias.size(); ++o) {
@@ -88,6 +91,24 @@ Lower convolution(Reader& r) {
   };
 }
 
+/// Windows that do not overlap make blocks of pixels from one product, whose outputs fill more of a vector.
+Lower by_blocks(Reader& r, const Sliding& window) {
+  const Ints& dims = r.constant(1)->dims;
+  const std::int64_t cells = window.size.h * window.size.w;
+  Layer layer = *read_layer(r, {TransposedConv2dParams{}, Hwio{1, 1, dims[0], dims[1] * cells}}, dims[1], 1);
+  layer.params = Conv2dParams{};
+  for (const float bias : std::exchange(layer.bias, {}))
+    layer.bias.insert(layer.bias.end(), static_cast<std::size_t>(cells), bias);
+  return [window, product = std::make_shared<const Layer>(layer), deep = dims[1] * cells,
+          input = r.tensor(0)](Lowering& l) {
+    const Tensor x = window.place(l, l.floats(input));
+    const auto [n, h, w, c] = x.shape();
+    const DepthToSpaceParams spread{window.size.w, BlockOrder::crd};
+    const Tensor blocks = l.apply(product, x, window.result({n, h, w, deep}, {}));
+    return l.apply(spread, blocks, window.result(output_shape(spread, Shape<NHWC>{n, h, w, deep}), {}));
+  };
+}
+
 Lower transposed_convolution(Reader& r) {
   const Sliding window(r.node, kernel_of(r));
   const Ints& dims = r.constant(1)->dims;
@@ -99,6 +120,9 @@ Lower transposed_convolution(Reader& r) {
   require(
       added.h < std::max(window.stride.h, window.dilation.h) && added.w < std::max(window.stride.w, window.dilation.w),
       "its output padding is too large");
+  const bool tiles = window.size == window.stride && window.size.h == window.size.w && window.dilation == 1 &&
+                     window.padding == Padding{} && added == 0;
+  if (tiles && dims[1] < 8 && window.size.w <= 8) return by_blocks(r, window);
   const TransposedConv2dParams params{
       .stride = window.stride, .padding = window.padding, .dilation = window.dilation, .output_padding = added};
   const auto layer = read_layer(r, {params, Iohw{dims[0], dims[1], window.size.h, window.size.w}}, dims[1], 1);
@@ -129,7 +153,7 @@ Lower narrow(Reader& r, Quantize quantize_input, const NarrowFilter& filter, std
   const ProjectionParams params{.quantize_input = quantize_input};
   const Validation valid = detail::validate_projection(params, filter, bias);
   require(valid.ok(), valid.message());
-  r.call.gains = true;
+  r.call.work = r.results() * static_cast<double>(filter.size().inputs);
   return on_rows(r, std::make_shared<const NarrowLayer>(NarrowLayer{params, NarrowWeights(filter), std::move(bias)}),
                  filter.size().outputs);
 }

@@ -49,7 +49,7 @@ Lower reshape(Reader& r) {
     }
     require(product(dims) == product(x.dims) && std::ranges::none_of(dims, [](std::int64_t size) { return size < 0; }),
             "the input cannot be reshaped so");
-    return l.reshaped(x, dims);
+    return dims == x.dims && x.order != in_turn(x.rank()) ? x : l.reshaped(x, dims);
   });
 }
 

@@ -89,6 +89,14 @@ Coding Reader::wanted() const {
   return next != nullptr && next->op == "QuantizeLinear" ? coding_of(*next) : std::nullopt;
 }
 
+double Reader::results() const {
+  const Ints& dims = node.outputs[0]->dims;
+  double count = dims.empty() ? 1 << 16 : 1;
+  for (std::size_t i = 0; i < dims.size(); ++i)
+    count *= static_cast<double>(dims[i] >= 0 ? dims[i] : i == 0 && dims.size() > 2 ? 1 : 64);
+  return count;
+}
+
 void Reader::require_one_output() const {
   require(std::all_of(node.outputs.begin() + 1, node.outputs.end(), [](const Value* y) { return y == nullptr; }),
           "it has more than one output");

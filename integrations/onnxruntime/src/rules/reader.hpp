@@ -32,7 +32,10 @@ struct Call {
   Lower lower{};
   std::vector<std::string> outputs{};
   std::set<std::string> sizes{};  ///< The inputs whose values a plan depends on.
-  bool gains = false;             ///< Whether Lathe is much the faster at it.
+
+  // Guesses at its multiply-adds that Lathe is the faster at, and at the elements that it would have to transpose if it
+  // ran alone.
+  double work = 0, border = 0;
 };
 
 class Reader {
@@ -67,6 +70,9 @@ class Reader {
 
   /// Of the QuantizeLinear that alone reads its result, at once or after a clamp.
   Coding wanted() const;
+
+  /// A guess at the elements of its result. A free batch counts as 1, and any other free size as 64.
+  double results() const;
 
   void require_one_output() const;
 };
