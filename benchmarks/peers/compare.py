@@ -56,7 +56,9 @@ def main() -> int:
     parser.add_argument(
         "--peers", nargs="+", choices=networks.PEERS, default=list(networks.PEERS), help="those of `networks` (all)"
     )
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="in `networks` and `vit` (1 2)")
+    parser.add_argument(
+        "--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="in `networks` and `vit` (1 2)"
+    )
     parser.add_argument("--op", nargs="+", default=[], help="the operators of `extended` (all)")
     parser.add_argument("--programs", type=Path, default=BUILD / "release/bin", help="the folder of Lathe's programs")
     parser.add_argument("--output", type=Path, default=BUILD / "compare", help="the folder for the times and the chart")

@@ -45,5 +45,7 @@ class OnnxGraph:
         inputs = [port(f"x{index + 1}", x.dtype, x.shape) for index, x in enumerate(self.inputs)]
         graph = helper.make_graph(self.nodes, "graph", inputs, [port(y, dtype, None)], self.constants)
         extensions = [helper.make_opsetid(domain, 1) for domain in {node.domain for node in self.nodes} if domain]
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset), *extensions], ir_version=10)
+        model = helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", self.opset), *extensions], ir_version=10
+        )
         return bytes(model.SerializeToString())

@@ -19,7 +19,9 @@ void run(const char* library, const char* model) {
   });
 
   Ort::SessionOptions options;
-  options.AppendExecutionProvider_V2(environment, devices, Ort::KeyValuePairs({{"report", "/dev/stdout"}}));
+  Ort::KeyValuePairs settings;
+  settings.Add("report", "/dev/stdout");
+  options.AppendExecutionProvider_V2(environment, devices, settings);
   Ort::Session session(environment, model, options);
 
   std::vector<std::int64_t> shape = session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape();

@@ -54,7 +54,11 @@ class Report:
         def count(nodes: list[Node]) -> str:
             return ", ".join(f"{number} {kind}" for kind, number in Counter(x.op_type for x in nodes).most_common())
 
-        lines = [f"Lathe takes {len(self.taken)} of {len(self.taken) + len(self.left)} nodes: {count(self.taken)}".rstrip(": ")]
+        lines = [
+            f"Lathe takes {len(self.taken)} of {len(self.taken) + len(self.left)} nodes: {count(self.taken)}".rstrip(
+                ": "
+            )
+        ]
         for reason in dict.fromkeys(node.reason for node in self.left):
             lines.append(f"It leaves {count([node for node in self.left if node.reason == reason])}: {reason}")
         return "\n".join(lines)

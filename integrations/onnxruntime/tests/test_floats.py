@@ -19,7 +19,12 @@ def test_a_network_of_convolutions():
     y = net.PRelu(net.Add(x, net.conv(y, 16, 16, 3, group=4)), net.draw(16, 1, 1))
     up = net.ConvTranspose(net.Concat(x, y, axis=1), net.weights(32, 5, 2, 2), net.draw(5), strides=[2, 2])
     up = net.ConvTranspose(up, net.weights(5, 9, 3, 3), strides=[2, 1], pads=[1, 0, 0, 1], output_padding=[1, 0])
-    check(net, up, net.Gemm(net.Flatten(net.GlobalAveragePool(y)), net.weights(7, 16), net.draw(7), transB=1), sizes=IMAGES[:3])
+    check(
+        net,
+        up,
+        net.Gemm(net.Flatten(net.GlobalAveragePool(y)), net.weights(7, 16), net.draw(7), transB=1),
+        sizes=IMAGES[:3],
+    )
 
 
 def test_an_empty_batch():
@@ -56,13 +61,19 @@ def test_five_and_six_axes():
     x = net.Reshape(net.conv(net.input("n", 3, 4, 6), 3, 12), [0, 2, 3, 2, 4, 6])
     x = net.Softmax(net.Add(net.Transpose(x, perm=[3, 0, 5, 1, 4, 2]), net.draw(2, 1, 1, 2, 1, 3)), axis=2)
     a, b = net.Split(net.ReduceMax(x, axes=[0], keepdims=0), axis=2, outputs=2)
-    check(net, net.MatMul(net.Concat(b, a, axis=0), net.Transpose(net.Gather(a, -1, axis=2), perm=[0, 1, 3, 2])), sizes=[{"n": 1}])
+    check(
+        net,
+        net.MatMul(net.Concat(b, a, axis=0), net.Transpose(net.Gather(a, -1, axis=2), perm=[0, 1, 3, 2])),
+        sizes=[{"n": 1}],
+    )
 
 
 ACTIVATIONS = {
     "gelu": lambda n, x: n.Mul(n.Mul(x, n.Add(n.Erf(n.Div(x, math.sqrt(2))), 1.0)), 0.5),
     "gelu, halved first": lambda n, x: n.Mul(n.Mul(0.5, x), n.Add(1.0, n.Erf(n.Mul(x, math.sqrt(0.5))))),
-    "gelu by tanh": lambda n, x: n.Mul(n.Mul(x, 0.5), n.Add(n.Tanh(n.Mul(n.Add(x, n.Mul(n.Pow(x, 3.0), 0.044715)), 0.7978846)), 1.0)),
+    "gelu by tanh": lambda n, x: n.Mul(
+        n.Mul(x, 0.5), n.Add(n.Tanh(n.Mul(n.Add(x, n.Mul(n.Pow(x, 3.0), 0.044715)), 0.7978846)), 1.0)
+    ),
     "swish": lambda n, x: n.Mul(x, n.Sigmoid(n.Mul(x, 1.702))),
     "hard swish": lambda n, x: n.Mul(x, n.HardSigmoid(x, alpha=1 / 6)),
     "hard swish by clip": lambda n, x: n.Div(n.Mul(x, n.Clip(n.Add(x, 3.0), 0.0, 6.0)), 6.0),
@@ -76,7 +87,11 @@ NEAR_MISSES = {
 
 
 def steps_of(log):
-    return [line.partition("Lathe: the steps are ")[2].split("\x1b")[0].split(", ") for line in log.splitlines() if "the steps are" in line]
+    return [
+        line.partition("Lathe: the steps are ")[2].split("\x1b")[0].split(", ")
+        for line in log.splitlines()
+        if "the steps are" in line
+    ]
 
 
 @pytest.mark.parametrize("name", [*ACTIVATIONS, *NEAR_MISSES])
@@ -104,11 +119,17 @@ def test_a_norm_of_an_image_along_its_channels(capfd):
 
 def encoder(net, spelling, linear=Net.linear):
     x, width = net.input("n", "t", 64), 64
-    hidden = net.input("n", "t", dtype=np.int64, make=lambda shape: net.random.integers(0, 2, shape) * np.arange(shape[1]).clip(0, 1))
+    hidden = net.input(
+        "n", "t", dtype=np.int64, make=lambda shape: net.random.integers(0, 2, shape) * np.arange(shape[1]).clip(0, 1)
+    )
     mask = net.Mul(net.Cast(net.Unsqueeze(hidden, [1, 2]), to=TensorProto.FLOAT), -3e38)
     y = layer_norm(net, x, width, centred=spelling != "sdpa")
     q, k, v = (net.Reshape(linear(net, y, width, width), [0, 0, 4, 16]) for _ in range(3))
-    q, k, v = net.Transpose(q, perm=[0, 2, 1, 3]), net.Transpose(k, perm=[0, 2, 3, 1]), net.Transpose(v, perm=[0, 2, 1, 3])
+    q, k, v = (
+        net.Transpose(q, perm=[0, 2, 1, 3]),
+        net.Transpose(k, perm=[0, 2, 3, 1]),
+        net.Transpose(v, perm=[0, 2, 1, 3]),
+    )
     if spelling == "sdpa":
         scale = net.Sqrt(net.Div([1.0], net.Sqrt(net.Cast(net.Slice(net.Shape(q), [-1], [4]), to=TensorProto.FLOAT))))
         weights = net.Softmax(net.Add(net.MatMul(net.Mul(q, scale), net.Mul(k, scale)), mask), axis=-1)
@@ -117,7 +138,9 @@ def encoder(net, spelling, linear=Net.linear):
         weights = net.Softmax(net.Add(mask, net.Div(net.MatMul(q, k), 4.0)), axis=3)
     y = net.Reshape(net.Transpose(net.MatMul(weights, v), perm=[0, 2, 1, 3]), [0, 0, width])
     x = net.Add(x, linear(net, y, width, width))
-    return net.Add(x, linear(net, ACTIVATIONS["gelu"](net, linear(net, layer_norm(net, x, width), width, 96)), 96, width))
+    return net.Add(
+        x, linear(net, ACTIVATIONS["gelu"](net, linear(net, layer_norm(net, x, width), width, 96)), 96, width)
+    )
 
 
 @pytest.mark.parametrize("spelling", ["bert", "sdpa"])
@@ -125,7 +148,11 @@ def test_an_encoder_is_one_network_at_every_length(spelling, capfd):
     net = Net()
     check(net, encoder(net, spelling), sizes=TEXTS, left=["Cast", "Unsqueeze"], log_level=1)
     [steps] = steps_of(capfd.readouterr().err)
-    assert (steps.count("attention"), steps.count("LayerNorm") + steps.count("RmsNorm"), steps.count("transpose")) == (1, 2, 1), steps
+    assert (steps.count("attention"), steps.count("LayerNorm") + steps.count("RmsNorm"), steps.count("transpose")) == (
+        1,
+        2,
+        1,
+    ), steps
 
 
 def test_attention_whose_keys_broadcast():
@@ -166,7 +193,12 @@ def test_what_stays_with_the_runtime():
 @pytest.mark.parametrize("side, channels, taken", [(4, 64, False), (200, 8, False), (32, 64, True)])
 def test_a_lone_convolution_must_make_up_for_its_borders(side, channels, taken):
     net = Net()
-    check(net, net.conv(net.input(1, channels, side, side), channels, channels, 3), left=[] if taken else ["Conv"], take="faster")
+    check(
+        net,
+        net.conv(net.input(1, channels, side, side), channels, channels, 3),
+        left=[] if taken else ["Conv"],
+        take="faster",
+    )
 
 
 def test_a_path_around_a_node_that_stays():

@@ -50,7 +50,11 @@ def passes(case, outputs, steps=0):
             return False
         if want.dtype.kind == "f":
             return np.allclose(got, want, case.rtol, max(case.atol, 1e-6), equal_nan=True)
-        return np.abs(got.astype(int) - want).max(initial=0) <= steps if want.dtype.kind in "iu" and want.itemsize == 1 else np.array_equal(got, want)
+        return (
+            np.abs(got.astype(int) - want).max(initial=0) <= steps
+            if want.dtype.kind in "iu" and want.itemsize == 1
+            else np.array_equal(got, want)
+        )
 
     return all(map(agrees, outputs, map(as_array, case.data_sets[0][1])))
 

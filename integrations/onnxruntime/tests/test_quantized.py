@@ -35,7 +35,9 @@ GROUPS = {
     "MatMul": lambda n, x: n.MatMul(x(), filter_of(n, 6, 9, axis=1)[0]),
     "MatMul of two": lambda n, x: n.MatMul(x(), x()),
     "Add": lambda n, x: n.Add(x(), x()),
-    "Mul by a constant": lambda n, x: n.Mul(x(), n.DequantizeLinear(n.draw(16, 1, 1, dtype=np.uint8), 0.01, np.uint8(90))),
+    "Mul by a constant": lambda n, x: n.Mul(
+        x(), n.DequantizeLinear(n.draw(16, 1, 1, dtype=np.uint8), 0.01, np.uint8(90))
+    ),
     "Concat": lambda n, x: n.Concat(x(), x(), axis=1),
     "AveragePool": lambda n, x: n.AveragePool(x(), kernel_shape=[3, 3], pads=[1] * 4),
     "GlobalAveragePool": lambda n, x: n.GlobalAveragePool(x()),
@@ -64,7 +66,9 @@ def test_bytes_that_are_read_with_another_scale():
 
 def test_a_group_stays_whole_if_its_node_does():
     net = Net()
-    x = net.QuantizeLinear(convolution(net, lambda: net.DequantizeLinear(net.input(1, 16, 40, 40, dtype=np.uint8), 0.02)), 0.03)
+    x = net.QuantizeLinear(
+        convolution(net, lambda: net.DequantizeLinear(net.input(1, 16, 40, 40, dtype=np.uint8), 0.02)), 0.03
+    )
     y = net.QuantizeLinear(net.LRN(net.DequantizeLinear(x, 0.03), size=3), 0.05)
     report = check(net, y, left=["DequantizeLinear", "LRN", "QuantizeLinear"], take="faster")
     assert (len(report.taken), len(report.left)) == (5, 3)
@@ -79,7 +83,9 @@ def test_matmul_n_bits(bits, has_zero_points, block):
         codes, scales = net.draw(40, blocks, block * bits // 8, dtype=np.uint8), net.draw(40 * blocks)
         zeros = net.draw(40 * -(-blocks * bits // 8), dtype=np.uint8) if has_zero_points else ""
         sizes = {"K": 160, "N": 40, "bits": bits, "block_size": block, "accuracy_level": level}
-        return net, net.MatMulNBits(net.input("n", "t", 160), codes, scales, zeros, "", net.draw(40), domain=MICROSOFT, **sizes)
+        return net, net.MatMulNBits(
+            net.input("n", "t", 160), codes, scales, zeros, "", net.draw(40), domain=MICROSOFT, **sizes
+        )
 
     (net, y), (other, rounded) = build(0), build(4)
     check(net, y, sizes=TEXTS)
@@ -115,7 +121,9 @@ def test_what_the_runtimes_quantiser_makes_of_a_network(form, dtype, tmp_path):
         def get_next(self):
             return self.left.pop()
 
-    quantization.quantize_static(source, target, Samples(), form, per_channel=True, activation_type=dtype, reduce_range=True)
+    quantization.quantize_static(
+        source, target, Samples(), form, per_channel=True, activation_type=dtype, reduce_range=True
+    )
     session, report = lathe_session(target)
     assert not report.left, str(report)
     assert distance(session.run(None, feed)[0], plain_session(target).run(None, feed)[0]) < 0.02
@@ -129,5 +137,7 @@ def test_dynamic_quantisation(dtype, tmp_path):
     session, report = lathe_session(target)
     assert "MatMulInteger" in {node.op_type for node in report.taken}
     feed = net.feed(n=2, t=40)
-    floats, theirs, ours = (model.run(None, feed)[0] for model in (plain_session(source), plain_session(target), session))
+    floats, theirs, ours = (
+        model.run(None, feed)[0] for model in (plain_session(source), plain_session(target), session)
+    )
     assert distance(ours, theirs) < distance(floats, theirs) / 3  # A few values fall the other side of a step.

@@ -61,7 +61,11 @@ def test_it_uses_the_runtimes_threads_and_starts_none(threads, capfd):
     for _ in range(30):
         np.testing.assert_array_equal(session.run(None, feed)[0], expected)
     assert len(list(Path("/proc/self/task").iterdir())) == before
-    planned = [int(line.partition("Lathe: planning for ")[2].split()[0]) for line in capfd.readouterr().err.splitlines() if "planning for" in line]
+    planned = [
+        int(line.partition("Lathe: planning for ")[2].split()[0])
+        for line in capfd.readouterr().err.splitlines()
+        if "planning for" in line
+    ]
     assert max(planned) == min(threads, os.cpu_count()) or 2 <= max(planned) < threads
 
 
