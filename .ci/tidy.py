@@ -41,14 +41,16 @@ class Unit:
 
 
 def common_flags() -> list[str]:
-    """Every include folder, definition and warning of the build."""
-    flags: dict[str, None] = {}
+    """Every include folder, definition and warning of the build. A macro with several values gets its first."""
+    flags: dict[str, str] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
-        flags.update(dict.fromkeys(word for word in words if word.startswith(("-I", "-isystem", "-D", "-W", "-std"))))
+        for word in words:
+            if word.startswith(("-I", "-isystem", "-D", "-W", "-std")):
+                flags.setdefault(word.partition("=")[0] if word.startswith("-D") else word, word)
     del flags["-DLATHE_PORTABLE_SIMD"]
     gcc = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()  # For omp.h.
-    return [*flags, f"-idirafter{ACL}", f"-idirafter{gcc}"]
+    return [*flags.values(), f"-idirafter{ACL}", f"-idirafter{gcc}"]
 
 
 def source_units() -> list[Unit]:

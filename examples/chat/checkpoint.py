@@ -53,7 +53,8 @@ def locate(model: str) -> Path:
 def frequencies(config: Json, head: int) -> list[float]:
     rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
     kind = rope.get("rope_type", rope.get("type", "default"))
-    plain = [rope.get("rope_theta", config.get("rope_theta", 10000)) ** (-i / head) for i in range(0, head, 2)]
+    theta: float = rope.get("rope_theta") or config.get("rope_theta") or 10000
+    plain = [theta ** (-i / head) for i in range(0, head, 2)]
     if kind == "default":
         return plain
     if kind == "linear":

@@ -105,7 +105,9 @@ class Llama {
 
   /// The embeddings stay in their file, as a text needs few of them.
   void embed(std::span<const std::int64_t> tokens) {
-    std::vector<float> rows, cosines, sines;
+    std::vector<float> rows;
+    std::vector<float> cosines;
+    std::vector<float> sines;
     for (auto place = static_cast<double>(length_); const std::int64_t token : tokens) {
       if (token < 0 || token >= sizes_.vocabulary) throw std::runtime_error("a token is outside the vocabulary");
       rows.resize(rows.size() + static_cast<std::size_t>(sizes_.hidden));
@@ -132,7 +134,8 @@ class Llama {
   /// Layers with the same input run as one.
   Projection projection(const Checkpoint& checkpoint, const std::string& prefix, const std::vector<std::string>& names,
                         int bits) const {
-    std::vector<std::string> weights, biases;
+    std::vector<std::string> weights;
+    std::vector<std::string> biases;
     for (const std::string& name : names) {
       weights.push_back(prefix + name + ".weight");
       biases.push_back(prefix + name + ".bias");

@@ -37,7 +37,7 @@ auto tensor_quantizer(const View<const T, NHWC>& x) {
     lower = std::min(lower, widen(x[p]));
     upper = std::isfinite(widen(x[p])) ? std::max(upper, widen(x[p])) : infinity;
   });
-  const float range = narrow<float>(upper - lower);
+  const auto range = narrow<float>(upper - lower);
   return [range, lower](double value) {
     if (!std::isfinite(range) || range < least_quantized_size) return std::isfinite(range) ? 0 : std::nan("");
     const double factor = widen(tensor_factor(range));

@@ -4,6 +4,7 @@
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
+#include <array>
 #include <cstdint>
 #include <exception>
 #include <string>
@@ -35,8 +36,11 @@ Value describe(Ort::ConstValueInfo info);
 /// Each node's origin is its place among `nodes`. The model refers to their constants.
 void import_nodes(const std::vector<Ort::ConstNode>& nodes, Model& model);
 
+/// Of the runtime that loaded the library: major, minor and patch.
+using Version = std::array<int, 3>;
+
 /// Made and dropped by the factory, one for each session.
-OrtEp* make_provider(const OrtSessionOptions* options, const OrtLogger* logger);
+OrtEp* make_provider(Version runtime, const OrtSessionOptions* options, const OrtLogger* logger);
 void drop_provider(OrtEp* provider);
 
 }  // namespace lathe::provider

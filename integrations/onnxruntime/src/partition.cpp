@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <exception>
 #include <map>
+#include <ranges>
 #include <utility>
 
 namespace lathe::provider {
@@ -66,7 +67,8 @@ class Partitioner {
   void keep_together(const Node& node, bool everything) {
     if (!is_taken(&node)) {
       const auto has_reason = [&](std::size_t origin) { return !reasons_[origin].empty(); };
-      return leave(node, std::string(reasons_[*std::ranges::find_if(node.origins, has_reason)]));
+      leave(node, std::string(reasons_[*std::ranges::find_if(node.origins, has_reason)]));
+      return;
     }
     const auto is_left = [&](const Node* other) { return !is_taken(other); };
     const bool strands = (node.op == "DequantizeLinear" && std::ranges::any_of(node.outputs[0]->consumers, is_left)) ||
@@ -82,13 +84,13 @@ class Partitioner {
         stage = std::max(stage, stages_[before] + (is_taken(before) && !is_taken(&node) ? 1 : 0));
     }
     // These cost nothing unless their results cross a border, so they wait for the stage that needs them.
-    for (auto node = model_.nodes.rbegin(); node != model_.nodes.rend(); ++node) {
-      if ((node->op != "DequantizeLinear" && node->op != "Transpose") || !is_taken(&*node)) continue;
-      const Value& y = *node->outputs[0];
+    for (const Node& node : std::views::reverse(model_.nodes)) {
+      if ((node.op != "DequantizeLinear" && node.op != "Transpose") || !is_taken(&node)) continue;
+      const Value& y = *node.outputs[0];
       if (y.is_output || y.consumers.empty() ||
           !std::ranges::all_of(y.consumers, [&](const Node* next) { return is_taken(next); }))
         continue;
-      stages_[&*node] = stages_[std::ranges::min(y.consumers, {}, [&](const Node* next) { return stages_[next]; })];
+      stages_[&node] = stages_[std::ranges::min(y.consumers, {}, [&](const Node* next) { return stages_[next]; })];
     }
   }
 

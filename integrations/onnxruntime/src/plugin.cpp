@@ -1,6 +1,8 @@
 // The library's two entry points, and the factory that they hand out.
 #include <lathe/version.hpp>
+#include <memory>
 #include <span>
+#include <sstream>
 
 #include "ort.hpp"
 
@@ -25,8 +27,14 @@ OrtStatus* list_devices(OrtEpFactory* self, const OrtHardwareDevice* const* devi
   });
 }
 
-OrtEpFactory make_factory() {
-  OrtEpFactory factory{};
+struct Factory : OrtEpFactory {
+  Version runtime;
+};
+
+Factory make_factory(const char* runtime) {
+  Factory factory{};
+  std::istringstream numbers(runtime);
+  for (int& number : factory.runtime) (numbers >> number).ignore();
   factory.ort_version_supported = api_version;
   factory.GetName = [](const OrtEpFactory* /*self*/) noexcept { return provider_name; };
   factory.GetVendor = [](const OrtEpFactory* /*self*/) noexcept { return "Lathe"; };
@@ -38,10 +46,10 @@ OrtEpFactory make_factory() {
     *none = nullptr;
     return nullptr;
   };
-  factory.CreateEp = [](OrtEpFactory* /*self*/, const OrtHardwareDevice* const* /*devices*/,
+  factory.CreateEp = [](OrtEpFactory* self, const OrtHardwareDevice* const* /*devices*/,
                         const OrtKeyValuePairs* const* /*metadata*/, std::size_t /*count*/,
                         const OrtSessionOptions* options, const OrtLogger* logger, OrtEp** provider) noexcept {
-    return guarded([&] { *provider = make_provider(options, logger); });
+    return guarded([&] { *provider = make_provider(static_cast<Factory*>(self)->runtime, options, logger); });
   };
   factory.ReleaseEp = [](OrtEpFactory* /*self*/, OrtEp* provider) noexcept { drop_provider(provider); };
   return factory;
@@ -60,13 +68,13 @@ extern "C" [[gnu::visibility("default")]] OrtStatus* CreateEpFactories(const cha
   if (api == nullptr) return base->GetApi(1)->CreateStatus(ORT_FAIL, "Lathe needs ONNX Runtime 1.23 or later");
   Ort::InitApi(api);
   return guarded([&] {
-    factories[0] = new OrtEpFactory(make_factory());
+    factories[0] = std::make_unique<Factory>(make_factory(base->GetVersionString())).release();
     *count = 1;
   });
 }
 
 extern "C" [[gnu::visibility("default")]] OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) noexcept {
-  delete factory;
+  delete static_cast<lathe::provider::Factory*>(factory);
   return nullptr;
 }
 // NOLINTEND(readability-identifier-naming)

@@ -39,8 +39,9 @@ std::string option(const OrtSessionOptions* options, const std::string& name) {
 
 class Provider : public OrtEp {
  public:
-  Provider(const OrtSessionOptions* options, const OrtLogger* logger)
+  Provider(Version runtime, const OrtSessionOptions* options, const OrtLogger* logger)
       : OrtEp{},
+        runtime_(runtime),
         logger_(logger),
         report_(option(options, "report")),
         everything_(option(options, "take") == "all"),
@@ -75,14 +76,20 @@ class Provider : public OrtEp {
         logger_, ORT_LOGGING_LEVEL_INFO, ("Lathe: " + message).c_str(), "provider.cpp", 0, provider_name));
   }
 
+  /// Why no node of an offered graph can be taken. Empty if some can.
+  std::string obstacle(bool nested) const {
+    if (nested) return "it is inside a branch or a loop";
+    if (instruction_set_ == nullptr) return "this build has no kernels for the processor";
+    // Those versions number each offer's kernels from 0, and then refuse the second of a name.
+    if (compiled_ && runtime_ < Version{1, 25, 0}) return "ONNX Runtime before 1.25 lets a plug-in claim only once";
+    return "";
+  }
+
   /// The runtime may offer a graph several times, as it spells out the functions that nobody took.
   void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) {
     const std::vector<Ort::ConstNode> nodes = graph.GetNodes();
     const bool nested = static_cast<const OrtNode*>(graph.GetParentNode()) != nullptr;
-    std::vector<std::string> reasons(nodes.size(), nested ? "it is inside a branch or a loop"
-                                                   : instruction_set_ == nullptr
-                                                       ? "this build has no kernels for the processor"
-                                                       : "");
+    std::vector<std::string> reasons(nodes.size(), obstacle(nested));
     for (std::size_t i = 0; i < nodes.size(); ++i) {
       if (!nodes[i].GetEpName().empty()) reasons[i] = "another provider has it";
     }
@@ -93,6 +100,10 @@ class Provider : public OrtEp {
       chosen = partition(model, reasons, everything_);
     } catch (const std::exception& error) {
       std::ranges::fill(chosen.reasons, std::string("the graph cannot be read: ") + error.what());
+    }
+    if (runtime_ < Version{1, 23, 1} && !std::ranges::all_of(chosen.reasons, &std::string::empty)) {
+      chosen.groups.clear();
+      std::ranges::replace(chosen.reasons, "", "ONNX Runtime 1.23.0 gives a plug-in all of a model or none");
     }
 
     for (const Group& group : chosen.groups) {
@@ -131,23 +142,26 @@ class Provider : public OrtEp {
     }
     for (std::unique_ptr<Kernel>& kernel : made) *kernels++ = kernel.release();
     claimed_.clear();
+    compiled_ = true;
     report_.confirm();
     log("the kernels are those for " + std::string(instruction_set_->name));
   }
 
+  Version runtime_;
   const OrtLogger* logger_;
   Report report_;
   bool everything_;
   const InstructionSet* instruction_set_;
   Runners runners_;
   std::vector<Group> claimed_;
+  bool compiled_ = false;
   bool fixed_ = false;  // Whether all of the model's inputs have fixed shapes.
 };
 
 }  // namespace
 
-OrtEp* make_provider(const OrtSessionOptions* options, const OrtLogger* logger) {
-  return new Provider(options, logger);
+OrtEp* make_provider(Version runtime, const OrtSessionOptions* options, const OrtLogger* logger) {
+  return new Provider(runtime, options, logger);
 }
 void drop_provider(OrtEp* provider) { delete static_cast<Provider*>(provider); }
 

@@ -101,10 +101,10 @@ def assert_close(actual, expected, tolerance=2e-5):
         np.testing.assert_allclose(got.astype(float), want.astype(float), rtol=0, atol=allowed)
 
 
-def check(net, *outputs, sizes=({},), left=(), tolerance=2e-5, **settings):
-    """The provider must take every node but those of the operators `left`, and agree with ONNX Runtime at each size."""
+def check(net, *outputs, sizes=({},), left=(), tolerance=2e-5, oracle=plain_session, **settings):
+    """The provider must take every node but those of the operators `left`, and agree with the oracle at each size."""
     model = net.model(*outputs)
-    plain, (session, report) = plain_session(model), lathe_session(model, **settings)
+    plain, (session, report) = oracle(model), lathe_session(model, **settings)
     assert {node.op_type for node in report.left} == set(left), str(report)
     for some in sizes:
         feed = net.feed(**some)

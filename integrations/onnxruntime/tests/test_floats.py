@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
 from support import MICROSOFT, Net, check
 
 IMAGES = [{"n": 1, "h": 16, "w": 16}, {"n": 3, "h": 9, "w": 22}, {"n": 1, "h": 1, "w": 1}, {"n": 0, "h": 4, "w": 4}]
@@ -166,7 +167,8 @@ def test_attention_with_shared_heads_over_many_keys(causal):
     net = Net(opset=23)
     q, k, v = net.input(2, "t", 6 * 32), net.input(2, "s", 2 * 32), net.input(2, "s", 2 * 32)
     y = net.Attention(q, k, v, net.input("t", "s"), q_num_heads=6, kv_num_heads=2, is_causal=causal)
-    check(net, y, sizes=[{"t": 300, "s": 300}, {"t": 1, "s": 200}])
+    # ONNX Runtime's older versions align a causal mask otherwise than ONNX defines.
+    check(net, y, sizes=[{"t": 300, "s": 300}, {"t": 1, "s": 200}], oracle=ReferenceEvaluator)
 
 
 def test_the_rest_of_a_decoder():

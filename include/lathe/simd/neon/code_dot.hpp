@@ -16,7 +16,7 @@ struct CodeDot : portable::CodeDot {
 
   /// The sums are those of one output with two rows, and then those of the next.
   LATHE_INLINE static Ints multiply_add_2x2(Ints sums, Ints input, Ints codes) {
-    return IntegerDot::multiply_add_2x2(sums, codes, input);
+    return simd::IntegerDot::multiply_add_2x2(sums, codes, input);
   }
 };
 
@@ -31,7 +31,7 @@ struct CodeDot : portable::CodeDot {
 
   template <int bits, int word>
   LATHE_INLINE static Ints multiply_add(Ints sums, Ints input, Ints codes) {
-    return IntegerDot::multiply_add<word, Side::right>(sums, input, codes);
+    return simd::IntegerDot::multiply_add<word, Side::right>(sums, input, codes);
   }
 };
 

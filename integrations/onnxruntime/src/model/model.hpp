@@ -63,7 +63,7 @@ struct Node {
   Value* input(std::size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
 
   template <class T>
-  T attribute(std::string_view name, T otherwise) const {
+  T attribute(std::string_view name, const T& otherwise) const {
     const auto found = attributes.find(name);
     return found == attributes.end() ? otherwise : std::get<T>(found->second);
   }

@@ -81,20 +81,26 @@ class Match {
   }
 
  private:
-  void multiply(Product& result, Value* x, bool root = false) {
-    Node* const node = root || x->only_consumer() != nullptr ? x->producer : nullptr;
-    const double second = node != nullptr && node->input(1) != nullptr ? node->input(1)->scalar().value_or(0) : 0;
-    if (const auto number = x->scalar()) {
-      result.factor *= *number;
-    } else if (node != nullptr && node->op == "Mul") {
-      for (Value* const operand : nodes.emplace_back(node)->inputs) multiply(result, operand);
-    } else if (node != nullptr && node->op == "Div" && second != 0) {
-      result.factor /= second;
-      multiply(result, nodes.emplace_back(node)->inputs[0]);
-    } else if (node != nullptr && node->op == "Pow" && (second == 2 || second == 3)) {
-      result.values.insert(result.values.end(), static_cast<std::size_t>(second), nodes.emplace_back(node)->inputs[0]);
-    } else {
-      result.values.push_back(x);
+  void multiply(Product& result, Value* top, bool root = false) {
+    for (std::vector<Value*> pending{top}; !pending.empty(); root = false) {
+      Value* const x = pending.back();
+      pending.pop_back();
+      Node* const node = root || x->only_consumer() != nullptr ? x->producer : nullptr;
+      const double second = node != nullptr && node->input(1) != nullptr ? node->input(1)->scalar().value_or(0) : 0;
+      if (const auto number = x->scalar()) {
+        result.factor *= *number;
+      } else if (node != nullptr && node->op == "Mul") {
+        nodes.push_back(node);
+        pending.insert(pending.end(), node->inputs.rbegin(), node->inputs.rend());
+      } else if (node != nullptr && node->op == "Div" && second != 0) {
+        result.factor /= second;
+        pending.push_back(nodes.emplace_back(node)->inputs[0]);
+      } else if (node != nullptr && node->op == "Pow" && (second == 2 || second == 3)) {
+        result.values.insert(result.values.end(), static_cast<std::size_t>(second),
+                             nodes.emplace_back(node)->inputs[0]);
+      } else {
+        result.values.push_back(x);
+      }
     }
   }
 };

@@ -78,9 +78,9 @@ Tensor like(Lowering& l, const Tensor& y, const Operand& x) {
 
 /// ONNX's first query stands at the first key, and Lathe's last at the last.
 Tensor causal_mask(std::int64_t queries, std::int64_t keys) {
-  std::vector<double> mask;
-  for (std::int64_t i = 0; i < queries * keys; ++i)
-    mask.push_back(i % keys <= i / keys ? 0 : -std::numeric_limits<double>::infinity());
+  std::vector<double> mask(static_cast<std::size_t>(queries * keys), -std::numeric_limits<double>::infinity());
+  for (std::int64_t query = 0; query < queries; ++query)
+    std::fill_n(mask.begin() + query * keys, std::min(query + 1, keys), 0);
   return numbers(Element::f32, {queries, keys}, mask);
 }
 

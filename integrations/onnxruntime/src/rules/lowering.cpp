@@ -294,6 +294,7 @@ Tensor Lowering::combined(Elementwise kind, const Tensor& a, const Tensor& b, co
   return apply(kind, both, y);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once for each vector
 Tensor Lowering::multiplied(const Tensor& a, const Tensor& b, const Coding& wanted) {
   if (a.rank() == 1 || b.rank() == 1) {
     const Tensor y =
@@ -318,6 +319,7 @@ Tensor Lowering::multiplied(const Tensor& a, const Tensor& b, const Coding& want
   return apply(MatmulParams{turned[0], turned[1]}, both, {dims, in_turn(dims.size()), 0, {}, false, coding});
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once, if it flattens
 Tensor Lowering::softmax(const Tensor& x, std::int64_t axis, bool flattens, bool logarithm, const Coding& wanted) {
   const std::size_t place = x.place(axis);
   if (flattens && place + 1 < x.rank()) {

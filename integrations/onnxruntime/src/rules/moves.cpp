@@ -213,7 +213,7 @@ Lower concatenate(Reader& r) {
 
 Lower pad(Reader& r) {
   const Ints widths = r.list("pads", 1);
-  const std::string mode = r.node.attribute<std::string>("mode", "constant");
+  const auto mode = r.node.attribute<std::string>("mode", "constant");
   const float value = r.has(2) ? r.constant(2)->floats().at(0) : r.node.attribute("value", 0.0F);
   require(!r.has(3) && widths.size() <= 8 && !widths.empty(), "it names its axes, or has more than four");
   require(mode == "constant" || (mode != "wrap" && std::ranges::min(widths) >= 0), "it wraps or crops");

@@ -6,12 +6,15 @@
 namespace lathe::provider {
 namespace {
 
-/// That of the first DequantizeLinear that bytes come to.
+/// That of the nearest DequantizeLinear that bytes come to.
 Coding coding_ahead(const Value& bytes) {
-  for (const Node* const node : bytes.consumers) {
-    if (node->op == "DequantizeLinear") return coding_of(*node);
-    if (node->outputs[0] == nullptr || !is_byte(node->outputs[0]->type)) continue;
-    if (const Coding coding = coding_ahead(*node->outputs[0])) return coding;
+  std::vector<const Value*> reached{&bytes};
+  for (std::size_t i = 0; i < reached.size(); ++i) {
+    for (const Node* const node : reached[i]->consumers) {
+      if (node->op == "DequantizeLinear") return coding_of(*node);
+      const Value* const y = node->outputs[0];
+      if (y != nullptr && is_byte(y->type) && std::ranges::count(reached, y) == 0) reached.push_back(y);
+    }
   }
   return std::nullopt;
 }

@@ -89,7 +89,7 @@ Lower dequantize(Reader& r) {
   require(y.type == Element::f32 && r.node.number("block_size") == 0,
           "it does not give float32, or has its scales in blocks");
   if (r.value(0).load) {
-    const SharedConstant real =
+    SharedConstant real =
         dequantized(*r.constant(0), *r.constant(1), r.has(2) ? r.constant(2).get() : nullptr, r.node.number("axis", 1));
     y.dims = real->dims;
     y.load = [real] { return real; };
@@ -98,7 +98,7 @@ Lower dequantize(Reader& r) {
   const Coding coding = coding_of(r.node);
   require(coding.has_value(), "it is not from 8 bits with one constant scale");
   return [x = r.any(0), coding](Lowering& l) {
-    const Tensor bytes = l.get(x);
+    Tensor bytes = l.get(x);
     if (bytes.coding == coding) return bytes;
     // The same bytes mean other values here than where they were made.
     const auto [scale, zero_point] = coding.value();

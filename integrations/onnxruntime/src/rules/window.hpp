@@ -18,7 +18,7 @@ struct Sliding {
     size = pair(kernel, 1);
     stride = pair(node.attribute<Ints>("strides", {}), 1);
     dilation = pair(node.attribute<Ints>("dilations", {}), 1);
-    const std::string mode = node.attribute<std::string>("auto_pad", "NOTSET");
+    const auto mode = node.attribute<std::string>("auto_pad", "NOTSET");
     const Ints pads = node.attribute<Ints>("pads", {});
     const auto middle = pads.begin() + std::ssize(pads) / 2;
     Size2d before = pair({pads.begin(), middle}, 0);
