@@ -38,7 +38,7 @@ INLINE void multiply(const Call* call, Point tile) {
   finish_laps(&laps, blocks);
 
   FOR(j, CHANNEL_BLOCKS) {
-    const Quad quad = find_quad(call, channel + 4 * j);
-    FOR(i, PIXEL_BLOCKS) store_block(call, &blocks[i][j], totals[i], &quad, pixel + 4 * i);
+    const Quad four = find_quad(call, channel + 4 * j);
+    FOR(i, PIXEL_BLOCKS) store_block(call, &blocks[i][j], totals[i], &four, pixel + 4 * i);
   }
 }

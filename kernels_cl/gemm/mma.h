@@ -108,15 +108,15 @@ INLINE void trade_and_store(const Call* call, const value_t* values, local Stage
 
 // Weights that were not packed have no bias that takes the inputs' zero point out.
 INLINE Quad find_warp_quad(const Call* call, const Sums* sums, int block, index_t channel) {
-  Quad quad = find_quad(call, channel);
+  Quad four = find_quad(call, channel);
 #if ELEMENT == Q8 && WEIGHTS != PACKED
   const uint terms = CEIL_DIV(call->layer.chunks, STEP) * STEP * DEPTH;
   FOR(c, 4) {
-    quad.endings[c].x =
+    four.endings[c].x =
         -stored_zero(call->x_coding) * (sums->weight_totals[block][c][0] - terms * (uint)call->layer.weight_zero);
   }
 #endif
-  return quad;
+  return four;
 }
 
 INLINE void multiply(const Call* call, Point tile, local Stage* stages, local Loom* loom) {
@@ -142,18 +142,18 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages, local Lo
   const index_t pixel = tile.at[1] * TILE_PIXELS + warp_pixel;
   FOR(j, CHANNEL_BLOCKS) {
     const index_t channel = (tile.at[0] * TILE_SLABS + warp_slab + j) * 32;
-    const Quad quad = find_warp_quad(call, &sums, j, channel + id % 32 / 4 * 4);
+    const Quad four = find_warp_quad(call, &sums, j, channel + id % 32 / 4 * 4);
     FOR(i, PIXEL_BLOCKS) {
       if (PHASES) {
-        put_block(call, &sums.blocks[i][j], totals[i], &quad, loom, warp_pixel + 16 * i + id % 4 * 4,
+        put_block(call, &sums.blocks[i][j], totals[i], &four, loom, warp_pixel + 16 * i + id % 4 * 4,
                   (warp_slab + j) * 32 + id % 32 / 4 * 4);
       } else if (!trades) {
         // Each of a batch of small matrices ends in tiles that are mostly empty.
         if (WEIGHTS != PACKED && (pixel + 16 * i >= call->layer.pixels || channel >= call->layer.outputs)) break;
-        store_block(call, &sums.blocks[i][j], totals[i], &quad, pixel + 16 * i + id % 4 * 4);
+        store_block(call, &sums.blocks[i][j], totals[i], &four, pixel + 16 * i + id % 4 * 4);
       } else {
         value_t values[16];
-        finish_block(values, call, &sums.blocks[i][j], totals[i], &quad);
+        finish_block(values, call, &sums.blocks[i][j], totals[i], &four);
         trade_and_store(call, values, stages, pixel + 16 * i, channel);
       }
     }

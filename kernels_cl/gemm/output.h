@@ -39,43 +39,43 @@ INLINE global const Channel* find_channel(const Call* call, index_t channel, int
 
 INLINE Quad find_quad(const Call* call, index_t channel) {
   const Layer* const layer = &call->layer;
-  Quad quad;
-  quad.first = channel;
-  quad.count = layer->outputs - channel;
+  Quad four;
+  four.first = channel;
+  four.count = layer->outputs - channel;
 #if WEIGHTS == PACKED
-  FOR(c, 4) quad.endings[c] = channel_at(find_channel(call, channel, 4), c, 4);
+  FOR(c, 4) four.endings[c] = channel_at(find_channel(call, channel, 4), c, 4);
 #elif ELEMENT == Q8
-  FOR(c, 4) quad.endings[c] = (int4)(0, layer->matrix.mantissa, layer->matrix.left, layer->matrix.right);
+  FOR(c, 4) four.endings[c] = (int4)(0, layer->matrix.mantissa, layer->matrix.left, layer->matrix.right);
 #else
-  FOR(c, 4) quad.endings[c] = 0;
+  FOR(c, 4) four.endings[c] = 0;
 #endif
-  return quad;
+  return four;
 }
 
 // In 8 bits `totals` has the sum of each pixel's inputs, which takes the weights' zero point out of the products. For
 // MMA it has been multiplied by that already.
-INLINE void finish_block(value_t* values, const Call* call, const Block* block, const sum_t* totals, const Quad* quad) {
+INLINE void finish_block(value_t* values, const Call* call, const Block* block, const sum_t* totals, const Quad* four) {
   const sum_t factor = METHOD == MMA ? 1 : -call->layer.weight_zero;
   FOR(p, 4)
     FOR(c, 4) {
       const sum_t sum = block->sum[p][c];
       values[4 * p + c] =
-          (value_t)(ELEMENT == Q8 && WEIGHT_ZERO ? sum + factor * ZERO_FACTOR(quad->endings[c]) * totals[p] : sum);
+          (value_t)(ELEMENT == Q8 && WEIGHT_ZERO ? sum + factor * ZERO_FACTOR(four->endings[c]) * totals[p] : sum);
     }
-  finish_sums(values, 4, quad->endings, 4, call->y_coding);
+  finish_sums(values, 4, four->endings, 4, call->y_coding);
 }
 
-INLINE void store_block(const Call* call, const Block* block, const sum_t* totals, const Quad* quad, index_t pixel) {
+INLINE void store_block(const Call* call, const Block* block, const sum_t* totals, const Quad* four, index_t pixel) {
   value_t values[16];
-  finish_block(values, call, block, totals, quad);
+  finish_block(values, call, block, totals, four);
 
   // Each vector that exists starts at a pixel p and a channel c, and its values lie `step` apart.
   const int step = STORE_LAST ? 1 : 4;
 #define FOR_VECTORS(p, c) \
   FOR(p, 4)               \
     FOR(c, 4)             \
-      if ((STORE_LAST ? c : p) % STORE == 0 && pixel + p < call->layer.pixels && c < quad->count)
-  const index_t first = quad->first;
+      if ((STORE_LAST ? c : p) % STORE == 0 && pixel + p < call->layer.pixels && c < four->count)
+  const index_t first = four->first;
   if (RESIDUALS && call->has_residual)
     FOR_VECTORS(p, c) {
       const Packet addend =

@@ -50,10 +50,10 @@ typedef struct {
 } Loom;
 
 // `pixel` and `channel` count within the tile.
-INLINE void put_block(const Call* call, const Block* block, const sum_t* totals, const Quad* quad, local Loom* loom,
+INLINE void put_block(const Call* call, const Block* block, const sum_t* totals, const Quad* four, local Loom* loom,
                       int pixel, int channel) {
   value_t values[16];
-  finish_block(values, call, block, totals, quad);
+  finish_block(values, call, block, totals, four);
   activate_all(values, 16, call->activation);
   FOR(i, 4) {
     value_t vector[4];

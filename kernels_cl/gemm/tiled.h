@@ -120,13 +120,13 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages, local Lo
 
   if (PHASES) barrier(CLK_LOCAL_MEM_FENCE);  // No item uses the stages any more.
   FOR(j, CHANNEL_BLOCKS) {
-    const Quad quad = find_quad(call, channel + 4 * (j * ACROSS + across));
+    const Quad four = find_quad(call, channel + 4 * (j * ACROSS + across));
     FOR(i, PIXEL_BLOCKS) {
       if (PHASES) {
-        put_block(call, &sums.blocks[i][j], sums.totals[i], &quad, loom, 4 * (i * DOWN + down),
+        put_block(call, &sums.blocks[i][j], sums.totals[i], &four, loom, 4 * (i * DOWN + down),
                   4 * (j * ACROSS + across));
       } else {
-        store_block(call, &sums.blocks[i][j], sums.totals[i], &quad, pixel + 4 * (i * DOWN + down));
+        store_block(call, &sums.blocks[i][j], sums.totals[i], &four, pixel + 4 * (i * DOWN + down));
       }
     }
   }

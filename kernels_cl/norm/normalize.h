@@ -35,10 +35,10 @@ INLINE void weigh(value_t* values, global const value_t* gamma, global const val
     FOR(lane, VECTOR) values[lane] = weighed(values[lane], *gamma, *beta, task);
     return;
   }
-  FOR(quad, VECTOR / 4) {
-    const Packet gammas = load_bytes(gamma + 4 * quad, 16);
-    const Packet betas = load_bytes(beta + 4 * quad, 16);
+  FOR(four, VECTOR / 4) {
+    const Packet gammas = load_bytes(gamma + 4 * four, 16);
+    const Packet betas = load_bytes(beta + 4 * four, 16);
     FOR(i, 4)
-      values[4 * quad + i] = weighed(values[4 * quad + i], as_value(gammas.word[i]), as_value(betas.word[i]), task);
+      values[4 * four + i] = weighed(values[4 * four + i], as_value(gammas.word[i]), as_value(betas.word[i]), task);
   }
 }

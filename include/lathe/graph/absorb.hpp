@@ -118,8 +118,8 @@ bool absorb_scaling(Draft<T>& draft, const Scaling& scaling) {
       after = std::max(after, std::fabs(value));
     }
   }
-  constexpr float small = std::same_as<T, F16> ? 0x1p-10F : 0x1p-100F;
-  if (after < std::min(before, small) || !std::ranges::all_of(values, is_finite) ||
+  constexpr float tiny = std::same_as<T, F16> ? 0x1p-10F : 0x1p-100F;
+  if (after < std::min(before, tiny) || !std::ranges::all_of(values, is_finite) ||
       !std::ranges::all_of(bias, is_finite)) {
     return false;
   }

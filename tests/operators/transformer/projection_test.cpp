@@ -130,7 +130,7 @@ TEST_CASE("quantize_blocks is at least as close as the extreme's own scale would
       for (int64_t first = 0; first < size.inputs; first += length) {
         const auto block = std::span(weights).subspan(static_cast<std::size_t>(output * size.inputs + first),
                                                       static_cast<std::size_t>(std::min(length, size.inputs - first)));
-        const double extreme = double{std::ranges::max(block, {}, [](float weight) { return std::fabs(weight); })};
+        const auto extreme = double{std::ranges::max(block, {}, [](float weight) { return std::fabs(weight); })};
         const double step = extreme / (blocks.bits == 4 ? -8 : -127);
         double own = 0;
         double plain = 0;

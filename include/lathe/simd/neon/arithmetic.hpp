@@ -46,8 +46,8 @@ LATHE_INLINE Ints round_to_int(Floats v) { return vcvtnq_s32_f32(v); }
 LATHE_INLINE Ints round_to_int(Floats v) {
   const float32x4_t magnitude = vabsq_f32(v);
   const float32x4_t shift = vdupq_n_f32(0x1p23F);
-  const int32x4_t small = vsubq_s32(vreinterpretq_s32_f32(vaddq_f32(magnitude, shift)), vreinterpretq_s32_f32(shift));
-  const int32x4_t with_sign = vbslq_s32(vcltq_f32(v, vdupq_n_f32(0)), vnegq_s32(small), small);
+  const int32x4_t whole = vsubq_s32(vreinterpretq_s32_f32(vaddq_f32(magnitude, shift)), vreinterpretq_s32_f32(shift));
+  const int32x4_t with_sign = vbslq_s32(vcltq_f32(v, vdupq_n_f32(0)), vnegq_s32(whole), whole);
   return vbslq_s32(vcltq_f32(magnitude, shift), with_sign, vcvtq_s32_f32(v));
 }
 

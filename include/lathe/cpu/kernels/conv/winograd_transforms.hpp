@@ -41,34 +41,35 @@ struct Winograd<4> {
 template <>
 struct Winograd<6> {
   using Floats = simd::Floats;
-  static constexpr double far = std::numbers::sqrt2;
-  static constexpr double near = far / 2;
-  static constexpr std::array<double, 5> points{0, near, -near, far, -far};
+  static constexpr double outer = std::numbers::sqrt2;
+  static constexpr double inner = outer / 2;
+  static constexpr std::array<double, 5> points{0, inner, -inner, outer, -outer};
   static constexpr std::array<double, 5> divisors{1, -1.5, -1.5, 6, 6};
 
   template <class Vector>
   LATHE_INLINE static simd::Array<Vector, 6> input(const simd::Array<Vector, 6>& d) {
-    const Vector near_even = plus(d[4], -2, d[2]);
-    const Vector near_odd = plus(d[3], -2, d[1]);
-    const Vector far_even = plus(d[4], -0.5, d[2]);
-    const Vector far_odd = plus(d[3], -0.5, d[1]);
-    return {plus(d[0] + d[4], -2.5, d[2]), plus(near_even, near, near_odd), plus(near_even, -near, near_odd),
-            plus(far_even, far, far_odd),  plus(far_even, -far, far_odd),   plus(d[1] + d[5], -2.5, d[3])};
+    const Vector inner_even = plus(d[4], -2, d[2]);
+    const Vector inner_odd = plus(d[3], -2, d[1]);
+    const Vector outer_even = plus(d[4], -0.5, d[2]);
+    const Vector outer_odd = plus(d[3], -0.5, d[1]);
+    return {plus(d[0] + d[4], -2.5, d[2]),       plus(inner_even, inner, inner_odd),
+            plus(inner_even, -inner, inner_odd), plus(outer_even, outer, outer_odd),
+            plus(outer_even, -outer, outer_odd), plus(d[1] + d[5], -2.5, d[3])};
   }
 
   LATHE_INLINE static simd::Array<Floats, 4> output(const simd::Array<Floats, 6>& p) {
-    const Floats near_sum = p[1] + p[2];
-    const Floats near_difference = p[1] - p[2];
-    const Floats far_sum = p[3] + p[4];
-    const Floats far_difference = p[3] - p[4];
-    return {p[0] + near_sum + far_sum, plus(times(near, near_difference), far, far_difference),
-            plus(times(0.5, near_sum), 2, far_sum),
-            plus(plus(p[5], near / 2, near_difference), 2 * far, far_difference)};
+    const Floats inner_sum = p[1] + p[2];
+    const Floats inner_difference = p[1] - p[2];
+    const Floats outer_sum = p[3] + p[4];
+    const Floats outer_difference = p[3] - p[4];
+    return {p[0] + inner_sum + outer_sum, plus(times(inner, inner_difference), outer, outer_difference),
+            plus(times(0.5, inner_sum), 2, outer_sum),
+            plus(plus(p[5], inner / 2, inner_difference), 2 * outer, outer_difference)};
   }
 
   /// For a filter of five taps.
   LATHE_INLINE static simd::Array<Floats, 2> short_output(const simd::Array<Floats, 6>& p) {
-    return {p[0] + (p[1] + p[2]) + (p[3] + p[4]), plus(plus(p[5], near, p[1] - p[2]), far, p[3] - p[4])};
+    return {p[0] + (p[1] + p[2]) + (p[3] + p[4]), plus(plus(p[5], inner, p[1] - p[2]), outer, p[3] - p[4])};
   }
 
  private:

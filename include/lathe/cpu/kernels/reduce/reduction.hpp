@@ -64,8 +64,8 @@ struct ReductionPlan {
         interleaved(for_rows && axes.interleaved()),
         terms(outer.reduced.pop()),
         outputs(outer.kept.pop_if(along_rows || interleaved || outer.kept.innermost().strides[0] == 1)) {
-    const bool small = outputs.size <= 4 * width && outputs.size * terms.size <= 64 * width;
-    if (!along_rows && !interleaved && small && outputs.size > 1 && outputs.strides[1] == 1) {
+    const bool brief = outputs.size <= 4 * width && outputs.size * terms.size <= 64 * width;
+    if (!along_rows && !interleaved && brief && outputs.size > 1 && outputs.strides[1] == 1) {
       stack = outer.kept.pop_if(outer.kept.innermost().strides[1] == outputs.size && axes.kept.count() >= 256);
     }
     if (!along_rows && stack.size == 1 && terms.strides[0] == outputs.size) {

@@ -76,8 +76,8 @@ class Winograd {
   /// A tap's share in one of the six cells: the point to the tap's power, over the product of the point's distances to
   /// the other finite ones. The point at infinity takes the last tap alone.
   static double share(std::size_t cell, std::int64_t tap, std::int64_t taps) {
-    constexpr double far = std::numbers::sqrt2;
-    constexpr std::array<double, 5> points{0, far / 2, -far / 2, far, -far};
+    constexpr double outer = std::numbers::sqrt2;
+    constexpr std::array<double, 5> points{0, outer / 2, -outer / 2, outer, -outer};
     constexpr std::array<double, 5> distances{1, -1.5, -1.5, 6, 6};
     if (cell == points.size()) return tap == taps - 1 ? 1 : 0;
     return std::pow(points.at(cell), static_cast<double>(tap)) / distances.at(cell);

@@ -32,8 +32,8 @@ class Stencil {
 
   /// Whether the window is small enough to unroll. Within that, 8-bit sums are exact in floats.
   bool tiles() const {
-    const auto small = [](const WindowAxis& axis) { return axis.size <= 9 && axis.stride <= 4 && axis.dilation <= 8; };
-    return small(window_.h) && small(window_.w);
+    const auto modest = [](const WindowAxis& axis) { return axis.size <= 9 && axis.stride <= 4 && axis.dilation <= 8; };
+    return modest(window_.h) && modest(window_.w);
   }
 
   std::span<const Variant> variants(bool tiled) const {
