@@ -24,7 +24,7 @@ struct CodeDot {
   /// Whether it has `multiply_add_2x2` in place of `multiply_add`.
   static constexpr bool blocks_2x2 = false;
 
-  LATHE_INLINE static Ints load(const std::int8_t* input) { return {simd::read<std::int32_t>(input)}; }
+  LATHE_INLINE static Ints load(const std::int8_t* input) { return Ints::broadcast(simd::read<std::int32_t>(input)); }
 
   template <int bits, int word>
   LATHE_INLINE static Ints multiply_add(Ints sums, Ints input, Ints codes) {
