@@ -1,7 +1,8 @@
 """Threads, memory, errors and settings."""
 
+import ctypes
+import gc
 import os
-import resource
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -78,17 +79,27 @@ def test_runs_from_several_threads():
             assert_close(result, plain.run(None, feed))
 
 
+def bytes_in_use():
+    class Info(ctypes.Structure):
+        _fields_ = [(name, ctypes.c_size_t) for name in "a b c d mapped f g in_heaps i j".split()]
+
+    gc.collect()
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = Info
+    return mallinfo2().mapped + mallinfo2().in_heaps
+
+
 def test_a_thousand_sessions_leak_nothing():
     net, model = small_network(1, 32, 8, 8)
     feed = net.feed()
 
-    def resident_after(count):
+    def used_after(count):
         for _ in range(count):
             lathe_session(model)[0].run(None, feed)
-        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+        return bytes_in_use()
 
-    before = resident_after(100)
-    assert resident_after(1000) - before < 1 << 20  # The weights of ten sessions.
+    before = used_after(100)
+    assert used_after(1000) - before < 400_000  # The runtime keeps up to 150 bytes a session by itself.
 
 
 def test_a_wrong_input_is_an_error_and_the_session_goes_on():

@@ -2,6 +2,7 @@
 // far, the sum of the exponentials below that, and the values weighed by those.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <numbers>
@@ -34,10 +35,10 @@ struct AttentionCall {
   }
 };
 
-inline constexpr float hidden_score = -std::numeric_limits<float>::infinity();
+inline constexpr float hidden_score = -unbounded;
 
-/// What the greatest score starts as. It is finite, so that a hidden score is infinitely far below it.
-inline constexpr float no_score = std::numeric_limits<float>::lowest();
+/// What the greatest score starts as. It is finite, and far above a hidden score even where that is finite too.
+inline constexpr float no_score = std::max(hidden_score / 2, std::numeric_limits<float>::lowest());
 
 /// e^(score - top)
 LATHE_INLINE simd::Pack weight_of(const simd::Pack& score, const simd::Pack& top) {
