@@ -81,12 +81,13 @@ def test_runs_from_several_threads():
 
 def bytes_in_use():
     class Info(ctypes.Structure):
-        _fields_ = [(name, ctypes.c_size_t) for name in "a b c d mapped f g in_heaps i j".split()]
+        _fields_ = (("counts", ctypes.c_size_t * 10),)
 
     gc.collect()
     mallinfo2 = ctypes.CDLL(None).mallinfo2
     mallinfo2.restype = Info
-    return mallinfo2().mapped + mallinfo2().in_heaps
+    counts = mallinfo2().counts
+    return counts[4] + counts[7]  # Mapped blocks, and those in the heaps.
 
 
 def test_a_thousand_sessions_leak_nothing():
