@@ -12,7 +12,7 @@ option(LATHE_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(LATHE_NATIVE "Build the tests and programs for this machine's instruction set" OFF)
 option(LATHE_WERROR "Treat warnings in the tests and programs as errors" OFF)
 set(LATHE_CPU_FLAGS "" CACHE STRING "Flags for those units of the tests and programs that hold CPU kernels")
-option(LATHE_OPENCL "Offer lathe::opencl if OpenCL is found" ON)
+option(LATHE_OPENCL "Offer lathe::opencl if OpenCL's headers are found" ON)
 option(LATHE_MODEL "Offer lathe::model, which needs nlohmann/json" OFF)
 
 if(LATHE_INSTALL) # Its variables go in the cache, where they would steer a parent project's install().
@@ -34,11 +34,13 @@ target_include_directories(lathe INTERFACE
 target_link_libraries(lathe INTERFACE $<BUILD_INTERFACE:lathe_xsimd> $<BUILD_INTERFACE:lathe_fp16> Threads::Threads)
 
 if(LATHE_OPENCL)
+  # For the headers alone: the library is loaded at run time. The NDK has neither, so there the headers are fetched.
   find_package(OpenCL QUIET)
-  if(OpenCL_FOUND)
+  find_path(LATHE_CL_INCLUDE_DIR CL/cl.h HINTS ${OpenCL_INCLUDE_DIR} DOC "The folder that holds CL/cl.h")
+  if(LATHE_CL_INCLUDE_DIR OR ANDROID)
     include(cmake/LatheOpenCL.cmake)
   else()
-    message(STATUS "Lathe: OpenCL was not found, so there is no lathe::opencl")
+    message(STATUS "Lathe: CL/cl.h was not found, so there is no lathe::opencl")
   endif()
 endif()
 

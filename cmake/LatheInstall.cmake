@@ -24,7 +24,7 @@ configure_package_config_file(cmake/latheConfig.cmake.in latheConfig.cmake
   INSTALL_DESTINATION ${package_dir} PATH_VARS bundled_dir model_dir NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(latheConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES ${PROJECT_BINARY_DIR}/latheConfig.cmake ${PROJECT_BINARY_DIR}/latheConfigVersion.cmake
-  cmake/LatheIsolate.cmake cmake/LatheModel.cmake DESTINATION ${package_dir})
+  cmake/LatheIsolate.cmake cmake/LatheModel.cmake cmake/LatheRename.cmake DESTINATION ${package_dir})
 
 file(RELATIVE_PATH pkgconfig_to_include ${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 set(modules lathe)

@@ -1,5 +1,6 @@
-# lathe::opencl: the library's headers, the OpenCL loader, and each file of kernels_cl/ as a generated header.
+# lathe::opencl: the library's headers, OpenCL's, and each file of kernels_cl/ as a generated header.
 
+lathe_find_headers(cl HEADER CL/cl.h GITHUB KhronosGroup/OpenCL-Headers VERSION v2023.02.06 FOLDER .)
 lathe_find_headers(clhpp HEADER CL/opencl.hpp GITHUB KhronosGroup/OpenCL-CLHPP VERSION v2023.02.06 FOLDER include)
 
 set(lathe_embedded_dir ${PROJECT_BINARY_DIR}/generated/include)
@@ -26,16 +27,20 @@ add_library(lathe::opencl ALIAS lathe_opencl)
 add_dependencies(lathe_opencl lathe_opencl_sources)
 set_target_properties(lathe_opencl PROPERTIES EXPORT_NAME opencl)
 target_include_directories(lathe_opencl INTERFACE $<BUILD_INTERFACE:${lathe_embedded_dir}>)
-target_link_libraries(lathe_opencl INTERFACE lathe::lathe OpenCL::OpenCL $<BUILD_INTERFACE:lathe_clhpp>)
+target_link_libraries(lathe_opencl INTERFACE lathe::lathe ${CMAKE_DL_LIBS}
+  $<BUILD_INTERFACE:lathe_cl> $<BUILD_INTERFACE:lathe_clhpp>)
 
 if(LATHE_INSTALL)
   install(FILES ${lathe_embedded_headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lathe/opencl/sources)
   install(TARGETS lathe_opencl EXPORT latheOpenCLTargets)
   install(EXPORT latheOpenCLTargets NAMESPACE lathe:: DESTINATION ${CMAKE_INSTALL_DATADIR}/cmake/lathe)
 
-  get_target_property(fetched lathe_clhpp LATHE_FETCHED_HEADERS)
-  if(fetched)
-    install(DIRECTORY ${fetched}/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lathe/third_party)
-    install(FILES ${fetched}/../LICENSE.txt DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME LICENSE.clhpp)
-  endif()
+  foreach(dependency cl clhpp)
+    get_target_property(fetched lathe_${dependency} LATHE_FETCHED_HEADERS)
+    if(fetched)
+      install(DIRECTORY ${fetched}/CL DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lathe/third_party)
+      file(GLOB license ${fetched}/LICENSE ${fetched}/../LICENSE.txt)
+      install(FILES ${license} DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME LICENSE.${dependency})
+    endif()
+  endforeach()
 endif()

@@ -156,7 +156,7 @@ if(LATHE_TEST_OPERATORS) # The same without the libraries of instances.
   target_compile_options(lathe-test-bf16 PRIVATE -O2 ${LATHE_CPU_FLAGS})
 endif()
 if(TARGET lathe::opencl AND LATHE_THOROUGH)
-  lathe_add_test(opencl_graph graph/opencl_fusion_test.cpp)
+  lathe_add_test(opencl_graph graph/opencl_fusion_test.cpp opencl/pose.cpp)
   target_link_libraries(lathe-test-opencl_graph PRIVATE lathe_test_data lathe_opencl_instances)
   set_tests_properties(opencl_graph PROPERTIES LABELS opencl ENVIRONMENT "${LATHE_QUICK_POCL}")
 endif()

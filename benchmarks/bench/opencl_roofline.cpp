@@ -57,8 +57,7 @@ class OpenCLRoofline final : public Roofline {
  private:
   const ocl::Program& program(ocl::Element element) {
     for (int group = runtime_.traits().group(); group >= 1; group /= 2) {
-      const ocl::Program* found =
-          runtime_.program(roofline_source, {element, group, true}, {{"DOT", runtime_.traits().dot}});
+      const ocl::Program* found = runtime_.program(roofline_source, {element, group, true, runtime_.dot(element)}, {});
       if (found != nullptr) return *found;
     }
     detail::fail("the device cannot run the roofline's kernels");

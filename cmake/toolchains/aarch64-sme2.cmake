@@ -9,4 +9,4 @@ set(CMAKE_CXX_FLAGS_INIT "-idirafter /usr/include") # For the libraries that are
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-static-libstdc++ -static-libgcc")
 set(CMAKE_CROSSCOMPILING_EMULATOR
   ${LATHE_SME2_TOOLS}/bin/qemu-execve-aarch64 -L ${LATHE_SME2_TOOLS}/aarch64-conda-linux-gnu/sysroot)
-set(LATHE_OPENCL OFF CACHE BOOL "The tools have no OpenCL library")
+set(LATHE_OPENCL OFF CACHE BOOL "Programs that can load an OpenCL driver")

@@ -13,7 +13,6 @@ foreach(variant baseline modern)
   lathe_isolate(sharpen_${variant} ENTRY_POINTS sharpen_${variant})
 endforeach()
 
-# main.cpp asks the processor for these features.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)")
   target_compile_options(sharpen_modern PRIVATE -march=armv8.2-a+dotprod)
 else()

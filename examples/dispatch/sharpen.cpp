@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <lathe/cpu/conv2d.hpp>
 
-const char* SHARPEN(const ConstImage& x, const Image& y) {
+namespace {
+
+const char* sharpen(const ConstImage& x, const Image& y) {
   using namespace lathe;
   const std::array<std::int8_t, 9> weights{0, -1, 0, -1, 5, -1, 0, -1, 0};
   const std::array<float, 1> scales{1};
@@ -16,3 +18,7 @@ const char* SHARPEN(const ConstImage& x, const Image& y) {
   conv(cpu, x, y);
   return Cpu::instruction_set.data();  // NOLINT(bugprone-suspicious-stringview-data-usage): it views a literal
 }
+
+}  // namespace
+
+constinit const lathe::Copy<Sharpen> SHARPEN{sharpen, lathe::built_features};

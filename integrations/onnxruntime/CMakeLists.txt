@@ -17,7 +17,7 @@ add_subdirectory(../.. lathe EXCLUDE_FROM_ALL)
 include(headers.cmake)
 include_directories(src)
 
-# src/runtime/instruction_sets.cpp asks the processor for these features.
+# src/runtime/instruction_sets.cpp names them too.
 set(flags_avx512_vnni -march=cascadelake -mamx-tile -mamx-int8)
 set(flags_avx512 -march=skylake-avx512)
 set(flags_avx_vnni -march=haswell -mavxvnni)

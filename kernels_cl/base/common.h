@@ -5,6 +5,12 @@
 //   GROUP    The size of a work-group, a power of two.
 //   WIDE     Whether an index may need more than 31 bits.
 //   PTX      Whether inline PTX for compute capability 8.0 may be used.
+//   DOT      Which instruction multiplies four bytes by four: see base/products.h.
+//   HALF     Whether products and their sums are F16, by cl_khr_fp16.
+
+#if HALF
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
 
 #define F32 0
 #define F16 1
@@ -13,6 +19,9 @@
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+
+// On Mesa 22's llvmpipe, `abs` and `x < 0 ? -x : x` leave a 64-bit number as it is.
+#define MAGNITUDE(x) (((x) ^ -((x) < 0)) + ((x) < 0))
 
 // A loop of constant length. Private arrays stay in registers only if every loop over them is unrolled.
 #define FOR(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)

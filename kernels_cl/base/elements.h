@@ -1,6 +1,6 @@
 // Between the elements in a packet and the numbers that they mean.
 
-// ---- Half precision, without cl_khr_fp16
+// ---- Half precision, which needs no extension
 
 INLINE float half_to_float(uint word, int upper) {
 #if PTX
@@ -11,6 +11,8 @@ INLINE float half_to_float(uint word, int upper) {
     __asm__("{.reg .b16 l, h; mov.b32 {l, h}, %1; cvt.f32.f16 %0, l;}" : "=f"(value) : "r"(word));
   }
   return value;
+#elif HALF  // The compiler drops this conversion along with the one back to half.
+  return upper ? as_half2(word).y : as_half2(word).x;
 #else
   const ushort bits = (ushort)(upper ? word >> 16 : word);
   return vload_half(0, (const half*)&bits);

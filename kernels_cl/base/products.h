@@ -1,39 +1,56 @@
 // The instructions that multiply, each vendor's behind a guard.
 //
-//   DOT       Which instruction multiplies four bytes by four. A compiler that lacks it gets the portable form.
 //   UNSIGNED  On tensor cores: 1 if the right side's bytes have no sign, 2 if neither side's have.
 
 #define DOT_PORTABLE 0
 #define DOT_PTX 1
 #define DOT_KHR 2
 #define DOT_ARM 3
+#define DOT_ARM_ACCUMULATING 4
+#define DOT_QUALCOMM 5
+#define DOT_QUALCOMM_SATURATING 6  // For sums that cannot reach 2^31.
 
-#if DOT == DOT_ARM && defined(cl_arm_integer_dot_product_int8)
+#if DOT == DOT_ARM
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
+#elif DOT == DOT_ARM_ACCUMULATING
+#pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable
+#elif DOT >= DOT_QUALCOMM
+#pragma OPENCL EXTENSION cl_qcom_dot_product8 : enable
 #endif
+
+// What turns unsigned bytes into the inputs of `multiply_add`. Those are signed, but for Qualcomm's instruction.
+#define INPUT_SIGNS (DOT >= DOT_QUALCOMM ? 0 : 0x80808080u)
 
 // 8-bit sums wrap on the way, as the zero points come out only at the end.
 #if ELEMENT == Q8
 typedef uint sum_t;
+#elif HALF
+typedef half sum_t;
 #else
 typedef float sum_t;
 #endif
 
-// A word is a float, or four signed bytes.
-INLINE sum_t multiply_add(uint a, uint b, sum_t sum) {
+// A word is a float, or four bytes. Those of the weights are signed.
+INLINE sum_t multiply_add(uint inputs, uint weights, sum_t sum) {
 #if ELEMENT != Q8
-  return as_float(a) * as_float(b) + sum;
+  return (sum_t)as_float(inputs) * (sum_t)as_float(weights) + sum;
 #elif DOT == DOT_PTX
-  __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+  __asm__("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(inputs), "r"(weights));
   return sum;
 #elif DOT == DOT_KHR && defined(__opencl_c_integer_dot_product_input_4x8bit)
-  return sum + (uint)dot(as_char4(a), as_char4(b));
-#elif DOT == DOT_KHR && defined(__opencl_c_integer_dot_product_input_4x8bit_packed)
-  return sum + (uint)dot_4x8packed_ss_int(a, b);
-#elif DOT == DOT_ARM && defined(cl_arm_integer_dot_product_int8)
-  return sum + (uint)arm_dot(as_char4(a), as_char4(b));
+  return sum + (uint)dot(as_char4(inputs), as_char4(weights));
+#elif DOT == DOT_KHR
+  return sum + (uint)dot_4x8packed_ss_int(inputs, weights);
+#elif DOT == DOT_ARM
+  return sum + (uint)arm_dot(as_char4(inputs), as_char4(weights));
+#elif DOT == DOT_ARM_ACCUMULATING
+  return arm_dot_acc(as_char4(inputs), as_char4(weights), (int)sum);
+#elif DOT == DOT_QUALCOMM
+  return sum + (uint)qcom_dot8_acc(weights, inputs, 0);
+#elif DOT == DOT_QUALCOMM_SATURATING
+  return qcom_dot8_acc(weights, inputs, (int)sum);
 #else
-  const int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+  const int4 products = convert_int4(as_char4(inputs)) * convert_int4(as_char4(weights));
   return sum + (uint)(products.x + products.y + products.z + products.w);
 #endif
 }

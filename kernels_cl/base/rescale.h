@@ -58,7 +58,7 @@ INLINE int rescale_usual(int x, Rescaler rescaler, int offset) {
 
 // One rounding, away from zero, for a sum of any length. Results saturate at +-2^30.
 INLINE int rescale_once(long x, Multiplier multiplier) {
-  const ulong magnitude = x < 0 ? -x : x;
+  const ulong magnitude = MAGNITUDE(x);
   const uint shift = 31 - multiplier.exponent;
   const ulong high = (magnitude >> 32) * (uint)multiplier.mantissa;
   const ulong low = (magnitude & 0xffffffffu) * (uint)multiplier.mantissa + ((1UL << shift) >> 1);
@@ -73,7 +73,7 @@ INLINE int stored_zero(Coding coding) { return coding.zero - (int)(coding.flip &
 // The mean of `count` values in their own quantisation. Ties go away from the stored 0, not from the zero point.
 INLINE int mean_steps(index_t sum, Divisor count, Coding coding) {
   const index_t stored = sum + count.value * stored_zero(coding);
-  const int magnitude = (int)quotient((stored < 0 ? -stored : stored) + count.value / 2, count);
+  const int magnitude = (int)quotient(MAGNITUDE(stored) + count.value / 2, count);
   return (stored < 0 ? -magnitude : magnitude) - stored_zero(coding);
 }
 

@@ -2,6 +2,7 @@
 // ahead. It needs the channels last, in aligned pieces of four bytes or more.
 
 #include "base/background_copy.h"
+#include "gemm/staged_weights.h"
 
 INLINE void start_inputs(local Stage* stage, const Call* call, const Loader* loader, index_t chunk) {
   FOR_LOADS(i) {

@@ -1,10 +1,10 @@
 // Convolution as an implicit GEMM: pixels times output channels, summed over taps and input channels. No patch is ever
-// written to global memory. gemm/direct.h, gemm/tiled.h and gemm/mma.h are the three ways to multiply.
+// written to global memory. Each way to multiply has a file of its name.
 //
 // The sum advances in chunks of DEPTH terms. A chunk is made of runs: RUN neighbouring channels under one tap. Each
 // tap's channels are padded to whole runs, and the weights likewise.
 //
-//   METHOD         DIRECT, TILED or MMA.
+//   METHOD         DIRECT, TILED, MMA or SPLIT.
 //   WEIGHT_ZERO    0 if the 8-bit weights' zero point is known to be 0.
 //   POINTWISE      The window is 1x1 and meets no padding.
 //   SKIPS          Whether a tile leaves out the rows of taps that meet nothing but padding.
@@ -19,10 +19,13 @@
 #include "base/common.h"
 #include "base/epilogue.h"
 #include "base/products.h"
+#include "base/texels.h"
 
 #define DIRECT 0
 #define TILED 1
 #define MMA 2
+#define SPLIT 3
+#define TENSOR_CORES (METHOD >= MMA)
 
 #define PACKED 0
 #define BY_TERMS 1
@@ -30,7 +33,7 @@
 
 #define UNEVEN 2
 
-#define DEPTH (ELEMENT == Q8 ? 16 : METHOD == MMA ? 8 : 4)
+#define DEPTH (ELEMENT == Q8 ? 16 : TENSOR_CORES ? 8 : 4)
 #define PIECES (DEPTH / LOAD_CHANNELS)
 
 typedef struct {
@@ -90,8 +93,10 @@ typedef struct {
 #include "gemm/direct.h"
 #elif METHOD == TILED
 #include "gemm/tiled.h"
-#else
+#elif METHOD == MMA
 #include "gemm/mma.h"
+#else
+#include "gemm/split.h"
 #endif
 
 // Told the size of the group, NVIDIA's compiler makes the loop of the widest tiles up to 15% slower.
@@ -100,10 +105,11 @@ typedef struct {
 #define KERNEL kernel void
 #endif
 
-KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, global const Channel* restrict channels,
-              Activation activation, global const element_t* restrict x, Image x_image, Coding x_coding,
-              global const element_t* residual, Image residual_image, int has_residual, global element_t* y,
-              Image y_image, Coding y_coding) {
+// DIRECT may read the weights as `texels`.
+KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, Texels texels,
+              global const Channel* restrict channels, Activation activation, global const element_t* restrict x,
+              Image x_image, Coding x_coding, global const element_t* residual, Image residual_image, int has_residual,
+              global element_t* y, Image y_image, Coding y_coding) {
   if (METHOD == DIRECT && get_global_id(0) >= grid.count) return;
   const Point tile = unravel(grid, METHOD == DIRECT ? get_global_id(0) : get_group_id(0));
   const index_t group = tile.at[METHOD == DIRECT ? 3 : 2];
@@ -114,7 +120,10 @@ KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, 
   call.residual_image.offset += group * layer.residual_group;
   call.y_image.offset += group * layer.y_group;
 #if METHOD == DIRECT
-  multiply(&call, tile);
+  multiply(&call, tile, texels);
+#elif METHOD == SPLIT
+  local Meeting meeting;
+  multiply(&call, tile, &meeting);
 #else
   local union {
     Stage stages[STAGES > 0 ? STAGES : 2];

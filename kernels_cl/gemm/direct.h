@@ -4,7 +4,25 @@
 
 #include "gemm/words.h"
 
-INLINE void multiply(const Call* call, Point tile) {
+// The blocks of channels in a texel.
+#define TEXEL_BLOCKS (ELEMENT == F16 ? 2 : 1)
+
+// One word of an item's channels.
+INLINE void read_weights(uint4* weights, const Call* call, Texels texels, index_t word, index_t channel) {
+  if (CHANNEL_BLOCKS < TEXEL_BLOCKS && !IMAGE) {
+    weights[0] = assemble_weights(fetch_weights(call, word, channel));
+    return;
+  }
+  FOR(t, CEIL_DIV(CHANNEL_BLOCKS, TEXEL_BLOCKS)) {
+    const index_t place = find_weights(call, word, channel + 4 * TEXEL_BLOCKS * t, 4 * TEXEL_BLOCKS);
+    const Packet texel = read_texel(texels, (uindex_t)place / (16 / BYTES));
+    const Packet upper = {{texel.word[2], texel.word[3]}};
+    weights[TEXEL_BLOCKS * t] = assemble_weights(CHANNEL_BLOCKS < TEXEL_BLOCKS && channel % 8 != 0 ? upper : texel);
+    if (TEXEL_BLOCKS == 2 && CHANNEL_BLOCKS > 1) weights[2 * t + 1] = assemble_weights(upper);
+  }
+}
+
+INLINE void multiply(const Call* call, Point tile, Texels texels) {
   const index_t pixel = tile.at[1] * 4 * PIXEL_BLOCKS;
   const index_t channel = (tile.at[0] + tile.at[2]) * 4 * CHANNEL_BLOCKS;
 
@@ -28,10 +46,10 @@ INLINE void multiply(const Call* call, Point tile) {
       }
     FOR(word, 4) {
       FOR(i, PIXEL_BLOCKS) add_to_totals(totals[i], word_of_each(inputs[i], word));
-      FOR(j, CHANNEL_BLOCKS) {
-        const uint4 weights = assemble_weights(fetch_weights(call, 4 * chunk + word, channel + 4 * j));
-        FOR(i, PIXEL_BLOCKS) multiply_block(&blocks[i][j], word_of_each(inputs[i], word), weights);
-      }
+      uint4 weights[CHANNEL_BLOCKS];
+      read_weights(weights, call, texels, 4 * chunk + word, channel);
+      FOR(j, CHANNEL_BLOCKS)
+        FOR(i, PIXEL_BLOCKS) multiply_block(&blocks[i][j], word_of_each(inputs[i], word), weights[j]);
     }
     count_laps(&laps, blocks, chunk + 1);
   }

@@ -87,12 +87,12 @@ INLINE Fetched fetch(const Call* call, Origin origin, index_t chunk) {
   return fetched;
 }
 
-// Turns 8-bit inputs into signed bytes, but for tensor cores, which take either kind.
-INLINE uint to_signed(const Call* call) {
-  return ELEMENT == Q8 && METHOD != MMA ? call->x_coding.flip ^ 0x80808080u : 0;
+// Gives 8-bit inputs the sign that `multiply_add` takes. Tensor cores take either kind.
+INLINE uint input_flip(const Call* call) {
+  return ELEMENT == Q8 && !TENSOR_CORES ? call->x_coding.flip ^ INPUT_SIGNS : 0;
 }
 
-// One pixel's chunk as four words: floats, pairs of halves for MMA, or four bytes each.
+// One pixel's chunk as four words: floats, pairs of halves for tensor cores, or four bytes each.
 INLINE uint4 assemble(const Call* call, const Fetched* fetched, int pixel) {
   Packet chunk = repeat_word(0);
   if (DEPTH == 4) {
@@ -103,7 +103,7 @@ INLINE uint4 assemble(const Call* call, const Fetched* fetched, int pixel) {
   } else {
     FOR(i, PIECES) set_lane(&chunk, i, BYTES, get_lane(fetched->piece[i], pixel, BYTES));
   }
-  return (uint4)(chunk.word[0], chunk.word[1], chunk.word[2], chunk.word[3]) ^ to_signed(call);
+  return (uint4)(chunk.word[0], chunk.word[1], chunk.word[2], chunk.word[3]) ^ input_flip(call);
 }
 
 // ---- Weights that are not packed

@@ -52,10 +52,10 @@ INLINE Quad find_quad(const Call* call, index_t channel) {
   return four;
 }
 
-// In 8 bits `totals` has the sum of each pixel's inputs, which takes the weights' zero point out of the products. For
-// MMA it has been multiplied by that already.
+// In 8 bits `totals` has the sum of each pixel's inputs, which takes the weights' zero point out of the products. On
+// tensor cores it has been multiplied by that already.
 INLINE void finish_block(value_t* values, const Call* call, const Block* block, const sum_t* totals, const Quad* four) {
-  const sum_t factor = METHOD == MMA ? 1 : -call->layer.weight_zero;
+  const sum_t factor = TENSOR_CORES ? 1 : -call->layer.weight_zero;
   FOR(p, 4)
     FOR(c, 4) {
       const sum_t sum = block->sum[p][c];

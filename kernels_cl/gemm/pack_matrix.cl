@@ -54,7 +54,7 @@ KERNEL start_channels(index_t count, index_t first_channel, Rescaler rescaler, g
 
 // An item takes pairs of words of four channels. The grid runs over eight such quads, the pairs, the further quads, and
 // groups. `places` has the part of a weight's place for each pair of channels, and then that for each word.
-// 8-bit inputs are multiplied as signed bytes, and the bias takes their zero point `input_zero` out again.
+// 8-bit inputs are multiplied with their zero point `input_zero`, which the bias takes out again.
 KERNEL pack_matrix(Grid grid, Packing packing, global const long* restrict places, int input_zero,
                    global const element_t* restrict b, Coding coding, global element_t* restrict packed) {
   const Point point = unravel(grid, get_global_id(0));

@@ -1,4 +1,4 @@
-// The inner product of DIRECT and TILED, on words: a float each, or four signed bytes.
+// The inner product of DIRECT and TILED, on words: a float each, or four bytes.
 // Packed weights lie as [group][word of the sum][output channel].
 
 #define WORD_ELEMENTS (DEPTH / 4)
@@ -7,8 +7,17 @@
 INLINE void multiply_block(Block* block, uint4 pixels, uint4 channels) {
   const uint a[4] = {pixels.x, pixels.y, pixels.z, pixels.w};
   const uint b[4] = {channels.x, channels.y, channels.z, channels.w};
+#if HALF  // Only as vectors are halves sure to share an instruction.
+  const half4 weights = (half4)((half)as_float(b[0]), (half)as_float(b[1]), (half)as_float(b[2]), (half)as_float(b[3]));
+  FOR(p, 4) {
+    half* const sums = block->sum[p];
+    const half4 next = (half)as_float(a[p]) * weights + (half4)(sums[0], sums[1], sums[2], sums[3]);
+    sums[0] = next.x, sums[1] = next.y, sums[2] = next.z, sums[3] = next.w;
+  }
+#else
   FOR(p, 4)
     FOR(c, 4) block->sum[p][c] = multiply_add(a[p], b[c], block->sum[p][c]);
+#endif
 }
 
 INLINE void add_to_totals(sum_t* totals, uint4 pixels) {
@@ -17,12 +26,16 @@ INLINE void add_to_totals(sum_t* totals, uint4 pixels) {
     FOR(p, 4) totals[p] = multiply_add(a[p], 0x01010101u, totals[p]);
 }
 
-// One word of four channels. Channels past the end repeat the last ones.
+// The place of one word of so many channels. Channels past the end repeat the last ones.
+INLINE index_t find_weights(const Call* call, index_t word, index_t channel, int count) {
+  const index_t row = call->group * call->layer.packed_chunks * 4 + word;
+  return (row * call->layer.packed_outputs + min(channel, call->layer.packed_outputs - count)) * WORD_ELEMENTS;
+}
+
+// One word of four channels.
 INLINE Packet fetch_weights(const Call* call, index_t word, index_t channel) {
   if (WEIGHTS == BY_CHANNELS) return fetch_matrix(call, word, channel, 4);
-  const index_t row = call->group * call->layer.packed_chunks * 4 + word;
-  const index_t place = row * call->layer.packed_outputs + min(channel, call->layer.packed_outputs - 4);
-  return load(call->weights + place * WORD_ELEMENTS, 4 * WORD_ELEMENTS);
+  return load(call->weights + find_weights(call, word, channel, 4), 4 * WORD_ELEMENTS);
 }
 
 INLINE uint4 assemble_weights(Packet packet) {

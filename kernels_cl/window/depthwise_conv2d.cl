@@ -24,6 +24,14 @@ INLINE float weight_at(global const float* weights, FilterStrides strides, index
   return as_float(load_bytes(first, 4 * count).word[lane % count]);
 }
 
+// The type of a product and of its sum, in a tile and outside one.
+#if HALF
+typedef half tile_sum_t, lone_sum_t;
+#else
+typedef float tile_sum_t;
+typedef value_t lone_sum_t;
+#endif
+
 #if QUADS
 #include "window/depthwise_quads.h"
 #endif
@@ -46,7 +54,7 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
       FOR(w, TILE_W) sums[h][w][lane] = start;
   }
   FOR(r, TILE_ROWS) {
-    const Row row = signed_row(load_row(x, x_image, window, source, r, zeros(x_coding)), x_coding);
+    const Row row = as_inputs(load_row(x, x_image, window, source, r, zeros(x_coding)), x_coding);
     FOR(h, TILE_H) {
       if (window_row(r, h) < 0) continue;
       FOR(lane, LANES) {
@@ -58,7 +66,7 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
   }
 #elif TILED
   // Up to 258 products of 8-bit values add up to less than 2^24, so float sums are exact; and they are faster.
-  float sums[TILE_H][TILE_W][LANES];
+  tile_sum_t sums[TILE_H][TILE_W][LANES];
   FOR(h, TILE_H)
     FOR(w, TILE_W)
       FOR(lane, LANES) sums[h][w][lane] = 0;
@@ -68,13 +76,13 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
       if (window_row(r, h) < 0) continue;
       FOR(tap, WINDOW_W)
         FOR(lane, LANES) {
-          const float weight = weight_at(weights, strides, window_row(r, h) * WINDOW_W + tap, place.c, lane);
-          FOR(w, TILE_W) sums[h][w][lane] += cell_at(&row, w, tap, lane, x_coding) * weight;
+          const tile_sum_t weight = weight_at(weights, strides, window_row(r, h) * WINDOW_W + tap, place.c, lane);
+          FOR(w, TILE_W) sums[h][w][lane] += (tile_sum_t)cell_at(&row, w, tap, lane, x_coding) * weight;
         }
     }
   }
 #else
-  value_t sums[1][1][LANES];
+  lone_sum_t sums[1][1][LANES];
   FOR(lane, LANES) sums[0][0][lane] = 0;
 #if LAP
   float totals[LANES] = {0};
@@ -86,8 +94,8 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
     for (index_t j = columns.begin; j < columns.end; ++j) {
       const Packet cell = load_cell(x, x_image, window, source, i, j);
       FOR(lane, LANES) {
-        const value_t weight = (value_t)weight_at(weights, strides, i * window.w.size + j, place.c, lane);
-        sums[0][0][lane] += value_at(cell, lane, x_coding) * weight;
+        const lone_sum_t weight = (lone_sum_t)weight_at(weights, strides, i * window.w.size + j, place.c, lane);
+        sums[0][0][lane] += (lone_sum_t)value_at(cell, lane, x_coding) * weight;
       }
 #if LAP
       if (++terms % LAP == 0)

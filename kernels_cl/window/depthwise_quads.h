@@ -7,9 +7,9 @@
 #define SPARE_TAPS (4 * QUADS - WINDOW_W)
 #define PHASES (SPARE_TAPS == 3 ? 4 : SPARE_TAPS > 0 ? 2 : 1)
 
-INLINE Row signed_row(Row row, Coding coding) {
+INLINE Row as_inputs(Row row, Coding coding) {
   FOR(i, ROW_PACKETS)
-    FOR(word, CEIL_DIV(VECTOR, 4)) row.packet[i].word[word] ^= coding.flip ^ 0x80808080u;
+    FOR(word, CEIL_DIV(VECTOR, 4)) row.packet[i].word[word] ^= coding.flip ^ INPUT_SIGNS;
   return row;
 }
 

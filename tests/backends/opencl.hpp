@@ -6,20 +6,30 @@
 
 #include "backends/device.hpp"
 #include "lathe/opencl/backend.hpp"
+#include "opencl/pose.hpp"
 #include "opencl/rehearsal.hpp"
 
 namespace lathe::test {
 
 /// Any of the words `portable` (no vendor instructions), `wide` (64-bit indices), `special` (the programs of large
-/// layers), `variant=N` (the N-th variant of each kernel, wherever it can run), `exhaustive` and `large` (see
-/// opencl/variants_test.cpp).
+/// layers), `variant=N` (the N-th variant of each kernel, wherever it can run), `mali` or `adreno` (the device poses as
+/// one), `exhaustive` and `large` (see opencl/variants_test.cpp), and `modern` (see opencl/mobile_test.cpp).
 inline std::string opencl_settings() {
   const char* const variable = std::getenv("LATHE_TEST_OPENCL");
   return variable != nullptr ? variable : "";
 }
 
+/// PoCL 7 offers images, and cannot build a kernel that reads one.
+inline bool reads_images(detail::ocl::Runtime& runtime) {
+  static constexpr detail::ocl::Source reader{
+      "reader.cl", "kernel void k(read_only image1d_buffer_t x, global uint4* y) { *y = read_imageui(x, 0); }", {"k"}};
+  return runtime.traits().image_line > 0 && runtime.program(reader, {}, {}, false) != nullptr;
+}
+
 inline OpenCL make_opencl() {
   const std::string words = opencl_settings();
+  if (words.find("mali") != std::string::npos) new Pose(mali());  // For as long as the back end.
+  if (words.find("adreno") != std::string::npos) new Pose(adreno());
   OpenCL backend({.vendor_instructions = words.find("portable") == std::string::npos});
   detail::ocl::Runtime& runtime = detail::ocl::runtime_of(backend);
   runtime.overrides().wide = words.find("wide") != std::string::npos;

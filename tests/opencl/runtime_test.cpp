@@ -202,7 +202,7 @@ TEST_CASE("the profile keeps compiling, transfers and kernels apart", "[runtime]
   OpenCL backend = OpenCL::adopt(shared_backend().context()(), {.profile = true});
   CHECK(backend.device_seconds([&] { CHECK(adds_correctly(backend)); }) > 0);
   const OpenCLProfile first = backend.take_profile();
-  CHECK(first.programs_compiled == 1);
+  CHECK(first.programs_compiled > 0);  // More than one where a kernel allows smaller groups than its device.
   CHECK(std::min(first.compile_seconds, first.transfer_seconds) > 0);
   CHECK(adds_correctly(backend));
   CHECK(backend.take_profile().compile_seconds == 0);

@@ -20,13 +20,13 @@ using VariantBody = std::function<void(Case&, std::size_t turn)>;
 
 /// Every type and layout of a variant is a program to compile, so each variant takes its turn at one of them, unless
 /// `LATHE_TEST_OPENCL` holds `exhaustive`. Then it takes them all, four times over. With `large`, only the
-/// second half of each list runs, which has the variants that a small GPU cannot.
+/// later part of each list runs, which has the variants that a small GPU cannot.
 void for_each_variant(std::span<const ocl::Variant> variants, const Types& types, std::optional<Order> order,
                       const VariantBody& body, ocl::Overrides overrides = {}) {
   const bool exhaustive = opencl_settings().find("exhaustive") != std::string::npos;
   const ocl::Traits& traits = runtime().traits();
   const bool large = opencl_settings().find("large") != std::string::npos;
-  for (std::size_t i = large ? variants.size() / 2 : 0; i < variants.size(); ++i) {
+  for (std::size_t i = large ? variants.size() * 2 / 5 : 0; i < variants.size(); ++i) {
     fixed_cases(types, [&](Case& t) {
       const Order wanted = order.value_or((i + i / 4) % 2 == 0 ? Order::nhwc : Order::nchw);
       if (t.placement != Placement::dense || (t.format.order != wanted && (order || !exhaustive))) return;
@@ -39,7 +39,9 @@ void for_each_variant(std::span<const ocl::Variant> variants, const Types& types
         body(t, turn);
         // A small device may be unable to run a large tile, and must then have taken another.
         const bool roomy = traits.ptx || traits.local_bytes >= 65536;
-        if (group <= std::min(128, traits.max_group) && roomy && runtime().last_kernel() != variants[i].name) {
+        const bool offered = !variants[i].name.starts_with("gemm/image") || reads_images(runtime());
+        if (group <= std::min(128, traits.max_group) && roomy && offered &&
+            runtime().last_kernel() != variants[i].name) {
           fail(text(variants[i].name, " was asked for, and ", runtime().last_kernel(), " ran"));
         }
       }
@@ -84,10 +86,13 @@ TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
   if (runtime().traits().max_group < 32) return;
   const auto body = [](Case& t, std::size_t turn) {
     // The variants that copy in the background take only whole chunks of channels.
-    const bool copies = ocl::mma_gemms.at(runtime().overrides().choice->variant).sizes[3] > 0;
+    const std::string_view name = ocl::mma_gemms.at(runtime().overrides().choice->variant).name;
+    const bool copies = name.starts_with("gemm/async");
     const bool whole = turn % 4 == 0 || (turn % 4 == 1 && t.format.order == Order::nhwc);
     runtime().overrides().large = copies || turn % 3 != 0;
-    gemm_case(t, copies && !whole ? 0 : turn);
+    // Those that split the sum load no runs of pixels.
+    const bool refused = !whole && (copies || (name.starts_with("gemm/split") && turn % 4 == 1));
+    gemm_case(t, refused ? 0 : turn);
   };
   for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8, Type::qasymm8_signed}, {}, body, {.mma = true});
 }
@@ -165,6 +170,18 @@ TEST_CASE("every variant of the sliding window", "[window_variants]") {
   for_each_variant(ocl::row_stencils, {Type::qasymm8_signed, Type::f16, Type::f32}, Order::nchw, depthwise_case);
   for_each_variant(ocl::channel_stencils, {Type::f16, Type::qasymm8_signed, Type::f32}, Order::nhwc, pool_case);
   for_each_variant(ocl::row_stencils, {Type::f32, Type::f16, Type::qasymm8}, Order::nchw, pool_case);
+}
+
+TEST_CASE("every variant of the convolution with few outputs", "[window_variants]") {
+  const auto body = [](Case& t, std::size_t turn) {
+    switch (turn % 4) {
+      case 0: convolve(t, {1, Padding::same()}, {3, 9, 9, 9}, {2, 5, 11, 9}, turn); break;  // Its sum has laps.
+      case 1: convolve(t, {2, Padding::all(1)}, {1, 3, 3, 5}, {1, 9, 24, 5}, turn); break;
+      case 2: convolve(t, {1, {.top = 3, .right = 2}, {1, 2}}, {8, 2, 5, 3}, {1, 4, 19, 3}, turn); break;
+      default: convolve(t, {{1, 3}, Padding::same()}, {2, 5, 3, 4}, {3, 7, 28, 4}, turn); break;
+    }
+  };
+  for_each_variant(ocl::thin_variants, float_types(), {}, body, {.large = true});
 }
 
 TEST_CASE("sums of 33 bits in a tiled depthwise window", "[window_variants]") {

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "lathe/core/huge_pages.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/graph/builder.hpp"
 #include "lathe/graph/nodes.hpp"
 #include "lathe/graph/projection_node.hpp"
@@ -66,6 +67,9 @@ inline constexpr bool validates<Params, std::tuple<Result, S32>, Layout, X...> =
 template <class Params, class... X>
 concept Takes = FunctionParams<Params> && (OperatorFor<Params>::lead < sizeof...(X)) &&
                 validates<Params, ResultOf<Params, X...>, LayoutOf<LeadOf<Params, X...>>, X...>;
+
+template <class A, class B, class Mistake = decltype(RuleOf<ElementwiseParams>::judge<A, B, A>())>
+using MistakeInPair = std::enable_if_t<!std::is_void_v<Mistake>, Mistake>;
 
 }  // namespace detail::graph
 
@@ -195,6 +199,23 @@ class Graph {
                             const GraphValue<T, Layout>& b, const Quantization& quantization = {}) {
     return add_elementwise(kind, params, a, b, quantization);
   }
+
+  // For short compile errors: see core/mistakes.hpp.
+  template <detail::FunctionParams Params, class... T, class... Layout,
+            class Mistake = mistake::the_operator_does_not_take_these_types_or_layouts>
+    requires(!detail::graph::Takes<Params, GraphValue<T, Layout>...>)
+  void add(const Params&, const GraphValue<T, Layout>&...) = delete;
+
+  template <class A, class LayoutA, class B, class LayoutB,
+            class Mistake = detail::graph::MistakeInPair<Descriptor<A, LayoutA>, Descriptor<B, LayoutB>>>
+  void add(Elementwise, const ElementwiseParams&, const GraphValue<A, LayoutA>&, const GraphValue<B, LayoutB>&,
+           const Quantization& = {}) = delete;
+
+  template <class T, class Layout, class W,
+            class Mistake = mistake::tensors_of_this_type_do_not_take_a_filter_of_that_type<T, W>>
+    requires(!FilterTypeFor<W, T>)
+  void add(const detail::LayerParams auto&, const GraphValue<T, Layout>&, const Filter<W>&, detail::AnyArgument = {},
+           const Quantization& = {}) = delete;
 
   /// `Elementwise::add`, without the other kinds' code.
   template <detail::ArithmeticType T, class Layout>

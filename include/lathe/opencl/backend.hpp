@@ -135,15 +135,8 @@ class OpenCL {
 
   static cl::CommandQueue make_queue(const cl::Context& context, const OpenCLDevice& device,
                                      const OpenCLOptions& options) {
-    const cl_command_queue_properties properties = options.profile || options.tune ? CL_QUEUE_PROFILING_ENABLE : 0;
-    cl_int status = CL_SUCCESS;
-    // Its successor is missing from OpenCL 1.2.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    cl::CommandQueue queue(clCreateCommandQueue(context(), device.handle(), properties, &status));
-#pragma GCC diagnostic pop
-    detail::ocl::require_success(status, "clCreateCommandQueue");
-    return queue;
+    return detail::ocl::make_queue(context, device.handle,
+                                   options.profile || options.tune ? CL_QUEUE_PROFILING_ENABLE : 0);
   }
 
   std::unique_ptr<detail::ocl::Runtime> runtime_;

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "lathe/opencl/depthwise_conv2d.hpp"
 #include "lathe/opencl/kernels/gemm/gemm.hpp"
 #include "lathe/opencl/kernels/gemm/winograd.hpp"
+#include "lathe/opencl/kernels/window/thin_conv.hpp"
 #include "lathe/ops/conv2d.hpp"
 
 namespace lathe::detail {
@@ -12,16 +14,29 @@ namespace lathe::detail {
 template <class T, class Layout>
 class Conv2dImpl<T, Layout, OpenCL> {
  public:
-  Conv2dImpl(OpenCL& backend, const ConvLayer<T>& layer) : method_(choose(ocl::runtime_of(backend), layer)) {}
+  Conv2dImpl(OpenCL& backend, const ConvLayer<T>& layer) : method_(choose(ocl::runtime_of(backend), layer)) {
+    if constexpr (FloatType<T>) {
+      if (std::holds_alternative<ocl::Gemm>(method_) && ocl::ThinConv::suits(layer.spec))
+        thin_.emplace(ocl::runtime_of(backend), layer.weights);
+    }
+  }
 
   void run(OpenCL& backend, const ConvCall<T, Layout, OpenCLMemory>& call) const {
     ocl::Runtime& runtime = ocl::runtime_of(backend);
     const ocl::LayerCall admitted = ocl::admit_call(runtime, operator_name<Conv2dParams>, call);
+    if (thin_ && ocl::ThinConv::takes(runtime, admitted)) {
+      std::get<ocl::Gemm>(method_).require_own(runtime);
+      return thin_->run(runtime, admitted);
+    }
     std::visit([&](const auto& method) { method.run(runtime, admitted); }, method_);
   }
 
   Algorithm algorithm() const {
     return std::holds_alternative<ocl::Winograd>(method_) ? Algorithm::winograd : Algorithm::direct;
+  }
+
+  Accumulation accumulation() const {
+    return std::visit([](const auto& method) { return method.accumulation(); }, method_);
   }
 
  private:
@@ -36,10 +51,11 @@ class Conv2dImpl<T, Layout, OpenCL> {
         return ocl::Winograd(runtime, spec, layer.weights);
       }
     }
-    return ocl::Gemm(runtime, spec.name, layer.weights, spec.groups);
+    return ocl::Gemm(runtime, spec.name, layer.weights, spec.groups, ocl::sums_halves(runtime, spec));
   }
 
   Method method_;
+  std::optional<ocl::ThinConv> thin_;  ///< For the calls of a `Gemm` that have many pixels.
 };
 
 }  // namespace lathe::detail

@@ -20,17 +20,20 @@ class Depthwise {
   Depthwise(Runtime& runtime, const ConvLayer<T>& layer, bool channels_last)
       : name_(layer.spec.name),
         multiplier_(layer.spec.output_channels / layer.spec.input_channels),
+        dot_(runtime.dot(element_of<T>)),
+        halves_(sums_halves(runtime, layer.spec)),
         epilogue_(Epilogue::pack(runtime, layer.weights, 1, layer.spec.output_channels)),
         floats_(Table::pack(runtime, std::vector<float>(layer.weights.values.begin(), layer.weights.values.end()),
                             layer.weights.size.o, channels_last)) {
     if constexpr (QuantizedType<T>) {
-      const bool has_dot = runtime.overrides().dot.value_or(runtime.traits().dot != Dot::portable);
+      const bool has_dot = runtime.overrides().dot.value_or(dot_ != Dot::portable);
       if (has_dot && layer.weights.signed_zero_point == 0)
         quads_ = Table::pack(runtime, quads_of(layer.weights), layer.weights.size.o, channels_last);
     }
   }
 
   std::string_view name() const { return name_; }
+  Accumulation accumulation() const { return halves_ ? Accumulation::half : Accumulation::full; }
 
   void run(Runtime& runtime, const LayerCall& call) const {
     runtime.require_own(name_, "the operator", floats_.buffer.allocation());
@@ -40,11 +43,12 @@ class Depthwise {
       const bool by_quads = tiled && quads_;
       const Table& weights = by_quads ? *quads_ : floats_;
       target.wide = call.wide() || weights.buffer.allocation().bytes >= narrow_limit;
+      target.dot = by_quads ? dot_ : Dot::portable;
+      target.halves = halves_;
       macros.add({{"QUADS", by_quads ? ceil_div(call.window.w.size, 4) : 0},
                   {"WIDE_SUMS", epilogue_.wide},
                   {"TAIL", epilogue_.activation.tail.present},
-                  {"LAP", lap_length(call.x.element(), call.window.taps())},
-                  {"DOT", runtime.traits().dot},
+                  {"LAP", halves_ ? 0 : lap_length(call.x.element(), call.window.taps())},
                   epilogue_.activation.macro(call.large(runtime))});
       const Program* program = runtime.program(depthwise_source, target, macros);
       if (program == nullptr) return false;
@@ -55,7 +59,10 @@ class Depthwise {
                      call.y, call.y.image(), call.y.coding());
       return true;
     };
-    runtime.dispatch(stencil.problem(quads_ ? "depthwise_dot" : "depthwise"), stencil.variants(true),
+    runtime.dispatch(stencil.problem(quads_    ? "depthwise_dot"
+                                     : halves_ ? "depthwise_half"
+                                               : "depthwise"),
+                     stencil.variants(true),
                      stencil.rule(runtime.traits(), quads_ ? Stencil::Work::dots : Stencil::Work::products), attempt);
   }
 
@@ -84,9 +91,10 @@ class Depthwise {
     }
   };
 
-  /// The words that window/depthwise_quads.h describes. That kernel leaves the zero point in its signed inputs.
+  /// The words that window/depthwise_quads.h describes. That kernel leaves the zero point in its inputs.
   template <QuantizedType T>
-  static std::vector<std::uint32_t> quads_of(const Weights<T>& weights) {
+  std::vector<std::uint32_t> quads_of(const Weights<T>& weights) const {
+    const std::int32_t zero = input_zero_for(dot_, TypeInfo::of<T>(), weights.quantization.input);
     std::vector<std::uint32_t> words;
     for (std::int64_t o = 0; o < weights.size.o; ++o) {
       for (std::int64_t h = 0; h < weights.size.h; ++h) {
@@ -95,13 +103,15 @@ class Depthwise {
           words.back() |= std::uint32_t{static_cast<std::uint8_t>(weights.at(o, h, w, 0))} << (w % 4 * 8);
         }
       }
-      words.push_back(static_cast<std::uint32_t>(bias_with_zero(weights, o, signed_input_zero(weights))));
+      words.push_back(static_cast<std::uint32_t>(bias_with_zero(weights, o, zero)));
     }
     return words;
   }
 
   std::string_view name_;
   Divisor multiplier_;
+  Dot dot_;
+  bool halves_;
   Epilogue epilogue_;
   Table floats_;
   std::optional<Table> quads_;  ///< For 8-bit weights that are signed bytes, on a device with a dot product.
@@ -121,6 +131,7 @@ class DepthwiseConv2dImpl<T, Layout, OpenCL> {
   }
 
   Algorithm algorithm() const { return Algorithm::direct; }
+  Accumulation accumulation() const { return depthwise_.accumulation(); }
 
  private:
   ocl::Depthwise depthwise_;

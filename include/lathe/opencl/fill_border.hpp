@@ -21,7 +21,7 @@ inline void fill_border(Runtime& runtime, Border mode, Range rows, Range columns
 
   const Problem problem{"fill_border", image.element(), image.channels_last(), {size_class(grid.count)}};
   runtime.dispatch(problem, fill_border_source, Element::f32, image.wide(), {}, [&](const Program& program) {
-    runtime.launch(program.kernels[0], grid.count, grid, in_rows, Divisor(w), Divisor(sides), rows, columns,
+    runtime.launch(program.kernels[0], grid.count, grid, in_rows, Divisor(image.shape.w), Divisor(sides), rows, columns,
                    static_cast<std::int32_t>(mode), value, static_cast<std::int32_t>(image.type.bytes), image,
                    image.image());
   });

@@ -156,7 +156,7 @@ class Matmul {
                           .vectors = vectors,
                           .steps = steps,
                           .first_channel = groups * group_size * b.type.bytes / 4};
-    const std::int32_t input_zero = gemm.input_zero(a_.quantization.zero_point, signed_zero(a_));
+    const std::int32_t input_zero = a_.type.quantized ? gemm.input_zero(a_.type, a_.quantization) : 0;
     const Grid grid(8, words / 2 / steps, ceil_div(outputs, 32), groups);
     const bool wide = b_.wide() || scratch.bytes >= narrow_limit;
     const Problem problem{"pack_matrix", b.element(), b.channels_last(), {size_class(grid.count)}};

@@ -62,7 +62,8 @@ class Projector {
   void run(Runtime& runtime, const Array& x, const Array& residual, bool adds, const Array& y) const {
     runtime.require_own(projection_name, "the operator", words_.allocation());
     const Traits& traits = runtime.traits();
-    const auto [outputs, inputs] = format_.size;
+    const std::int64_t outputs = format_.size.outputs;
+    const std::int64_t inputs = format_.size.inputs;
     const Grid pixels(y.shape.w, y.shape.h, y.shape.n);
     const std::int64_t chunks = format_.chunks();
     const std::int64_t slab =

@@ -13,7 +13,7 @@ namespace ocl {
 
 inline constexpr Source reduce_source{"reduce/reduce.cl", reduce_text, {"gather", "combine"}};
 
-struct alignas(8) ReduceTask {
+struct ReduceTask {
   enum Ending : std::uint8_t { as_s32, by_division, by_multiplier };
   /// After the values of `Reduce`.
   static constexpr std::int32_t root_mean_square = 6;
@@ -25,7 +25,7 @@ struct alignas(8) ReduceTask {
   Coding input, output;
   std::int32_t ending = as_s32;
   Multiplier multiplier;
-  float share = 1;
+  std::uint32_t share = std::bit_cast<std::uint32_t>(1.0F);
 };
 
 /// With `root`, a sum of squares becomes the square root of their mean, which is a global L2 pool.
@@ -41,7 +41,8 @@ inline void reduce(Runtime& runtime, Reduce kind, Axes axes, const Array& x, con
                   .output = y.coding(),
                   .multiplier = {}};
   if (kind == Reduce::mean)
-    task.share /= static_cast<float>(std::bit_ceil(static_cast<std::uint64_t>(count.value) + 1));
+    task.share = std::bit_cast<std::uint32_t>(
+        1 / static_cast<float>(std::bit_ceil(static_cast<std::uint64_t>(count.value) + 1)));
   if (kind == Reduce::product) task.filler = Filler::one(x);
   if (kind == Reduce::min) task.filler = Filler::highest(x);
   if (kind == Reduce::max) task.filler = Filler::lowest(x);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/activation.hpp"
 
 namespace lathe {
@@ -97,6 +98,8 @@ void activate(Backend& backend, const ActivateParams& params, const X& x, Y&& y)
   detail::run_activate<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(activate, ActivateParams);
 
 template <>
 struct detail::OperatorFor<ActivateParams> : ComputesInPlace {

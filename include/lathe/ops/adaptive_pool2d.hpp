@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/pool2d.hpp"
 
 namespace lathe {
@@ -110,6 +111,8 @@ void adaptive_pool2d(Backend& backend, const AdaptivePool2dParams& params, const
   detail::run_adaptive_pool2d<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                       std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(adaptive_pool2d, AdaptivePool2dParams);
 
 template <>
 struct detail::OperatorFor<AdaptivePool2dParams> : KeepsValues {

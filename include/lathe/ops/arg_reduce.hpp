@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/reduce.hpp"
 
 namespace lathe {
@@ -69,6 +70,8 @@ void arg_reduce(Backend& backend, const ArgReduceParams& params, const X& x, Ind
   detail::run_arg_reduce<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                  std::forward<Indices>(indices).view());
 }
+
+LATHE_DETAIL_EXPLAIN(arg_reduce, ArgReduceParams);
 
 template <>
 struct detail::OperatorFor<ArgReduceParams> : Computes {

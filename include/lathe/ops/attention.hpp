@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 
 namespace lathe {
 
@@ -145,6 +146,8 @@ void attention(Backend& backend, const AttentionParams& params, const Q& q, cons
   detail::run_attention<detail::TypeOf<Q>, detail::TypeOf<K>>(backend, params, q.const_view(), k.const_view(),
                                                               v.const_view(), &added, std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(attention, AttentionParams);
 
 template <>
 struct detail::OperatorFor<AttentionParams> : Computes {

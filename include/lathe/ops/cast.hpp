@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 
 namespace lathe {
 
@@ -49,6 +50,8 @@ void cast(Backend& backend, const CastParams& /*params*/, const X& x, Y&& y) {
   detail::run_cast<detail::TypeOf<X>, detail::TypeOf<Y>, detail::LayoutOf<X>>(backend, x.const_view(),
                                                                               std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(cast, CastParams);
 
 }  // namespace lathe
 

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/moves.hpp"
 
 namespace lathe {
@@ -41,6 +42,8 @@ void channel_shuffle(Backend& backend, const ChannelShuffleParams& params, const
   detail::run_channel_shuffle<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                       std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(channel_shuffle, ChannelShuffleParams);
 
 template <>
 struct detail::OperatorFor<ChannelShuffleParams> : KeepsValues {

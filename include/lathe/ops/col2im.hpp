@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/convert.hpp"
 
 namespace lathe {
@@ -33,5 +34,7 @@ void col2im(Backend& backend, const Col2imParams& params, const Columns& columns
   convert(backend, decltype(x)(detail::Unchecked{}, x.data(), to_layout<NHWC>(y.shape()), strides, x.quantization()),
           y);
 }
+
+LATHE_DETAIL_EXPLAIN(col2im, Col2imParams);
 
 }  // namespace lathe

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/broadcast.hpp"
 
 namespace lathe {
@@ -62,6 +63,8 @@ void compare(Backend& backend, const CompareParams& params, const A& a, const B&
   detail::run_compare<detail::TypeOf<A>, detail::LayoutOf<A>>(backend, params, a.const_view(), b.const_view(),
                                                               std::forward<Mask>(mask).view());
 }
+
+LATHE_DETAIL_EXPLAIN(compare, CompareParams);
 
 template <>
 struct detail::OperatorFor<CompareParams> : Computes {

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/moves.hpp"
 
 namespace lathe {
@@ -98,9 +99,6 @@ void run_concatenate(Backend& backend, const ConcatenateParams& params,
   }
 }
 
-template <class... Types>
-using Last = std::tuple_element_t<sizeof...(Types) - 1, std::tuple<Types...>>;
-
 }  // namespace detail
 
 /// `inputs` is a range of shapes.
@@ -150,6 +148,8 @@ void concatenate(Backend& backend, const ConcatenateParams& params, const First&
   concatenate(backend, params, std::span(all).first(sizeof...(Rest)),
               std::get<sizeof...(Rest) - 1>(std::forward_as_tuple(std::forward<Rest>(rest)...)));
 }
+
+LATHE_DETAIL_EXPLAIN(concatenate, ConcatenateParams);
 
 }  // namespace lathe
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 
 namespace lathe {
 
@@ -61,6 +62,11 @@ void convert(Backend& backend, const ConvertParams& params, const X& x, Y&& y) {
   detail::run_convert<detail::TypeOf<X>, detail::LayoutOf<X>, detail::TypeOf<Y>, detail::LayoutOf<Y>>(
       backend, params, x.const_view(), std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(convert, ConvertParams);
+template <class Backend, class X, class Y,
+          class Mistake = detail::MistakeIn<detail::RuleOf<ConvertParams>, Backend, X, Y>>
+void convert(Backend&, X&&, Y&&) = delete;
 
 template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputOn<Backend> Y>
   requires detail::ConvertsTo<detail::TypeOf<X>, detail::TypeOf<Y>>

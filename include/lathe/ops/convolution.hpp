@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/activation.hpp"
 #include "lathe/ops/weights.hpp"
 #include "lathe/ops/window.hpp"
@@ -185,6 +186,10 @@ class Convolution : MoveOnly {
     requires(std::same_as<T, F32> && takes_precision<Params>)
       : Convolution(backend, with_precision(checked_layer(params, filter, bias, {}), precision)) {}
 
+  template <class W, class Mistake = mistake::tensors_of_this_type_do_not_take_a_filter_of_that_type<T, W>>
+    requires(!FilterTypeFor<W, T>)
+  Convolution(Backend&, const Params&, const Filter<W>&, AnyArgument = {}, const LayerQuantization& = {}) = delete;
+
   /// Whether the constructor would accept these arguments.
   template <FilterTypeFor<T> W>
   static Validation validate(const Params& params, const Filter<W>& filter, std::span<const Bias<T>> bias = {},
@@ -250,6 +255,9 @@ class Convolution : MoveOnly {
   {
     run(backend, x.const_view(), residual.const_view(), std::forward<Y>(y).view());
   }
+
+  template <class... X, class Mistake = MistakeIn<Exactly<T, Layout>, Backend, X...>>
+  void operator()(Backend&, X&&...) const = delete;
 
  private:
   friend struct Access;

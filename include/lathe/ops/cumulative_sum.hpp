@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 
 namespace lathe {
 
@@ -69,6 +70,8 @@ void cumulative_sum(Backend& backend, const CumulativeSumParams& params, const X
   detail::run_cumulative_sum<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                      std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(cumulative_sum, CumulativeSumParams);
 
 template <>
 struct detail::OperatorFor<CumulativeSumParams> : ComputesInPlace {

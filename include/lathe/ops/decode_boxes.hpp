@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/boxes.hpp"
 
 namespace lathe {
@@ -120,6 +121,8 @@ void decode_boxes(Backend& backend, const DecodeBoxesParams& params, const Encod
   detail::run_decode_boxes<F32, NHWC>(backend, params, encodings.const_view(), anchors.const_view(),
                                       std::forward<Boxes>(boxes).view());
 }
+
+LATHE_DETAIL_EXPLAIN(decode_boxes, DecodeBoxesParams);
 
 template <>
 struct detail::OperatorFor<DecodeBoxesParams> : Computes {

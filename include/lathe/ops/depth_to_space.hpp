@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/moves.hpp"
 
 namespace lathe {
@@ -146,6 +147,9 @@ void space_to_depth(Backend& backend, const SpaceToDepthParams& params, const X&
   detail::Blocks<detail::TypeOf<X>, detail::LayoutOf<X>, Backend>::run(backend, params, x.const_view(),
                                                                        std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(depth_to_space, DepthToSpaceParams);
+LATHE_DETAIL_EXPLAIN(space_to_depth, SpaceToDepthParams);
 
 template <>
 struct detail::OperatorFor<DepthToSpaceParams> : KeepsValues {

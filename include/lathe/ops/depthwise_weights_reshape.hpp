@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/convert.hpp"
 
 namespace lathe {
@@ -76,5 +77,7 @@ void depthwise_weights_reshape(Backend& backend, const DepthwiseWeightsReshapePa
   detail::planes_to_rows(backend, filter.const_view(), y, 0);
   detail::planes_to_rows(backend, bias.const_view(), y, y.shape().c - 1);
 }
+
+LATHE_DETAIL_EXPLAIN(depthwise_weights_reshape, DepthwiseWeightsReshapeParams);
 
 }  // namespace lathe

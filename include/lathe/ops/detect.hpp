@@ -12,6 +12,7 @@
 #include <tuple>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/decode_boxes.hpp"
 
 namespace lathe {
@@ -258,6 +259,8 @@ void detect(Backend& backend, const DetectParams& params, const Encodings& encod
   detail::run_detect<F32, NHWC>(backend, params, encodings.const_view(), scores.const_view(), anchors.const_view(),
                                 std::forward<Detections>(detections).view(), std::forward<Count>(count).view());
 }
+
+LATHE_DETAIL_EXPLAIN(detect, DetectParams);
 
 template <>
 struct detail::OperatorFor<DetectParams> : Computes {

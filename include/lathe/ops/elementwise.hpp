@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/core/rescale.hpp"
 #include "lathe/ops/activation.hpp"
 #include "lathe/ops/broadcast.hpp"
@@ -292,6 +293,24 @@ template <BackendType Backend, detail::ArithmeticInputOn<Backend> A, detail::Inp
 void floor_modulo(Backend& backend, const ElementwiseParams& params, const A& a, const B& b, Y&& y) {
   elementwise(backend, Elementwise::floor_modulo, params, a, b, std::forward<Y>(y));
 }
+
+template <>
+struct detail::RuleOf<ElementwiseParams> : AsValidated<Elementwise, ElementwiseParams> {};
+
+template <class Backend, class... X,
+          class Mistake = detail::MistakeIn<detail::RuleOf<ElementwiseParams>, Backend, X...>>
+void elementwise(Backend&, Elementwise, const ElementwiseParams&, X&&...) = delete;
+LATHE_DETAIL_EXPLAIN(add, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(subtract, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(multiply, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(divide, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(minimum, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(maximum, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(squared_difference, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(prelu, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(power, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(floor_divide, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN(floor_modulo, ElementwiseParams);
 
 }  // namespace lathe
 

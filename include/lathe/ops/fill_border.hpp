@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/border.hpp"
 #include "lathe/ops/window.hpp"
 
@@ -70,6 +71,8 @@ void fill_border(Backend& backend, const FillBorderParams& params, Image&& image
   detail::run_fill_border<detail::TypeOf<Image>, detail::LayoutOf<Image>>(backend, params,
                                                                           std::forward<Image>(image).view());
 }
+
+LATHE_DETAIL_EXPLAIN(fill_border, FillBorderParams);
 
 }  // namespace lathe
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/activation.hpp"
 
 namespace lathe {
@@ -61,6 +62,8 @@ void gate(Backend& backend, const GateParams& params, const A& a, const B& b, Y&
   detail::run_gate<detail::TypeOf<A>, detail::LayoutOf<A>>(backend, params, a.const_view(), b.const_view(),
                                                            std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(gate, GateParams);
 
 template <>
 struct detail::OperatorFor<GateParams> : ComputesInPlace {

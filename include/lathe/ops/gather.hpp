@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/indexed.hpp"
 
 namespace lathe {
@@ -83,6 +84,9 @@ void gather_nd(Backend& backend, const GatherNdParams& params, const X& x, const
   detail::run_look_up<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, detail::indexing_of(params), x.const_view(),
                                                               indices.const_view(), std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(gather, GatherParams);
+LATHE_DETAIL_EXPLAIN(gather_nd, GatherNdParams);
 
 template <>
 struct detail::OperatorFor<GatherParams> : KeepsValues {

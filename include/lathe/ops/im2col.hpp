@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/window.hpp"
 
 namespace lathe {
@@ -146,6 +147,9 @@ void depthwise_im2col(Backend& backend, const DepthwiseIm2colParams& params, con
   detail::run_im2col<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                              std::forward<Patches>(patches).view());
 }
+
+LATHE_DETAIL_EXPLAIN(im2col, Im2colParams);
+LATHE_DETAIL_EXPLAIN(depthwise_im2col, DepthwiseIm2colParams);
 
 }  // namespace lathe
 

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/normalization.hpp"
 
 namespace lathe {
@@ -73,6 +74,8 @@ void l2_norm(Backend& backend, const L2NormParams& params, const X& x, Y&& y) {
   detail::run_l2_norm<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                               std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(l2_norm, L2NormParams);
 
 template <>
 struct detail::OperatorFor<L2NormParams> : ComputesInPlace {

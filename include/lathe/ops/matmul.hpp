@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/weights.hpp"
 
 namespace lathe {
@@ -140,6 +141,8 @@ void matmul(Backend& backend, const MatmulParams& params, const A& a, const B& b
   detail::run_matmul<detail::TypeOf<A>, detail::LayoutOf<A>>(backend, params, a.const_view(), b.const_view(),
                                                              std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(matmul, MatmulParams);
 
 template <>
 struct detail::OperatorFor<MatmulParams> : Computes {

@@ -12,6 +12,7 @@
 #include <tuple>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/boxes.hpp"
 
 namespace lathe {
@@ -177,6 +178,8 @@ void non_max_suppression(Backend& backend, const NonMaxSuppressionParams& params
                                              std::forward<Selected>(selected).view(),
                                              std::forward<Count>(count).view());
 }
+
+LATHE_DETAIL_EXPLAIN(non_max_suppression, NonMaxSuppressionParams);
 
 template <>
 struct detail::OperatorFor<NonMaxSuppressionParams> : Computes {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/activation.hpp"
 
 namespace lathe::detail {
@@ -164,6 +165,9 @@ class Normalization : MoveOnly {
   void operator()(Backend& backend, const X& x, Y&& y) const {
     run(backend, x.const_view(), std::forward<Y>(y).view());
   }
+
+  template <class... X, class Mistake = MistakeIn<Exactly<T, Layout>, Backend, X...>>
+  void operator()(Backend&, X&&...) const = delete;
 
  protected:
   // Defined out of line, so that `extern template` keeps the kernels out of a translation unit. The scope is an

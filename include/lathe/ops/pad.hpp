@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/border.hpp"
 #include "lathe/ops/moves.hpp"
 
@@ -100,6 +101,8 @@ template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X,
 void pad(Backend& backend, const PadParams& params, const X& x, Y&& y) {
   detail::run_pad<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(), std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(pad, PadParams);
 
 template <>
 struct detail::OperatorFor<PadParams> : KeepsValues {

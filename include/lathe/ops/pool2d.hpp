@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/window.hpp"
 
 namespace lathe {
@@ -152,6 +153,8 @@ void pool2d(Backend& backend, const Pool2dParams& params, const X& x, Y&& y, Ind
   detail::run_pool2d<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(), std::forward<Y>(y).view(),
                                                              std::forward<Indices>(indices).view());
 }
+
+LATHE_DETAIL_EXPLAIN(pool2d, Pool2dParams);
 
 template <>
 struct detail::OperatorFor<Pool2dParams> : KeepsValues {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/activation.hpp"
 #include "lathe/ops/narrow_filter.hpp"
 #include "lathe/ops/quantize_blocks.hpp"
@@ -144,6 +145,9 @@ class Projection : detail::MoveOnly {
     const Input added = residual.const_view();
     run(backend, x.const_view(), &added, std::forward<Y>(y).view());
   }
+
+  template <class... X, class Mistake = detail::MistakeIn<detail::Exactly<T, Layout>, Backend, X...>>
+  void operator()(Backend&, X&&...) const = delete;
 
  private:
   friend struct detail::Access;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 
 namespace lathe {
 
@@ -87,6 +88,8 @@ void reduce(Backend& backend, const ReduceParams& params, const X& x, Y&& y) {
   detail::run_reduce<detail::TypeOf<X>, detail::TypeOf<Y>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                                 std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(reduce, ReduceParams);
 
 template <>
 struct detail::OperatorFor<ReduceParams> : Computes {

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/moves.hpp"
 #include "lathe/ops/window.hpp"
 
@@ -226,6 +227,8 @@ void resize(Backend& backend, const ResizeParams& params, const X& x, Y&& y) {
   detail::run_resize<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                              std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(resize, ResizeParams);
 
 template <>
 struct detail::OperatorFor<ResizeParams> : KeepsValues {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 
 namespace lathe {
 
@@ -76,6 +77,8 @@ void rotary(Backend& backend, const RotaryParams& params, const X& x, const Cosi
   detail::run_rotary<detail::TypeOf<X>>(backend, params, x.const_view(), cosines.const_view(), sines.const_view(),
                                         std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(rotary, RotaryParams);
 
 template <>
 struct detail::OperatorFor<RotaryParams> : ComputesInPlace {

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/indexed.hpp"
 
 namespace lathe {
@@ -101,6 +102,9 @@ void scatter_nd(Backend& backend, const ScatterNdParams& params, const X& x, con
                                                               indices.const_view(), updates.const_view(),
                                                               std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(scatter, ScatterParams);
+LATHE_DETAIL_EXPLAIN(scatter_nd, ScatterNdParams);
 
 template <>
 struct detail::OperatorFor<ScatterParams> : KeepsValues {

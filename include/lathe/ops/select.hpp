@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/broadcast.hpp"
 
 namespace lathe {
@@ -78,6 +79,8 @@ void select(Backend& backend, const SelectParams& /*params*/, const Mask& mask, 
   detail::run_select<detail::TypeOf<A>, detail::LayoutOf<A>>(backend, mask.const_view(), a.const_view(), b.const_view(),
                                                              std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(select, SelectParams);
 
 template <>
 struct detail::OperatorFor<SelectParams> : KeepsValues {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/moves.hpp"
 
 namespace lathe {
@@ -78,6 +79,8 @@ template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X,
 void slice(Backend& backend, const SliceParams& params, const X& x, Y&& y) {
   detail::run_slice<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(), std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(slice, SliceParams);
 
 template <>
 struct detail::OperatorFor<SliceParams> : KeepsValues {

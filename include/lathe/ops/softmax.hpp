@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 #include "lathe/core/rescale.hpp"
 
 namespace lathe {
@@ -201,6 +202,9 @@ void log_softmax(Backend& backend, const LogSoftmaxParams& params, const X& x, Y
   detail::SoftmaxCalls<detail::TypeOf<X>, detail::LayoutOf<X>, Backend>::run(backend, params, x.const_view(),
                                                                              std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(softmax, SoftmaxParams);
+LATHE_DETAIL_EXPLAIN(log_softmax, LogSoftmaxParams);
 
 template <>
 struct detail::OperatorFor<SoftmaxParams> : ComputesInPlace {

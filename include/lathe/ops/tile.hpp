@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/moves.hpp"
 
 namespace lathe {
@@ -47,6 +48,8 @@ template <BackendType Backend, detail::InputOn<Backend> X, detail::OutputLike<X,
 void tile(Backend& backend, const TileParams& params, const X& x, Y&& y) {
   detail::run_tile<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(), std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(tile, TileParams);
 
 template <>
 struct detail::OperatorFor<TileParams> : KeepsValues {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 
 namespace lathe {
 
@@ -82,6 +83,8 @@ void top_k(Backend& backend, const TopKParams& params, const X& x, Values&& valu
   detail::run_top_k<detail::TypeOf<X>, detail::LayoutOf<X>>(
       backend, params, x.const_view(), std::forward<Values>(values).view(), std::forward<Indices>(indices).view());
 }
+
+LATHE_DETAIL_EXPLAIN(top_k, TopKParams);
 
 template <>
 struct detail::OperatorFor<TopKParams> : KeepsValues {

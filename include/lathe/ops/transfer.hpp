@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lathe/core/concepts.hpp"
+#include "lathe/core/mistakes.hpp"
 
 namespace lathe {
 namespace detail {
@@ -53,6 +54,9 @@ struct TransferImpl<Host> {
   }
 };
 
+template <class From, class To, class X, class Y>
+using MistakeInCopy = typename MistakeOf<Exactly<TypeOf<X>, LayoutOf<X>>, From, To, X, Y>::type;
+
 }  // namespace detail
 
 /// Copies from the host. The source may be changed or freed as soon as this returns.
@@ -70,5 +74,10 @@ void download(Backend& backend, const X& source, Y&& destination) {
   detail::require(detail::validate_transfer("download", detail::describe(source), detail::describe(view)));
   if (!view.empty()) detail::TransferImpl<typename Backend::Memory>::download(backend, source.const_view(), view);
 }
+
+template <class Backend, class X, class Y, class Mistake = detail::MistakeInCopy<detail::OnHost, Backend, X, Y>>
+void upload(Backend&, X&&, Y&&) = delete;
+template <class Backend, class X, class Y, class Mistake = detail::MistakeInCopy<Backend, detail::OnHost, X, Y>>
+void download(Backend&, X&&, Y&&) = delete;
 
 }  // namespace lathe

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/moves.hpp"
 
 namespace lathe {
@@ -50,6 +51,8 @@ void transpose(Backend& backend, const TransposeParams& params, const X& x, Y&& 
   detail::run_transpose<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(),
                                                                 std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(transpose, TransposeParams);
 
 template <>
 struct detail::OperatorFor<TransposeParams> : KeepsValues {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/activate.hpp"
 
 namespace lathe {
@@ -107,6 +108,8 @@ template <BackendType Backend, detail::ComputeInputOn<Backend> X, detail::Output
 void unary(Backend& backend, const UnaryParams& params, const X& x, Y&& y) {
   detail::run_unary<detail::TypeOf<X>, detail::LayoutOf<X>>(backend, params, x.const_view(), std::forward<Y>(y).view());
 }
+
+LATHE_DETAIL_EXPLAIN(unary, UnaryParams);
 
 template <>
 struct detail::OperatorFor<UnaryParams> : ComputesInPlace {

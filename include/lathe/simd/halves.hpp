@@ -66,19 +66,19 @@ LATHE_INLINE Halves clamp(Halves v, Halves lower, Halves upper) {
 
 /// Rounding keeps the order of numbers, so it may come before a clamp if the bounds are rounded too.
 LATHE_INLINE Halves all_halves(float value) {
-  return reinterpret_cast<Halves>(Shorts(std::bit_cast<std::int16_t>(Half(value))).data);
+  return LATHE_SAME_BITS(Halves, Shorts(std::bit_cast<std::int16_t>(Half(value))).data);
 }
 
 /// The next vector of a row that is read from end to end.
 LATHE_INLINE Halves next_halves(const Half* source) {
   simd::expect_loads(source);
-  return reinterpret_cast<Halves>(simd::load_bits<std::int16_t>(source).data);
+  return LATHE_SAME_BITS(Halves, simd::load_bits<std::int16_t>(source).data);
 }
 
 /// The same for one that is written.
 LATHE_INLINE void append_halves(Half* destination, Halves v) {
   simd::expect_stores(destination);
-  simd::store_bits(destination, Shorts(reinterpret_cast<Shorts::register_type>(v)));
+  simd::store_bits(destination, Shorts(LATHE_SAME_BITS(Shorts::register_type, v)));
 }
 
 }  // namespace lathe::detail::inline LATHE_ISA::simd

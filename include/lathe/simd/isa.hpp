@@ -13,6 +13,11 @@
 #pragma GCC diagnostic pop
 #endif
 
+// Other processors get xsimd's vectors that are arrays, and what the compiler makes of their loops.
+#if !defined(__SSE2__) && !defined(__ARM_NEON) && !defined(XSIMD_WITH_EMULATED)
+#define XSIMD_WITH_EMULATED 1
+#endif
+
 #include <string_view>
 #include <xsimd/xsimd.hpp>
 
@@ -55,9 +60,12 @@
 #define LATHE_XSIMD_ARCH xsimd::neon
 #elif defined(__arm__)
 #error "Lathe's Cpu back end needs NEON: compile with -mfpu=neon-vfpv4 or -mfpu=neon"
+#elif XSIMD_VERSION_MAJOR < 14
+#error "On this processor Lathe's Cpu back end needs xsimd 14"
 #else
+#define LATHE_VECTOR_BITS 128
 #define LATHE_ISA_BASE generic
-#define LATHE_XSIMD_ARCH xsimd::default_arch
+#define LATHE_XSIMD_ARCH xsimd::emulated<128>
 #endif
 
 #if defined(__SSE2__) && !defined(LATHE_PORTABLE_SIMD)

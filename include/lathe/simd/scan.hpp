@@ -13,13 +13,13 @@ template <int first, int step, class Lane, int... i>
 LATHE_INLINE Vec<Lane> pick_lanes(Vec<Lane> v, std::integer_sequence<int, i...> /*lanes*/) {
   using Words [[gnu::vector_size(vector_bytes)]] = std::int32_t;
   constexpr int both = 2 * lanes<Lane>;
-  const auto words = reinterpret_cast<Words>(v.data);
+  const auto words = LATHE_SAME_BITS(Words, v.data);
 #ifdef __clang__
   const Words picked = __builtin_shufflevector(words, Words{}, (first + i * step + both) % both...);
 #else
   const Words picked = __builtin_shuffle(words, Words{}, Words{(first + i * step + both) % both...});
 #endif
-  return Vec<Lane>(reinterpret_cast<typename Vec<Lane>::register_type>(picked));
+  return Vec<Lane>(LATHE_SAME_BITS(typename Vec<Lane>::register_type, picked));
 }
 
 /// Towards the last lane, or if `by` is negative towards the first. Zeros come in.

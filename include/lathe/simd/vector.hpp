@@ -34,6 +34,13 @@
 #endif
 #define LATHE_INLINE LATHE_INLINE_BODY inline
 
+// One register as another of its size, which may be an array.
+#if XSIMD_WITH_EMULATED
+#define LATHE_SAME_BITS(To, value) __builtin_bit_cast(To, value)
+#else
+#define LATHE_SAME_BITS(To, value) reinterpret_cast<To>(value)
+#endif
+
 namespace lathe::detail::inline LATHE_ISA::simd {
 
 template <class Lane>
@@ -89,13 +96,13 @@ struct Array {
 /// The same bits as other lanes.
 template <class To, class From>
 LATHE_INLINE Vec<To> cast(Vec<From> v) {
-  return Vec<To>(reinterpret_cast<typename Vec<To>::register_type>(v.data));
+  return Vec<To>(LATHE_SAME_BITS(typename Vec<To>::register_type, v.data));
 }
 
 /// The same between any two types that keep a register as their `data`.
 template <class To, class From>
 LATHE_INLINE To same_bits(From v) {
-  return To(reinterpret_cast<decltype(To::data)>(v.data));
+  return To(LATHE_SAME_BITS(decltype(To::data), v.data));
 }
 
 /// `xsimd::select`, which on integers does not compile with xsimd 8, AVX-512 and gcc -O0.

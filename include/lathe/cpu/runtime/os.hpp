@@ -14,7 +14,7 @@
 #include "lathe/core/compact.hpp"
 #include "lathe/core/message.hpp"
 
-#ifndef _WIN32
+#if !defined(_WIN32) && !defined(__wasi__)
 #include <unistd.h>
 
 #include <csignal>
@@ -25,7 +25,7 @@
 
 namespace lathe::detail::os {
 
-#ifdef _WIN32
+#if defined(_WIN32) || defined(__wasi__)
 
 inline int process() { return 0; }
 struct SignalsBlocked {};

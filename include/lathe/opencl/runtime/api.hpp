@@ -1,29 +1,8 @@
-// The OpenCL API, under whatever settings the user has chosen for OpenCL-CLHPP.
+// Calls and queries of the OpenCL API.
 //
-// Its classes own every handle here. Calls that can fail go to the C functions of OpenCL 1.2, because the wrappers
-// throw or return, and pick newer functions or older ones, as each translation unit's macros tell them.
+// The classes of OpenCL-CLHPP own every handle here. Calls that can fail go to the C functions of OpenCL 1.2, because
+// the wrappers throw or return, and pick newer functions or older ones, as each translation unit's macros tell them.
 #pragma once
-
-// Without settings of the user's, the bindings get their own defaults, and the macros are left undefined.
-#pragma push_macro("CL_HPP_TARGET_OPENCL_VERSION")
-#pragma push_macro("CL_HPP_MINIMUM_OPENCL_VERSION")
-#ifndef CL_HPP_TARGET_OPENCL_VERSION
-#ifdef CL_TARGET_OPENCL_VERSION
-#define CL_HPP_TARGET_OPENCL_VERSION CL_TARGET_OPENCL_VERSION
-#else
-#define CL_HPP_TARGET_OPENCL_VERSION 300
-#endif
-#endif
-#if !defined(CL_HPP_MINIMUM_OPENCL_VERSION) && CL_HPP_TARGET_OPENCL_VERSION < 200
-#define CL_HPP_MINIMUM_OPENCL_VERSION 120
-#endif
-#include <CL/opencl.hpp>
-#pragma pop_macro("CL_HPP_MINIMUM_OPENCL_VERSION")
-#pragma pop_macro("CL_HPP_TARGET_OPENCL_VERSION")
-
-#ifndef CL_VERSION_1_2
-#error "Lathe needs CL_HPP_TARGET_OPENCL_VERSION 120 or later"
-#endif
 
 #include <chrono>
 #include <cstdint>
@@ -34,6 +13,7 @@
 
 #include "lathe/core/error.hpp"
 #include "lathe/core/message.hpp"
+#include "lathe/opencl/runtime/functions.hpp"
 
 namespace lathe::detail::ocl {
 

@@ -1,8 +1,7 @@
-// Finding a device, and what the choice of kernels needs to know of it.
+// Finding a device.
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <charconv>
 #include <cstdint>
 #include <cstdlib>
@@ -77,7 +76,8 @@ inline std::vector<OpenCLDevice> list_devices() {
 
 inline bool mentions(std::string_view text, std::string_view part) {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; };
-  return !std::ranges::search(text, part, {}, lower, lower).empty();
+  const auto alike = [&](char a, char b) { return lower(a) == lower(b); };
+  return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
 }
 
 /// `wanted` is empty, "gpu", "cpu", an index into `devices`, or part of a device's or a platform's name.
@@ -111,62 +111,16 @@ inline std::string_view wanted_device(std::string_view option) {
   return option.empty() && variable != nullptr ? variable : option;
 }
 
-enum class DeviceKind : std::uint8_t {
-  cpu,
-  mobile,  ///< Local memory is no faster than the cache, and groups are small.
-  desktop,
-};
-
-/// Adreno has real local memory, but runs these kernels' kind of work best without it.
-inline DeviceKind classify(const OpenCLDevice& device, bool dedicated_local_memory) {
-  if (!device.gpu) return DeviceKind::cpu;
-  const auto named = [&](std::string_view part) { return mentions(device.name, part); };
-  const bool mobile = named("Mali") || named("Immortalis") || named("Adreno") || named("PowerVR");
-  return mobile || !dedicated_local_memory ? DeviceKind::mobile : DeviceKind::desktop;
-}
-
-/// The values of DOT in base/products.h.
-enum class Dot : std::uint8_t { portable, ptx, khr, arm };
-
-struct Traits {
-  DeviceKind kind = DeviceKind::cpu;
-  int max_group = 1;  ///< A power of two.
-  std::int64_t local_bytes = 0;
-  std::int64_t compute_units = 1;
-  std::int64_t capacity = 1;  ///< About as many items as it takes to keep the device busy.
-  bool ptx = false;           ///< Compute capability 8.0 or later.
-  Dot dot = Dot::portable;
-
-  bool desktop() const { return kind == DeviceKind::desktop; }
-  int group(int desktop_size = 256) const { return std::min(desktop() ? desktop_size : 64, max_group); }
-};
-
-inline Traits read_traits(const OpenCLDevice& device, bool vendor_instructions) {
-  cl_device_id id = device.handle();
-  Traits traits;
-  traits.kind = classify(device, query<cl_uint>(clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL);
-  traits.max_group = static_cast<int>(std::bit_floor(std::min(
-      {query<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
-       query_list<std::size_t>(clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES).front(), std::size_t{256}})));
-  traits.local_bytes = static_cast<std::int64_t>(query<cl_ulong>(clGetDeviceInfo, id, CL_DEVICE_LOCAL_MEM_SIZE));
-  traits.compute_units = device.compute_units;
-  traits.capacity = device.compute_units * (traits.desktop() ? 2048 : 1024);
-  if (!vendor_instructions) return traits;
-
-  const std::string extensions = query_text(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS) + ' ';
-  if (mentions(extensions, "cl_nv_device_attribute_query ") && mentions(device.platform, "NVIDIA")) {
-    constexpr cl_device_info major = 0x4000;
-    constexpr cl_device_info minor = 0x4001;
-    const cl_uint capability =
-        10 * query<cl_uint>(clGetDeviceInfo, id, major) + query<cl_uint>(clGetDeviceInfo, id, minor);
-    traits.ptx = capability >= 80;
-    if (capability >= 61) traits.dot = Dot::ptx;
-  } else if (mentions(extensions, "cl_arm_integer_dot_product_int8 ")) {
-    traits.dot = Dot::arm;
-  } else if (mentions(extensions, "cl_khr_integer_dot_product ")) {
-    traits.dot = Dot::khr;
-  }
-  return traits;
+inline cl::CommandQueue make_queue(const cl::Context& context, const cl::Device& device,
+                                   cl_command_queue_properties properties) {
+  cl_int status = CL_SUCCESS;
+  // Its successor is missing from OpenCL 1.2.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  cl::CommandQueue queue(clCreateCommandQueue(context(), device(), properties, &status));
+#pragma GCC diagnostic pop
+  require_success(status, "clCreateCommandQueue");
+  return queue;
 }
 
 }  // namespace detail::ocl

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "lathe/opencl/runtime/cache.hpp"
+#include "lathe/opencl/runtime/traits.hpp"
 
 namespace lathe::detail::ocl {
 
@@ -34,7 +35,7 @@ struct Macro {
 
 class Macros {
  public:
-  static constexpr std::size_t capacity = 32;
+  static constexpr std::size_t capacity = 36;
 
   Macros(std::initializer_list<Macro> macros) { add(macros); }
 
@@ -58,6 +59,8 @@ struct Target {
   Element element = Element::f32;
   int group = 1;
   bool wide = false;
+  Dot dot = Dot::portable;
+  bool halves = false;  ///< HALF
 };
 
 // NOLINTNEXTLINE(bugprone-exception-escape): with the bindings' exceptions on, releasing a handle can throw
@@ -75,16 +78,21 @@ struct Program {
 
 class Programs {
  public:
-  Programs(cl::Context context, const OpenCLDevice& device, const Traits& traits, BinaryCache cache)
-      : context_(std::move(context)), device_(device.handle), traits_(traits), cache_(std::move(cache)) {}
+  Programs(cl::Context context, const OpenCLDevice& device, Traits traits, BinaryCache cache)
+      : context_(std::move(context)), device_(device.handle), traits_(std::move(traits)), cache_(std::move(cache)) {}
 
-  const Program& find(const Source& source, const Target& target, Macros macros) {
-    macros.add({{"ELEMENT", target.element}, {"GROUP", target.group}, {"WIDE", target.wide}, {"PTX", traits_.ptx}});
+  /// A program that is not `needed` has a substitute, so if it does not build it merely does not fit.
+  const Program& find(const Source& source, const Target& target, Macros macros, bool needed = true) {
+    macros.add({{"ELEMENT", target.element},
+                {"GROUP", target.group},
+                {"WIDE", target.wide},
+                {"PTX", traits_.ptx},
+                {"DOT", target.dot},
+                {"HALF", target.halves}});
     Key key{&source, {}};
     std::ranges::transform(macros.list(), key.values.begin(), &Macro::value);
-    const auto known = programs_.find(key);
-    return known != programs_.end() ? known->second
-                                    : programs_.emplace(key, make(source, target, macros)).first->second;
+    if (const auto known = programs_.find(key); known != programs_.end()) return known->second;
+    return programs_.emplace(key, make(source, target, macros, needed)).first->second;
   }
 
   /// Since the last `take_totals`.
@@ -112,9 +120,11 @@ class Programs {
     }
   };
 
-  [[gnu::cold, gnu::noinline]] Program make(const Source& source, const Target& target, const Macros& macros) {
+  [[gnu::cold, gnu::noinline]] Program make(const Source& source, const Target& target, const Macros& macros,
+                                            bool needed) {
     const Stopwatch stopwatch(totals_.seconds);
-    std::string options = "-cl-std=CL1.2 -w";  // Some drivers print warnings to the app's standard error.
+    // The standard's dot products exist from OpenCL C 3.0 on. Some drivers print warnings to the app's standard error.
+    std::string options = target.dot == Dot::khr ? "-cl-std=CL3.0 -w" : "-cl-std=CL1.2 -w";
     for (const Macro& macro : macros.list()) options += join({" -D", macro.name, "=", macro.value});
 
     if (const std::optional<std::string> binary = cache_.load(source.text, options)) {
@@ -123,9 +133,9 @@ class Programs {
         return std::move(*program);
       }
     }
-    Program program = compile(source, target, options);
+    Program program = compile(source, target, options, needed);
     ++totals_.compiled;
-    if (cache_.enabled()) save(program.handle(), source, options);
+    if (program.handle() != nullptr && cache_.enabled()) save(program.handle(), source, options);
     return program;
   }
 
@@ -148,7 +158,7 @@ class Programs {
     return program;
   }
 
-  Program compile(const Source& source, const Target& target, const std::string& options) const {
+  Program compile(const Source& source, const Target& target, const std::string& options, bool needed) const {
     const char* text = source.text.data();  // NOLINT(bugprone-suspicious-stringview-data-usage): the size goes along
     const std::size_t size = source.text.size();
     cl_int status = CL_SUCCESS;
@@ -156,6 +166,7 @@ class Programs {
     require_success(status, "clCreateProgramWithSource");
     status = build(program.handle(), options);
     if (status != CL_SUCCESS) {
+      if (!needed) return {{}, {}, false};
       fail(join({"OpenCL: building ", source.name, " with \"", options, "\" failed with error ", status, ":\n",
                  query_text(clGetProgramBuildInfo, program.handle(), device_(), CL_PROGRAM_BUILD_LOG)}));
     }

@@ -15,7 +15,10 @@
 
 #include "lathe/core/attachment.hpp"
 #include "lathe/opencl/runtime/arguments.hpp"
+#include "lathe/opencl/runtime/dots.hpp"
 #include "lathe/opencl/runtime/drain.hpp"
+#include "lathe/opencl/runtime/flushing.hpp"
+#include "lathe/opencl/runtime/kernel_arguments.hpp"
 #include "lathe/opencl/runtime/tuning.hpp"
 
 namespace lathe {
@@ -69,6 +72,7 @@ class Runtime {
         tunes_(options.tune),
         drain_(queue_, !device_.gpu) {
     if (!options.tuning.empty()) tuning_status_ = tuning_.load(options.tuning);
+    flushing_ = Flushing(traits_, tuning_);
   }
 
   Attachment& attachment() { return attachment_; }
@@ -160,10 +164,17 @@ class Runtime {
     return overrides_.large || (traits_.desktop() && elements >= large_layer);
   }
 
-  /// Null if the device cannot run it in groups of that size.
-  const Program* program(const Source& source, Target target, const Macros& macros) {
+  /// The best instruction for products of bytes that works on this device.
+  Dot dot(Element element) {
+    if (element != Element::q8) return Dot::portable;
+    if (!dot_) dot_ = find_dot(programs_, context_, device_.handle, traits_);
+    return *dot_;
+  }
+
+  /// Null if the device cannot run it in groups of that size, or cannot build one that is not `needed`.
+  const Program* program(const Source& source, Target target, const Macros& macros, bool needed = true) {
     target.wide = target.wide || overrides_.wide;
-    const Program& program = programs_.find(source, target, macros);
+    const Program& program = programs_.find(source, target, macros, needed);
     return program.fits ? &program : nullptr;
   }
 
@@ -333,38 +344,8 @@ class Runtime {
       }
     }
     tuning_.record(problem, variants[best.variant], best.group);
+    flushing_.tune(traits_, tuning_, queue_, [&] { try_choice(variants, best, call); });
     last_kernel_ = variants[best.variant].name;
-  }
-
-  template <class Value>
-  static void set_argument(const Kernel& kernel, cl_uint index, const Value& value) {
-    static_assert(std::is_trivially_copyable_v<Value> && !std::is_same_v<Value, bool>);
-    if constexpr (Indices<Value>) {
-      if (!kernel.target.wide) {
-        const auto wide = std::bit_cast<std::array<std::int64_t, sizeof(Value) / 8>>(value);
-        std::array<std::int32_t, sizeof(Value) / 8> narrow{};
-        std::ranges::transform(wide, narrow.begin(),
-                               [](std::int64_t number) { return static_cast<std::int32_t>(number); });
-        set_bytes(kernel, index, narrow.data(), sizeof narrow);
-        return;
-      }
-    }
-    set_bytes(kernel, index, static_cast<const void*>(&value),
-              sizeof(Value));  // NOLINT(bugprone-sizeof-expression): a cl_mem is a pointer
-  }
-
-  static void set_argument(const Kernel& kernel, cl_uint index, const Array& array) {
-    set_argument(kernel, index, array.allocation.buffer);
-  }
-  static void set_argument(const Kernel& kernel, cl_uint index, const Buffer& buffer) {
-    set_argument(kernel, index, buffer.allocation().buffer);
-  }
-  static void set_argument(const Kernel& kernel, cl_uint index, bool flag) {
-    set_argument(kernel, index, std::int32_t{flag ? 1 : 0});
-  }
-
-  static void set_bytes(const Kernel& kernel, cl_uint index, const void* bytes, std::size_t size) {
-    require_success(clSetKernelArg(kernel.handle(), index, size, bytes), "clSetKernelArg");
   }
 
   void enqueue(const Kernel& kernel, std::int64_t items) {
@@ -376,6 +357,7 @@ class Runtime {
                                            span_ != nullptr ? &event : nullptr),
                     "clEnqueueNDRangeKernel");
     const cl::Event owned(event);
+    flushing_.count_kernel(queue_);
     for (Span* span = span_; span != nullptr; span = span->outer) {
       span->last = owned;
       if (span->first() == nullptr) span->first = owned;
@@ -390,6 +372,8 @@ class Runtime {
   Tuning tuning_;
   Validation tuning_status_;
   Overrides overrides_;
+  std::optional<Dot> dot_;
+  Flushing flushing_;
   Buffer scratch_;
   Buffer fault_record_;
   void (*report_fault_)(const FaultRecord&) = nullptr;

@@ -3,6 +3,7 @@
 
 #include <lathe/cpu.hpp>
 #include <lathe/graph.hpp>
+#include <lathe/processor.hpp>
 #include <utility>
 
 namespace lathe::provider {
@@ -254,9 +255,11 @@ class OnCpu final : public Backend {
   std::vector<Network<Cpu>::Output> outputs_;
 };
 
+Backend* make_backend(Crew& crew, int threads) { return new OnCpu(crew, threads); }
+
 }  // namespace
 }  // namespace lathe::provider
 
-extern "C" lathe::provider::Backend* ENTRY_POINT(lathe::provider::Crew& crew, int threads) {
-  return new lathe::provider::OnCpu(crew, threads);
-}
+extern "C" const lathe::Copy<lathe::provider::MakeBackend> ENTRY_POINT;
+constinit const lathe::Copy<lathe::provider::MakeBackend> ENTRY_POINT{lathe::provider::make_backend,
+                                                                      lathe::built_features};

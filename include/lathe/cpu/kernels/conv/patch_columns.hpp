@@ -60,7 +60,8 @@ class ColumnPacker {
   class Tap {
    public:
     Tap(const PatchBlock<Scheme>& block, const Position& first, std::int64_t ky, std::int64_t kx) {
-      const auto& [h, w] = block.window;
+      const WindowAxis& h = block.window.h;
+      const WindowAxis& w = block.window.w;
       const Range real_rows = h.real_outputs(ky);
       const Range real_columns = w.real_outputs(kx);
       const auto add = [&](Range rows, Range columns) {

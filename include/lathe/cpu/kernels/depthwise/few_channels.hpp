@@ -86,7 +86,8 @@ class DepthwiseFewChannels {
 
   LATHE_COMPACT void run_task(std::int64_t task, Scratch scratch) const {
     const Filter& filter = *filter_;
-    const auto& [h, w] = call_->window;
+    const WindowAxis& h = call_->window.h;
+    const WindowAxis& w = call_->window.w;
     const Range columns = columns_[task % columns_.parts()];
     task /= columns_.parts();
     const Range rows = rows_[task % rows_.parts()];

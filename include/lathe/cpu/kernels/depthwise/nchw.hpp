@@ -94,7 +94,8 @@ class DepthwiseNchw {
 
   /// Copies a block's real cells into sheets that hold padding, or with `stale` another block's rows.
   void stage(const Block& block, Element* sheets, bool stale) const {
-    const auto& [h, w] = call_->window;
+    const WindowAxis& h = call_->window.h;
+    const WindowAxis& w = call_->window.w;
     const DepthwiseFilter<T, NCHW, Taps>& filter = *filter_;
     // Along each axis, a sheet is itself a strided window of one tap over the input.
     const auto real = [](const WindowAxis& axis, std::int64_t first, std::int64_t step, std::int64_t count) {

@@ -96,7 +96,8 @@ class DepthwiseNhwc {
   /// `count` outputs of each of `rows` rows, from `first` on and `spacing` apart.
   [[gnu::noinline]] void run_lines(const Source& source, Position first, std::int64_t rows, std::int64_t count,
                                    Scratch scratch) const {
-    const auto& [h, w] = call_->window;
+    const WindowAxis& h = call_->window.h;
+    const WindowAxis& w = call_->window.w;
     const DepthwiseFilter<T, NHWC, Taps>& filter = *filter_;
     const std::int64_t tile_width = Taps::outputs * filter.spacing;
     const std::int64_t tile_extent = (tile_width - filter.spacing) * w.stride + w.extent();

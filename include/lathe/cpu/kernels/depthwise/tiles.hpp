@@ -87,7 +87,8 @@ LATHE_KERNEL void slide_tiles(const DepthwiseTiles<T, Taps, Out>& arguments) {
       const auto* weights = t.weights + (nhwc ? start / Taps::width : tile) * t.weight_step;
 
       if (!nhwc && stride == 1 && t.next_planes != nullptr) {
-        auto [inputs, outputs] = t.next_planes->values;
+        auto inputs = (*t.next_planes)[0];
+        auto outputs = (*t.next_planes)[1];
         simd::unroll<DepthwiseTiles<T, Taps, Out>::lines>([&](int /*line*/) {
           inputs.template advance<1>();
           outputs.template advance<1>();

@@ -54,7 +54,9 @@ class TinyProducts {
 
   LATHE_KERNEL static void multiply(const MatmulCall<T, Host>& arguments, const Epilogue<T>& epilogue, Range some) {
     const MatmulCall<T, Host> call = arguments;  // A copy that no store can alias.
-    const auto [n, h, rows, columns] = call.y.shape();
+    const std::int64_t h = call.y.shape().h;
+    const std::int64_t rows = call.y.shape().w;
+    const std::int64_t columns = call.y.shape().c;
     const std::int64_t depth = call.depth();
     const bool joined = call.y.dense();
     using Matrix = Buffer<float, side * side + lanes>;

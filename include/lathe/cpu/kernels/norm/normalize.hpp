@@ -40,7 +40,7 @@ class NormCall {
 
   struct Workspace {
     LineSums sums;
-    Writer::Table table;
+    typename Writer::Table table;
   };
 
   /// Some lines of one image, and where the first starts in each operand.

@@ -17,8 +17,8 @@ struct HalfMaximum {
   static constexpr Lane identity = -0x400;  // -infinity
 
   LATHE_INLINE simd::Shorts operator()(simd::Shorts a, simd::Shorts b) const {
-    return reinterpret_cast<simd::Shorts::register_type>(
-        simd::halves::maximum(reinterpret_cast<simd::Halves>(a.data), reinterpret_cast<simd::Halves>(b.data)));
+    return LATHE_SAME_BITS(simd::Shorts::register_type, simd::halves::maximum(LATHE_SAME_BITS(simd::Halves, a.data),
+                                                                              LATHE_SAME_BITS(simd::Halves, b.data)));
   }
 };
 

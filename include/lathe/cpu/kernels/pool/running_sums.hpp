@@ -53,7 +53,8 @@ class RunningSums {
   LATHE_KERNEL static void pool(const PoolCall<T, Layout, Host>& arguments, Position at, int count, Range rows,
                                 std::int32_t* columns, TotalToByte* means) {
     const PoolCall<T, Layout, Host> call = arguments;  // A copy that no store can alias.
-    const auto& [h, w] = call.window;
+    const WindowAxis& h = call.window.h;
+    const WindowAxis& w = call.window.w;
     const auto load = [&](const Element* cell) LATHE_INLINE_BODY {
       if constexpr (std::same_as<Layout, NHWC>)
         return count == lanes ? simd::load<std::int32_t>(cell) : simd::load<std::int32_t>(cell, count);

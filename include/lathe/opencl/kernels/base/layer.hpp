@@ -52,10 +52,14 @@ LayerCall admit_call(const Runtime& runtime, std::string_view name, const ConvCa
           call.residual.has_value(), y};
 }
 
-/// The inputs' zero point, once they are signed bytes.
-template <QuantizedType T>
-std::int32_t signed_input_zero(const Weights<T>& weights) {
-  return weights.quantization.input.zero_point - (std::same_as<T, QASYMM8> ? 128 : 0);
+/// The zero point of 8-bit inputs once they have the sign that `dot` takes: see INPUT_SIGNS in base/products.h.
+inline std::int32_t input_zero_for(Dot dot, const TypeInfo& type, const Quantization& input) {
+  return Coding::of(type, input).zero - (takes_unsigned_inputs(dot) ? 0 : 128);
+}
+
+/// Whether a layer sums in F16. Tensor cores are as fast with F32 sums.
+inline bool sums_halves(const Runtime& runtime, const ConvSpec& spec) {
+  return spec.accumulation == Accumulation::half && runtime.traits().halves && !runtime.traits().ptx;
 }
 
 /// For the kernels that multiply the inputs without taking their zero point `zero` off. It is modulo 2^32.

@@ -20,6 +20,7 @@ struct GemmAccess {
   bool copies = false;        ///< Whether gemm/async.h can read both operands.
   bool whole_chunks = false;  ///< Whether the chunks of both operands are aligned packets.
   bool channels_last = true;  ///< Of the input.
+  bool image = false;         ///< Whether the weights can be read as one.
   bool even = false;
   bool pointwise = false;
   bool large = false;  ///< Whether more special programs are worth their compilation.

@@ -10,6 +10,7 @@
 
 #include "lathe/opencl/kernels/gemm/pack_channels.hpp"
 #include "lathe/opencl/kernels/gemm/tiles.hpp"
+#include "lathe/opencl/runtime/texels.hpp"
 #include "lathe/opencl/sources/conv2d.hpp"
 
 namespace lathe::detail::ocl {
@@ -24,6 +25,7 @@ struct GemmOperands {
   Fused activation;
   Matrix matrix{};
   bool wide_sums = false;
+  const Texels* texels = nullptr;  ///< The weights again.
 };
 
 /// `Layer` in gemm/conv2d.cl.
@@ -80,12 +82,21 @@ inline bool skips_rows(Element element, const Window& window, const GemmTile& ti
   return element != Element::q8 && std::max(window.h.before, window.h.after) >= ceil_div(tile.pixels, window.w.output);
 }
 
+/// The values of METHOD in gemm/conv2d.cl.
+enum class GemmMethod : std::uint8_t { direct, tiled, mma, split };
+
+inline GemmMethod method_of(const GemmShape& shape, const Variant& variant) {
+  if (variant.sizes[2] == 0) return shape.mma ? GemmMethod::split : GemmMethod::direct;
+  return shape.mma ? GemmMethod::mma : GemmMethod::tiled;
+}
+
 /// A window of nine taps or more may use the scratch memory.
 inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, const GemmOperands& operands) {
   if (packs_channels(runtime, shape, call)) call.x = pack_channels(runtime, call.x);
   const Matrix& matrix = operands.matrix;
   const GemmLayer layer = GemmLayer::of(shape, call, operands);
-  const GemmAccess access = choose_access(runtime.traits(), shape, call, matrix, call.large(runtime));
+  GemmAccess access = choose_access(runtime.traits(), shape, call, matrix, call.large(runtime));
+  access.image = operands.texels != nullptr && operands.texels->form() != Texels::none;
   const GemmTiles tiles(runtime.traits(), shape, access, layer.pixels);
   const auto reaches_far = [&](const Array& array, std::optional<std::int64_t> group) {
     return group && array.offset + array.span() + shape.groups * *group >= narrow_limit;
@@ -99,7 +110,9 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
                          (call.y.type.quantized || access.pointwise || call.weave);
 
   const Problem problem{
-      shape.mma ? "conv2d_mma" : "conv2d",
+      shape.mma      ? "conv2d_mma"
+      : shape.halves ? "conv2d_half"
+                     : "conv2d",
       shape.element,
       call.y.channels_last(),
       {size_class(layer.pixels * shape.groups), size_class(ceil_div(shape.outputs, 4) - 1), size_class(shape.chunks),
@@ -108,7 +121,11 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
     const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
     const GemmTile tile = tiles.tile_of(variant, group);
     if (!tiles.can_run(variant, tile)) return false;
-    const Macros macros{{"METHOD", across == 0 ? 0 : 1 + (shape.mma ? 1 : 0)},
+    const GemmMethod method = method_of(shape, variant);
+    const bool image = method == GemmMethod::direct && step != 0;
+    const bool short_shares = method == GemmMethod::split && shape.chunks * shape.depth() <= shape.lap * (group / 32);
+    const Macros macros{{"METHOD", method},
+                        {"IMAGE", image ? operands.texels->form() : Texels::none},
                         {"CHANNELS_LAST", access.channels_last},
                         {"STORE_LAST", call.y.channels_last()},
                         {"PIXEL_BLOCKS", pixel_blocks},
@@ -131,20 +148,23 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
                         {"TAIL", operands.activation.tail.present},
                         {"CLAMPS", !unclamped},
                         {"WIDE_SUMS", operands.wide_sums},
-                        {"LAP", shape.lap},
-                        {"DOT", runtime.traits().dot}};
-    const Program* program = runtime.program(conv2d_source, {shape.element, group, wide}, macros);
+                        {"LAP", short_shares ? 0 : shape.lap}};
+    // Some drivers offer images, and lack the functions that read them.
+    const Program* program =
+        runtime.program(conv2d_source, {shape.element, group, wide, shape.dot, shape.halves}, macros, !image);
     if (program == nullptr) return false;
 
     const std::int64_t down = ceil_div(layer.pixels, tile.pixels);
     const std::int64_t along = ceil_div(shape.outputs, tile.channels);
     const bool last = access.channels_last;
+    const bool by_groups = method != GemmMethod::direct;
     const Grid grid =
-        across > 0 ? Grid(along, down, shape.groups) : Grid(last ? along : 1, down, last ? 1 : along, shape.groups);
-    runtime.launch(program->kernels[0], grid.count * (across > 0 ? group : 1), grid, layer,  //
-                   operands.weights.buffer, operands.channels.buffer, operands.activation,   //
-                   call.x, call.x.image(), call.x.coding(),                                  //
-                   call.residual, output_image(call.residual, access), call.has_residual,    //
+        by_groups ? Grid(along, down, shape.groups) : Grid(last ? along : 1, down, last ? 1 : along, shape.groups);
+    runtime.launch(program->kernels[0], grid.count * (by_groups ? group : 1), grid, layer,               //
+                   operands.weights.buffer, image ? operands.texels->image() : operands.weights.buffer,  //
+                   operands.channels.buffer, operands.activation,                                        //
+                   call.x, call.x.image(), call.x.coding(),                                              //
+                   call.residual, output_image(call.residual, access), call.has_residual,                //
                    call.y, output_image(call.y, access), call.y.coding());
     return true;
   });
@@ -154,30 +174,40 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
 class Gemm {
  public:
   template <class T>
-  Gemm(Runtime& runtime, std::string_view name, const Weights<T>& weights, std::int64_t groups)
+  Gemm(Runtime& runtime, std::string_view name, const Weights<T>& weights, std::int64_t groups, bool halves = false)
       : name_(name),
         shape_(runtime, element_of<T>, weights.size, groups, weights.signed_zero_point),
         weights_(pack(runtime, weights, groups)),
-        epilogue_(Epilogue::pack(runtime, weights, groups, shape_.packed_outputs, input_zero(weights))) {}
+        texels_(runtime.traits(), weights_.allocation()),
+        epilogue_(Epilogue::pack(runtime, weights, groups, shape_.packed_outputs, input_zero(weights))) {
+    shape_.halves = halves && !shape_.mma;
+    if (shape_.halves) shape_.lap = 0;
+  }
 
   /// For a caller that magnifies the sums' errors.
   void set_lap(int terms) { shape_.lap = terms; }
 
   std::string_view name() const { return name_; }
+  Accumulation accumulation() const { return shape_.halves ? Accumulation::half : Accumulation::full; }
 
   void require_own(const Runtime& runtime) const { runtime.require_own(name_, "the operator", weights_.allocation()); }
 
   void run(Runtime& runtime, const LayerCall& call) const {
     require_own(runtime);
     run_gemm(runtime, shape_, call,
-             {weights_.allocation(), epilogue_.channels.allocation(), 0, epilogue_.activation, {}, epilogue_.wide});
+             {weights_.allocation(),
+              epilogue_.channels.allocation(),
+              0,
+              epilogue_.activation,
+              {},
+              epilogue_.wide,
+              &texels_});
   }
 
  private:
   template <class T>
   std::int32_t input_zero(const Weights<T>& weights) const {
-    if constexpr (QuantizedType<T>)
-      return shape_.input_zero(weights.quantization.input.zero_point, signed_input_zero(weights));
+    if constexpr (QuantizedType<T>) return shape_.input_zero(TypeInfo::of<T>(), weights.quantization.input);
     return 0;
   }
 
@@ -193,7 +223,8 @@ class Gemm {
     };
     const std::int64_t outputs = weights.size.o / groups;
     const std::int64_t group_size = shape_.packed_depth() * shape_.packed_outputs;
-    std::vector<Stored> packed(static_cast<std::size_t>(groups * group_size), store(0, 0));
+    const std::int64_t bytes = Texels::padded(runtime.traits(), groups * group_size * std::int64_t{sizeof(Stored)});
+    std::vector<Stored> packed(static_cast<std::size_t>(bytes) / sizeof(Stored), store(0, 0));
     std::vector<std::int64_t> terms;
     terms.reserve(static_cast<std::size_t>(weights.depth()));
     for (std::int64_t k = 0; k < weights.depth(); ++k) terms.push_back(shape_.place(0, k));
@@ -210,6 +241,7 @@ class Gemm {
   std::string_view name_;
   GemmShape shape_;
   Buffer weights_;
+  Texels texels_;
   Epilogue epilogue_;
 };
 

@@ -20,7 +20,9 @@ struct Matrix {
 /// The sizes of a filter, from which follow the packing of its weights and the kernels that can run it.
 struct GemmShape {
   Element element;
-  bool mma;                              ///< Whether it is for tensor cores.
+  bool mma;  ///< Whether it is for tensor cores.
+  Dot dot;
+  bool halves = false;                   ///< Whether it sums in F16.
   std::int64_t groups, inputs, outputs;  ///< The channels are those of one group.
   int run;
   std::int64_t runs, chunks, packed_chunks, packed_outputs;
@@ -30,6 +32,7 @@ struct GemmShape {
   GemmShape(Runtime& runtime, Element type, const Ohwi& size, std::int64_t group_count, std::int64_t zero)
       : element(type),
         mma(takes_mma(runtime, type)),
+        dot(runtime.dot(type)),
         groups(group_count),
         inputs(size.i),
         outputs(size.o / groups),
@@ -37,9 +40,14 @@ struct GemmShape {
         runs(ceil_div(inputs, run)),
         chunks(ceil_div(size.h * size.w * runs * run, depth())),
         packed_chunks(round_up(chunks, 4)),
-        packed_outputs(round_up(outputs, mma ? 32 : 4)),
+        packed_outputs(round_up(outputs, mma                    ? 32
+                                         : type == Element::f16 ? 8
+                                                                : 4)),
         weight_zero(zero),
-        lap(lap_length(type, size.h * size.w * size.i)) {}
+        lap(lap_length(type, size.h * size.w * size.i)) {
+    // So many products of bytes cannot reach 2^31, so the instruction may add them itself.
+    if (dot == Dot::qualcomm && packed_depth() <= 1 << 16) dot = Dot::qualcomm_saturating;
+  }
 
   static bool takes_mma(Runtime& runtime, Element type) {
     return type != Element::f32 && runtime.overrides().mma.value_or(runtime.traits().ptx);
@@ -48,10 +56,9 @@ struct GemmShape {
   /// The terms in a chunk.
   int depth() const { return element == Element::q8 ? 16 : 4 * (mma ? 2 : 1); }
 
-  /// The inputs' zero point in the products. Tensor cores take bytes as they are stored, and the others as
-  /// `signed_zero`.
-  std::int32_t input_zero(std::int32_t stored_zero, std::int32_t signed_zero) const {
-    return mma ? stored_zero : signed_zero;
+  /// The inputs' zero point in the products. Tensor cores take bytes as they are stored.
+  std::int32_t input_zero(const TypeInfo& type, const Quantization& input) const {
+    return mma ? input.zero_point : input_zero_for(dot, type, input);
   }
 
   /// Whether the kernels of a large layer can do without packing it.

@@ -13,16 +13,23 @@
 namespace lathe::detail::ocl {
 
 /// Named for an item's pixels and channels, and a group's channels. The sizes are {PIXEL_BLOCKS, CHANNEL_BLOCKS,
-/// ACROSS, STEP}; the direct variants have neither of the last two.
+/// ACROSS, STEP}. The direct variants have no ACROSS, and their last size says whether they read the weights as an
+/// image.
 inline constexpr std::array word_gemms{
-    Variant{"gemm/direct-4x4", {1, 1}},           Variant{"gemm/direct-4x8", {1, 2}},
-    Variant{"gemm/tiled-4x4-32", {1, 1, 8, 4}},   Variant{"gemm/tiled-8x4-32", {2, 1, 8, 2}},
-    Variant{"gemm/tiled-8x8-64", {2, 2, 8, 2}},   Variant{"gemm/tiled-8x8-64-deep", {2, 2, 8, 4}},
+    Variant{"gemm/direct-4x4", {1, 1}},
+    Variant{"gemm/direct-4x8", {1, 2}},
+    Variant{"gemm/direct-8x4", {2, 1}},
+    Variant{"gemm/image-4x4", {1, 1, 0, 1}},
+    Variant{"gemm/image-4x8", {1, 2, 0, 1}},
+    Variant{"gemm/tiled-4x4-32", {1, 1, 8, 4}},
+    Variant{"gemm/tiled-8x4-32", {2, 1, 8, 2}},
+    Variant{"gemm/tiled-8x8-64", {2, 2, 8, 2}},
+    Variant{"gemm/tiled-8x8-64-deep", {2, 2, 8, 4}},
     Variant{"gemm/tiled-8x8-128", {2, 2, 16, 4}},
 };
 
 /// Named for a warp's pixels and channels, and a group's channels. The last size is STAGES, for the variants that copy
-/// to local memory in the background.
+/// to local memory in the background, and for those without ACROSS, whose warps split the sum.
 inline constexpr std::array mma_gemms{
     Variant{"gemm/mma-16x32-32", {1, 1, 1}},       Variant{"gemm/mma-32x32-32", {2, 1, 1}},
     Variant{"gemm/mma-32x32-64", {2, 1, 2}},       Variant{"gemm/mma-64x32-128", {4, 1, 4}},
@@ -30,7 +37,8 @@ inline constexpr std::array mma_gemms{
     Variant{"gemm/mma-64x32-64", {4, 1, 2}},       Variant{"gemm/async-64x32-64", {4, 1, 2, 3}},
     Variant{"gemm/async-64x32-128", {4, 1, 4, 3}}, Variant{"gemm/async-48x64-128", {3, 2, 2, 3}},
     Variant{"gemm/async-64x64-256", {4, 2, 4, 2}}, Variant{"gemm/async-32x32-64", {2, 1, 2, 3}},
-    Variant{"gemm/async-80x32-128", {5, 1, 4, 3}},
+    Variant{"gemm/async-80x32-128", {5, 1, 4, 3}}, Variant{"gemm/split-16x32", {1, 1, 0, 3}},
+    Variant{"gemm/split-32x32", {2, 1, 0, 2}},     Variant{"gemm/split-64x32", {4, 1, 0, 1}},
 };
 
 /// What an item of a direct variant makes, or a group of the others. It has no pixels if the group is too small.
@@ -51,13 +59,18 @@ class GemmTiles {
       if (const std::optional<Choice> choice = shape_.chunks < 32 ? short_matrix_rule() : long_matrix_rule())
         return *choice;
     }
+    if (const std::optional<Choice> choice = split_rule()) return *choice;
     if (shape_.mma) return {index_of(mma_gemms, mma_tile()), std::min(128, traits_.max_group)};
     const bool tiled = traits_.desktop() || access_.phases != GemmAccess::none || access_.rows != Matrix::packed;
-    return {tiled ? index_of(word_gemms, word_tile()) : 0, traits_.group(128)};
+    return choose(tiled ? word_tile() : register_tile(), 128);
   }
 
   GemmTile tile_of(const Variant& variant, std::int64_t group) const {
     const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
+    if (across == 0 && shape_.mma) {
+      const std::int64_t pixels = group < 32 ? 0 : 16 * pixel_blocks;
+      return {pixels, 32, group * pixel_blocks * (shape_.element == Element::q8 ? 5 : 4) * 16};
+    }
     if (across == 0) return {4 * pixel_blocks, 4 * channel_blocks, 0};
     if (shape_.mma) {
       const std::int64_t pixels = group / 32 / across * 16 * pixel_blocks;
@@ -72,12 +85,16 @@ class GemmTiles {
   bool can_run(const Variant& variant, const GemmTile& tile) const {
     const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
     if (tile.pixels == 0 || tile.local_bytes >= traits_.local_bytes) return false;
+    if (across == 0) {
+      const bool plain = access_.rows == Matrix::packed && access_.phases == GemmAccess::none;
+      return plain && (shape_.mma ? access_.load_pixels == 1 : step == 0 || access_.image);
+    }
     if (access_.phases != GemmAccess::none) {
       const std::int64_t bytes = shape_.element == Element::q8 ? 1 : shape_.element == Element::f16 ? 2 : 4;
       const std::int64_t loom_bytes = (tile.pixels + 4) * (tile.channels * bytes + 48);
       if (loom_bytes >= traits_.local_bytes || (!shape_.mma && across != 8)) return false;
     }
-    return shape_.mma ? step == 0 || access_.copies : across > 0 || access_.rows == Matrix::packed;
+    return !shape_.mma || step == 0 || access_.copies;
   }
 
  private:
@@ -113,6 +130,24 @@ class GemmTiles {
     const bool tall = round_up(pixels_, 80) <= round_up(pixels_, 64) && occupies(80, 128, 4);
     if (shape_.element == Element::q8 && access_.whole_chunks && tall) return choose("gemm/async-80x32-128", 128);
     return {};
+  }
+
+  /// A long sum in few tiles leaves most of the device idle.
+  std::optional<Choice> split_rule() const {
+    const bool plain = access_.rows == Matrix::packed && access_.phases == GemmAccess::none;
+    if (!shape_.mma || !plain || access_.large || access_.load_pixels > 1 || shape_.chunks < 16) return {};
+    const std::int64_t tiles = ceil_div(pixels_, 16) * ceil_div(shape_.outputs, 32) * shape_.groups;
+    if (tiles > 8 * traits_.compute_units) return {};
+    const bool few = tiles <= 2 * traits_.compute_units;
+    return choose(few ? "gemm/split-16x32" : "gemm/split-32x32", few && shape_.chunks >= 64 ? 256 : 128);
+  }
+
+  /// Each load of weights is 16 bytes, which are eight channels in F16.
+  std::string_view register_tile() const {
+    if (traits_.kind != DeviceKind::mobile) return "gemm/direct-4x4";
+    const bool eight = shape_.element == Element::f16 && shape_.outputs > 4;
+    if (traits_.prefers_images && access_.image) return eight ? "gemm/image-4x8" : "gemm/image-4x4";
+    return eight ? "gemm/direct-4x8" : "gemm/direct-4x4";
   }
 
   std::string_view word_tile() const {

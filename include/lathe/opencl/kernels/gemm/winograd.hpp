@@ -38,6 +38,8 @@ class Winograd {
            (spec.expected_size == 0 || std::min(spec.expected_size.h, spec.expected_size.w) >= 3);
   }
 
+  static Accumulation accumulation() { return Accumulation::full; }
+
   /// Works through as many images, or else rows of tiles, at a time as keep the scratch bounded.
   void run(Runtime& runtime, const LayerCall& call) const {
     gemm_.require_own(runtime);

@@ -156,8 +156,8 @@ class Normalizer {
   }
 
  private:
-  using State = Norm::State;
-  using Task = Norm::Task;
+  using State = typename Norm::State;
+  using Task = typename Norm::Task;
 
   /// The values of PER_TERM in norm/normalize.h.
   enum PerTerm : std::uint8_t { per_line, per_element, per_load };
@@ -222,12 +222,12 @@ class Normalizer {
     const std::optional<Choice> rule = lines.rule(runtime);
     const auto attempt = [&](const Variant& variant, int group) {
       ReductionAxes::Layout layout = lines.lay_out(variant, group);
+      if (const Dot dot = runtime.dot(x.element()); !takes_unsigned_inputs(dot)) layout.target.dot = dot;
       layout.macros.add(
           {{"PER_TERM", per_term},
            {"FACTORS", per_term == per_element ? factors_of(lines, runtime.traits(), y.element()) : anywhere},
            {"FUNCTIONS", !spec_.activation.is_clamp()},
            {"CLAMPS", !bounds_.is_open(y.element())},
-           {"DOT", runtime.traits().dot},
            {"POOL", group_size}});
       const Program* program =
           layout.fits ? runtime.program(normalization_in_registers_source, layout.target, layout.macros) : nullptr;

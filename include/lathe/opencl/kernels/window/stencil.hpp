@@ -15,7 +15,7 @@ namespace lathe::detail::ocl {
 inline constexpr std::array channel_stencils{
     Variant{"window/any", {0, 0, 4}},   Variant{"window/1x1x16", {1, 1, 16}}, Variant{"window/1x2x4", {1, 2, 4}},
     Variant{"window/2x2x8", {2, 2, 8}}, Variant{"window/4x2x4", {4, 2, 4}},   Variant{"window/4x4x4", {4, 4, 4}},
-    Variant{"window/7x1x4", {7, 1, 4}}, Variant{"window/4x7x2", {4, 7, 2}},
+    Variant{"window/7x1x4", {7, 1, 4}}, Variant{"window/4x7x2", {4, 7, 2}},   Variant{"window/7x4x2", {7, 4, 2}},
 };
 
 inline constexpr std::array row_stencils{
@@ -30,9 +30,13 @@ class Stencil {
   Stencil(const Window& window, const Array& x, const Array& y, int limit = 16)
       : window_(window), x_(x), y_(y), limit_(limit) {}
 
-  /// Whether the window is small enough to unroll. Within that, 8-bit sums are exact in floats.
+  /// Whether a window is small enough along one axis. Within that, 8-bit sums are exact in floats.
+  static bool unrolls(std::int64_t size, std::int64_t stride, std::int64_t dilation) {
+    return size <= 9 && stride <= 4 && dilation <= 8;
+  }
+
   bool tiles() const {
-    const auto modest = [](const WindowAxis& axis) { return axis.size <= 9 && axis.stride <= 4 && axis.dilation <= 8; };
+    const auto modest = [](const WindowAxis& axis) { return unrolls(axis.size, axis.stride, axis.dilation); };
     return modest(window_.h) && modest(window_.w);
   }
 

@@ -1,0 +1,8 @@
+# Programs are static, so they run on any board and under qemu as they are. One that loads an OpenCL driver needs the
+# board's C library, so with LATHE_OPENCL it holds the C++ library alone.
+set(LATHE_OPENCL OFF CACHE BOOL "Programs that can load an OpenCL driver, and so are not wholly static")
+if(LATHE_OPENCL)
+  add_link_options(-static-libstdc++ -static-libgcc)
+else()
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-static>)
+endif()
