@@ -156,6 +156,7 @@ int run(int argc, char** argv) {
     require(!networks || options.ops.empty(), "--op is for layers, and --suite networks has none");
     const Plan plan = networks ? Plan() : make_plan(options);
     options.device.tune = !options.tune.empty();
+    options.device.profile = !networks;
     require(!options.device.tune || std::ofstream(options.tune, std::ios::app).good(), "cannot write {}", options.tune);
     Target target = targets.at(options.device.backend)(options.device, options.min_seconds / 10);
     if (networks) {

@@ -9,6 +9,7 @@
 namespace lathe::programs {
 namespace {
 
+#if defined(__aarch64__) || defined(__arm__)
 /// It runs before every other initialiser of the program.
 [[gnu::constructor(101)]] void require_built_features() {
   const Features missing = built_features.without(Features::of_processor());
@@ -17,6 +18,7 @@ namespace {
       std::fprintf(stderr, "This program was built for features that this CPU lacks: %s\n", missing.names().c_str()));
   std::_Exit(2);
 }
+#endif
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// What this build asks of a processor. A program that links this refuses to start on one that lacks any of it.
+// What this build asks of an Arm processor. A program that links this refuses to start on one that lacks any of it.
 #pragma once
 
 #include <string>

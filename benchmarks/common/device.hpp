@@ -19,6 +19,7 @@ struct DeviceOptions {
   bool portable = false;
   bool amx = true;
   bool tune = false;
+  bool profile = true;  ///< Whether the queue keeps times, which slows a whole network.
 };
 
 class Stopwatch {

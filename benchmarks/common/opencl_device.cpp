@@ -21,7 +21,7 @@ OpenCLTimer::OpenCLTimer(const DeviceOptions& options)
                                             .cache = options.cache,
                                             .tuning = options.tuning,
                                             .vendor_instructions = !options.portable,
-                                            .profile = true,
+                                            .profile = options.profile,
                                             .tune = options.tune}),
       portable_(options.portable) {
   if (!backend().tuning_status()) fmt::print(stderr, "{}\n", backend().tuning_status().message());

@@ -71,6 +71,8 @@ INLINE void multiply_step(Sums* sums, local Stage* stage, const Call* call, cons
   if (LATE_PART) multiply_part(sums, stage, &weights, &inputs, 1);
 }
 
+INLINE int following(int stage) { return stage == STAGES - 1 ? 0 : stage + 1; }
+
 INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, Chunks chunks,
                            int warp_pixel, int warp_slab) {
   FOR(i, STAGES) {
@@ -82,15 +84,24 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
   }
   Laps laps;
   start_laps(&laps);
-  // The last steps have a loop of their own, as they start no copies.
   int current = 0;
   index_t chunk = chunks.begin;
+#if LAP
+  // Whole laps first: a loop that asks at each step whether one has ended is a sixth slower.
+  const index_t lap = LAP / DEPTH;
+  for (index_t end = chunk - (uindex_t)chunk % lap + lap; end + (STAGES - 1) * STEP < chunks.end; end += lap) {
+#pragma unroll 1
+    for (; chunk < end; chunk += STEP, current = following(current))
+      multiply_step(sums, stages + current, call, loader, tile, chunk, warp_pixel, warp_slab, true);
+    count_laps(&laps, sums->blocks, end);
+  }
+#endif
+  // The last steps have a loop of their own, as they start no copies.
   FOR(last, 2) {
 #pragma unroll 1
-    for (; chunk + (last ? 0 : STAGES * STEP) < chunks.end; chunk += STEP) {
+    for (; chunk + (last ? 0 : STAGES * STEP) < chunks.end; chunk += STEP, current = following(current)) {
       multiply_step(sums, stages + current, call, loader, tile, chunk, warp_pixel, warp_slab, !last);
-      current = current == STAGES - 1 ? 0 : current + 1;
-      count_laps(&laps, sums->blocks, chunk + STEP);
+      if (last) count_laps(&laps, sums->blocks, chunk + STEP);
     }
   }
   finish_laps(&laps, sums->blocks);

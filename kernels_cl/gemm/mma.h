@@ -119,6 +119,21 @@ INLINE Quad find_warp_quad(const Call* call, const Sums* sums, int block, index_
   return four;
 }
 
+// The residual may be the output, so its loads could not start before the stores that precede them.
+INLINE void prefetch_residual(const Call* call, Point tile) {
+#if PTX && STORE_LAST && !PHASES
+  if (!RESIDUALS || !call->has_residual) return;
+  const int lines = CEIL_DIV(TILE_CHANNELS * BYTES, 128);
+  for (int i = get_local_id(0); i < TILE_PIXELS * lines; i += GROUP) {
+    const index_t pixel = tile.at[1] * TILE_PIXELS + i / lines;
+    const index_t channel = tile.at[0] * TILE_CHANNELS + i % lines * (128 / BYTES);
+    if (pixel >= call->layer.pixels || channel >= call->layer.outputs) continue;
+    __asm__ volatile(
+        "prefetch.global.L2 [%0];" ::"l"(call->residual + output_offset(call, call->residual_image, pixel, channel)));
+  }
+#endif
+}
+
 INLINE void multiply(const Call* call, Point tile, local Stage* stages, local Loom* loom) {
   const uint id = get_local_id(0);
   const int warp_pixel = id / 32 / ACROSS * 16 * PIXEL_BLOCKS;
@@ -131,6 +146,7 @@ INLINE void multiply(const Call* call, Point tile, local Stage* stages, local Lo
     FOR(k, LOAD_PIXELS) sums.totals[i][k] = 0;
   FOR(j, CHANNEL_BLOCKS)
     FOR(i, 8) sums.weight_totals[j][i / 2][i % 2] = 0;
+  prefetch_residual(call, tile);
   Loader loader;
   start_loader(&loader, call, tile.at[1] * TILE_PIXELS);
   multiply_steps(&sums, stages, call, &loader, tile, find_tile_chunks(call, tile), warp_pixel, warp_slab);

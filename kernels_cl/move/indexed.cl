@@ -35,7 +35,7 @@ KERNEL check_indices(Grid grid, NamedAxes named, global const int* indices, Walk
     if (index >= -size && index < size) continue;
     atomic_xchg(&fault->last_call, call);
     const int first = atomic_cmpxchg(&fault->first_call, 0, call);
-    if (first != 0 && first != call) return;
+    if (first != 0 && first != call) continue;  // Mesa 22 crashes on a `return` here.
     atomic_xchg(&fault->indexer, indexer);
     atomic_xchg(fault->sizes + i, size);
     atomic_max(fault->strays + i, (uint)index);

@@ -22,7 +22,7 @@ KERNEL gather(Plan plan, Task task, global const element_t* restrict x, Walk x_w
 KERNEL combine(Plan plan, Task task, global const State* parts, Walk parts_walk, global void* y, Walk y_walk) {
   DECLARE_SHARED(shared, 1);
   const Seat seat = find_seat(plan, 1, get_group_id(0));
-  State state = absorb_states(parts, parts_walk, plan, seat, task);
-  merge_team(&state, 1, shared, plan, seat, task, false);
-  if (seat.active && seat.member == 0) finish(state, y, walk_to(y_walk, seat.point), task);
+  State states[1] = {absorb_states(parts, parts_walk, plan, seat, task)};  // Mesa 22 crashes on `(&state)[0]` here.
+  merge_team(states, 1, shared, plan, seat, task, false);
+  if (seat.active && seat.member == 0) finish(states[0], y, walk_to(y_walk, seat.point), task);
 }

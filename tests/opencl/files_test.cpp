@@ -3,6 +3,7 @@
 #include <fstream>
 #include <thread>
 
+#include "opencl/intercept.hpp"
 #include "opencl/support.hpp"
 
 namespace lathe::test {
@@ -17,6 +18,7 @@ std::vector<fs::path> files_in(const fs::path& folder) {
 /// Runs a program in a new context, and says whether it came from the cache.
 bool starts_warm(const fs::path& cache) {
   OpenCL backend({.cache = cache});
+  ocl::runtime_of(backend).overrides().choice = {0, 1};  // A group that fits any kernel, so no second one is built.
   CHECK(adds_correctly(backend));
   const OpenCLProfile profile = backend.take_profile();
   CHECK(profile.programs_compiled + profile.programs_loaded == 1);
@@ -47,11 +49,12 @@ TEST_CASE("a damaged cache costs one rebuild", "[cache][cases]") {
 TEST_CASE("a binary that the driver refuses is rebuilt", "[cache][cases]") {
   const TemporaryFolder folder;
   CHECK(!starts_warm(folder.path));
-  const fs::path file = files_in(folder.path).front();
-  const std::string contents = ocl::unseal(ocl::read_file(file).value()).value();
-  const std::string_view source = ocl::elementwise_source.text;
-  REQUIRE(ocl::write_file(
-      file, ocl::seal(contents.substr(0, contents.find(source) + source.size()) + std::string(4096, '?'))));
+  CHECK(starts_warm(folder.path));
+  const LATHE_INTERCEPT(clCreateProgramWithBinary)
+      refusal([](auto, auto, auto, auto, auto, auto, auto, cl_int* status) {
+        *status = CL_INVALID_BINARY;
+        return nullptr;
+      });
   CHECK(!starts_warm(folder.path));
 }
 

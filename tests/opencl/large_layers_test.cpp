@@ -15,7 +15,9 @@ namespace {
 
 /// Runs a body whose last kernel must be a variant of `family`.
 void as_large(Format format, std::string_view family, const Body& body, ocl::Overrides overrides = {}) {
-  if (runtime().traits().max_group < 64) return;
+  // Mesa 22 allows any kernel 32 items, whatever it says of the device.
+  static constexpr ocl::Source empty{"empty.cl", "kernel void k(global int* x) {}", {"k"}};
+  if (runtime().program(empty, {.group = 64}, {}) == nullptr) return;
   // PoCL is never given these, and takes minutes to compile their many barriers. Oclgrind runs them.
   if (family == "reduction/held" && runtime().device().platform == "Portable Computing Language") return;
   overrides.large = true;

@@ -200,9 +200,10 @@ TEST_CASE("wrapped memory is used where it lies, at any alignment", "[runtime]")
 
 TEST_CASE("the profile keeps compiling, transfers and kernels apart", "[runtime]") {
   OpenCL backend = OpenCL::adopt(shared_backend().context()(), {.profile = true});
+  ocl::runtime_of(backend).overrides().choice = {0, 1};  // A group that fits any kernel, so no second one is built.
   CHECK(backend.device_seconds([&] { CHECK(adds_correctly(backend)); }) > 0);
   const OpenCLProfile first = backend.take_profile();
-  CHECK(first.programs_compiled > 0);  // More than one where a kernel allows smaller groups than its device.
+  CHECK(first.programs_compiled == 1);
   CHECK(std::min(first.compile_seconds, first.transfer_seconds) > 0);
   CHECK(adds_correctly(backend));
   CHECK(backend.take_profile().compile_seconds == 0);

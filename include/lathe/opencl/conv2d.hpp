@@ -16,7 +16,8 @@ class Conv2dImpl<T, Layout, OpenCL> {
  public:
   Conv2dImpl(OpenCL& backend, const ConvLayer<T>& layer) : method_(choose(ocl::runtime_of(backend), layer)) {
     if constexpr (FloatType<T>) {
-      if (std::holds_alternative<ocl::Gemm>(method_) && ocl::ThinConv::suits(layer.spec))
+      const bool tensor_cores = ocl::GemmShape::takes_mma(ocl::runtime_of(backend), ocl::element_of<T>);
+      if (std::holds_alternative<ocl::Gemm>(method_) && ocl::ThinConv::suits(layer.spec, tensor_cores))
         thin_.emplace(ocl::runtime_of(backend), layer.weights);
     }
   }

@@ -165,11 +165,12 @@ class GemmTiles {
     if (access_.whole_chunks && shape_.chunks >= 8) {
       // A tile leaves out the steps that all its phases lack, so it should not span two rows of them.
       if (access_.phases == GemmAccess::uneven && shape_.outputs <= 128) return "gemm/async-64x32-64";
-      if (f16 && shape_.chunks >= 128 && occupies(64, 256, 4)) return "gemm/async-64x64-256";
       if (fills(128)) return f16 ? "gemm/async-48x64-128" : "gemm/async-64x32-128";
-      if (fills(64)) return "gemm/async-64x32-64";
+      if (fills(64)) return shape_.lap > 0 ? "gemm/async-32x32-64" : "gemm/async-64x32-64";
     }
-    if (f16 && shape_.chunks >= 32 && occupies(64, 256, gathers ? 1 : 4)) return "gemm/mma-64x64-256";
+    // Laps take as many registers again as the sums.
+    if (f16 && shape_.chunks >= 32 && shape_.lap == 0 && occupies(64, 256, gathers ? 1 : 4))
+      return "gemm/mma-64x64-256";
     if (occupies(64, 128, gathers ? 1 : 2)) return "gemm/mma-64x32-128";
     if (fills(64)) return "gemm/mma-32x32-64";
     return fills(96) ? "gemm/mma-32x96-96" : "gemm/mma-32x32-32";

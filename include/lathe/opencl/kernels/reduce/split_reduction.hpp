@@ -32,6 +32,9 @@ class SplitReduction : public ReductionAxes {
     // The cache gathers scattered loads, but stores must come from neighbouring items.
     if (alignment_ < 4 && writes_terms_ && by_rows_ && terms() > 8) return choice("reduction/teams-8");
     if (alignment_ < 4 || terms() <= 32) return choice("reduction/teams-32");
+    // In small planes of narrow elements, a team's merging costs more than its loads.
+    if (passes == 1 && bytes_ < 4 && terms() <= 128 && (!by_rows_ || alignment_ < 8))
+      return choice("reduction/teams-32");
     if (by_rows_ && terms() <= 128) return choice("reduction/teams-4");
     // Larger teams on fewer channels can keep small planes to one team each, and so in the cache between the passes.
     const bool fuses = passes > 1 && !by_rows_ && bytes_ < 4 && terms() <= 8192;

@@ -15,7 +15,7 @@ namespace lathe::detail::ocl {
 inline constexpr std::array channel_stencils{
     Variant{"window/any", {0, 0, 4}},   Variant{"window/1x1x16", {1, 1, 16}}, Variant{"window/1x2x4", {1, 2, 4}},
     Variant{"window/2x2x8", {2, 2, 8}}, Variant{"window/4x2x4", {4, 2, 4}},   Variant{"window/4x4x4", {4, 4, 4}},
-    Variant{"window/7x1x4", {7, 1, 4}}, Variant{"window/4x7x2", {4, 7, 2}},   Variant{"window/7x4x2", {7, 4, 2}},
+    Variant{"window/7x1x4", {7, 1, 4}}, Variant{"window/4x7x2", {4, 7, 2}},
 };
 
 inline constexpr std::array row_stencils{
@@ -60,8 +60,8 @@ class Stencil {
     const std::int64_t outputs = y_.shape.size();
     if (!tiles() || outputs < (traits.kind == DeviceKind::cpu ? 1 << 18 : 1 << 12)) return {0, traits.group()};
     const bool large = traits.desktop() && std::max(outputs, x_.shape.size()) >= large_layer;
-    const std::string_view name =
-        x_.channels_last() ? channel_tile(large, work) : row_tile(traits, large, work != Work::pooling);
+    const std::string_view name = x_.channels_last() ? channel_tile(traits.desktop(), large, work)
+                                                     : row_tile(traits, large, work != Work::pooling);
     return {index_of(variants(true), name), traits.group(128)};
   }
 
@@ -116,14 +116,16 @@ class Stencil {
   bool strided() const { return window_.h.stride > 1 || window_.w.stride > 1; }
 
   /// Tiles grow with the overlap of the windows, as far as the registers go.
-  std::string_view channel_tile(bool large, Work work) const {
-    if (!large) return "window/1x2x4";
+  std::string_view channel_tile(bool desktop, bool large, Work work) const {
+    const bool medium = desktop && work == Work::products && y_.shape.size() >= large_layer / 3;
+    if (!large) return medium && !strided() ? "window/4x2x4" : "window/1x2x4";
     if (work == Work::pooling) return strided() ? "window/1x1x16" : "window/2x2x8";
     if (work == Work::dots && window_.taps() > 16) return "window/4x2x4";
     const bool f32 = x_.element() == Element::f32;
     if (window_.taps() > 16 && strided()) return "window/4x4x4";
     if (window_.taps() > (f32 ? 16 : 25)) return "window/4x7x2";
     if (f32 && y_.shape.w < 16 && !strided()) return "window/2x2x8";
+    if (f32 && x_.alignment() == 2 && !strided()) return "window/4x2x4";
     if (strided()) return f32 ? "window/1x2x4" : "window/4x2x4";
     return window_.w.dilation > 1 || y_.shape.w < 16 ? "window/7x1x4" : "window/4x4x4";
   }

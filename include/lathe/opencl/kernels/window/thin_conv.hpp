@@ -20,8 +20,10 @@ inline constexpr std::array thin_variants{Variant{"thin/1x4", {1, 4, 4}}, Varian
 
 class ThinConv {
  public:
-  static bool suits(const ConvSpec& spec) {
+  /// Tensor cores win on a small window over many channels, however empty their tile.
+  static bool suits(const ConvSpec& spec, bool tensor_cores) {
     const WindowParams& window = spec.window;
+    if (tensor_cores && window.size.h * window.size.w < 25 && spec.input_channels >= 16) return false;
     return spec.groups == 1 && spec.output_channels <= 8 && window.size.w >= 3 && window.size.h * window.size.w >= 9 &&
            Stencil::unrolls(window.size.h, window.stride.h, window.dilation.h) &&
            Stencil::unrolls(window.size.w, window.stride.w, window.dilation.w);
@@ -82,8 +84,9 @@ class ThinConv {
     const Stencil stencil(call.window, call.x, plane);
     Problem problem = stencil.problem("thin_conv2d");
     problem.classes[1] = static_cast<int>(outputs);
-    const bool broad = traits.desktop() && plane.shape.size() >= 8 * traits.capacity && outputs <= 4;
-    const Choice rule{index_of(thin_variants, broad ? "thin/1x8" : "thin/1x4"), traits.group(128)};
+    const bool broad = traits.desktop() && plane.shape.size() >= 2 * traits.capacity && outputs <= 4;
+    const bool tall = call.x.element() == Element::f32 && outputs <= 2;
+    const Choice rule{index_of(thin_variants, !broad ? "thin/1x4" : tall ? "thin/2x4" : "thin/1x8"), traits.group(128)};
     runtime.dispatch(problem, thin_variants, rule, [&](const Variant& variant, int group) {
       Stencil::Layout layout = stencil.lay_out(variant, group);
       layout.target.wide = call.wide() || weights_.allocation().bytes >= narrow_limit;
