@@ -20,9 +20,6 @@
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 
-// On Mesa 22's llvmpipe, `abs` and `x < 0 ? -x : x` leave a 64-bit number as it is.
-#define MAGNITUDE(x) (((x) ^ -((x) < 0)) + ((x) < 0))
-
 // A loop of constant length. Private arrays stay in registers only if every loop over them is unrolled.
 #define FOR(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
 

@@ -58,13 +58,14 @@ INLINE int rescale_usual(int x, Rescaler rescaler, int offset) {
 
 // One rounding, away from zero, for a sum of any length. Results saturate at +-2^30.
 INLINE int rescale_once(long x, Multiplier multiplier) {
-  const ulong magnitude = MAGNITUDE(x);
+  const ulong magnitude = abs(x);
   const uint shift = 31 - multiplier.exponent;
   const ulong high = (magnitude >> 32) * (uint)multiplier.mantissa;
   const ulong low = (magnitude & 0xffffffffu) * (uint)multiplier.mantissa + ((1UL << shift) >> 1);
   const ulong rounded = shift >= 32 ? (high + (low >> 32)) >> (shift - 32) : high == 0 ? low >> shift : 1UL << 30;
   const int result = (int)min(rounded, 1UL << 30);
-  return x < 0 ? -result : result;
+  const int sign = (int)(x >> 63);  // Mesa 22 takes `x < 0` for false if `x` has come from an int.
+  return (result ^ sign) - sign;
 }
 
 // The zero point as the tensor's own type stores it.
@@ -73,7 +74,7 @@ INLINE int stored_zero(Coding coding) { return coding.zero - (int)(coding.flip &
 // The mean of `count` values in their own quantisation. Ties go away from the stored 0, not from the zero point.
 INLINE int mean_steps(index_t sum, Divisor count, Coding coding) {
   const index_t stored = sum + count.value * stored_zero(coding);
-  const int magnitude = (int)quotient(MAGNITUDE(stored) + count.value / 2, count);
+  const int magnitude = (int)quotient((stored < 0 ? -stored : stored) + count.value / 2, count);
   return (stored < 0 ? -magnitude : magnitude) - stored_zero(coding);
 }
 

@@ -16,7 +16,7 @@ typedef struct {
 } SoftFloat;
 
 RARE SoftFloat soft(long value, long exponent) {
-  const long shift = clz(MAGNITUDE(value)) - 2;
+  const long shift = clz(abs(value)) - 2;
   const SoftFloat result = {shift < 0 ? value / 2 : value << shift, value == 0 ? -(1 << 20) : exponent - shift};
   return result;
 }
@@ -41,7 +41,7 @@ INLINE SoftFloat minus(SoftFloat a, SoftFloat b) {
 }
 
 RARE SoftFloat times(SoftFloat left, SoftFloat right) {
-  const long a = MAGNITUDE(left.mantissa), b = MAGNITUDE(right.mantissa);
+  const long a = abs(left.mantissa), b = abs(right.mantissa);
   const long size = (a >> 31) * (b >> 31) + (((a >> 31) * (b & INT_MAX) + (a & INT_MAX) * (b >> 31)) >> 31);
   return soft((left.mantissa ^ right.mantissa) < 0 ? -size : size, left.exponent + right.exponent + 62);
 }

@@ -51,7 +51,7 @@ INLINE int2 find_root(int mean, State state, ByteNorm norm) {
   const int fraction = abs(mean - (whole(mean) << 22)) << 9;
   const int exponent = lowered - raised;
   const int top = max(exponent, norm.floor_exponent) + 1;
-  const int excess = (int)(MAGNITUDE(set.sum) >> lowered);
+  const int excess = (int)(abs(set.sum) >> lowered);
   const int own = ((squares << raised) - high(excess << raised, fraction)) >> min(top - exponent, 31);
   const int least = norm.floor >> min(top - norm.floor_exponent, 31);
   const int square = max(norm.centred ? own + least : max(own, least), 1);

@@ -12,6 +12,9 @@ add_subdirectory(${root}/examples/dispatch example)
 add_library(main STATIC ${root}/examples/dispatch/main.cpp)
 target_link_libraries(main PRIVATE lathe::lathe)
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+if(APPLE) # Its linker has other flags, and nothing here can run the programs.
+  return()
+endif()
 add_executable(reversed ${PROJECT_BINARY_DIR}/empty.cpp)
 target_link_libraries(reversed PRIVATE -Wl,--whole-archive sharpen_modern sharpen_baseline main -Wl,--no-whole-archive)
 

@@ -47,7 +47,7 @@ class Trials {
   }
 
  private:
-  using Stored = T::storage;
+  using Stored = typename T::storage;
   using Image = Tensor<T, Layout, Cpu>;
   static constexpr std::int64_t channels = 19;
   static constexpr Shape<Layout> shape = to_layout<Layout>(Shape<NHWC>{1, 9, 9, channels});
