@@ -1,6 +1,6 @@
 // Prints a hash of each 8-bit operator's results on Cpu, over many quantisations, for `check` to compare between
 // builds. The cases are drawn by integer arithmetic and in a fixed order, so that every compiler and flag draws the
-// same ones.
+// same ones. An argument sets the number of rounds.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -27,8 +27,8 @@ template <QuantizedType T, LayoutType Layout>
 class Trials {
  public:
   /// Fails if an operator gave so few different bytes that its hash says little.
-  bool run() {
-    for (int i = 0; i < 300; ++i) {
+  bool run(int rounds) {
+    for (int i = 0; i < rounds; ++i) {
       layers();
       pairs();
       activations();
@@ -217,9 +217,10 @@ class Trials {
 }  // namespace
 }  // namespace lathe::flags
 
-int main() try {
+int main(int argc, char** argv) try {
   using namespace lathe;
-  return flags::Trials<QASYMM8, NHWC>().run() && flags::Trials<QASYMM8_SIGNED, NCHW>().run() ? 0 : 1;
+  const int rounds = argc > 1 ? std::stoi(argv[1]) : 300;
+  return flags::Trials<QASYMM8, NHWC>().run(rounds) && flags::Trials<QASYMM8_SIGNED, NCHW>().run(rounds) ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
