@@ -48,7 +48,9 @@ def main() -> None:
     print(f"{'network':12}{'batch':>6}{'Lathe, us':>11}{'PyTorch':>16}{'without copies':>16}")
     for name, model in MODELS.items():
         for batch in 1, 64:
-            report = subprocess.check_output([args.lathe_bench, *options, "--filter", name, "--batch", str(batch)], text=True)
+            report = subprocess.check_output(
+                [args.lathe_bench, *options, "--filter", name, "--batch", str(batch)], text=True
+            )
             ours = float(next(csv.DictReader(report.splitlines()))["microseconds"])
             cells = "".join(f"{theirs:10.0f}{theirs / ours:5.2f}x" for theirs in pytorch_times(model, batch))
             print(f"{name:12}{batch:6}{ours:11.0f}{cells}", flush=True)
