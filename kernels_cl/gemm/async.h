@@ -88,7 +88,8 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
   index_t chunk = chunks.begin;
 #if LAP
   // Whole laps first: a loop that asks at each step whether one has ended is a sixth slower.
-  for (index_t end = end_of_lap(chunk, chunks.end); end + (STAGES - 1) * STEP < chunks.end; end += LAP / DEPTH) {
+  const index_t lap = LAP / DEPTH;
+  for (index_t end = chunk - (uindex_t)chunk % lap + lap; end + (STAGES - 1) * STEP < chunks.end; end += lap) {
 #pragma unroll 1
     for (; chunk < end; chunk += STEP, current = following(current))
       multiply_step(sums, stages + current, call, loader, tile, chunk, warp_pixel, warp_slab, true);

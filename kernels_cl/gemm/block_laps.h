@@ -17,10 +17,6 @@ INLINE void start_laps(Laps* laps) {
   FOR(i, ITEM_SUMS) laps->total[i] = 0;
 }
 
-INLINE index_t end_of_lap(index_t chunk, index_t end) {
-  return min(chunk - (index_t)((uindex_t)chunk % (LAP / DEPTH)) + LAP / DEPTH, end);
-}
-
 // For when the blocks have the chunks before `next`.
 INLINE void count_laps(Laps* laps, Block (*blocks)[CHANNEL_BLOCKS], index_t next) {
   if ((uindex_t)next % (LAP / DEPTH) != 0) return;
@@ -47,7 +43,6 @@ INLINE void finish_laps(const Laps* laps, Block (*blocks)[CHANNEL_BLOCKS]) {
 typedef char Laps;
 
 INLINE void start_laps(Laps* laps) {}
-INLINE index_t end_of_lap(index_t chunk, index_t end) { return end; }
 INLINE void count_laps(Laps* laps, Block (*blocks)[CHANNEL_BLOCKS], index_t next) {}
 INLINE void finish_laps(const Laps* laps, Block (*blocks)[CHANNEL_BLOCKS]) {}
 #endif

@@ -32,29 +32,28 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
   const index_t slab = tile.at[0] * TILE_SLABS + warp_slab;
   Fragment next[CHANNEL_BLOCKS];
   FOR(j, CHANNEL_BLOCKS) next[j] = fetch_fragment(call, slab + j, chunks.begin);
-  // An outer loop for the laps, as in gemm/async.h.
-  for (index_t chunk = chunks.begin; chunk < chunks.end; count_laps(&laps, sums->blocks, chunk))
-    for (const index_t end = end_of_lap(chunk, chunks.end); chunk < end; chunk += STEP) {
-      local Stage* const stage = stages + (uindex_t)chunk / STEP % 2;
-      FOR_LOADS(i)
-        FOR(k, LOAD_PIXELS) {
-          const uint4 words = assemble(call, &loader->fetched[i], k);
-          stage->chunks[staged_at(loaded_pixel(i) + k, loaded_chunk(i))] = words;
-          add_to_total(&sums->totals[i][k], words);
-        }
-      barrier(CLK_LOCAL_MEM_FENCE);
-      Fragments weights;
-      FOR(j, CHANNEL_BLOCKS) {
-        weights.of[j] = arrange(next + j);
-        weights.used[j] = takes_step(call, slab + j, chunk);
+  for (index_t chunk = chunks.begin; chunk < chunks.end; chunk += STEP) {
+    local Stage* const stage = stages + (uindex_t)chunk / STEP % 2;
+    FOR_LOADS(i)
+      FOR(k, LOAD_PIXELS) {
+        const uint4 words = assemble(call, &loader->fetched[i], k);
+        stage->chunks[staged_at(loaded_pixel(i) + k, loaded_chunk(i))] = words;
+        add_to_total(&sums->totals[i][k], words);
       }
-      if (chunk + STEP < chunks.end) {
-        fetch_step(loader, call, chunk + STEP);
-        FOR(j, CHANNEL_BLOCKS) next[j] = fetch_fragment(call, slab + j, chunk + STEP);
-      }
-      const Inputs inputs = read_inputs(stage, warp_pixel);
-      FOR(part, 2) multiply_part(sums, stage, &weights, &inputs, part);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    Fragments weights;
+    FOR(j, CHANNEL_BLOCKS) {
+      weights.of[j] = arrange(next + j);
+      weights.used[j] = takes_step(call, slab + j, chunk);
     }
+    if (chunk + STEP < chunks.end) {
+      fetch_step(loader, call, chunk + STEP);
+      FOR(j, CHANNEL_BLOCKS) next[j] = fetch_fragment(call, slab + j, chunk + STEP);
+    }
+    const Inputs inputs = read_inputs(stage, warp_pixel);
+    FOR(part, 2) multiply_part(sums, stage, &weights, &inputs, part);
+    count_laps(&laps, sums->blocks, chunk + STEP);
+  }
   finish_laps(&laps, sums->blocks);
 }
 
