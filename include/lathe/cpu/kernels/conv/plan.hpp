@@ -46,7 +46,8 @@ ConvChoice choose_conv_kernel(const ConvSpec& spec, bool may_transform = true) {
   // A product would fill few lanes with a small group's channels. In 8 bits merged_groups.hpp is faster still.
   // Strided windows share fewer of their loads, so there the product wins from a smaller group on.
   const bool small_groups = spec.groups > 1 && 2 * spec.output_channels <= simd::lanes<float> * spec.groups &&
-                            spec.input_channels <= (spec.window.stride.w == 1 ? 8 : 4) * spec.groups;
+                            spec.input_channels <= 8 * spec.groups &&
+                            (spec.window.stride.w == 1 || spec.output_channels <= 4 * spec.groups);
   if (FloatType<T> && std::same_as<Layout, NHWC> && small_groups && spec.window.dilation.h == 1)
     return {ConvKernel::depthwise};
   return {few ? ConvKernel::channel_gemm : ConvKernel::gemm};
