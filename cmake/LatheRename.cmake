@@ -31,10 +31,11 @@ endforeach()
 list(FILTER names EXCLUDE REGEX "^_?_ZT[IS]")
 list(TRANSFORM names REPLACE ".+" "--redefine-sym \\0=\\0.${suffix}\n" OUTPUT_VARIABLE options)
 
-# gcc for Windows ties a function to its unwinding tables by their sections' names.
+# With gcc for Windows, the linker merges by the names of sections, which have symbols of their own.
 if(SECTIONS)
-  find_names("\\.[px]data\\$[^ \n]+ [a-z]")
-  list(TRANSFORM names REPLACE ".+" "--rename-section \\0=\\0.${suffix}\n")
+  find_names("\\.[a-z]+\\$[_.][^ \n]+ [a-z]")
+  list(FILTER names EXCLUDE REGEX "\\$_ZT[IS]")
+  list(TRANSFORM names REPLACE ".+" "--rename-section \\0=\\0.${suffix} --redefine-sym \\0=\\0.${suffix}\n")
   list(APPEND options ${names})
 endif()
 

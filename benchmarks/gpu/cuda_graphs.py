@@ -1,5 +1,5 @@
-"""Times MobileNetV2 and ResNet-50 in F16 and NHWC on one NVIDIA GPU: Lathe's `Network`, and torchvision's model with its
-batch norms folded, replayed as a CUDA graph. A ratio is PyTorch's time over Lathe's. Both are by the host's clock.
+"""Times MobileNetV2 and ResNet-50 in F16 and NHWC on one NVIDIA GPU: Lathe's `Network`, and torchvision's model with
+its batch norms folded, replayed as a CUDA graph. A ratio is PyTorch's time over Lathe's, by the host's clock.
 """
 
 import argparse
@@ -44,7 +44,7 @@ def main() -> None:
     args = parser.parse_args()
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
-    options = "--suite networks --backend opencl --device NVIDIA --type F16 --format csv".split()
+    options = ["--suite", "networks", "--backend", "opencl", "--device", "NVIDIA", "--type", "F16", "--format", "csv"]
     print(f"{'network':12}{'batch':>6}{'Lathe, us':>11}{'PyTorch':>16}{'without copies':>16}")
     for name, model in MODELS.items():
         for batch in 1, 64:
