@@ -27,9 +27,10 @@ class Conv2dImpl<T, Layout, OpenCL> {
     const ocl::LayerCall admitted = ocl::admit_call(runtime, operator_name<Conv2dParams>, call);
     if (thin_ && ocl::ThinConv::takes(runtime, admitted)) {
       std::get<ocl::Gemm>(method_).require_own(runtime);
-      return thin_->run(runtime, admitted);
+      thin_->run(runtime, admitted);
+    } else {
+      std::visit([&](const auto& method) { method.run(runtime, admitted); }, method_);
     }
-    std::visit([&](const auto& method) { method.run(runtime, admitted); }, method_);
   }
 
   Algorithm algorithm() const {

@@ -6,12 +6,14 @@
 
 using namespace lathe;
 
+namespace {
+
 struct Elsewhere : Host {};
 
-void call(Reference& backend, View<F32, NHWC> x, View<F32, NCHW> planes, View<F16, NHWC> halves, View<U8, NHWC> bytes,
-          View<const F32, NHWC> constant, View<F32, NHWC, Elsewhere> far_away, const Filter<QSYMM8>& filter,
-          std::span<const std::int32_t> sums, const Conv2d<F32, NHWC, Reference>& conv,
-          const LayerNorm<F32, NHWC, Reference>& norm) {
+[[maybe_unused]] void call(Reference& backend, View<F32, NHWC> x, View<F32, NCHW> planes, View<F16, NHWC> halves,
+                           View<U8, NHWC> bytes, View<const F32, NHWC> constant, View<F32, NHWC, Elsewhere> far_away,
+                           const Filter<QSYMM8>& filter, std::span<const std::int32_t> sums,
+                           const Conv2d<F32, NHWC, Reference>& conv, const LayerNorm<F32, NHWC, Reference>& norm) {
   Graph<Reference> graph;
   const auto value = graph.input<F32, NHWC>({});
 #ifdef MISTAKES
@@ -40,3 +42,5 @@ void call(Reference& backend, View<F32, NHWC> x, View<F32, NCHW> planes, View<F1
   static_cast<void>(std::tie(backend, x, planes, halves, bytes, constant, far_away, filter, sums, conv, norm, value));
 #endif
 }
+
+}  // namespace

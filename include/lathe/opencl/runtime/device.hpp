@@ -77,6 +77,7 @@ inline std::vector<OpenCLDevice> list_devices() {
 inline bool mentions(std::string_view text, std::string_view part) {
   const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; };
   const auto alike = [&](char a, char b) { return lower(a) == lower(b); };
+  // NOLINTNEXTLINE(modernize-use-ranges): clang 14 cannot compile the subrange that it returns
   return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
 }
 
