@@ -85,10 +85,19 @@ class Provider : public OrtEp {
     return "";
   }
 
+  /// ONNX Runtime 1.23 names no parent of a branch.
+  static bool reads_outer_scope(std::span<const Ort::ConstNode> nodes) {
+    const auto outer = [](Ort::ConstValueInfo value) {
+      return static_cast<const OrtValueInfo*>(value) != nullptr && value.IsFromOuterScope();
+    };
+    return std::ranges::any_of(nodes,
+                               [&](Ort::ConstNode node) { return std::ranges::any_of(node.GetInputs(), outer); });
+  }
+
   /// The runtime may offer a graph several times, as it spells out the functions that nobody took.
   void claim(Ort::ConstGraph graph, OrtEpGraphSupportInfo* claims) {
     const std::vector<Ort::ConstNode> nodes = graph.GetNodes();
-    const bool nested = static_cast<const OrtNode*>(graph.GetParentNode()) != nullptr;
+    const bool nested = static_cast<const OrtNode*>(graph.GetParentNode()) != nullptr || reads_outer_scope(nodes);
     std::vector<std::string> reasons(nodes.size(), obstacle(nested));
     for (std::size_t i = 0; i < nodes.size(); ++i) {
       if (!nodes[i].GetEpName().empty()) reasons[i] = "another provider has it";

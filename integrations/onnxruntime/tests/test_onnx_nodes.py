@@ -30,8 +30,10 @@ def forms_of(case):
         return
     inputs = {port.name: as_array(value) for port, value in zip(case.model.graph.input, case.data_sets[0][0])}
     model = onnx.ModelProto.FromString(case.model.SerializeToString())
+    # ONNX Runtime 1.23 has no QuantizeLinear of version 23.
+    newest = 21 if OPSET == 23 and model.graph.node[0].op_type == "QuantizeLinear" else OPSET
     for opset in model.opset_import:
-        opset.version = min(opset.version, OPSET)  # Later versions of these operators only add types.
+        opset.version = min(opset.version, newest)  # Later versions of these operators only add types.
     model.ir_version = min(model.ir_version, 11)
     yield model.SerializeToString(), inputs
     if len(inputs) > 1:
@@ -83,4 +85,4 @@ def test_every_case_that_passes_without_the_provider_passes_with_it():
                 failures.append(f"{case.name}: {error}")
     print(f"{count} cases ran on the provider, of {len(taken)} operators")
     assert not failures, "\n".join(failures)
-    assert set(OPERATORS.split()) - set(taken) == set()
+    assert set(OPERATORS.split()) - set(taken) == ({"Swish"} if OPSET < 24 else set())  # It came with 24.
