@@ -12,7 +12,8 @@ namespace lathe::provider {
 namespace {
 
 InstructionSet if_usable(const char* name, const Copy<MakeBackend>* copy) {
-  const bool usable = copy != nullptr && copy->needs.without(Features::of_processor()).empty();
+  static const Features offered = Features::of_processor();
+  const bool usable = copy != nullptr && copy->needs.without(offered).empty();
   return {name, usable ? copy->function : nullptr};
 }
 

@@ -61,8 +61,7 @@ class GemmTiles {
     }
     if (const std::optional<Choice> choice = split_rule()) return *choice;
     if (shape_.mma) return {index_of(mma_gemms, mma_tile()), std::min(128, traits_.max_group)};
-    const bool tiled = traits_.desktop() || access_.phases != GemmAccess::none || access_.rows != Matrix::packed;
-    return choose(tiled ? word_tile() : register_tile(), 128);
+    return choose(traits_.desktop() || !plain() ? word_tile() : register_tile(), 128);
   }
 
   GemmTile tile_of(const Variant& variant, std::int64_t group) const {
@@ -85,10 +84,7 @@ class GemmTiles {
   bool can_run(const Variant& variant, const GemmTile& tile) const {
     const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
     if (tile.pixels == 0 || tile.local_bytes >= traits_.local_bytes) return false;
-    if (across == 0) {
-      const bool plain = access_.rows == Matrix::packed && access_.phases == GemmAccess::none;
-      return plain && (shape_.mma ? access_.load_pixels == 1 : step == 0 || access_.image);
-    }
+    if (across == 0) return plain() && (shape_.mma ? access_.load_pixels == 1 : step == 0 || access_.image);
     if (access_.phases != GemmAccess::none) {
       const std::int64_t bytes = shape_.element == Element::q8 ? 1 : shape_.element == Element::f16 ? 2 : 4;
       const std::int64_t loom_bytes = (tile.pixels + 4) * (tile.channels * bytes + 48);
@@ -99,6 +95,9 @@ class GemmTiles {
 
  private:
   Choice choose(std::string_view name, int group) const { return {index_of(variants(), name), traits_.group(group)}; }
+
+  /// Whether the weights are packed and have no phases, as the variants without ACROSS need.
+  bool plain() const { return access_.rows == Matrix::packed && access_.phases == GemmAccess::none; }
 
   /// Whether tiles of this many channels would be little padded.
   bool fills(std::int64_t channels) const {
@@ -134,8 +133,7 @@ class GemmTiles {
 
   /// A long sum in few tiles leaves most of the device idle.
   std::optional<Choice> split_rule() const {
-    const bool plain = access_.rows == Matrix::packed && access_.phases == GemmAccess::none;
-    if (!shape_.mma || !plain || access_.large || access_.load_pixels > 1 || shape_.chunks < 16) return {};
+    if (!shape_.mma || !plain() || access_.large || access_.load_pixels > 1 || shape_.chunks < 16) return {};
     const std::int64_t tiles = ceil_div(pixels_, 16) * ceil_div(shape_.outputs, 32) * shape_.groups;
     if (tiles > 8 * traits_.compute_units) return {};
     const bool few = tiles <= 2 * traits_.compute_units;
