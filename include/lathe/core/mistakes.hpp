@@ -111,7 +111,8 @@ using MistakeIn = typename MistakeOf<Rule, Backend, Backend, X...>::type;
 }  // namespace detail
 }  // namespace lathe
 
-/// The overload for `name(backend, params, tensors...)`.
-#define LATHE_DETAIL_EXPLAIN(name, Params)                                                                       \
-  template <class Backend, class... X, class Mistake = detail::MistakeIn<detail::RuleOf<Params>, Backend, X...>> \
+/// The overload for `name(backend, params, tensors...)`, which takes what `validate` takes, or what a rule allows.
+#define LATHE_DETAIL_EXPLAIN(name, Params) LATHE_DETAIL_EXPLAIN_BY(detail::RuleOf<Params>, name, Params)
+#define LATHE_DETAIL_EXPLAIN_BY(Rule, name, Params)                                            \
+  template <class Backend, class... X, class Mistake = detail::MistakeIn<Rule, Backend, X...>> \
   void name(Backend&, const Params&, X&&...) = delete

@@ -71,6 +71,18 @@ concept Takes = FunctionParams<Params> && (OperatorFor<Params>::lead < sizeof...
 template <class A, class B, class Mistake = decltype(RuleOf<ElementwiseParams>::judge<A, B, A>())>
 using MistakeInPair = std::enable_if_t<!std::is_void_v<Mistake>, Mistake>;
 
+template <class X>
+inline constexpr bool is_value = false;
+template <class T, class Layout>
+inline constexpr bool is_value<GraphValue<T, Layout>> = true;
+
+template <class Params, class... X>
+concept Refuses = FunctionParams<Params> && (is_value<X> && ...) && !Takes<Params, X...>;
+
+template <class Params, class... X>
+using MistakeInCall =
+    std::enable_if_t<Refuses<Params, X...>, mistake::the_operator_does_not_take_these_types_or_layouts>;
+
 }  // namespace detail::graph
 
 /// Each function checks its arguments as the operator would, throws `Error` with the graph unchanged if they are wrong,
@@ -201,10 +213,17 @@ class Graph {
   }
 
   // For short compile errors: see core/mistakes.hpp.
-  template <detail::FunctionParams Params, class... T, class... Layout,
-            class Mistake = mistake::the_operator_does_not_take_these_types_or_layouts>
-    requires(!detail::graph::Takes<Params, GraphValue<T, Layout>...>)
-  void add(const Params&, const GraphValue<T, Layout>&...) = delete;
+  template <class Params, class... X, class Mistake = detail::graph::MistakeInCall<Params, X...>>
+  void add(const Params&, const X&...) = delete;
+
+  template <class Params, class A, class Mistake = detail::graph::MistakeInCall<Params, A>>
+  void add(const Params&, const A&, const Quantization&) = delete;
+
+  template <class Params, class A, class B, class Mistake = detail::graph::MistakeInCall<Params, A, B>>
+  void add(const Params&, const A&, const B&, const Quantization&) = delete;
+
+  template <class Params, class A, class B, class C, class Mistake = detail::graph::MistakeInCall<Params, A, B, C>>
+  void add(const Params&, const A&, const B&, const C&, const Quantization&) = delete;
 
   template <class A, class LayoutA, class B, class LayoutB,
             class Mistake = detail::graph::MistakeInPair<Descriptor<A, LayoutA>, Descriptor<B, LayoutB>>>

@@ -200,6 +200,19 @@ Validation validate(const ConvertFrameParams& params, const Frame<Memory>& frame
 
 namespace detail {
 
+/// For core/mistakes.hpp.
+template <class Backend, class Memory>
+struct FrameRule {
+  template <class Y>
+  static auto judge() {
+    if constexpr (!PixelType<TypeOf<Y>>) {
+      return mistake::the_operator_does_not_take_these_types<TypeOf<Y>>();
+    } else if constexpr (!std::same_as<Memory, typename Backend::Memory>) {
+      return mistake::a_tensor_is_not_in_the_memory_of_this_back_end();
+    }
+  }
+};
+
 template <class T, class Layout, class Backend>
 void run_convert_frame(Backend& backend, const ConvertFrameParams& params, const Frame<typename Backend::Memory>& frame,
                        const ViewOn<T, Layout, Backend>& y) {
@@ -218,6 +231,10 @@ void convert_frame(Backend& backend, const ConvertFrameParams& params, const Fra
                    Y&& y) {
   detail::run_convert_frame<detail::TypeOf<Y>, detail::LayoutOf<Y>>(backend, params, frame, std::forward<Y>(y).view());
 }
+
+template <class Backend, class Memory, class Y,
+          class Mistake = detail::MistakeIn<detail::FrameRule<Backend, Memory>, Backend, Y>>
+void convert_frame(Backend&, const ConvertFrameParams&, const Frame<Memory>&, Y&&) = delete;
 
 /// The place in the frame that `convert_frame` takes to `point` of its output. One in a letterbox's border lies outside
 /// the crop.

@@ -297,6 +297,21 @@ void floor_modulo(Backend& backend, const ElementwiseParams& params, const A& a,
 template <>
 struct detail::RuleOf<ElementwiseParams> : AsValidated<Elementwise, ElementwiseParams> {};
 
+namespace detail {
+
+struct UnquantizedArithmetic {
+  template <class... X>
+  static auto judge() {
+    if constexpr ((QuantizedType<TypeOf<X>> || ...)) {
+      return mistake::the_operator_does_not_take_these_types<TypeOf<X>...>();
+    } else {
+      return RuleOf<ElementwiseParams>::judge<X...>();
+    }
+  }
+};
+
+}  // namespace detail
+
 template <class Backend, class... X,
           class Mistake = detail::MistakeIn<detail::RuleOf<ElementwiseParams>, Backend, X...>>
 void elementwise(Backend&, Elementwise, const ElementwiseParams&, X&&...) = delete;
@@ -308,9 +323,9 @@ LATHE_DETAIL_EXPLAIN(minimum, ElementwiseParams);
 LATHE_DETAIL_EXPLAIN(maximum, ElementwiseParams);
 LATHE_DETAIL_EXPLAIN(squared_difference, ElementwiseParams);
 LATHE_DETAIL_EXPLAIN(prelu, ElementwiseParams);
-LATHE_DETAIL_EXPLAIN(power, ElementwiseParams);
-LATHE_DETAIL_EXPLAIN(floor_divide, ElementwiseParams);
-LATHE_DETAIL_EXPLAIN(floor_modulo, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN_BY(detail::UnquantizedArithmetic, power, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN_BY(detail::UnquantizedArithmetic, floor_divide, ElementwiseParams);
+LATHE_DETAIL_EXPLAIN_BY(detail::UnquantizedArithmetic, floor_modulo, ElementwiseParams);
 
 }  // namespace lathe
 
