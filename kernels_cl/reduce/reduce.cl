@@ -1,4 +1,5 @@
-// Reductions over any axes, and global pools. The kind is an argument: a branch for each batch costs next to nothing.
+// Reductions over any axes, and global pools. The kind is an argument unless the lines are short and many: elsewhere a
+// branch for each batch costs next to nothing.
 
 #include "base/common.h"
 #include "base/rescale.h"

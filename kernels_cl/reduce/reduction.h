@@ -1,12 +1,21 @@
 // The two kernels of a reduction. Besides what reduce/merge.h asks for, the including file defines
 //
 //   void finish(State, global void* y, index_t place, Task)
+//
+// The host may define KNOWN_KIND, as -1 unless it is the task's `kind`. Then each column has one team, of
+// 2^KNOWN_SHIFT.
 
 #include "reduce/merge.h"
 
 KERNEL gather(Plan plan, Task task, global const element_t* restrict x, Walk x_walk, Walk x_terms, global State* parts,
               global void* y, Walk y_walk) {
   DECLARE_SHARED(shared, OUTPUTS);
+#if defined(KNOWN_KIND) && KNOWN_KIND >= 0
+  task.kind = KNOWN_KIND;
+  plan.shift = KNOWN_SHIFT;
+  plan.by_rows = false;
+  plan.teams.size[1] = (Divisor){1, 0, 0};
+#endif
   const Seat seat = find_seat(plan, OUTPUTS, get_group_id(0));
   State states[OUTPUTS];
   absorb_terms(states, x + walk_to(x_walk, seat.point), x_terms, plan, seat, task);

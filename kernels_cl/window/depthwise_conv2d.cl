@@ -1,6 +1,9 @@
 // Depthwise convolution. The weights are floats in every type: 8-bit ones are small integers, which a float holds.
 //
-//   QUADS  If not 0, a TILED 8-bit kernel multiplies four taps at a time: see window/depthwise_quads.h.
+//   QUADS     If not 0, a TILED 8-bit kernel multiplies four taps at a time: see window/depthwise_quads.h.
+//   CHANNELS  If not 0, the channels of a plain layer: its pixels follow one another, and it has neither a multiplier
+//             nor a residual. A row's cells and all weights then lie at constant distances, and need no addresses of
+//             their own.
 
 #define CLAMPS 1
 
@@ -42,6 +45,12 @@ KERNEL depthwise_conv2d(Grid grid, Window window, Divisor multiplier, global con
                         global const element_t* residual, Image residual_image, int has_residual, global element_t* y,
                         Image y_image, Coding y_coding) {
   if (get_global_id(0) >= grid.count) return;
+#if CHANNELS
+  x_image.w = y_image.w = strides.tap = CHANNELS;
+  x_image.c = y_image.c = strides.channel = 1;
+  multiplier = (Divisor){1, 0, 0};
+  has_residual = false;
+#endif
   const Place place = find_place(grid);
   Place source = place;
   source.c = quotient(place.c, multiplier);

@@ -140,6 +140,39 @@ TEST_CASE("bilinear resizing by every number of rows to a gap", "[large_layers]"
   }
 }
 
+// Views with gaps, a residual and a multiplier must keep the general program.
+TEST_CASE("depthwise layers with a program for their number of channels", "[large_layers]") {
+  fixed_cases({Type::f16, Type::qasymm8}, [](Case& t) {
+    if (t.format.order != Order::nhwc) return;
+    const ocl::Choice tall{ocl::index_of(ocl::channel_stencils, "window/7x2x4"), runtime().traits().group(64)};
+    const Forced forced({.choice = tall, .large = true});
+    const int64_t channels = t.floating() ? 6 : 12;
+    for (const int64_t outputs : {channels, 2 * channels}) {
+      const Layer layer = draw_layer(t, {outputs, 3, 3, 1}, Data::spread);
+      const DepthwiseConv2dParams params{.padding = Padding::same(), .multiplier = outputs / channels};
+      const auto conv = LayerCase::make<DepthwiseConv2d>(t, params, layer);
+      const Array x = t.array(t.format, {2, 9, 5, channels}, layer.quantization.input, Data::spread);
+      conv.run(x);
+      if (t.quantized()) return;
+      Array residual = t.array(t.format, {2, 9, 5, outputs}, {}, Data::spread);
+      conv.run(x, &residual, false);
+    }
+  });
+}
+
+TEST_CASE("reductions of short columns with a program for their kind", "[large_layers]") {
+  for (const Type type : {Type::f32, Type::qasymm8}) {
+    as_large({type, Order::nhwc}, "reduction/teams-32", [](Case& t) {
+      const Array x = t.draw_input({3, 7, 7, 44});
+      for (const Reduce kind : {Reduce::mean, Reduce::max}) {
+        const ReduceParams params{kind, Axis::h | Axis::w};
+        check_function(t, suite().bind(params), params, x,
+                       Array(x.format, output_shape(params, x.shape), x.quantization));
+      }
+    });
+  }
+}
+
 /// A variant of the GEMM, in groups of 64.
 ocl::Overrides gemm_variant(std::string_view name) {
   const bool mma = !name.starts_with("gemm/tiled");

@@ -38,6 +38,7 @@ class Depthwise {
   void run(Runtime& runtime, const LayerCall& call) const {
     runtime.require_own(name_, "the operator", floats_.buffer.allocation());
     const Stencil stencil(call.window, call.x, call.y, multiplier_.value == 1 ? call.residual.alignment() : 1);
+    const bool special = call.large(runtime) && is_plain(call);
     const auto attempt = [&](const Variant& variant, int group) {
       auto [target, macros, grid, tiled] = stencil.lay_out(variant, group);
       const bool by_quads = tiled && quads_;
@@ -46,6 +47,7 @@ class Depthwise {
       target.dot = by_quads ? dot_ : Dot::portable;
       target.halves = halves_;
       macros.add({{"QUADS", by_quads ? ceil_div(call.window.w.size, 4) : 0},
+                  {"CHANNELS", special && tiled ? call.y.shape.c : 0},
                   {"WIDE_SUMS", epilogue_.wide},
                   {"TAIL", epilogue_.activation.tail.present},
                   {"LAP", halves_ ? 0 : lap_length(call.x.element(), call.window.taps())},
@@ -59,14 +61,21 @@ class Depthwise {
                      call.y, call.y.image(), call.y.coding());
       return true;
     };
-    runtime.dispatch(stencil.problem(quads_    ? "depthwise_dot"
-                                     : halves_ ? "depthwise_half"
-                                               : "depthwise"),
-                     stencil.variants(true),
-                     stencil.rule(runtime.traits(), quads_ ? Stencil::Work::dots : Stencil::Work::products), attempt);
+    using Work = Stencil::Work;
+    const bool floats = call.x.element() != Element::q8;
+    const Work work = quads_ ? Work::dots : special && floats ? Work::special_products : Work::products;
+    const std::string_view family = quads_ ? "depthwise_dot" : halves_ ? "depthwise_half" : "depthwise";
+    runtime.dispatch(stencil.problem(family), stencil.variants(true), stencil.rule(runtime.traits(), work), attempt);
   }
 
  private:
+  /// Whether a program for the layer's number of channels can serve the call.
+  bool is_plain(const LayerCall& call) const {
+    const auto packed = [](const Array& array) { return array.strides.c == 1 && array.strides.w == array.shape.c; };
+    return multiplier_.value == 1 && !call.has_residual && call.x.channels_last() && packed(call.x) && packed(call.y) &&
+           !call.wide();
+  }
+
   struct Strides {
     using AllIndices = void;
     std::int64_t tap = 0, channel = 0;

@@ -55,7 +55,7 @@ inline void reduce(Runtime& runtime, Reduce kind, Axes axes, const Array& x, con
                               : mean_multiplier(x.quantization, y.quantization, mean ? count.value : 1);
   }
   const bool long_total = x.type.quantized && count.value >= narrow_limit / (squares ? 255 * 255 : 255);
-  reduction.run(runtime, reduce_source, "reduce", task, 8, long_total, x, y);
+  reduction.run(runtime, reduce_source, "reduce", task, 8, long_total, x, y, task.kind);
 }
 
 }  // namespace ocl

@@ -107,16 +107,24 @@ class SplitReduction : public ReductionAxes {
                    Walk{first + outputs(), {0, 0, 1}});
   }
 
-  /// A whole reduction into `y`.
+  /// A whole reduction into `y`. If its task has a `kind`, many short columns get a program for that kind and for their
+  /// teams, as their items spend less time on terms than on what surrounds them. Without vectors NVIDIA's compiler
+  /// makes such a program slower.
   template <class Task>
   void run(Runtime& runtime, const Source& source, std::string_view family, const Task& task, int state_bytes,
-           bool wide, const Array& x, const Array& y) const {
-    runtime.dispatch(problem(family), split_variants, rule(runtime.traits()), [&](const Variant& variant, int group) {
+           bool wide, const Array& x, const Array& y, int kind = -1) const {
+    const bool special =
+        kind >= 0 && !by_rows_ && alignment_ >= 4 && terms() <= 128 && runtime.is_large(outputs() * terms());
+    const Choice choice = special ? Choice{index_of(split_variants, "reduction/teams-32"), runtime.traits().group(128)}
+                                  : rule(runtime.traits());
+    runtime.dispatch(problem(family), split_variants, choice, [&](const Variant& variant, int group) {
       Layout layout = lay_out(runtime.traits(), variant, group, state_bytes);
       layout.target.wide = layout.target.wide || wide;
+      const std::int64_t splits = layout.plan.splits();
+      const bool known = special && splits == 1;
+      layout.macros.add({{"KNOWN_KIND", known ? kind : -1}, {"KNOWN_SHIFT", known ? layout.plan.shift : 0}});
       const Program* program = layout.fits ? runtime.program(source, layout.target, layout.macros) : nullptr;
       if (program == nullptr) return false;
-      const std::int64_t splits = layout.plan.splits();
       cl_mem scratch = splits > 1 ? runtime.scratch(outputs() * splits * state_bytes).buffer : nullptr;
       gather(runtime, *program, layout.plan, task, x, scratch, y.allocation.buffer, walk(1, y.offset));
       if (splits > 1)

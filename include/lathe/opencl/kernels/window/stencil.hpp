@@ -15,7 +15,8 @@ namespace lathe::detail::ocl {
 inline constexpr std::array channel_stencils{
     Variant{"window/any", {0, 0, 4}},   Variant{"window/1x1x16", {1, 1, 16}}, Variant{"window/1x2x4", {1, 2, 4}},
     Variant{"window/2x2x8", {2, 2, 8}}, Variant{"window/4x2x4", {4, 2, 4}},   Variant{"window/4x4x4", {4, 4, 4}},
-    Variant{"window/7x1x4", {7, 1, 4}}, Variant{"window/4x7x2", {4, 7, 2}},
+    Variant{"window/7x1x4", {7, 1, 4}}, Variant{"window/4x7x2", {4, 7, 2}},   Variant{"window/7x2x4", {7, 2, 4}},
+    Variant{"window/7x2x2", {7, 2, 2}},
 };
 
 inline constexpr std::array row_stencils{
@@ -52,8 +53,9 @@ class Stencil {
         family, x_.element(), x_.channels_last(), {size_class(y_.shape.size()), size_class(y_.shape.w), taps, stride}};
   }
 
-  /// Products gain more from a large tile than pooling does. Those of four bytes at a time need less of one.
-  enum class Work : std::uint8_t { pooling, products, dots };
+  /// Products gain more from a large tile than pooling does. Those of four bytes at a time need less of one. A
+  /// special program, which knows the number of channels, has registers to spare for a taller one.
+  enum class Work : std::uint8_t { pooling, products, special_products, dots };
 
   Choice rule(const Traits& traits, Work work) const {
     // A program for one window is not worth its compilation for a few outputs.
@@ -121,6 +123,11 @@ class Stencil {
     if (!large) return medium && !strided() ? "window/4x2x4" : "window/1x2x4";
     if (work == Work::pooling) return strided() ? "window/1x1x16" : "window/2x2x8";
     if (work == Work::dots && window_.taps() > 16) return "window/4x2x4";
+    const bool tall = 7 * round_up(y_.shape.h, 7) <= 8 * y_.shape.h;
+    if (work == Work::special_products && tall && window_.w.dilation == 1 && window_.taps() <= 25) {
+      if (window_.taps() > 16) return "window/7x2x2";
+      if (!strided()) return "window/7x2x4";
+    }
     const bool f32 = x_.element() == Element::f32;
     if (window_.taps() > 16 && strided()) return "window/4x4x4";
     if (window_.taps() > (f32 ? 16 : 25)) return "window/4x7x2";
