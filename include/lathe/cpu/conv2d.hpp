@@ -7,6 +7,7 @@
 #include "lathe/cpu/kernels/conv/gemm_conv.hpp"
 #include "lathe/cpu/kernels/conv/merged_groups.hpp"
 #include "lathe/cpu/kernels/conv/plan.hpp"
+#include "lathe/cpu/kernels/conv/small_groups.hpp"
 #include "lathe/cpu/kernels/conv/winograd.hpp"
 #include "lathe/cpu/kernels/depthwise/bytes_3x3.hpp"
 #include "lathe/cpu/kernels/depthwise/depthwise.hpp"
@@ -39,8 +40,9 @@ class Conv2dImpl<T, Layout, Cpu> {
   using ByDots = cpu::ByteDepthwise3x3<T>;
   using Usual = cpu::With<cpu::With<cpu::ConvMethod<Gemm, Depthwise>, std::same_as<Layout, NCHW>, ChannelGemm>,
                           cpu::has_byte_depthwise<T, Layout>, ByDots>;
+  using Grouped = cpu::With<Usual, cpu::has_small_groups<T, Layout>, cpu::SmallGroupsConv>;
   using InBf16 = cpu::InBf16<T>;
-  using Narrow = cpu::With<cpu::With<Usual, InBf16::exists, InBf16>, simd::has_half_sums<T>, HalfGemm, HalfWinograd,
+  using Narrow = cpu::With<cpu::With<Grouped, InBf16::exists, InBf16>, simd::has_half_sums<T>, HalfGemm, HalfWinograd,
                            HalfDepthwise>;
   using Streaming = cpu::StreamingConv<T, Layout>;
   using Method = cpu::With<cpu::With<Narrow, cpu::has_winograd<T>, Winograd>, simd::has_streaming, Streaming>;
@@ -68,6 +70,9 @@ class Conv2dImpl<T, Layout, Cpu> {
       if (ByDots::suits(layer)) return Method::template make<ByDots>(layer);
     }
     if (kernel == depthwise) return Method::template make<Depthwise>(layer);
+    if constexpr (cpu::has_small_groups<T, Layout>) {
+      if (kernel == small_groups) return Method::template make<cpu::SmallGroupsConv>(layer);
+    }
     if constexpr (QuantizedType<T> && std::same_as<Layout, NHWC>) {
       if (cpu::groups_to_merge(layer.spec) > 1) return Method::template make<Gemm>(cpu::merge_groups(layer));
     }

@@ -5,6 +5,7 @@
 #include "harness/layer_case.hpp"
 #include "lathe/reference/conv2d.hpp"
 #include "lathe/reference/depthwise_conv2d.hpp"
+#include "lathe/simd/dot.hpp"
 
 namespace lathe::test {
 namespace {
@@ -39,6 +40,27 @@ TEST_CASE("Conv2d takes Winograd for dilated floats, and for 8 bits without chan
     const bool exempt = last_kernel() == "gemm vpdpbusd" || last_kernel() == "gemm sdot" ||
                         last_kernel() == "gemm smmla" || last_kernel().ends_with("mopa");
     if (op.packed().algorithm != Algorithm::winograd && !exempt) fail("expected Winograd, got " + last_kernel());
+  });
+}
+
+TEST_CASE("Conv2d with small groups reads its patches where they lie", "[conv2d]") {
+  random_cases(60, {Type::f32}, [](Case& t) {
+    WindowParams window{{t.between(1, 4), t.between(2, 5)}, t.between(1, 2), draw_sides(t, 3)};
+    if (window.stride == 1) window.dilation = {t.between(1, 3), t.between(1, 3)};
+    const int64_t groups = t.between(2, t.large ? 14 : 5);
+    const Ohwi filter{groups * t.pick<int64_t>({3, 8, 9, 12, 16, 16, 24, 29}), window.size.h, window.size.w,
+                      t.pick<int64_t>({2, 3, 8, 16, 32})};
+    const Data data = draw_layer_data(t);
+    const Layer layer = draw_layer(t, filter, data);
+    const Conv2dParams params{window.stride, window.padding, window.dilation, groups,
+                              t.activation(t.format.type, layer.quantization.output)};
+    t.note(text("Conv2d: ", window, ", groups ", groups, ", ", params.activation));
+    const Sizes output{t.between(1, 2), t.size(t.large ? 9 : 4), t.size(t.large ? 12 : 7), groups * filter.i};
+    LayerCase::make<Conv2d>(t, params, layer).run_random(t.input_for(window, output), data, true, true);
+    // Other sizes get it with some widths of vector alone.
+    const bool sure = filter.o > 8 * groups && filter.o <= 16 * groups && filter.i <= 16;
+    if (sure && t.format.order == Order::nhwc && detail::simd::FloatDot::span == 1 && last_kernel() != "small groups")
+      fail("got " + last_kernel());
   });
 }
 
@@ -178,7 +200,7 @@ TEST_CASE("DepthwiseConv2d joins pixels of a few channels, and cuts a lone line 
   });
 }
 
-TEST_CASE("Conv2d with small groups of floats slides as a depthwise layer does", "[conv2d]") {
+TEST_CASE("Conv2d with tiny groups of floats slides as a depthwise layer does", "[conv2d]") {
   random_cases(40, float_types(), [](Case& t) {
     const WindowParams window{
         {t.between(1, 4), t.between(1, 5)}, t.between(1, 2), draw_sides(t, 3), {1, t.between(1, 2)}};

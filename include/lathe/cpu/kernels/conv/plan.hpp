@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "lathe/cpu/kernels/conv/gemm_plan.hpp"
+#include "lathe/cpu/kernels/conv/small_groups.hpp"
 #include "lathe/cpu/kernels/conv/winograd_plan.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -13,6 +14,7 @@ enum class ConvKernel : std::uint8_t {
   channel_gemm,    ///< NCHW with the channels in the lanes.
   half_gemm,       ///< With F16 sums.
   streaming_gemm,  ///< On SME.
+  small_groups,
   depthwise,
   half_depthwise,
   winograd,
@@ -43,13 +45,17 @@ ConvChoice choose_conv_kernel(const ConvSpec& spec, bool may_transform = true) {
     if (tile > 1) return {ConvKernel::winograd, tile};
   }
   if (spec.depthwise()) return {ConvKernel::depthwise};
-  // A product would fill few lanes with a small group's channels. In 8 bits merged_groups.hpp is faster still.
+  // A product would fill few lanes with a tiny group's channels. In 8 bits merged_groups.hpp is faster still.
   // Strided windows share fewer of their loads, so there the product wins from a smaller group on.
-  const bool small_groups = spec.groups > 1 && 2 * spec.output_channels <= simd::lanes<float> * spec.groups &&
-                            spec.input_channels <= 8 * spec.groups &&
-                            (spec.window.stride.w == 1 || spec.output_channels <= 4 * spec.groups);
-  if (FloatType<T> && std::same_as<Layout, NHWC> && small_groups && spec.window.dilation.h == 1)
-    return {ConvKernel::depthwise};
+  const std::int64_t outputs = spec.output_channels / spec.groups;
+  const bool tiny_groups = FloatType<T> && std::same_as<Layout, NHWC> && spec.groups > 1 &&
+                           2 * outputs <= simd::lanes<float> && spec.input_channels <= 8 * spec.groups &&
+                           spec.window.dilation.h == 1 && (spec.window.stride.w == 1 || outputs <= 4);
+  if constexpr (has_small_groups<T, Layout>) {
+    const bool slides_well = tiny_groups && (outputs <= 2 || (wide_tiles && spec.window.stride.w == 1));
+    if (SmallGroupsConv::suits(spec) && !slides_well) return {ConvKernel::small_groups};
+  }
+  if (tiny_groups) return {ConvKernel::depthwise};
   return {few ? ConvKernel::channel_gemm : ConvKernel::gemm};
 }
 
