@@ -13,7 +13,7 @@ class Partitioner {
  public:
   Partitioner(const Model& model, std::vector<std::string> reasons) : model_(model), reasons_(std::move(reasons)) {}
 
-  Partition run(bool everything) && {
+  Partition run(Policy policy) && {
     for (const Node& node : model_.nodes) {
       try {
         if (is_taken(&node)) calls_[&node] = read(node);
@@ -24,9 +24,9 @@ class Partitioner {
     // Each node that is left may leave others.
     do {
       changed_ = false;
-      for (const Node& node : model_.nodes) keep_together(node, everything);
+      for (const Node& node : model_.nodes) keep_together(node, policy.everything);
       number_stages();
-      if (!everything && !changed_) leave_cheap_islands();
+      if (!policy.everything && !changed_) leave_slower_islands(policy.has_byte_dot);
     } while (changed_);
 
     std::map<int, Group> groups;
@@ -96,7 +96,7 @@ class Partitioner {
 
   /// An island is the nodes of a stage that touch one another. Its products must make up for a call and for its
   /// borders.
-  void leave_cheap_islands() {
+  void leave_slower_islands(bool has_byte_dot) {
     std::map<const Node*, const Node*> parents;
     const auto root = [&](const Node* node) {
       while (parents.contains(node)) node = parents[node];
@@ -108,16 +108,25 @@ class Partitioner {
           parents.emplace(root(&node), root(before));
       }
     }
-    std::map<const Node*, double> work;
-    std::map<const Node*, double> border;
+    struct Island {
+      double work = 0, slower_work = 0, border = 0;
+    };
+    std::map<const Node*, Island> islands;
     for (const auto& [node, call] : calls_) {
       if (!is_taken(node)) continue;
-      work[root(node)] += call.work;
-      border[root(node)] = std::max(border[root(node)], call.border);
+      Island& island = islands[root(node)];
+      island.work += call.work;
+      island.slower_work += call.needs_byte_dot && !has_byte_dot ? call.work : 0;
+      island.border = std::max(island.border, call.border);
     }
     for (const Node& node : model_.nodes) {
-      if (is_taken(&node) && work[root(&node)] < std::max(least_work, work_per_border * border[root(&node)]))
+      if (!is_taken(&node)) continue;
+      const Island& island = islands[root(&node)];
+      if (island.work < std::max(least_work, work_per_border * island.border)) {
         leave(node, "it and its neighbours have too little work to gain");
+      } else if (2 * island.slower_work > island.work) {
+        leave(node, "without a dot product of bytes, exact sums would be slower than the runtime's");
+      }
     }
   }
 
@@ -132,10 +141,10 @@ class Partitioner {
 
 }  // namespace
 
-Partition partition(Model& model, std::vector<std::string> reasons, bool everything) {
+Partition partition(Model& model, std::vector<std::string> reasons, Policy policy) {
   expand_qlinear(model);
   fuse_patterns(model);
-  return Partitioner(model, std::move(reasons)).run(everything);
+  return Partitioner(model, std::move(reasons)).run(policy);
 }
 
 }  // namespace lathe::provider

@@ -1,5 +1,7 @@
 """Quantised models. A single operator must be within a step of ONNX's definition."""
 
+import platform
+
 import numpy as np
 import onnx
 import pytest
@@ -66,12 +68,22 @@ def test_bytes_that_are_read_with_another_scale():
 
 def test_a_group_stays_whole_if_its_node_does():
     net = Net()
-    x = net.QuantizeLinear(
-        convolution(net, lambda: net.DequantizeLinear(net.input(1, 16, 40, 40, dtype=np.uint8), 0.02)), 0.03
-    )
+    image = net.DequantizeLinear(net.input(1, 16, 40, 40, dtype=np.uint8), 0.02)
+    x = net.QuantizeLinear(convolution(net, lambda: image, dtype=np.uint8), 0.03)
     y = net.QuantizeLinear(net.LRN(net.DequantizeLinear(x, 0.03), size=3), 0.05)
     report = check(net, y, left=["DequantizeLinear", "LRN", "QuantizeLinear"], take="faster")
     assert (len(report.taken), len(report.left)) == (5, 3)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="AVX2 is the instruction set without a dot product")
+@pytest.mark.parametrize("side, dtype, taken", [(1, np.int8, False), (3, np.int8, True), (1, np.uint8, True)])
+def test_without_a_dot_product_plain_signed_bytes_stay(side, dtype, taken):
+    net = Net()
+    x = net.DequantizeLinear(net.input(1, 256, 8, 8, dtype=np.uint8), 0.02)
+    y = net.QuantizeLinear(net.Conv(x, filter_of(net, 256, 256, side, side, dtype=dtype)[0]), 0.3, np.uint8(128))
+    _, report = lathe_session(net.model(y), take="faster", instruction_set="avx2")
+    assert bool(report.taken) == taken
+    assert any("dot product" in node.reason for node in report.left) != taken
 
 
 @pytest.mark.parametrize("bits", [4, 8])

@@ -32,6 +32,12 @@ std::vector<double> real_bias(const Reader& r, std::int64_t outputs) {
   return values;
 }
 
+/// Whether Winograd's algorithm saves most of its multiplications.
+bool transforms(const Conv2dParams& params, const Ints& filter) {
+  return filter.size() == 4 && filter[2] == 3 && filter[3] == 3 && params.stride == 1 && params.groups == 1 &&
+         std::min(filter[0], filter[1]) >= 32;
+}
+
 /// In 8 bits if its input, its weights and its result all are. `axis` counts the outputs in the weights.
 std::shared_ptr<const Layer> read_layer(Reader& r, Layer layer, std::int64_t outputs, std::size_t axis) {
   const SharedConstant& weights = r.constant(1);
@@ -58,6 +64,8 @@ std::shared_ptr<const Layer> read_layer(Reader& r, Layer layer, std::int64_t out
                                                         {*x, *y});
     });
     require(valid.ok(), valid.message());
+    r.call.needs_byte_dot =
+        weights->type == Element::i8 && !transforms(std::get<Conv2dParams>(layer.params), weights->dims);
   } else {
     std::vector<float> real = r.factors(1);
     for (float& weight : real) weight *= alpha;
@@ -176,6 +184,7 @@ Lower linear(Reader& r) {
     const bool usual = std::ranges::count(zero_points, 128) == std::ssize(zero_points);
     zero_points.resize(usual ? 0 : outputs, zero_points[0]);
     const std::vector<double> bias = real_bias(r, size.outputs);
+    r.call.needs_byte_dot = weights.type == Element::i8;
     return narrow(r, Quantize::per_tensor, NarrowFilter::blocks(size, {8, 0}, codes, scales, zero_points),
                   {bias.begin(), bias.end()});
   }

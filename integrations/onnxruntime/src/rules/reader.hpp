@@ -36,6 +36,10 @@ struct Call {
   // Guesses at its multiply-adds that Lathe is the faster at, and at the elements that it would have to transpose if it
   // ran alone.
   double work = 0, border = 0;
+
+  /// Whether its work is plain products of signed bytes. Without an instruction for those, the runtime lets their pairs
+  /// saturate, which is a quarter faster than exact sums.
+  bool needs_byte_dot = false;
 };
 
 class Reader {
