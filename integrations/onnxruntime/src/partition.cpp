@@ -13,7 +13,7 @@ class Partitioner {
  public:
   Partitioner(const Model& model, std::vector<std::string> reasons) : model_(model), reasons_(std::move(reasons)) {}
 
-  Partition run(Policy policy) && {
+  Partition run(bool everything, Weaknesses weak) && {
     for (const Node& node : model_.nodes) {
       try {
         if (is_taken(&node)) calls_[&node] = read(node);
@@ -24,9 +24,9 @@ class Partitioner {
     // Each node that is left may leave others.
     do {
       changed_ = false;
-      for (const Node& node : model_.nodes) keep_together(node, policy.everything);
+      for (const Node& node : model_.nodes) keep_together(node, everything);
       number_stages();
-      if (!policy.everything && !changed_) leave_slower_islands(policy.has_byte_dot);
+      if (!everything && !changed_) leave_slower_islands(weak);
     } while (changed_);
 
     std::map<int, Group> groups;
@@ -96,7 +96,7 @@ class Partitioner {
 
   /// An island is the nodes of a stage that touch one another. Its products must make up for a call and for its
   /// borders.
-  void leave_slower_islands(bool has_byte_dot) {
+  void leave_slower_islands(Weaknesses weak) {
     std::map<const Node*, const Node*> parents;
     const auto root = [&](const Node* node) {
       while (parents.contains(node)) node = parents[node];
@@ -109,14 +109,15 @@ class Partitioner {
       }
     }
     struct Island {
-      double work = 0, slower_work = 0, border = 0;
+      double work = 0, signed_bytes = 0, small_groups = 0, border = 0;
     };
     std::map<const Node*, Island> islands;
     for (const auto& [node, call] : calls_) {
       if (!is_taken(node)) continue;
       Island& island = islands[root(node)];
       island.work += call.work;
-      island.slower_work += call.needs_byte_dot && !has_byte_dot ? call.work : 0;
+      if (call.meets.signed_bytes) island.signed_bytes += call.work;
+      if (call.meets.small_groups) island.small_groups += call.work;
       island.border = std::max(island.border, call.border);
     }
     for (const Node& node : model_.nodes) {
@@ -124,8 +125,10 @@ class Partitioner {
       const Island& island = islands[root(&node)];
       if (island.work < std::max(least_work, work_per_border * island.border)) {
         leave(node, "it and its neighbours have too little work to gain");
-      } else if (2 * island.slower_work > island.work) {
+      } else if (weak.signed_bytes && island.signed_bytes > island.work / 2) {
         leave(node, "without a dot product of bytes, exact sums would be slower than the runtime's");
+      } else if (weak.small_groups && island.small_groups > island.work / 50) {
+        leave(node, "with AVX-512, the runtime is faster on small groups of channels");
       }
     }
   }
@@ -141,10 +144,10 @@ class Partitioner {
 
 }  // namespace
 
-Partition partition(Model& model, std::vector<std::string> reasons, Policy policy) {
+Partition partition(Model& model, std::vector<std::string> reasons, bool everything, Weaknesses weak) {
   expand_qlinear(model);
   fuse_patterns(model);
-  return Partitioner(model, std::move(reasons)).run(policy);
+  return Partitioner(model, std::move(reasons)).run(everything, weak);
 }
 
 }  // namespace lathe::provider

@@ -20,13 +20,7 @@ struct Partition {
   std::vector<std::string> reasons;  ///< For each of the runtime's nodes, why it stays there. Empty if it does not.
 };
 
-/// What decides whether a node is worth taking.
-struct Policy {
-  bool everything;    ///< It takes what it would be no faster at too.
-  bool has_byte_dot;  ///< Of the instruction set.
-};
-
-/// `reasons` has those that are known already.
-Partition partition(Model& model, std::vector<std::string> reasons, Policy policy);
+/// `reasons` has those that are known already. With `everything` it takes what it would be no faster at too.
+Partition partition(Model& model, std::vector<std::string> reasons, bool everything, Weaknesses weak);
 
 }  // namespace lathe::provider

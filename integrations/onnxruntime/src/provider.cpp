@@ -106,7 +106,8 @@ class Provider : public OrtEp {
     try {
       Model model;
       if (std::ranges::count(reasons, "") > 0) import_nodes(nodes, model);
-      chosen = partition(model, reasons, {everything_, instruction_set_ != nullptr && instruction_set_->has_byte_dot});
+      chosen =
+          partition(model, reasons, everything_, instruction_set_ != nullptr ? instruction_set_->weak : Weaknesses{});
     } catch (const std::exception& error) {
       std::ranges::fill(chosen.reasons, std::string("the graph cannot be read: ") + error.what());
     }

@@ -3,9 +3,9 @@
 #include <limits>
 
 #include "harness/layer_case.hpp"
+#include "lathe/cpu/kernels/conv/small_groups.hpp"
 #include "lathe/reference/conv2d.hpp"
 #include "lathe/reference/depthwise_conv2d.hpp"
-#include "lathe/simd/dot.hpp"
 
 namespace lathe::test {
 namespace {
@@ -57,9 +57,7 @@ TEST_CASE("Conv2d with small groups reads its patches where they lie", "[conv2d]
     t.note(text("Conv2d: ", window, ", groups ", groups, ", ", params.activation));
     const Sizes output{t.between(1, 2), t.size(t.large ? 9 : 4), t.size(t.large ? 12 : 7), groups * filter.i};
     LayerCase::make<Conv2d>(t, params, layer).run_random(t.input_for(window, output), data, true, true);
-    // Other sizes get it with some widths of vector alone.
-    const bool sure = filter.o > 8 * groups && filter.o <= 16 * groups && filter.i <= 16;
-    if (sure && t.format.order == Order::nhwc && detail::simd::FloatDot::span == 1 && last_kernel() != "small groups")
+    if (t.format.order == Order::nhwc && detail::cpu::has_small_groups<F32, NHWC> && last_kernel() != "small groups")
       fail("got " + last_kernel());
   });
 }

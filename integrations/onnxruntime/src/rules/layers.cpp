@@ -64,7 +64,7 @@ std::shared_ptr<const Layer> read_layer(Reader& r, Layer layer, std::int64_t out
                                                         {*x, *y});
     });
     require(valid.ok(), valid.message());
-    r.call.needs_byte_dot =
+    r.call.meets.signed_bytes =
         weights->type == Element::i8 && !transforms(std::get<Conv2dParams>(layer.params), weights->dims);
   } else {
     std::vector<float> real = r.factors(1);
@@ -90,6 +90,8 @@ Lower convolution(Reader& r) {
   const Conv2dParams params{window.stride, window.padding, window.dilation, r.node.number("group", 1)};
   require(params.groups > 0 && dims[0] % params.groups == 0, "its groups do not divide its filter");
   const auto layer = read_layer(r, {params, Oihw{dims[0], dims[1], window.size.h, window.size.w}}, dims[0], 0);
+  r.call.meets.small_groups =
+      layer->floats && params.groups > 1 && dims[1] > 1 && dims[0] <= 16 * params.groups && window.size != 1;
   return [window, layer, outputs = dims[0], input = r.tensor(0)](Lowering& l) {
     const Tensor x = window.place(l, l.coded(l.get(input), input_of(*layer)));
     Shape<NHWC> y = output_shape(
@@ -184,7 +186,7 @@ Lower linear(Reader& r) {
     const bool usual = std::ranges::count(zero_points, 128) == std::ssize(zero_points);
     zero_points.resize(usual ? 0 : outputs, zero_points[0]);
     const std::vector<double> bias = real_bias(r, size.outputs);
-    r.call.needs_byte_dot = weights.type == Element::i8;
+    r.call.meets.signed_bytes = weights.type == Element::i8;
     return narrow(r, Quantize::per_tensor, NarrowFilter::blocks(size, {8, 0}, codes, scales, zero_points),
                   {bias.begin(), bias.end()});
   }

@@ -13,6 +13,7 @@
 
 #include "model/model.hpp"
 #include "rules/lowering.hpp"
+#include "runtime/weaknesses.hpp"
 
 namespace lathe::provider {
 
@@ -37,9 +38,7 @@ struct Call {
   // ran alone.
   double work = 0, border = 0;
 
-  /// Whether its work is plain products of signed bytes. Without an instruction for those, the runtime lets their pairs
-  /// saturate, which is a quarter faster than exact sums.
-  bool needs_byte_dot = false;
+  Weaknesses meets{};
 };
 
 class Reader {

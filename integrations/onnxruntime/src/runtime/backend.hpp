@@ -9,6 +9,7 @@
 
 #include "runtime/crew.hpp"
 #include "runtime/steps.hpp"
+#include "runtime/weaknesses.hpp"
 
 namespace lathe::provider {
 
@@ -41,7 +42,7 @@ using MakeBackend = Backend*(Crew& crew, int threads);
 struct InstructionSet {
   std::string_view name;
   MakeBackend* make;
-  bool has_byte_dot;  ///< True for NEON too, where the runtime has no shortcut either.
+  Weaknesses weak;
 };
 
 /// The best one that this processor has, or else the one of this name if it has that. Null if there is none.

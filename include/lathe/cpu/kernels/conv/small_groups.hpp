@@ -1,5 +1,5 @@
-// A float convolution in NHWC whose groups have a few channels, as in ResNeXt and RegNet. Each patch meets so
-// few weights that packing it would take as long as multiplying it. So a tile reads the cells where they lie, through a
+// A float convolution in NHWC whose groups have a few channels, as in ResNeXt and RegNet. Each patch meets so few
+// weights that packing it would take as long as multiplying it. So a tile reads the cells where they lie, through a
 // table that serves all groups.
 #pragma once
 
@@ -13,21 +13,22 @@
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
 
-/// It broadcasts each input, which is slow where a product can multiply by a lane.
+/// It broadcasts each input, which is slow where a product can multiply by a lane. With wide tiles it gains only on
+/// groups of up to 16 channels, and a convolution's code is at its largest.
 template <class T, class Layout>
 inline constexpr bool has_small_groups =
-    std::same_as<T, F32> && std::same_as<Layout, NHWC> && simd::FloatDot::span == 1;
+    std::same_as<T, F32> && std::same_as<Layout, NHWC> && simd::FloatDot::span == 1 && !wide_tiles;
 
 class SmallGroupsConv {
  public:
   static constexpr Algorithm algorithm = Algorithm::direct;
   static constexpr Accumulation accumulation = Accumulation::full;
 
-  /// Larger groups pay for their packing, and sooner where the product's tile is the wider.
+  /// Larger groups pay for their packing.
   static bool suits(const ConvSpec& spec) {
     const std::int64_t taps = spec.window.size.h * spec.window.size.w;
     return spec.groups > 1 && taps > 1 && taps <= 49 &&
-           std::max(spec.input_channels, spec.output_channels) <= (wide_tiles ? 16 : 32) * spec.groups;
+           std::max(spec.input_channels, spec.output_channels) <= 32 * spec.groups;
   }
 
   LATHE_COMPACT explicit SmallGroupsConv(const ConvLayer<F32>& layer)
