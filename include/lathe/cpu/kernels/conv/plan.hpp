@@ -52,7 +52,7 @@ ConvChoice choose_conv_kernel(const ConvSpec& spec, bool may_transform = true) {
                            2 * outputs <= simd::lanes<float> && spec.input_channels <= 8 * spec.groups &&
                            spec.window.dilation.h == 1 && (spec.window.stride.w == 1 || outputs <= 4);
   if constexpr (has_small_groups<T, Layout>) {
-    if (SmallGroupsConv::suits(spec) && !(tiny_groups && outputs <= 2)) return {ConvKernel::small_groups};
+    if (SmallGroupsConv::suits(spec) && (!tiny_groups || outputs > 2)) return {ConvKernel::small_groups};
   }
   if (tiny_groups) return {ConvKernel::depthwise};
   return {few ? ConvKernel::channel_gemm : ConvKernel::gemm};
