@@ -8,6 +8,7 @@
 #include <span>
 #include <utility>
 
+#include "lathe/core/mistakes.hpp"
 #include "lathe/ops/frame_arithmetic.hpp"
 
 namespace lathe {
