@@ -9,6 +9,8 @@
 #include "lathe/cpu/kernels/base/carry.hpp"
 #include "lathe/cpu/kernels/base/epilogue.hpp"
 #include "lathe/cpu/kernels/conv/gemm_plan.hpp"
+#include "lathe/cpu/kernels/conv/patch_table.hpp"
+#include "lathe/cpu/kernels/gemm/scheme.hpp"
 #include "lathe/cpu/runtime/launch.hpp"
 
 namespace lathe::detail::inline LATHE_ISA::cpu {
@@ -61,7 +63,7 @@ class SmallGroupsConv {
     const Partition vectors = split_axis(launch.workers(), pixel_tasks, vectors_, vectors_ + 1, 2);
 
     ScratchPlan plan;
-    const auto table = plan.add<const float*>(pixels.largest() * call.window.taps());
+    const auto table = plan.add<const void*>(pixels.largest() * call.window.taps() + rows);
     const auto sums = plan.add<float>(pixels.largest() * sums_stride);
     launch.reserve(plan);
     launch.run(pixel_tasks * vectors.parts(), [&](std::int64_t task, Scratch scratch) {
@@ -86,12 +88,14 @@ class SmallGroupsConv {
     std::int64_t input, output;
   };
 
-  LATHE_COMPACT void run_task(const ConvArguments<F32>& call, Range pixels, Range vectors, const float** table,
+  LATHE_COMPACT void run_task(const ConvArguments<F32>& call, Range pixels, Range vectors, const void** table,
                               float* sums) const {
-    const std::int64_t width = call.window.w.output;
-    const std::int64_t row = pixels.begin / width;
-    Position first{row / call.window.h.output, row % call.window.h.output, pixels.begin % width, 0};
-    fill_table(call, first, pixels.size(), table);
+    using Scheme = SchemeFor<F32>;
+    const PatchBlock<Scheme> block{call.x, call.window, inputs_, {}, pixels, {}};
+    PatchTable<Scheme>::fill(block, table, padding_.data());
+    // The rows that fill the last tile read the next tap's cells, and after the last tap these.
+    std::fill_n(table + pixels.size() * call.window.taps(), rows, padding_.data());
+    Position first = block.first_pixel();
     const Place* const places = places_.data();
     for (std::int64_t begin = vectors.begin; begin < vectors.end; begin += batch) {
       const std::int64_t end = std::min(begin + batch, vectors.end);
@@ -110,30 +114,9 @@ class SmallGroupsConv {
     }
   }
 
-  /// [tile][tap][row]. The rows that fill the last tile see padding.
-  LATHE_KERNEL void fill_table(const ConvArguments<F32>& call, Position pixel, std::int64_t count,
-                               const float** table) const {
-    const auto [h, w] = call.window;
-    const Image<const float> x = call.x;
-    for (std::int64_t i = 0; i < round_up(count, rows); ++i) {
-      const float** entry = table + i / rows * rows * h.size * w.size + i % rows;
-      for (std::int64_t ky = 0; ky < h.size; ++ky) {
-        const std::int64_t row = h.cell(pixel.h, ky);
-        const std::int64_t columns = i < count && row >= 0 && row < h.input ? w.input : 0;
-        for (std::int64_t kx = 0; kx < w.size; ++kx, entry += rows) {
-          keep_rolled();
-          const std::int64_t column = w.cell(pixel.w, kx);
-          *entry = column >= 0 && column < columns ? x.at({pixel.n, row, column, 0}) : padding_.data();
-        }
-      }
-      if (++pixel.w == w.output) pixel = {pixel.n, pixel.h + 1, 0, 0};
-      if (pixel.h == h.output) pixel = {pixel.n + 1, 0, 0, 0};
-    }
-  }
-
   /// The vector `v` and the next one, which may be of the same group, for all pixels of the table.
   template <bool one_group>
-  LATHE_KERNEL void multiply(const float* const* table, std::int64_t pixels, std::int64_t v, float* sums) const {
+  LATHE_KERNEL void multiply(const void* const* table, std::int64_t pixels, std::int64_t v, float* sums) const {
     const Place first = places_.data()[v];
     const Place second = places_.data()[v + 1];
     const std::int64_t inputs = inputs_;
@@ -143,13 +126,14 @@ class SmallGroupsConv {
       simd::Array<simd::Floats, 2 * rows> totals;
       simd::unroll<2 * rows>(
           [&](int i) { totals[i] = simd::load<float>(epilogue_.bias() + (i % 2 == 0 ? first : second).output); });
+      const void* const* tap = table + pixel;
       for (const float* weights = end - 2 * lanes * depth_; weights != end;) {
         simd::Array<simd::Floats, 2 * rows> tile;
         simd::unroll<2 * rows>([&](int i) { tile[i] = simd::Floats(0); });
         for (const float* const stop = weights + std::min<std::int64_t>(block, end - weights); weights != stop;
-             table += rows) {
+             tap += pixels) {
           simd::Array<const float*, rows> cells;
-          simd::unroll<rows>([&](int r) { cells[r] = table[r]; });
+          simd::unroll<rows>([&](int r) { cells[r] = static_cast<const float*>(tap[r]); });
           for (std::int64_t c = first.input; c < first.input + inputs; ++c, weights += 2 * lanes) {
             keep_rolled();
             const simd::Array<simd::Floats, 2> b{simd::load<float>(weights), simd::load<float>(weights + lanes)};
