@@ -96,6 +96,9 @@ void random_cases(int count, const Types& types, const Body& body);
 /// Runs a body with fixed values in each type and layout: once dense, and once strided.
 void fixed_cases(const Types& types, const Body& body);
 
+/// The same, but under a scale of 1 each type is dense in one layout and strided in the other.
+void costly_cases(const Types& types, const Body& body);
+
 [[noreturn]] void fail(const std::string& why);
 
 /// Every element must meet its definition. `algorithm` is what a convolution reports.

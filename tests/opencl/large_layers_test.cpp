@@ -223,9 +223,9 @@ TEST_CASE("Winograd's algorithm is guarded where it was not asked for", "[large_
       };
       if (!emulated()) return check_own_windows(t, 65, pack);
       // That would take minutes. Here one tile is summed directly, and one is not.
-      Array x = t.array(t.format, {1, 2, 7, 65}, {}, Data::spread);
+      Array x = t.array(t.format, {1, 2, 7, 9}, {}, Data::spread);
       x.set(0, inf);
-      pack(draw_layer(t, {66, 3, 3, 65}, Data::spread)).run(x);
+      pack(draw_layer(t, {10, 3, 3, 9}, Data::spread)).run(x);
     });
   }
 }

@@ -98,5 +98,26 @@ TEST_CASE("the embedded profile needs its 64-bit integers", "[mobile]") {
   CHECK(adds_correctly(backend));
 }
 
+Persona llvmpipe(const std::string& version, const std::string& prelude = "") {
+  return {.name = "llvmpipe (LLVM 15.0.6, 256 bits)", .extensions = "", .prelude = prelude, .driver = version};
+}
+
+TEST_CASE("llvmpipe's faults are errors, in the versions that have them", "[mobile]") {
+  const std::string cutting = "#define while(condition) while (0)";  // Additions have no such loop of their own.
+  for (const Persona& sound : {llvmpipe("22.3.6"), llvmpipe("26.1.6", cutting)}) {
+    const Pose pose(sound);
+    OpenCL backend;
+    CHECK(adds_correctly(backend));
+  }
+  {
+    const Pose pose(llvmpipe("22.3.6", cutting));
+    OpenCL backend;
+    expect_words(error_of([&] { adds_correctly(backend); }), "ends loops after 65,535 rounds");
+    CHECK(to_host(backend, to_device(backend, {7})) == Floats{7});
+  }
+  const Pose pose(llvmpipe("25.0.7-2"));
+  expect_words(error_of([] { const OpenCL backend; }), "llvmpipe 25.0.7-2 gives wrong results");
+}
+
 }  // namespace
 }  // namespace lathe::test

@@ -41,6 +41,7 @@ Pose::Pose(Persona persona)
             const auto say = [&](const std::string& text) { return answer(text.c_str(), text.size() + 1); };
             if (what == CL_DEVICE_NAME) return say(persona_.name);
             if (what == CL_DEVICE_PROFILE) return say(persona_.profile);
+            if (what == CL_DRIVER_VERSION) return say(persona_.driver);
             if (what == CL_DEVICE_TYPE) {
               const cl_device_type gpu = CL_DEVICE_TYPE_GPU;
               return answer(&gpu, sizeof gpu);

@@ -8,7 +8,7 @@ namespace lathe::test {
 
 /// What a GPU's driver says of it. `prelude` stands in for its vendor's functions.
 struct Persona {
-  std::string name, extensions, prelude{}, profile = "FULL_PROFILE";
+  std::string name, extensions, prelude{}, profile = "FULL_PROFILE", driver = "1.0";
 };
 
 Persona mali();

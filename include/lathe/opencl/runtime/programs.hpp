@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "lathe/opencl/runtime/cache.hpp"
+#include "lathe/opencl/runtime/loop_watch.hpp"
 #include "lathe/opencl/runtime/traits.hpp"
 
 namespace lathe::detail::ocl {
@@ -79,7 +80,13 @@ struct Program {
 class Programs {
  public:
   Programs(cl::Context context, const OpenCLDevice& device, Traits traits, BinaryCache cache)
-      : context_(std::move(context)), device_(device.handle), traits_(std::move(traits)), cache_(std::move(cache)) {}
+      : context_(std::move(context)),
+        device_(device.handle),
+        traits_(std::move(traits)),
+        cache_(std::move(cache)),
+        loop_watch_(context_, traits_.cuts_loops) {}
+
+  const LoopWatch& loop_watch() const { return loop_watch_; }
 
   /// A program that is not `needed` has a substitute, so if it does not build it merely does not fit.
   const Program& find(const Source& source, const Target& target, Macros macros, bool needed = true) {
@@ -120,12 +127,14 @@ class Programs {
     }
   };
 
-  [[gnu::cold, gnu::noinline]] Program make(const Source& source, const Target& target, const Macros& macros,
-                                            bool needed) {
+  [[gnu::cold, gnu::noinline]] Program make(Source source, const Target& target, const Macros& macros, bool needed) {
     const Stopwatch stopwatch(totals_.seconds);
     // The standard's dot products exist from OpenCL C 3.0 on. Some drivers print warnings to the app's standard error.
     std::string options = target.dot == Dot::khr ? "-cl-std=CL3.0 -w" : "-cl-std=CL1.2 -w";
     for (const Macro& macro : macros.list()) options += join({" -D", macro.name, "=", macro.value});
+
+    std::string watched;
+    if (loop_watch_.covers(source.text)) source.text = watched = LoopWatch::rewrite(source.text);
 
     if (const std::optional<std::string> binary = cache_.load(source.text, options)) {
       if (std::optional<Program> program = load(source, target, *binary, options)) {
@@ -180,6 +189,7 @@ class Programs {
       cl_kernel kernel = clCreateKernel(program.handle(), source.kernels.at(i), &status);
       if (status != CL_SUCCESS) return status;
       program.kernels.at(i) = {cl::Kernel(kernel), target};
+      if (loop_watch_.covers(source.text)) loop_watch_.attach(kernel);
       const auto items = query<std::size_t>(clGetKernelWorkGroupInfo, kernel, device_(), CL_KERNEL_WORK_GROUP_SIZE);
       const auto bytes = query<cl_ulong>(clGetKernelWorkGroupInfo, kernel, device_(), CL_KERNEL_LOCAL_MEM_SIZE);
       program.fits =
@@ -212,6 +222,7 @@ class Programs {
   cl::Device device_;
   Traits traits_;
   BinaryCache cache_;
+  LoopWatch loop_watch_;
   std::unordered_map<Key, Program, Hash> programs_;
   Totals totals_;
 };

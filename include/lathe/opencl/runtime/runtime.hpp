@@ -233,6 +233,7 @@ class Runtime {
 
   /// If such a call has been made since the last time, waits for it, and throws what it has found.
   void report_faults() {
+    programs_.loop_watch().report(queue_);
     const auto report = std::exchange(report_fault_, nullptr);
     if (report == nullptr) return;
     FaultRecord record{};

@@ -41,6 +41,7 @@ struct Traits {
   bool ptx = false;           ///< Compute capability 8.0 or later.
   bool halves = false;        ///< Whether it computes in F16, with the rounding and the infinities of IEEE 754.
   bool prefers_images = false;
+  bool cuts_loops = false;  ///< See loop_watch.hpp.
   /// The most texels in a line, and the most rows, of an image that lies on a buffer.
   std::int64_t image_line = 0, image_rows = 0;
   std::vector<Dot> listed_dots{};  ///< The best first.
@@ -75,6 +76,14 @@ inline void require_full_arithmetic(const OpenCLDevice& device, const Extensions
   require(extensions.has("cles_khr_int64"), "64-bit integers (cles_khr_int64)");
   require(rounds_as_ieee(device.handle(), CL_DEVICE_SINGLE_FP_CONFIG),
           "floats that round to nearest and have infinities");
+}
+
+/// Mesa's driver for CPUs. Its versions start with two digits, so they compare as text.
+inline void read_llvmpipe(Traits& traits, const OpenCLDevice& device) {
+  if (device.driver.starts_with("25.0."))
+    fail(join(
+        {"OpenCL: llvmpipe ", device.driver, " gives wrong results in F16 and in reductions. Use Mesa 26 or PoCL"}));
+  traits.cuts_loops = device.driver < "25";
 }
 
 inline void read_instructions(Traits& traits, const OpenCLDevice& device, const Extensions& extensions) {
@@ -116,6 +125,7 @@ inline Traits read_traits(const OpenCLDevice& device, bool vendor_instructions) 
     if (extensions.has("cl_khr_image2d_from_buffer"))
       traits.image_rows = static_cast<std::int64_t>(size(CL_DEVICE_IMAGE2D_MAX_HEIGHT));
   }
+  if (mentions(device.name, "llvmpipe")) read_llvmpipe(traits, device);
   if (vendor_instructions) read_instructions(traits, device, extensions);
   return traits;
 }

@@ -33,8 +33,9 @@ class Winograd {
   /// Tensor cores are faster without it.
   static bool pays(Runtime& runtime, const ConvSpec& spec, Element element) {
     const Traits& traits = runtime.traits();
-    return spec.suits_winograd() && spec.window.size == 3 && (traits.desktop() || runtime.overrides().large) &&
-           (element == Element::f32 || !traits.ptx) && std::min(spec.input_channels, spec.output_channels) >= 64 &&
+    const bool large = traits.desktop() && std::min(spec.input_channels, spec.output_channels) >= 64;
+    return spec.suits_winograd() && spec.window.size == 3 && (large || runtime.overrides().large) &&
+           (element == Element::f32 || !traits.ptx) &&
            (spec.expected_size == 0 || std::min(spec.expected_size.h, spec.expected_size.w) >= 3);
   }
 
