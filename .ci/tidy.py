@@ -49,6 +49,7 @@ def common_flags() -> list[str]:
             if word.startswith(("-I", "-isystem", "-D", "-W", "-std")):
                 flags.setdefault(word.partition("=")[0] if word.startswith("-D") else word, word)
     del flags["-DLATHE_PORTABLE_SIMD"]
+    del flags["-DLATHE_MODEL_NCHW"]  # It instantiates the same templates again.
     gcc = subprocess.check_output(["g++", "-print-file-name=include"], text=True).strip()  # For omp.h.
     return [*flags.values(), f"-idirafter{ACL}", f"-idirafter{gcc}"]
 

@@ -10,9 +10,9 @@ function(lathe_add_program_test name program test)
   add_test(NAME ${name} COMMAND ${Python3_EXECUTABLE} -B -m unittest -v ${test}
     WORKING_DIRECTORY ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
-  set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "LATHE_PROGRAM=$<TARGET_FILE:${program}>;LATHE_EMULATOR=${emulator};LATHE_BACKEND=${ARGN}"
-    SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+  set(variables LATHE_PROGRAM=$<TARGET_FILE:${program}> "LATHE_EMULATOR=${emulator}" LATHE_BACKEND=${ARGN}
+    LATHE_MODEL_NCHW=$<BOOL:${LATHE_MODEL_NCHW}>)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${variables}" SKIP_REGULAR_EXPRESSION "OK \\(skipped")
 endfunction()
 
 lathe_add_program_test(net.small_networks lathe-net test_net.SmallNetworks)

@@ -8,6 +8,7 @@ import unittest
 from pathlib import Path
 
 BACKEND = os.environ.get("LATHE_BACKEND") or "cpu"
+LAYOUTS = ("nhwc",) if os.environ.get("LATHE_MODEL_NCHW") == "0" else ("nhwc", "nchw")
 EMULATOR = [shutil.which(word) or word for word in os.environ.get("LATHE_EMULATOR", "").split()]  # A test changes PATH.
 
 

@@ -22,7 +22,7 @@ from network_file import (
     pack,
 )
 from photo_file import png, pnm, with_orientation
-from program import BACKEND, ProgramTest
+from program import BACKEND, LAYOUTS, ProgramTest
 
 
 def read_array(path: Path) -> tuple[str, tuple[int, ...], bytes]:
@@ -50,9 +50,9 @@ class SmallNetworks(NetTest):
     def test_on_each_back_end_and_layout(self) -> None:
         for file in (brightest_channel(), float_batch(), negative()):
             for backend in (BACKEND, "reference"):
-                for layout in ("nhwc", "NCHW"):
+                for layout in map(str.upper, LAYOUTS):
                     report = self.report(self.save(file), "--layout", layout, backend=backend)
-                    self.assertEqual(report["layout"], layout.upper())
+                    self.assertEqual(report["layout"], layout)
                     self.assertEqual([layer["correct"] for layer in report["layers"]], [True] * len(file.operators))
 
     def test_a_photo_is_cropped_to_its_centre_and_classified(self) -> None:
@@ -109,7 +109,7 @@ class SmallNetworks(NetTest):
 
     def test_the_output_is_saved_as_a_picture(self) -> None:
         network, picture = self.save(negative()), self.write("out.BMP", b"")
-        for layout in ("nhwc", "nchw"):
+        for layout in LAYOUTS:
             self.report(network, "--output", picture, "--layout", layout)
             self.assertEqual(picture.read_bytes()[54:], bytes([149, 225, 255] * 2 + [0, 0, 75] * 2))  # Blue is first.
         self.report(network, "--output", picture, "--photo", self.write("in.ppm", b"P6 1 1 255\n\x64\x78\x8c"))
@@ -420,7 +420,7 @@ class RealNetworks(NetTest):
         self.data = Path(os.environ["LATHE_TEST_DATA"])
 
     def check(self, name: str, layers: int, best_class: int = -1) -> None:
-        for layout in ("nhwc", "nchw"):
+        for layout in LAYOUTS:
             for threads in (1, 2) if BACKEND == "cpu" else (1,):
                 report = self.report(
                     self.data / f"networks/{name}.safetensors", "--layout", layout, "--threads", threads
@@ -448,7 +448,7 @@ class RealNetworks(NetTest):
 
     def test_starry_night(self) -> None:
         network = self.data / "networks/starry_night_instance_norm_f32.safetensors"
-        for layout in ("nhwc", "nchw"):
+        for layout in LAYOUTS:
             self.assertLess(self.report(network, "--layout", layout)["output_error"], 0.01)
             self.assertGreater(self.report(network, "--layout", layout, "--type", "f16")["output_psnr"], 60)
 

@@ -21,7 +21,6 @@ namespace lathe {
 
 enum class Elementwise : std::uint8_t;
 struct ElementwiseParams;
-struct ConvertFrameParams;
 struct ProjectionParams;
 class NarrowFilter;
 
@@ -37,7 +36,7 @@ auto with_format(Format format, const auto& visit) {
 template <class B, class Function, class... Params>
 Call bind_function(const Params&... params) {
   return [params...](const Device& device, Slots slots) {
-    call_in_any_form(slots, Function{}, backend_of<B>(device), params...);
+    call_in_its_form<detail::Last<Params...>>(slots, Function{}, backend_of<B>(device), params...);
   };
 }
 
@@ -49,7 +48,7 @@ Call bind_to_frame(const Params& params, const PixelFormat& format) {
     const auto frame = slots.size() == 2   ? Frame(format, plane(0))
                        : slots.size() == 3 ? Frame(format, plane(0), plane(1))
                                            : Frame(format, plane(0), plane(1), plane(2));
-    call_in_any_form(slots.last(1), Function{}, backend_of<B>(device), params, frame);
+    call_in_its_form<Params>(slots.last(1), Function{}, backend_of<B>(device), params, frame);
   };
 }
 
@@ -72,7 +71,7 @@ Call operator_call(const auto& op) {
   return [op](const Device& device, Slots slots) {
     using In = Typed<const T, L, B>;
     using Out = Typed<T, L, B>;
-    call_in<Form<In, Out>, Form<In, In, Out>>(slots, *op, backend_of<B>(device));
+    call_in(Forms<Form<In, Out>, Form<In, In, Out>>{}, slots, *op, backend_of<B>(device));
   };
 }
 

@@ -1,4 +1,4 @@
-// From a call's slots to typed views, in whichever form the function accepts.
+// From a call's slots to typed views, in one of the forms that the function has.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,35 @@
 
 #include "backends/device.hpp"
 
-namespace lathe::test {
+namespace lathe {
+
+struct ArgReduceParams;
+struct AttentionParams;
+struct CastParams;
+struct Col2imParams;
+struct CompareParams;
+struct ConcatenateParams;
+struct ConvertFrameParams;
+struct ConvertParams;
+struct DepthwiseIm2colParams;
+struct DepthwiseWeightsReshapeParams;
+struct DetectParams;
+struct FillBorderParams;
+struct GatherNdParams;
+struct GatherParams;
+struct Im2colParams;
+struct NonMaxSuppressionParams;
+struct Pool2dParams;
+struct ReduceParams;
+struct RotaryParams;
+struct ScatterNdParams;
+struct ScatterParams;
+struct SelectParams;
+struct TopKParams;
+
+namespace test {
+
+using detail::OneOf;
 
 /// A tensor argument, which is an input if `T` is const.
 template <class T, class L, class B>
@@ -34,7 +62,9 @@ struct ListForm {};
 
 /// Each makes the call `function(first..., views...)` if the slots have the form, and says whether they had.
 template <class... Tensors, class Function, class... First>
-  requires std::invocable<const Function&, First&..., typename Tensors::Viewed...>
+  requires requires(const Function& function, First&... first, typename Tensors::Viewed... views) {
+    function(first..., views...);
+  }
 bool attempt(const Form<Tensors...>* /*form*/, Slots slots, const Function& function, First&... first) {
   return [&]<std::size_t... i>(std::index_sequence<i...>) {
     if (slots.size() != sizeof...(i) || !(Tensors::fits(slots[i]) && ...)) return false;
@@ -58,37 +88,62 @@ bool attempt(const ListForm<In, Out>* /*form*/, Slots slots, const Function& fun
 
 bool attempt(const void* /*form*/, Slots /*slots*/, auto&... /*function and first arguments*/) { return false; }
 
-template <class... Forms>
-void call_in(Slots slots, const auto& function, auto&... first) {
-  if ((attempt(static_cast<const Forms*>(nullptr), slots, function, first...) || ...)) return;
+template <class... Each>
+struct Forms {};
+
+template <class... Each>
+void call_in(Forms<Each...> /*forms*/, Slots slots, const auto& function, auto&... first) {
+  if ((attempt(static_cast<const Each*>(nullptr), slots, function, first...) || ...)) return;
   throw std::logic_error("the operator takes no such tensors");
 }
 
-/// Tries the forms that Lathe's functions have, in the format of the first slot.
-template <class B>
-void call_in_any_form(Slots slots, const auto& function, B& backend, const auto&... params) {
-  // The first of four may be a mask.
-  with_element_type(slots[slots.size() == 4 && slots[0].format.type == Type::u8 ? 3 : 0].format.type, [&]<class T>(T) {
-    with_layout(slots[0].format.order, [&]<class L>(L) {
-      using Other = std::conditional_t<std::same_as<L, NHWC>, NCHW, NHWC>;
-      using In = Typed<const T, L, B>;
-      using Out = Typed<T, L, B>;
-      using Turned = Typed<T, Other, B>;
-      using Whole = Typed<S32, L, B>;
-      using Indices = Typed<const S32, L, B>;
-      using Mask = Typed<U8, L, B>;
-      using OtherFloats = Typed<std::conditional_t<std::same_as<T, F16>, const F32, const F16>, L, B>;
-      [&]<class... U>(U...) {
-        call_in<ListForm<In, Out>, Form<Out>, Form<In, Out>, Form<In, Turned>, Form<In, Whole>, Form<In, In, Out>,
-                Form<In, In, Turned>, Form<In, Out, Whole>, Form<In, Indices, Out>, Form<In, Indices, In, Out>,
-                Form<In, In, Mask>, Form<Typed<const U8, L, B>, In, In, Out>, Form<In, In, Whole, Whole>,
-                Form<In, In, In, Out, Whole>, Form<In, In, In, Out>, Form<In, In, In, In, Out>,
-                Form<In, OtherFloats, OtherFloats, Out>, Form<In, OtherFloats, OtherFloats, In, Out>, Form<In, Mask>,
-                Form<In, Typed<S16, L, B>>, Form<In, Typed<U, L, B>>..., Form<In, Typed<U, Other, B>>...>(
-            slots, function, backend, params...);
-      }(F32{}, F16{}, QASYMM8{}, QASYMM8_SIGNED{});
+/// The forms that each function may have, for an input of `T` in `L`. Its constraints decide which of them it has.
+/// Offering every form to every function would triple the time that a suite takes to compile.
+template <class T, class L, class B>
+struct FormTable {
+  using Other = std::conditional_t<std::same_as<L, NHWC>, NCHW, NHWC>;
+  template <class U>
+  using Of = Typed<U, L, B>;
+  using In = Of<const T>;
+  using Out = Of<T>;
+  using Turned = Typed<T, Other, B>;
+  using OtherFloats = Of<std::conditional_t<std::same_as<T, F16>, const F32, const F16>>;
+  template <class... U>
+  using ToTypes = Forms<Form<In, Of<U>>...>;
+  template <class... U>
+  using ToFormats = Forms<Form<In, Of<U>>..., Form<In, Typed<U, Other, B>>...>;
+
+  static auto of(const auto&) -> Forms<Form<In, Out>, Form<In, In, Out>>;
+  static auto of(const OneOf<FillBorderParams, ConvertFrameParams> auto&) -> Forms<Form<Out>>;
+  static auto of(const OneOf<ArgReduceParams, ReduceParams> auto&) -> ToTypes<T, S32>;
+  static auto of(const OneOf<Pool2dParams, TopKParams> auto&) -> Forms<Form<In, Out>, Form<In, Out, Of<S32>>>;
+  static auto of(const CastParams&) -> ToTypes<F32, F16, S32, U8, S16>;
+  static auto of(const ConvertParams&) -> ToFormats<T, F32, F16, QASYMM8, QASYMM8_SIGNED>;
+  static auto of(const OneOf<Im2colParams, DepthwiseIm2colParams, Col2imParams> auto&) -> ToFormats<T>;
+  static auto of(const DepthwiseWeightsReshapeParams&)
+      -> Forms<Form<In, Out>, Form<In, Turned>, Form<In, In, Out>, Form<In, In, Turned>>;
+  static auto of(const ConcatenateParams&) -> Forms<ListForm<In, Out>>;
+  static auto of(const CompareParams&) -> Forms<Form<In, In, Of<U8>>>;
+  static auto of(const SelectParams&) -> Forms<Form<Of<const U8>, In, In, Out>>;
+  static auto of(const OneOf<GatherParams, GatherNdParams> auto&) -> Forms<Form<In, Of<const S32>, Out>>;
+  static auto of(const OneOf<ScatterParams, ScatterNdParams> auto&) -> Forms<Form<In, Of<const S32>, In, Out>>;
+  static auto of(const NonMaxSuppressionParams&) -> Forms<Form<In, In, Of<S32>, Of<S32>>>;
+  static auto of(const DetectParams&) -> Forms<Form<In, In, In, Out, Of<S32>>>;
+  static auto of(const OneOf<AttentionParams, RotaryParams> auto&)
+      -> Forms<Form<In, In, In, Out>, Form<In, In, In, In, Out>, Form<In, OtherFloats, OtherFloats, Out>,
+               Form<In, OtherFloats, OtherFloats, In, Out>>;
+};
+
+/// Calls the function of `Params` in the format of its first slot that is not a mask.
+template <class Params, class B>
+void call_in_its_form(Slots slots, const auto& function, B& backend, const auto&... first) {
+  const Format format = slots[std::same_as<Params, SelectParams> ? 1 : 0].format;
+  with_element_type(format.type, [&]<class T>(T) {
+    with_layout(format.order, [&]<class L>(L) {
+      call_in(decltype(FormTable<T, L, B>::of(std::declval<Params>())){}, slots, function, backend, first...);
     });
   });
 }
 
-}  // namespace lathe::test
+}  // namespace test
+}  // namespace lathe

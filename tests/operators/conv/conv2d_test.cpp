@@ -166,7 +166,7 @@ TEST_CASE("Conv2d with F16 sums by Winograd's algorithm, chosen or asked for", "
 }
 
 TEST_CASE("Conv2d with F16 sums keeps each window's trouble to itself", "[conv2d][cases]") {
-  fixed_cases({Type::f16}, [](Case& t) {
+  costly_cases({Type::f16}, [](Case& t) {
     const Conv2dParams params{.padding = Padding::same(), .expected_size = 56, .accumulation = Accumulation::half};
     check_own_windows(t, 35, [&](const Layer& layer) { return conv(t, params, layer); });
 
@@ -298,7 +298,7 @@ TEST_CASE("Conv2d: a filter whose one scale is zero or denormal", "[conv2d][case
 }
 
 TEST_CASE("Conv2d does not drift on like terms", "[conv2d][cases]") {
-  fixed_cases(float_types(), [](Case& t) {
+  costly_cases(float_types(), [](Case& t) {
     const PackLayer pack = [&](const Layer& layer) { return conv(t, {}, layer); };
     for (const int64_t depth : {500, 2000, 40'000})
       check_like_terms(t, {5, 1, 1, depth}, {1, 2, 3, depth}, depth, pack);
@@ -309,7 +309,7 @@ TEST_CASE("Conv2d does not drift on like terms", "[conv2d][cases]") {
 }
 
 TEST_CASE("Conv2d by default keeps each window's trouble to itself", "[conv2d][cases]") {
-  fixed_cases(float_types(), [](Case& t) {
+  costly_cases(float_types(), [](Case& t) {
     for (const int64_t channels : {16, 67}) {
       check_own_windows(t, channels, [&](const Layer& layer) { return conv(t, {.padding = Padding::same()}, layer); });
     }

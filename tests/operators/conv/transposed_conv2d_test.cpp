@@ -105,7 +105,7 @@ TEST_CASE("TransposedConv2d bounds a sum by the taps that one output meets", "[t
 }
 
 TEST_CASE("TransposedConv2d does not drift on like terms", "[transposed_conv2d][cases]") {
-  fixed_cases(float_types(), [](Case& t) {
+  costly_cases(float_types(), [](Case& t) {
     check_like_terms(t, {3, 2, 2, 20'000}, {1, 2, 3, 20'000}, 20'000,
                      [&](const Layer& layer) { return transposed(t, {.stride = 2}, layer); });
   });

@@ -107,7 +107,7 @@ TEST_CASE("DepthwiseConv2d: saturation and a multiplier above 1", "[depthwise_co
 }
 
 TEST_CASE("DepthwiseConv2d does not drift on like terms", "[depthwise_conv2d][cases]") {
-  fixed_cases(float_types(), [](Case& t) {
+  costly_cases(float_types(), [](Case& t) {
     const PackLayer pack = [&](const Layer& layer) { return depthwise(t, {}, layer); };
     check_like_terms(t, {repeats, 51, 51, 1}, {1, 52, 53, repeats}, 2601, pack);
     check_like_terms(t, {4, 1, 20'000, 1}, {1, 1, 20'002, 4}, 20'000, pack);

@@ -86,7 +86,7 @@ TEST_CASE("FullyConnected is refused only if a sum can pass 32 bits", "[fully_co
 }
 
 TEST_CASE("FullyConnected does not drift on like terms", "[fully_connected][cases]") {
-  fixed_cases(float_types(), [](Case& t) {
+  costly_cases(float_types(), [](Case& t) {
     const PackLayer pack = [&](const Layer& layer) { return fully_connected(t, {}, layer); };
     for (const int64_t depth : {1000, 4096}) check_like_terms(t, {repeats, 1, 1, depth}, {1, 1, 9, depth}, depth, pack);
     check_like_terms(t, {2, 224, 224, 3}, {1, 224, 224, 3}, 150'528, pack);

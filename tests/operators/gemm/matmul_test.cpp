@@ -129,7 +129,7 @@ TEST_CASE("matmul gives values worked out by hand", "[matmul]") {
 }
 
 TEST_CASE("matmul does not drift on like terms", "[matmul][cases]") {
-  fixed_cases(float_types(), [](Case& t) {
+  costly_cases(float_types(), [](Case& t) {
     for (const bool transposed : {false, true}) {
       const int64_t depth = 60'000;
       Array a = filled(t.format, matrices(t, 1, 1, 2, depth), {0.1});
