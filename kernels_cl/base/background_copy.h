@@ -25,13 +25,16 @@ INLINE void end_batch(void) {
 #endif
 }
 
-// Until every item's batches have arrived, but for so many of the latest.
+// Until this item's batches have arrived, but for so many of the latest.
 #if PTX
-#define await_batches(latest)                                             \
-  do {                                                                    \
-    __asm__ volatile("cp.async.wait_group %0;" ::"n"(latest) : "memory"); \
-    barrier(CLK_LOCAL_MEM_FENCE);                                         \
-  } while (0)
+#define await_own_batches(latest) __asm__ volatile("cp.async.wait_group %0;" ::"n"(latest) : "memory")
 #else
-#define await_batches(latest) barrier(CLK_LOCAL_MEM_FENCE)
+#define await_own_batches(latest)
 #endif
+
+// The same for every item's.
+#define await_batches(latest)     \
+  do {                            \
+    await_own_batches(latest);    \
+    barrier(CLK_LOCAL_MEM_FENCE); \
+  } while (0)

@@ -1,7 +1,7 @@
 // The steps of gemm/mma.h with STAGES: inputs and weights are copied to local memory in the background, so many steps
 // ahead. It needs the channels last, in aligned pieces of four bytes or more.
 
-#include "base/background_copy.h"
+#include "gemm/input_copy.h"
 #include "gemm/staged_weights.h"
 
 INLINE void start_inputs(local Stage* stage, const Call* call, const Loader* loader, index_t chunk) {
@@ -11,22 +11,16 @@ INLINE void start_inputs(local Stage* stage, const Call* call, const Loader* loa
     local element_t* const to = (local element_t*)&stage->chunks[staged_at(loaded_pixel(i), loaded_chunk(i))];
     FOR(piece, PIECES) {
       const int first = piece * LOAD_CHANNELS;
-      const bool real = run.real & (first < run.channels);
-      // Floats need no branch, and a loop without any overlaps its addresses with its products.
-      if (real || ELEMENT != Q8) {
-        start_copy(to + first, from + first, LOAD_CHANNELS * BYTES, real);
-      } else {
-        store_local(to + first, zeros(call->x_coding), LOAD_CHANNELS * BYTES);
-      }
+      start_input(to + first, call, from + first, LOAD_CHANNELS * BYTES, run.real & (first < run.channels));
     }
   }
 }
 
 INLINE void start_weights(local Stage* stage, const Call* call, Point tile, index_t chunk) {
-  FOR_SHARES(i, TILE_SLABS * SLAB_PACKETS) {
+  FOR_SHARES(i, TILE_SLABS * PANEL) {
     if (WEIGHTS == PACKED) {
-      const int slab = share_row(i, SLAB_PACKETS);
-      const int packet = share_column(i, SLAB_PACKETS);
+      const int slab = share_row(i, PANEL);
+      const int packet = share_column(i, PANEL);
       start_copy(&stage->weights[slab][packet], find_slab(call, tile.at[0] * TILE_SLABS + slab) + (chunk * 32 + packet),
                  16, true);
     } else {

@@ -1,10 +1,10 @@
 // Convolution as an implicit GEMM: pixels times output channels, summed over taps and input channels. No patch is ever
-// written to global memory. Each way to multiply has a file of its name.
+// written to global memory. Each way to multiply has a file of its name; WGMMA is a form of MMA.
 //
 // The sum advances in chunks of DEPTH terms. A chunk is made of runs: RUN neighbouring channels under one tap. Each
 // tap's channels are padded to whole runs, and the weights likewise.
 //
-//   METHOD         DIRECT, TILED, MMA or SPLIT.
+//   METHOD         DIRECT, TILED, MMA, SPLIT or WGMMA.
 //   WEIGHT_ZERO    0 if the 8-bit weights' zero point is known to be 0.
 //   POINTWISE      The window is 1x1 and meets no padding.
 //   SKIPS          Whether a tile leaves out the rows of taps that meet nothing but padding.
@@ -14,6 +14,7 @@
 //   STORE          The elements in one store, along the output's innermost axis.
 //   EVEN           With the channels last, all of the output's pixels are evenly spaced.
 //   WEIGHTS        PACKED, or a plain matrix for each group, with aligned vectors BY_TERMS or BY_CHANNELS.
+//   SWIZZLED       Whether PACKED weights lie as WGMMA reads them: see gemm/fragments.h.
 //   PHASES         0; or 1 or UNEVEN, for a transposed convolution: see gemm/phases.h.
 
 #include "base/common.h"
@@ -25,6 +26,7 @@
 #define TILED 1
 #define MMA 2
 #define SPLIT 3
+#define WGMMA 4
 #define TENSOR_CORES (METHOD >= MMA)
 
 #define PACKED 0
@@ -93,10 +95,10 @@ typedef struct {
 #include "gemm/direct.h"
 #elif METHOD == TILED
 #include "gemm/tiled.h"
-#elif METHOD == MMA
-#include "gemm/mma.h"
-#else
+#elif METHOD == SPLIT
 #include "gemm/split.h"
+#else
+#include "gemm/mma.h"
 #endif
 
 // Told the size of the group, NVIDIA's compiler makes the loop of the widest tiles up to 15% slower.
@@ -128,7 +130,7 @@ KERNEL conv2d(Grid grid, Layer layer, global const element_t* restrict weights, 
   local union {
     Stage stages[STAGES > 0 ? STAGES : 2];
     Loom loom;
-  } memory __attribute__((aligned(128)));
+  } memory __attribute__((aligned(METHOD == WGMMA ? 1024 : 128)));
   multiply(&call, tile, memory.stages, &memory.loom);
 #endif
 }

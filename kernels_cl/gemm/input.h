@@ -52,9 +52,10 @@ typedef struct {
 
 // A run under one pixel's window.
 typedef struct {
-  index_t first;     // Its place in the input.
-  index_t channels;  // How many of its channels exist.
-  bool real;         // False in the padding.
+  index_t first;        // Its place in the input.
+  index_t channels;     // How many of its channels exist.
+  bool real;            // False in the padding.
+  index_t row, column;  // Of its tap.
 } Run;
 
 INLINE Run find_run(const Call* call, Origin origin, index_t run) {
@@ -67,7 +68,7 @@ INLINE Run find_run(const Call* call, Origin origin, index_t run) {
   const Run found = {
       origin.offset + (h * call->x_image.h + w * call->x_image.w + channel * (CHANNELS_LAST ? 1 : call->x_image.c)),
       POINTWISE || row < layer->window.h.size ? layer->inputs - channel : 0,
-      POINTWISE || is_real_cell(layer->window, origin.h + h, origin.w + w)};
+      POINTWISE || is_real_cell(layer->window, origin.h + h, origin.w + w), row, tap - row * layer->taps.value};
   return found;
 }
 

@@ -6,7 +6,7 @@
 // packed in the order of its registers.
 //
 //   STAGES  0: inputs pass through registers, which can gather them, one step ahead, and weights go straight into
-//              registers. Otherwise see gemm/async.h.
+//              registers. Otherwise see gemm/async.h, and for WGMMA gemm/warpgroups.h.
 
 #define TILE_PIXELS (GROUP / 32 / ACROSS * 16 * PIXEL_BLOCKS)
 
@@ -20,7 +20,9 @@
 #include "gemm/fragments.h"
 #include "gemm/warp.h"
 
-#if STAGES
+#if METHOD == WGMMA
+#include "gemm/warpgroups.h"
+#elif STAGES
 #include "gemm/async.h"
 #else
 
@@ -136,8 +138,10 @@ INLINE void prefetch_residual(const Call* call, Point tile) {
 
 INLINE void multiply(const Call* call, Point tile, local Stage* stages, local Loom* loom) {
   const uint id = get_local_id(0);
-  const int warp_pixel = id / 32 / ACROSS * 16 * PIXEL_BLOCKS;
-  const int warp_slab = id / 32 % ACROSS * CHANNEL_BLOCKS;
+  // In gemm/warpgroups.h, the warps that trade sums have one slab.
+  const uint warp = METHOD == WGMMA && ACROSS == 2 ? id / 128 * 4 + id / 32 % 2 * 2 + id / 64 % 2 : id / 32;
+  const int warp_pixel = warp / ACROSS * 16 * PIXEL_BLOCKS;
+  const int warp_slab = warp % ACROSS * CHANNEL_BLOCKS;
 
   Sums sums;
   FOR(i, PIXEL_BLOCKS)

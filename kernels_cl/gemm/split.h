@@ -46,6 +46,7 @@ INLINE void multiply_own_step(Sums* sums, const Call* call, const Step* step, lo
 #else
   local Exchange* const exchange = &meeting->exchange;  // Every warp must come to its barriers, if only with zeros.
 #endif
+  const Fragment weights = arrange(&step->weights);
   const uint ones = PTX || step->exists ? 0x01010101u : 0;
   FOR(i, PIXEL_BLOCKS)
     FOR(pair, 2) {
@@ -54,7 +55,7 @@ INLINE void multiply_own_step(Sums* sums, const Call* call, const Step* step, lo
       FOR(part, 2) {
         const uint2 words = part == 0 ? chunk.lo : chunk.hi;
         FOR(k, 2) {
-          const Packet left = ones ? step->weights.packet[2 * part + k] : repeat_word(0);
+          const Packet left = ones ? weights.packet[2 * part + k] : repeat_word(0);
           mma(&sum[0][2 * k], &sum[1][2 * k], &sum[0][2 * k + 1], &sum[1][2 * k + 1], left, words, exchange);
         }
         sum_t* const totals = &sums->totals[i][0][2 * pair];
@@ -69,7 +70,7 @@ INLINE uint4 words_of(const sum_t* sums) {
 
 INLINE void add_words(sum_t* sums, uint4 words) {
   const uint each[4] = {words.x, words.y, words.z, words.w};
-  FOR(i, 4) sums[i] += ELEMENT == Q8 ? (sum_t)each[i] : (sum_t)as_float(each[i]);
+  FOR(i, 4) sums[i] += sum_from_bits(each[i]);
 }
 
 INLINE void multiply(const Call* call, Point tile, local Meeting* meeting) {

@@ -14,8 +14,8 @@ INLINE int shuffled(int packet, int chunk) { return packet ^ 2 * chunk; }
 // Where an item's share `load` of the stage starts in a plain matrix, from the step's first term and the tile's first
 // channel.
 INLINE Cell find_packet(int load) {
-  const uint packet = share_column(load, SLAB_PACKETS);
-  const Cell by_terms = {packet % 4 * DEPTH, share_row(load, SLAB_PACKETS) * 32 + packet % 32 / 4 * 4 + packet / 32};
+  const uint packet = share_column(load, PANEL);
+  const Cell by_terms = {packet % 4 * DEPTH, share_row(load, PANEL) * 32 + packet % 32 / 4 * 4 + packet / 32};
   const Cell by_channels = {share_row(load, ROW_PACKETS), share_column(load, ROW_PACKETS) * DEPTH};
   return WEIGHTS == BY_TERMS ? by_terms : by_channels;
 }
@@ -24,7 +24,7 @@ INLINE Fragment read_fragment(local const uint4* weights, int slab) {
   const int lane = (uint)get_local_id(0) % 32;
   Fragment fragment;
   if (WEIGHTS != BY_CHANNELS)
-    FOR(i, 4) fragment.packet[i] = load_local(weights + (slab * SLAB_PACKETS + 32 * i + lane), 16);
+    FOR(i, 4) fragment.packet[i] = load_local(weights + (slab * PANEL + 32 * i + lane), 16);
   if (WEIGHTS == BY_CHANNELS)
     FOR(i, DEPTH) {
       const uint channel = 32 * slab + lane / 4 * 4;

@@ -3,7 +3,7 @@
 typedef struct {
   uint4 chunks[TILE_PIXELS * STEP];
 #if STAGES
-  uint4 weights[TILE_SLABS][SLAB_PACKETS];
+  uint4 weights[STEP / 4 * TILE_SLABS][PANEL];
 #endif
 #if !PTX
   Exchange exchange;
@@ -65,13 +65,14 @@ INLINE void collect_totals(sum_t totals[PIXEL_BLOCKS][4], const Sums* sums, cons
                            uint warp_pixel) {
   const uint id = get_local_id(0);
   local uint4* const parts = stages->chunks;
-  local uint4* const whole = parts + TILE_PIXELS;
+  local uint4* const whole = parts + TILE_PIXELS * STEP / 4;
   barrier(CLK_LOCAL_MEM_FENCE);
   FOR_LOADS(i)
-    FOR(k, LOAD_PIXELS) ((local uint*)(parts + loaded_pixel(i) + k))[loaded_chunk(i)] = sums->totals[i][k];
+    FOR(k, LOAD_PIXELS) ((local uint*)parts)[(loaded_pixel(i) + k) * STEP + loaded_chunk(i)] = sums->totals[i][k];
   barrier(CLK_LOCAL_MEM_FENCE);
   FOR_SHARES(i, TILE_PIXELS) {
-    const uint4 four = parts[i * GROUP + id];
+    uint4 four = 0;
+    FOR(j, STEP / 4) four += parts[(i * GROUP + id) * (STEP / 4) + j];
     ((local uint*)whole)[i * GROUP + id] = (four.x + four.y + four.z + four.w) * (uint)-call->layer.weight_zero;
   }
   barrier(CLK_LOCAL_MEM_FENCE);

@@ -12,8 +12,9 @@
 namespace lathe::test {
 
 /// Any of the words `portable` (no vendor instructions), `wide` (64-bit indices), `special` (the programs of large
-/// layers), `variant=N` (the N-th variant of each kernel, wherever it can run), `mali` or `adreno` (the device poses as
-/// one), `exhaustive` and `large` (see opencl/variants_test.cpp), and `modern` (see opencl/mobile_test.cpp).
+/// layers), `swizzled` (`wgmma` for every layer that it can take), `variant=N` (the N-th variant of each kernel,
+/// wherever it can run), `mali` or `adreno` (the device poses as one), `exhaustive` and `large` (see
+/// opencl/variants_test.cpp), and `modern` (see opencl/mobile_test.cpp).
 inline std::string opencl_settings() {
   const char* const variable = std::getenv("LATHE_TEST_OPENCL");
   return variable != nullptr ? variable : "";
@@ -34,6 +35,7 @@ inline OpenCL make_opencl() {
   detail::ocl::Runtime& runtime = detail::ocl::runtime_of(backend);
   runtime.overrides().wide = words.find("wide") != std::string::npos;
   runtime.overrides().large = words.find("special") != std::string::npos;
+  if (words.find("swizzled") != std::string::npos) runtime.overrides().swizzled = true;
   constexpr std::string_view variant = "variant=";
   if (const std::size_t at = words.find(variant); at != std::string::npos) {
     runtime.overrides().choice = {std::stoul(words.substr(at + variant.size())), runtime.traits().group(128)};

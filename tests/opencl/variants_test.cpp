@@ -18,6 +18,14 @@ namespace {
 /// `turn` differs from one run of a body to the next, so that it can go through its options.
 using VariantBody = std::function<void(Case&, std::size_t turn)>;
 
+bool is_wgmma(const ocl::Variant& variant) { return variant.name.starts_with("gemm/wgmma"); }
+
+/// Other NVIDIA GPUs would try the instruction itself, and not its portable form.
+bool has_room_for_wgmma() {
+  const ocl::Traits& traits = runtime().traits();
+  return traits.ptx ? traits.wgmma_bytes > 0 : traits.local_bytes >= 240 << 10;
+}
+
 /// Every type and layout of a variant is a program to compile, so each variant takes its turn at one of them, unless
 /// `LATHE_TEST_OPENCL` holds `exhaustive`. Then it takes them all, four times over. With `large`, only the
 /// later part of each list runs, which has the variants that a small GPU cannot.
@@ -35,10 +43,12 @@ void for_each_variant(std::span<const ocl::Variant> variants, const Types& types
         // The first variant shares its programs with the operators' tests.
         const int group = exhaustive && turn % 2 == 1 ? 256 : i == 0 ? traits.group(128) : 128;
         overrides.choice = {i, std::min(group, traits.max_group)};
+        // The asynchronous variants cannot read weights that are swizzled, and the others take turns.
+        overrides.swizzled = is_wgmma(variants[i]) || (turn % 8 < 4 && !variants[i].name.starts_with("gemm/async"));
         const Forced forced(overrides);
         body(t, turn);
         // A small device may be unable to run a large tile, and must then have taken another.
-        const bool roomy = traits.ptx || traits.local_bytes >= 65536;
+        const bool roomy = is_wgmma(variants[i]) ? has_room_for_wgmma() : traits.ptx || traits.local_bytes >= 65536;
         const bool offered = !variants[i].name.starts_with("gemm/image") || reads_images(runtime());
         if (group <= std::min(128, traits.max_group) && roomy && offered &&
             runtime().last_kernel() != variants[i].name) {
@@ -87,7 +97,7 @@ TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
   const auto body = [](Case& t, std::size_t turn) {
     // The variants that copy in the background take only whole chunks of channels.
     const std::string_view name = ocl::mma_gemms.at(runtime().overrides().choice->variant).name;
-    const bool copies = name.starts_with("gemm/async");
+    const bool copies = name.starts_with("gemm/async") || name.starts_with("gemm/wgmma");
     const bool whole = turn % 4 == 0 || (turn % 4 == 1 && t.format.order == Order::nhwc);
     runtime().overrides().large = copies || turn % 3 != 0;
     // Those that split the sum load no runs of pixels.
@@ -95,6 +105,20 @@ TEST_CASE("every variant of the GEMM for tensor cores", "[mma_variants]") {
     gemm_case(t, refused ? 0 : turn);
   };
   for_each_variant(ocl::mma_gemms, {Type::f16, Type::qasymm8, Type::qasymm8_signed}, {}, body, {.mma = true});
+}
+
+// Several tiles each way, of which the last are partly empty, and a sum that ends inside a step.
+TEST_CASE("wgmma in groups of eight warps", "[mma_variants]") {
+  if (!has_room_for_wgmma() || runtime().traits().max_group < 256) return;
+  for (const std::string_view name : {"gemm/wgmma-96x32-128-deep", "gemm/wgmma-64x32-64-short"}) {
+    for (const Type type : {Type::f16, Type::qasymm8}) {
+      const ocl::Choice choice{ocl::index_of(ocl::mma_gemms, name), 256};
+      with_overrides({type}, {.choice = choice, .large = true, .mma = true, .swizzled = true}, [&](Case& t) {
+        convolve(t, {{2, 1}, Padding::same(), {1, 2}, 2}, {2 * 140, 3, 5, 48}, {2, 17, 15, 2 * 48}, 0);
+        if (runtime().last_kernel() != name) fail(text(runtime().last_kernel(), " ran, not ", name));
+      });
+    }
+  }
 }
 
 /// Long sums in floats, and sums of 33 bits in 8 bits.

@@ -53,7 +53,9 @@ class Conv2dImpl<T, Layout, OpenCL> {
         return ocl::Winograd(runtime, spec, layer.weights);
       }
     }
-    return ocl::Gemm(runtime, spec.name, layer.weights, spec.groups, ocl::sums_halves(runtime, spec));
+    const bool channels_last =
+        std::same_as<Layout, NHWC> || spec.window.size.h * spec.window.size.w >= ocl::taps_worth_packing;
+    return ocl::Gemm(runtime, spec.name, layer.weights, spec.groups, {ocl::sums_halves(runtime, spec), channels_last});
   }
 
   Method method_;

@@ -40,7 +40,7 @@ template <class T, class Layout>
 class FullyConnectedImpl<T, Layout, OpenCL> {
  public:
   FullyConnectedImpl(OpenCL& backend, const ConvLayer<T>& layer)
-      : gemm_(ocl::runtime_of(backend), layer.spec.name, layer.weights, 1) {}
+      : gemm_(ocl::runtime_of(backend), layer.spec.name, layer.weights, 1, {.channels_last = true}) {}
 
   void run(OpenCL& backend, const ConvCall<T, Layout, OpenCLMemory>& call) const {
     ocl::Runtime& runtime = ocl::runtime_of(backend);

@@ -192,8 +192,8 @@ class Programs {
       if (loop_watch_.covers(source.text)) loop_watch_.attach(kernel);
       const auto items = query<std::size_t>(clGetKernelWorkGroupInfo, kernel, device_(), CL_KERNEL_WORK_GROUP_SIZE);
       const auto bytes = query<cl_ulong>(clGetKernelWorkGroupInfo, kernel, device_(), CL_KERNEL_LOCAL_MEM_SIZE);
-      program.fits =
-          program.fits && std::cmp_less_equal(target.group, items) && std::cmp_less_equal(bytes, traits_.local_bytes);
+      program.fits = program.fits && std::cmp_less_equal(target.group, items) &&
+                     std::cmp_less_equal(bytes, traits_.most_local_bytes());
     }
     return CL_SUCCESS;
   }

@@ -56,6 +56,7 @@ struct Overrides {
   bool wide = false;               ///< 64-bit indices for all sizes.
   bool large = false;              ///< The programs of large layers for all sizes.
   std::optional<bool> mma{};       ///< Whether to pack for the tensor cores' kernel, which has a portable form.
+  std::optional<bool> swizzled{};  ///< Likewise for its form with `wgmma`.
   std::optional<bool> dot{};       ///< Likewise for the depthwise kernel that uses dot products.
 };
 

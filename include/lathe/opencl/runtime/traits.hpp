@@ -39,7 +39,9 @@ struct Traits {
   std::int64_t compute_units = 1;
   std::int64_t capacity = 1;  ///< About as many items as it takes to keep the device busy.
   bool ptx = false;           ///< Compute capability 8.0 or later.
-  bool halves = false;        ///< Whether it computes in F16, with the rounding and the infinities of IEEE 754.
+  /// The local memory of a kernel with `wgmma`, which is more than the driver says; 0 without that instruction.
+  std::int64_t wgmma_bytes = 0;
+  bool halves = false;  ///< Whether it computes in F16, with the rounding and the infinities of IEEE 754.
   bool prefers_images = false;
   bool cuts_loops = false;  ///< See loop_watch.hpp.
   /// The most texels in a line, and the most rows, of an image that lies on a buffer.
@@ -47,6 +49,7 @@ struct Traits {
   std::vector<Dot> listed_dots{};  ///< The best first.
 
   bool desktop() const { return kind == DeviceKind::desktop; }
+  std::int64_t most_local_bytes() const { return std::max(local_bytes, wgmma_bytes); }
   int group(int desktop_size = 256) const { return std::min(desktop() ? desktop_size : 64, max_group); }
 };
 
@@ -94,6 +97,8 @@ inline void read_instructions(Traits& traits, const OpenCLDevice& device, const 
     const cl_uint capability =
         10 * query<cl_uint>(clGetDeviceInfo, id, major) + query<cl_uint>(clGetDeviceInfo, id, minor);
     traits.ptx = capability >= 80;
+    // No earlier driver has been tried. Their versions start with three digits, so they compare as text.
+    if (capability == 90 && device.driver >= "580") traits.wgmma_bytes = std::int64_t{226} << 10;
     if (capability >= 61) traits.listed_dots.push_back(Dot::ptx);
   }
   if (extensions.has("cl_arm_integer_dot_product_accumulate_int8")) traits.listed_dots.push_back(Dot::arm_accumulating);

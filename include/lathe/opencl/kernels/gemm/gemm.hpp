@@ -70,9 +70,11 @@ struct GemmLayer {
 
 /// Gathering from NCHW planes holds tensor cores to a third of their rate, which is worse than one more pass over the
 /// input where that is read many times.
+inline constexpr std::int64_t taps_worth_packing = 9;
+
 inline bool packs_channels(Runtime& runtime, const GemmShape& shape, const LayerCall& call) {
-  const bool reused =
-      call.window.taps() * call.weave.value_or(Weave{}).phases() >= 9 && call.large(runtime) && !call.x_group;
+  const bool reused = call.window.taps() * call.weave.value_or(Weave{}).phases() >= taps_worth_packing &&
+                      call.large(runtime) && !call.x_group;
   return shape.mma && !call.x.channels_last() && reused && shape.inputs % shape.depth() == 0 &&
          call.x.shape.size() * call.x.type.bytes <= runtime.max_scratch();
 }
@@ -82,16 +84,10 @@ inline bool skips_rows(Element element, const Window& window, const GemmTile& ti
   return element != Element::q8 && std::max(window.h.before, window.h.after) >= ceil_div(tile.pixels, window.w.output);
 }
 
-/// The values of METHOD in gemm/conv2d.cl.
-enum class GemmMethod : std::uint8_t { direct, tiled, mma, split };
-
-inline GemmMethod method_of(const GemmShape& shape, const Variant& variant) {
-  if (variant.sizes[2] == 0) return shape.mma ? GemmMethod::split : GemmMethod::direct;
-  return shape.mma ? GemmMethod::mma : GemmMethod::tiled;
-}
-
 /// A window of nine taps or more may use the scratch memory.
 inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, const GemmOperands& operands) {
+  // `wgmma` makes a long sum worth its own program at a third of the usual size.
+  if (shape.swizzled && shape.chunks >= 32) call.parts *= 3;
   if (packs_channels(runtime, shape, call)) call.x = pack_channels(runtime, call.x);
   const Matrix& matrix = operands.matrix;
   const GemmLayer layer = GemmLayer::of(shape, call, operands);
@@ -110,7 +106,8 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
                          (call.y.type.quantized || access.pointwise || call.weave);
 
   const Problem problem{
-      shape.mma      ? "conv2d_mma"
+      shape.swizzled ? "conv2d_wgmma"
+      : shape.mma    ? "conv2d_mma"
       : shape.halves ? "conv2d_half"
                      : "conv2d",
       shape.element,
@@ -118,11 +115,10 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
       {size_class(layer.pixels * shape.groups), size_class(ceil_div(shape.outputs, 4) - 1), size_class(shape.chunks),
        (call.window.taps() > 1 ? 1 : 0) + 2 * matrix.rows + 6 * access.phases}};
   runtime.dispatch(problem, tiles.variants(), tiles.rule(), [&](const Variant& variant, int group) {
-    const auto [pixel_blocks, channel_blocks, across, step] = variant.sizes;
-    const GemmTile tile = tiles.tile_of(variant, group);
-    if (!tiles.can_run(variant, tile)) return false;
-    const GemmMethod method = method_of(shape, variant);
-    const bool image = method == GemmMethod::direct && step != 0;
+    const GemmSizes sizes = GemmSizes::of(shape, variant);
+    const GemmTile tile = tiles.tile_of(sizes, group);
+    if (!tiles.can_run(sizes, tile)) return false;
+    const auto [method, pixel_blocks, channel_blocks, across, step, stages, image] = sizes;
     const bool short_shares = method == GemmMethod::split && shape.chunks * shape.depth() <= shape.lap * (group / 32);
     const Macros macros{{"METHOD", method},
                         {"IMAGE", image ? operands.texels->form() : Texels::none},
@@ -131,8 +127,8 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
                         {"PIXEL_BLOCKS", pixel_blocks},
                         {"CHANNEL_BLOCKS", channel_blocks},
                         {"ACROSS", across},
-                        {"STEP", shape.mma ? 4 : step},
-                        {"STAGES", shape.mma ? step : 0},
+                        {"STEP", step},
+                        {"STAGES", stages},
                         {"WEIGHT_ZERO", layer.weight_zero != 0 || !access.large},
                         {"UNSIGNED", GemmLayer::unsigned_sides(shape, call, matrix)},
                         {"RUN", shape.run},
@@ -143,15 +139,17 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
                         {"STORE", access.store},
                         {"EVEN", access.even},
                         {"WEIGHTS", matrix.rows},
+                        {"SWIZZLED", shape.swizzled},
                         {"PHASES", access.phases},
                         operands.activation.macro(access.large),
                         {"TAIL", operands.activation.tail.present},
                         {"CLAMPS", !unclamped},
                         {"WIDE_SUMS", operands.wide_sums},
                         {"LAP", short_shares ? 0 : shape.lap}};
-    // Some drivers offer images, and lack the functions that read them.
+    // Some drivers offer images, and lack the functions that read them. None promises `wgmma`.
+    const bool needed = !image && method != GemmMethod::wgmma;
     const Program* program =
-        runtime.program(conv2d_source, {shape.element, group, wide, shape.dot, shape.halves}, macros, !image);
+        runtime.program(conv2d_source, {shape.element, group, wide, shape.dot, shape.halves}, macros, needed);
     if (program == nullptr) return false;
 
     const std::int64_t down = ceil_div(layer.pixels, tile.pixels);
@@ -170,19 +168,22 @@ inline void run_gemm(Runtime& runtime, const GemmShape& shape, LayerCall call, c
   });
 }
 
+struct GemmOptions {
+  bool halves = false;         ///< Whether it may sum in F16.
+  bool channels_last = false;  ///< Whether large inputs will have them so, and make no phases.
+};
+
 /// A product with weights that are packed once.
 class Gemm {
  public:
   template <class T>
-  Gemm(Runtime& runtime, std::string_view name, const Weights<T>& weights, std::int64_t groups, bool halves = false)
+  Gemm(Runtime& runtime, std::string_view name, const Weights<T>& weights, std::int64_t groups,
+       GemmOptions options = {})
       : name_(name),
-        shape_(runtime, element_of<T>, weights.size, groups, weights.signed_zero_point),
+        shape_(shape_of(runtime, weights, groups, options)),
         weights_(pack(runtime, weights, groups)),
         texels_(runtime.traits(), weights_.allocation()),
-        epilogue_(Epilogue::pack(runtime, weights, groups, shape_.packed_outputs, input_zero(weights))) {
-    shape_.halves = halves && !shape_.mma;
-    if (shape_.halves) shape_.lap = 0;
-  }
+        epilogue_(Epilogue::pack(runtime, weights, groups, shape_.packed_outputs, input_zero(weights))) {}
 
   /// For a caller that magnifies the sums' errors.
   void set_lap(int terms) { shape_.lap = terms; }
@@ -206,6 +207,15 @@ class Gemm {
 
  private:
   template <class T>
+  static GemmShape shape_of(Runtime& runtime, const Weights<T>& weights, std::int64_t groups, GemmOptions options) {
+    GemmShape shape(runtime, element_of<T>, weights.size, groups, weights.signed_zero_point);
+    shape.halves = options.halves && !shape.mma;
+    if (shape.halves) shape.lap = 0;
+    if (options.channels_last) shape.swizzle_if_it_pays(runtime, weights.size);
+    return shape;
+  }
+
+  template <class T>
   std::int32_t input_zero(const Weights<T>& weights) const {
     if constexpr (QuantizedType<T>) return shape_.input_zero(TypeInfo::of<T>(), weights.quantization.input);
     return 0;
@@ -225,15 +235,21 @@ class Gemm {
     const std::int64_t group_size = shape_.packed_depth() * shape_.packed_outputs;
     const std::int64_t bytes = Texels::padded(runtime.traits(), groups * group_size * std::int64_t{sizeof(Stored)});
     std::vector<Stored> packed(static_cast<std::size_t>(bytes) / sizeof(Stored), store(0, 0));
-    std::vector<std::int64_t> terms;
-    terms.reserve(static_cast<std::size_t>(weights.depth()));
-    for (std::int64_t k = 0; k < weights.depth(); ++k) terms.push_back(shape_.place(0, k));
+    // From a channel's first term. Swizzled channels have four orders, eight at a time.
+    std::vector<std::vector<std::int64_t>> orders(shape_.swizzled ? 4 : 1);
+    for (std::int64_t o = 0; std::vector<std::int64_t> & terms : orders) {
+      const std::int64_t first = shape_.place(o, 0);
+      for (std::int64_t k = 0; k < weights.depth(); ++k) terms.push_back(shape_.place(o, k) - first);
+      o += 8;
+    }
     for (std::int64_t o = 0; o < weights.size.o; ++o) {
-      Stored* const channel = packed.data() + o / outputs * group_size + shape_.place(o % outputs, 0);
+      Stored* const group = packed.data() + o / outputs * group_size;
       for (std::int64_t k = 0; weights.zero_points_differ() && k < shape_.packed_depth(); ++k)
-        channel[shape_.padded_place(0, k)] = store(0, o);
+        group[shape_.padded_place(o % outputs, k)] = store(0, o);
+      Stored* const channel = group + shape_.place(o % outputs, 0);
       const auto* value = weights.channel(o);
-      for (const std::int64_t term : terms) channel[term] = store(*value++, o);
+      for (const std::int64_t term : orders[static_cast<std::size_t>(o % outputs / 8) % orders.size()])
+        channel[term] = store(*value++, o);
     }
     return runtime.constant(packed);
   }

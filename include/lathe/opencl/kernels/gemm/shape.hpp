@@ -22,7 +22,8 @@ struct GemmShape {
   Element element;
   bool mma;  ///< Whether it is for tensor cores.
   Dot dot;
-  bool halves = false;                   ///< Whether it sums in F16.
+  bool swizzled = false;  ///< Whether it is for `wgmma`. The other kernels read such weights more slowly.
+  bool halves = false;    ///< Whether it sums in F16.
   std::int64_t groups, inputs, outputs;  ///< The channels are those of one group.
   int run;
   std::int64_t runs, chunks, packed_chunks, packed_outputs;
@@ -53,6 +54,17 @@ struct GemmShape {
     return type != Element::f32 && runtime.overrides().mma.value_or(runtime.traits().ptx);
   }
 
+  /// For weights that will meet inputs with their channels last.
+  void swizzle_if_it_pays(Runtime& runtime, const Ohwi& size) {
+    const bool pays = runtime.traits().wgmma_bytes > 0 && fills(64) && chunks >= 8;
+    swizzled =
+        mma && inputs % depth() == 0 && std::max(size.h, size.w) <= 15 && runtime.overrides().swizzled.value_or(pays);
+    if (swizzled) packed_chunks = round_up(chunks, 8);
+  }
+
+  /// Whether tiles of this many channels would be little padded.
+  bool fills(std::int64_t channels) const { return 7 * round_up(outputs, channels) <= 8 * round_up(outputs, 32); }
+
   /// The terms in a chunk.
   int depth() const { return element == Element::q8 ? 16 : 4 * (mma ? 2 : 1); }
 
@@ -69,8 +81,8 @@ struct GemmShape {
   /// A group's weights take `packed_outputs` times this many elements. The padding holds the zero point.
   std::int64_t packed_depth() const { return packed_chunks * depth(); }
 
-  /// Where term `k`, in the order (h, w, i), of a group's output channel `o` lies among the group's weights. That is
-  /// `place(o, 0) + place(0, k)`. See gemm/words.h and gemm/fragments.h.
+  /// Where term `k`, in the order (h, w, i), of a group's output channel `o` lies among the group's weights. Unless
+  /// `swizzled`, that is `place(o, 0) + place(0, k)`. See gemm/words.h and gemm/fragments.h.
   std::int64_t place(std::int64_t o, std::int64_t k) const {
     return padded_place(o, k / inputs * runs * run + k % inputs);
   }
@@ -80,9 +92,11 @@ struct GemmShape {
     const std::int64_t per_word = depth() / 4;
     const std::int64_t word = padded / per_word;
     if (!mma) return (word * packed_outputs + o) * per_word + padded % per_word;
-    const std::int64_t part = (o / 32 * packed_chunks + word / 16 * 4) + word % 4 / 2 * 2 + o % 4 / 2;
+    const std::int64_t panel = (o / 32 * packed_chunks + word / 16 * 4) * 32;
     const std::int64_t lane = o % 32 / 4 * 4 + word / 4 % 4;
-    return ((part * 32 + lane) * 4 + word % 2 * 2 + o % 2) * per_word + padded % per_word;
+    const std::int64_t in_panel = swizzled ? ((o % 2 * 2 + o % 4 / 2) * 32 + (lane ^ lane / 8)) * 4 + word % 4
+                                           : ((word % 4 / 2 * 2 + o % 4 / 2) * 32 + lane) * 4 + word % 2 * 2 + o % 2;
+    return (4 * panel + in_panel) * per_word + padded % per_word;
   }
 
  private:
