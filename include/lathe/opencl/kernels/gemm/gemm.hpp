@@ -237,10 +237,10 @@ class Gemm {
     std::vector<Stored> packed(static_cast<std::size_t>(bytes) / sizeof(Stored), store(0, 0));
     // From a channel's first term. Swizzled channels have four orders, eight at a time.
     std::vector<std::vector<std::int64_t>> orders(shape_.swizzled ? 4 : 1);
-    for (std::int64_t o = 0; std::vector<std::int64_t> & terms : orders) {
+    for (std::size_t i = 0; i < orders.size(); ++i) {
+      const auto o = static_cast<std::int64_t>(8 * i);
       const std::int64_t first = shape_.place(o, 0);
-      for (std::int64_t k = 0; k < weights.depth(); ++k) terms.push_back(shape_.place(o, k) - first);
-      o += 8;
+      for (std::int64_t k = 0; k < weights.depth(); ++k) orders[i].push_back(shape_.place(o, k) - first);
     }
     for (std::int64_t o = 0; o < weights.size.o; ++o) {
       Stored* const group = packed.data() + o / outputs * group_size;
