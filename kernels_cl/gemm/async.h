@@ -65,8 +65,6 @@ INLINE void multiply_step(Sums* sums, local Stage* stage, const Call* call, cons
   if (LATE_PART) multiply_part(sums, stage, &weights, &inputs, 1);
 }
 
-INLINE int following(int stage) { return stage == STAGES - 1 ? 0 : stage + 1; }
-
 INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Loader* loader, Point tile, Chunks chunks,
                            int warp_pixel, int warp_slab) {
   FOR(i, STAGES) {

@@ -1,14 +1,19 @@
 // What a warp of gemm/mma.h does with one step, once that is in local memory.
 
+// A stage's weights are [STEP / 4][slab] panels.
+#define STAGE_PANELS (STEP / 4 * TILE_SLABS)
+
 typedef struct {
   uint4 chunks[TILE_PIXELS * STEP];
 #if STAGES
-  uint4 weights[STEP / 4 * TILE_SLABS][PANEL];
+  uint4 weights[STAGE_PANELS][PANEL];
 #endif
 #if !PTX
   Exchange exchange;
 #endif
 } Stage;
+
+INLINE int following(int stage) { return stage == STAGES - 1 ? 0 : stage + 1; }
 
 INLINE local Exchange* exchange_of(local Stage* stage) {
 #if PTX

@@ -10,9 +10,6 @@
 // One stage is being multiplied, and the one before it may still be.
 #define AHEAD (STAGES - 2)
 
-// A stage's weights are [STEP / 4][slab] panels, which are copied as they lie.
-#define STAGE_PANELS (STEP / 4 * TILE_SLABS)
-
 // With so few warps, every instruction between two steps counts. So each pixel has a bit for each row of taps that lies
 // in the padding, from COLUMNS on one for each such column, and one for what lies past the end of the sum.
 #define PAST_END (1u << 15)
@@ -145,7 +142,7 @@ INLINE void multiply_steps(Sums* sums, local Stage* stages, const Call* call, Lo
       FOR_LOADS(i) add_to_total(sums->totals[i], stage->chunks[staged_input(i)]);
       await_earlier_products();
       chunk += STEP;
-      current = current == STAGES - 1 ? 0 : current + 1;
+      current = following(current);
     } while (chunk < end);
     await_products(sums->blocks);
     count_laps(&laps, sums->blocks, chunk);

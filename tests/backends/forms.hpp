@@ -98,7 +98,7 @@ void call_in(Forms<Each...> /*forms*/, Slots slots, const auto& function, auto&.
 }
 
 /// The forms that each function may have, for an input of `T` in `L`. Its constraints decide which of them it has.
-/// Offering every form to every function would triple the time that a suite takes to compile.
+/// Offering every form to every function would double the time that a suite takes to compile.
 template <class T, class L, class B>
 struct FormTable {
   using Other = std::conditional_t<std::same_as<L, NHWC>, NCHW, NHWC>;
